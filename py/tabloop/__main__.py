@@ -1,0 +1,5 @@
+import sys
+
+from tabloop.cli import main
+
+sys.exit(main())

@@ -1,0 +1,66 @@
+"""The `tabloop` command."""
+
+import argparse
+import asyncio
+import inspect
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from tabloop.errors import TabloopError
+from tabloop.hosts.secrets import redact
+
+COMMANDS = {
+    "serve": "serve the app on this machine and open it (the default)",
+    "site": "write the app as a self-contained static site",
+    "run": "work toward a goal in a repository or a folder",
+    "runs": "list, export or delete past runs",
+    "resume": "go on with a run, or send it a follow-up",
+    "plan": "post a plan on an issue",
+    "implement": "turn an issue into a pull request",
+    "monitor": "follow an agent's session",
+    "agents": "list the agents, and whether each is ready",
+    "config": "show or change a setting",
+    "webhook": "take issue events from a forge and work them off",
+    "tracker": "serve an issue queue over MCP",
+    "work": "take issues from a tracker and implement them",
+}
+"""Each is a module in `commands/` with `configure(parser)` and `main(args)`, which returns the exit status."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
+        arguments.insert(0, "serve")
+    # Only the chosen command is imported: some of them take a second to load.
+    name = _overview().parse_args(arguments[:1]).command
+    command = import_module(f"tabloop.cli.commands.{name}")
+    parser = argparse.ArgumentParser(
+        f"tabloop {name}", description=command.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    command.configure(parser)
+    args = parser.parse_args(arguments[1:])
+    try:
+        outcome = command.main(args)
+        return int(asyncio.run(outcome) if inspect.iscoroutine(outcome) else outcome)
+    except argparse.ArgumentTypeError as error:
+        parser.error(str(error))
+    except (TabloopError, OSError) as error:
+        print(f"tabloop: {redact(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 1
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "tabloop",
+        description="A coding agent for a browser tab, a terminal or CI.",
+        epilog="`tabloop COMMAND --help` explains a command. Exit status: 0 done, 1 failed, 2 wrong usage.",
+    )
+    parser.add_argument("--version", action="version", version=f"tabloop {version('tabloop')}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser

@@ -1,0 +1,89 @@
+"""Failures that reach people and programs. Each message names the cause and the cure."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+class TabloopError(Exception):
+    """Base of every failure that tabloop raises on purpose."""
+
+    kind = "error"
+    """A stable name for the failure, for readers that get it as JSON."""
+
+    def details(self) -> dict[str, Any]:
+        """What a screen needs beyond the message."""
+        return {}
+
+
+class NotFound(TabloopError):
+    """No such file, repository, branch or run."""
+
+    kind = "not_found"
+
+
+class Denied(TabloopError):
+    """A key, a permission or a person refused."""
+
+    kind = "denied"
+
+
+class Busy(TabloopError):
+    """Another tab or process holds the lock."""
+
+    kind = "busy"
+
+
+class StorageError(TabloopError):
+    """The store is full, unavailable or written by a newer release."""
+
+    kind = "storage"
+
+
+class Transient(TabloopError):
+    """Trying again may work: after `retry_after` seconds, where the server said so."""
+
+    kind = "transient"
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+    def details(self) -> dict[str, Any]:
+        return {"retry_after": self.retry_after}
+
+
+class Unreachable(Transient):
+    """No whole reply arrived. A write may or may not have been applied."""
+
+    kind = "unreachable"
+
+
+@dataclass(frozen=True)
+class ConflictedFile:
+    """The versions of one file. None stands for a side on which it does not exist."""
+
+    path: str
+    base: bytes | None
+    ours: bytes | None
+    theirs: bytes | None
+
+
+class Conflict(TabloopError):
+    """Someone else changed the same lines. Nothing was written and nothing is lost."""
+
+    kind = "conflict"
+
+    def __init__(self, files: Sequence[ConflictedFile]) -> None:
+        self.files = list(files)
+        self.paths = [file.path for file in files]
+        super().__init__(
+            f"Someone else changed the same part of {', '.join(self.paths)}. "
+            "Nothing was committed. Choose a side or combine the two, then commit again."
+        )
+
+    def details(self) -> dict[str, Any]:
+        def readable(value: str | bytes | None) -> str | None:
+            return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+        return {"files": [{name: readable(side) for name, side in asdict(f).items()} for f in self.files]}

@@ -1,0 +1,43 @@
+"""What the core needs from the place it runs in: HTTP, a store, a sandbox and saved settings."""
+
+import sys
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from tabloop.hosts.http import Transport
+    from tabloop.hosts.sandbox import Sandbox
+    from tabloop.hosts.store import Store
+
+IN_BROWSER = sys.platform == "emscripten"
+
+
+class Host(Protocol):
+    environment: Mapping[str, str]
+    """Environment variables. The command line layers its settings in here; a tab has none."""
+
+    @property
+    def transport(self) -> "Transport": ...
+
+    @property
+    def store(self) -> "Store": ...
+
+    def sandbox(self) -> "Sandbox": ...
+
+    def saved_model(self) -> dict[str, str]:
+        """The saved `{model, api_key, base_url, protocol}`, without the keys that are unset."""
+
+    def saved_repository(self) -> dict[str, str]:
+        """The saved config for `GitHubFileSystem`, without the keys that are unset."""
+
+
+@cache
+def current_host() -> Host:
+    if IN_BROWSER:
+        from tabloop.hosts.browser import BrowserHost
+
+        return BrowserHost()
+    from tabloop.hosts.cpython import CPythonHost
+
+    return CPythonHost()

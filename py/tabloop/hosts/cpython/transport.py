@@ -1,0 +1,58 @@
+"""HTTP over httpx."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+
+import httpx2
+
+from tabloop.errors import TabloopError, Unreachable
+from tabloop.hosts.http import Request, Response, origin_of
+from tabloop.hosts.secrets import redact
+
+
+class HttpxTransport:
+    def __init__(self) -> None:
+        self._pools: dict[asyncio.AbstractEventLoop, tuple[httpx2.AsyncClient, object]] = {}
+
+    @asynccontextmanager
+    async def open(self, request: Request) -> AsyncIterator[Response]:
+        client = await self._client()
+        origin = origin_of(request.url)
+        try:
+            async with client.stream(
+                request.method,
+                request.url,
+                headers=request.headers,
+                content=request.body,
+                timeout=httpx2.Timeout(request.stall_seconds, pool=None),
+            ) as response:
+                yield Response(response.status_code, dict(response.headers), response.aiter_bytes())
+        except httpx2.TimeoutException:
+            raise Unreachable(
+                f"{origin} was silent for {request.stall_seconds:g} seconds. Check the connection and try again."
+            ) from None
+        except (httpx2.InvalidURL, httpx2.LocalProtocolError) as error:
+            raise TabloopError(redact(f"A request to {origin} is malformed: {error}")) from None
+        except httpx2.RequestError as error:
+            cause = redact(str(error)).rstrip(".") or type(error).__name__
+            raise Unreachable(
+                f"The connection to {origin} failed ({cause}). Check the address and the network."
+            ) from None
+
+    async def _client(self) -> httpx2.AsyncClient:
+        # Connections belong to the event loop that opened them, and programs call asyncio.run more than once.
+        loop = asyncio.get_running_loop()
+        if loop not in self._pools:
+            lifetime = self._pool_lifetime(loop)
+            self._pools[loop] = (await anext(lifetime), lifetime)
+        return self._pools[loop][0]
+
+    async def _pool_lifetime(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[httpx2.AsyncClient]:
+        """A generator, because asyncio closes those as it shuts a loop down and offers no other hook."""
+        client = httpx2.AsyncClient(headers={"User-Agent": "tabloop"})
+        try:
+            yield client
+        finally:
+            del self._pools[loop]
+            await client.aclose()

@@ -1,0 +1,181 @@
+"""HTTP for the core: a transport that each host supplies, and a client that binds a key to one origin."""
+
+import json
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+from urllib.parse import urljoin, urlsplit
+
+from tabloop.errors import TabloopError, Transient
+from tabloop.hosts import current_host
+from tabloop.hosts.secrets import guard, redact
+
+MAX_BODY_BYTES = 150_000_000  # GitHub's largest blob, 100 MB, in base64
+MAX_REDIRECTS = 5
+STALL_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    url: str
+    headers: Mapping[str, str] = field(repr=False)
+    body: bytes | None = field(default=None, repr=False)
+    stall_seconds: float = STALL_SECONDS
+    """The longest silence to wait through, before the headers and between chunks."""
+    key_header: str | None = None
+    """The header that holds a key, if any."""
+
+
+@dataclass
+class Response:
+    """A reply whose body is still arriving."""
+
+    status: int
+    headers: Mapping[str, str]
+    """With lower-case names."""
+    chunks: AsyncIterator[bytes]
+
+    async def read(self, limit: int = MAX_BODY_BYTES) -> "WholeResponse":
+        body = bytearray()
+        async for chunk in self.chunks:
+            body += chunk
+            if len(body) > limit:
+                raise TabloopError(
+                    f"The reply is over the limit of {limit:,} bytes. Ask for something smaller."
+                )
+        return WholeResponse(self.status, self.headers, bytes(body))
+
+
+@dataclass(frozen=True)
+class WholeResponse:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def text(self) -> str:
+        """The body for use in a message. Servers echo keys in their errors, so those are hidden."""
+        return redact(self.body.decode(errors="replace"))
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body)
+        except (ValueError, RecursionError):
+            raise TabloopError(
+                f"The server answered {self.status} with something that is not JSON: {self.text[:80]!r}. "
+                "Check the address, and whether a proxy or a sign-in page is in the way."
+            ) from None
+
+
+class Transport(Protocol):
+    def open(self, request: Request) -> AbstractAsyncContextManager[Response]:
+        """Send one request, bypassing any cache. Leaving the block closes the connection.
+
+        A failed, cut or stalled connection raises `Unreachable`. A transport that follows redirects itself
+        must not let `request.key_header` reach another origin.
+        """
+
+
+def origin_of(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        parts, port = urlsplit(""), None
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise TabloopError(f"{redact(url)!r} is not a web address. Write it in full, starting with https://.")
+    if parts.username is not None:
+        raise TabloopError(
+            f"The address of {parts.hostname} holds a name or password. Give the key separately."
+        )
+    host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
+    usual_port = port is None or (parts.scheme, port) in (("http", 80), ("https", 443))
+    return f"{parts.scheme}://{host}" + ("" if usual_port else f":{port}")
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("retry-after", "").strip()
+    return float(value) if value.replace(".", "", 1).isdecimal() else None
+
+
+class Http:
+    """A client for one service. Its key goes to the origin of `base_url` and nowhere else."""
+
+    def __init__(
+        self,
+        base_url: str,
+        key: str | None = None,
+        *,
+        key_header: str = "Authorization",
+        key_prefix: str = "Bearer ",
+        headers: Mapping[str, str] | None = None,
+        stall_seconds: float = STALL_SECONDS,
+        transport: Transport | None = None,
+    ) -> None:
+        self.base_url = base_url.strip().rstrip("/")
+        self.origin = origin_of(self.base_url)
+        key = (key or "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise TabloopError(f"The key for {self.origin} holds a character that no key has. Copy it again.")
+        guard(key)
+        self._key = (key_header, key_prefix + key) if key else None
+        self._headers = dict(headers or {})
+        self._stall_seconds = stall_seconds
+        self._transport = transport or current_host().transport
+
+    @property
+    def has_key(self) -> bool:
+        return self._key is not None
+
+    async def request(
+        self, method: str, url: str, *, json: Any = None, headers: Mapping[str, str] | None = None
+    ) -> WholeResponse:
+        async with self.stream(method, url, json=json, headers=headers) as response:
+            return await response.read()
+
+    @asynccontextmanager
+    async def stream(
+        self, method: str, url: str, *, json: Any = None, headers: Mapping[str, str] | None = None
+    ) -> AsyncIterator[Response]:
+        """`url` is a whole address, or a path that starts with a slash and goes after `base_url`."""
+        all_headers = {**self._headers, **(headers or {})}
+        if json is not None:
+            all_headers["Content-Type"] = "application/json"
+        url = self.base_url + url if url.startswith("/") else url
+        request = Request(method, url, all_headers, _encode(json), self._stall_seconds)
+        for _ in range(MAX_REDIRECTS + 1):
+            async with self._transport.open(self._with_key(request)) as response:
+                if not _is_redirect(request, response):
+                    yield response
+                    return
+            request = replace(request, url=urljoin(request.url, response.headers["location"]))
+            if origin_of(request.url) != self.origin:
+                # Other headers can be keys too, and a body is meant for the server it was sent to.
+                if request.body is not None:
+                    raise TabloopError(
+                        f"{self.origin} redirects to {origin_of(request.url)}. Use that address if you trust it."
+                    )
+                request = replace(request, headers={})
+        raise Transient(f"{self.origin} redirects in a circle. Check the address.")
+
+    def _with_key(self, request: Request) -> Request:
+        if origin_of(request.url) != self.origin or not self._key:
+            return request
+        name, value = self._key
+        return replace(request, headers={**request.headers, name: value}, key_header=name)
+
+
+def _encode(value: Any) -> bytes | None:
+    return None if value is None else json.dumps(value, separators=(",", ":")).encode()
+
+
+def _is_redirect(request: Request, response: Response) -> bool:
+    # The older codes would turn a write into a GET, which then looks like success.
+    codes = (301, 302, 303, 307, 308) if request.method == "GET" else (307, 308)
+    return response.status in codes and "location" in response.headers

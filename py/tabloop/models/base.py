@@ -1,0 +1,112 @@
+"""The conversation in no provider's format, and what a model must do with it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from tabloop.errors import TabloopError
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    """Unique in the run."""
+    name: str
+    params: dict[str, Any]
+    error: str | None = None
+    """Why it must not run, in words for the model: its arguments were unreadable or cut off."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int = 0
+    """All of the prompt, with the parts that were read from or written to a cache."""
+    output: int = 0
+    """With thinking."""
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+@dataclass(frozen=True)
+class UserMessage:
+    text: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One turn of the model. With no calls and no correction, `text` is the final answer."""
+
+    text: str = ""
+    thought: str = ""
+    calls: Sequence[ToolCall] = ()
+    usage: Usage = field(default_factory=Usage)
+    correction: str | None = None
+    """What the model must be told about this reply. The loop sends it after the calls' results."""
+    raw: dict[str, Any] | None = None
+    """JSON that only its own wire format reads: signatures and reasoning to send back unchanged."""
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call_id: str
+    name: str
+    content: str
+    is_error: bool = False
+
+
+Message = UserMessage | Reply | ToolResult
+"""A reply is followed by one result for each of its calls, in order. User messages may follow each other."""
+
+
+class ToolSpec(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def description(self) -> str: ...
+
+    @property
+    def schema(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+
+
+OnDelta = Callable[[Literal["text", "thought"], str], None]
+
+
+class ContextOverflow(TabloopError):
+    """The prompt does not fit the model's window."""
+
+    kind = "context_overflow"
+
+
+class QuotaExhausted(TabloopError):
+    """Waiting a few minutes will not help; another model will."""
+
+    kind = "quota"
+
+
+class Model(ABC):
+    name: str
+    """`provider:name`."""
+
+    context_window: int = 128_000
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """The `{model, base_url, protocol}` that select this model again. Never the key."""
+        return {"model": self.name}
+
+    @abstractmethod
+    async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
+        """Stream one reply, which is never blank. Retries happen in here; cancelling ends the request."""
+
+    async def cost(self, usage: Usage) -> float | None:
+        """In US dollars, or None where no price is known."""
+        return None

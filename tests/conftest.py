@@ -1,0 +1,42 @@
+"""Shared set-up. Every module in tests/fixtures is a plugin, so its fixtures are there for all tests."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tabloop.hosts import current_host, retry
+
+pytest_plugins = [
+    f"tests.fixtures.{path.stem}" for path in sorted(Path(__file__).parent.glob("fixtures/*.py"))
+]
+
+
+@pytest.fixture(autouse=True)
+def private_host(tmp_path_factory, monkeypatch):
+    """No test sees the developer's keys, settings or runs, and retries do not make anyone wait."""
+    for name in list(os.environ):
+        if name.startswith(("TABLOOP_", "GITHUB_")) or name.endswith("_API_KEY"):
+            monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("home")
+    for kind in ("CONFIG", "DATA", "STATE"):
+        monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
+    monkeypatch.setattr(retry, "FIRST_DELAY_SECONDS", 0.001)
+    current_host.cache_clear()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_skip_in_ci((yield))
+
+
+def _fail_skip_in_ci(report):
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"A skip fails in CI: {report.longrepr}"
+    return report
