@@ -26,7 +26,7 @@ COMMANDS = {
     "tracker": "serve an issue queue over MCP",
     "work": "take issues from a tracker and implement them",
 }
-"""Each is a module in `commands/` with `configure(parser)` and `main(args)`, which returns the exit status."""
+"""Each is a module in `commands/` with `configure(parser)` and `main(args)`, giving the exit status."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -159,7 +159,7 @@ class Http:
                 # Other headers can be keys too, and a body is meant for the server it was sent to.
                 if request.body is not None:
                     raise TabloopError(
-                        f"{self.origin} redirects to {origin_of(request.url)}. Use that address if you trust it."
+                        f"{self.origin} redirects to {origin_of(request.url)}. If you trust it, use it."
                     )
                 request = replace(request, headers={})
         raise Transient(f"{self.origin} redirects in a circle. Check the address.")

@@ -64,9 +64,8 @@ def _schema(hint: Any, keep_null: bool = True) -> dict[str, Any]:
     if kind is Any:
         return {}
     if kind is Annotated:
-        return _schema(args[0], keep_null) | {
-            "description": note for note in args[1:] if isinstance(note, str)
-        }
+        notes = [note for note in args[1:] if isinstance(note, str)]
+        return _schema(args[0], keep_null) | ({"description": notes[0]} if notes else {})
     if kind in _JSON_TYPES:
         return {"type": _JSON_TYPES[kind]}
     if kind is Literal:
@@ -83,6 +82,6 @@ def _schema(hint: Any, keep_null: bool = True) -> dict[str, Any]:
     if kind in (dict, Mapping):
         return {"type": "object"}
     raise TabloopError(
-        f"@tool has no JSON Schema for {hint!r}. Use str, int, float, bool, Literal, list, dict or a TypedDict, "
-        "or write the schema yourself with Tool(...)."
+        f"@tool has no JSON Schema for {hint!r}. Use str, int, float, bool, Literal, list, dict "
+        "or a TypedDict, or write the schema yourself with Tool(...)."
     )

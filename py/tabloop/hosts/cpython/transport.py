@@ -30,7 +30,7 @@ class HttpxTransport:
                 yield Response(response.status_code, dict(response.headers), response.aiter_bytes())
         except httpx2.TimeoutException:
             raise Unreachable(
-                f"{origin} was silent for {request.stall_seconds:g} seconds. Check the connection and try again."
+                f"{origin} was silent for {request.stall_seconds:g} seconds. Check the connection."
             ) from None
         except (httpx2.InvalidURL, httpx2.LocalProtocolError) as error:
             raise TabloopError(redact(f"A request to {origin} is malformed: {error}")) from None
