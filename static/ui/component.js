@@ -1,0 +1,58 @@
+/** @type {Map<string, Promise<CSSStyleSheet>>} */
+const sheets = new Map();
+
+const UNSTYLED = new CSSStyleSheet();
+UNSTYLED.replaceSync(':host { opacity: 0 }');
+
+/**
+ * Adopted sheets are parsed once for all elements, and need no `style-src` from the page that embeds them.
+ *
+ * @param {string} url
+ */
+function loadSheet(url) {
+  const sheet =
+    sheets.get(url) ?? fetch(url).then(async (response) => new CSSStyleSheet().replace(await response.text()));
+  sheets.set(url, sheet);
+  return sheet;
+}
+
+/** A custom element with a shadow root that has the shared styles. */
+export class Component extends HTMLElement {
+  root = this.attachShadow({ mode: 'open' });
+  #connection = new AbortController();
+
+  /** @param {...string} styles URLs of its own sheets, as from `import.meta.resolve('./name.css')`. */
+  constructor(...styles) {
+    super();
+    this.root.adoptedStyleSheets = [UNSTYLED];
+    Promise.all([import.meta.resolve('../styles/base.css'), ...styles].map(loadSheet)).then((loaded) => {
+      this.root.adoptedStyleSheets = loaded;
+    });
+  }
+
+  /**
+   * Listens to something outside the element until the element leaves the page. For `connectedCallback`.
+   *
+   * @param {EventTarget} target
+   * @param {string} type
+   * @param {(event: any) => void} listener
+   */
+  listen(target, type, listener) {
+    target.addEventListener(type, listener, { signal: this.#connection.signal });
+  }
+
+  disconnectedCallback() {
+    this.#connection.abort();
+    this.#connection = new AbortController();
+  }
+
+  /**
+   * Dispatches an event that bubbles out of shadow roots.
+   *
+   * @param {string} type
+   * @param {unknown} [detail]
+   */
+  emit(type, detail) {
+    this.dispatchEvent(new CustomEvent(type, { detail, bubbles: true, composed: true }));
+  }
+}

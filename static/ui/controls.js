@@ -1,0 +1,93 @@
+// The small controls that every screen is made of. Their looks are in styles/base.css.
+
+import { h } from './dom.js';
+import { icon } from './icons.js';
+
+/** @import { Child } from './dom.js' */
+/** @import { IconName } from './icons.js' */
+
+/**
+ * @param {string} label
+ * @param {() => unknown} onclick
+ * @param {{icon?: IconName, class?: string}} [looks] Classes: primary, quiet, danger, small.
+ */
+export function button(label, onclick, looks = {}) {
+  const properties = { type: 'button', class: looks.class, onclick: () => void onclick() };
+  return h('button', properties, looks.icon && icon(looks.icon), label);
+}
+
+/**
+ * @param {IconName} name
+ * @param {string} label
+ * @param {() => unknown} onclick
+ */
+export function iconButton(name, label, onclick) {
+  const element = button('', onclick, { icon: name, class: 'quiet icon-only' });
+  return Object.assign(element, { title: label, ariaLabel: label });
+}
+
+/**
+ * @param {string} label
+ * @param {HTMLElement} control
+ * @param {...Child} hint
+ */
+export function field(label, control, ...hint) {
+  const below = hint.length > 0 && h('span', { class: 'hint' }, hint);
+  return h('label', { class: 'field' }, h('span', {}, label), control, below);
+}
+
+/** @satisfies {Record<string, IconName>} */
+const NOTE_ICONS = { info: 'info', success: 'done', warning: 'alert', danger: 'failed' };
+
+/**
+ * A boxed message.
+ *
+ * @param {keyof typeof NOTE_ICONS} tone
+ * @param {...(Child | Child[])} children
+ */
+export function note(tone, ...children) {
+  const body = h('div', { class: 'grow' }, ...children);
+  return h('div', { class: `note ${tone}` }, icon(NOTE_ICONS[tone]), body);
+}
+
+/**
+ * A failure, which screen readers announce.
+ *
+ * @param {unknown} error
+ */
+export function errorNote(error) {
+  return Object.assign(note('danger', error instanceof Error ? error.message : String(error)), { role: 'alert' });
+}
+
+/**
+ * Opens a modal dialog, which removes itself when it closes.
+ *
+ * @param {ParentNode} parent Where its styles come from: usually a component's root.
+ * @param {string} title
+ * @param {...(Child | Child[])} children
+ */
+export function openDialog(parent, title, ...children) {
+  const close = iconButton('close', 'Close', () => dialog.close());
+  const heading = h('div', { class: 'row' }, h('h2', { class: 'grow' }, title), close);
+  /** @type {HTMLDialogElement} */
+  const dialog = h('dialog', { ariaLabel: title }, h('div', { class: 'stack' }, heading, ...children));
+  dialog.addEventListener('close', () => dialog.remove());
+  parent.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+/**
+ * Asks before something that cannot be taken back.
+ *
+ * @param {ParentNode} parent
+ * @param {{title: string, text: string, action: string}} question
+ * @returns {Promise<boolean>}
+ */
+export function confirmAction(parent, { title, text, action }) {
+  const cancel = h('button', { autofocus: true }, 'Cancel');
+  const agree = h('button', { class: 'danger', value: 'yes' }, action);
+  const form = h('form', { method: 'dialog', class: 'row' }, h('span', { class: 'grow' }), cancel, agree);
+  const dialog = openDialog(parent, title, h('p', {}, text), form);
+  return new Promise((resolve) => dialog.addEventListener('close', () => resolve(dialog.returnValue === 'yes')));
+}
