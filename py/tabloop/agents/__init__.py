@@ -1,0 +1,6 @@
+"""From an issue to a plan to a pull request, with tabloop's own agent or another."""
+
+from tabloop.agents.base import AgentEvent, AgentEventType, AgentResult, BaseAgent
+from tabloop.agents.registry import get_registry
+
+__all__ = ["AgentEvent", "AgentEventType", "AgentResult", "BaseAgent", "get_registry"]

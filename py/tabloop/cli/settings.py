@@ -1,0 +1,48 @@
+"""Where commands get their variables: the environment, then --env-file, then the user's config folder.
+
+A `.env` in a repository or in the current folder is never read unasked: it could send the token elsewhere.
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from tabloop.errors import NotFound, TabloopError
+from tabloop.hosts import current_host
+from tabloop.hosts.cpython import config_folder
+
+
+def add_env_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--env-file", type=Path, metavar="FILE", help="read variables that the environment lacks from FILE"
+    )
+
+
+def load_settings(repo: str | None, env_file: Path | None) -> None:
+    """Layer the files under the environment. `repo` is OWNER/NAME."""
+    current_host().environment = layered_environment(repo, env_file)
+
+
+def layered_environment(repo: str | None, env_file: Path | None) -> dict[str, str]:
+    if env_file and not env_file.exists():
+        raise NotFound(f"There is no file {env_file}. Check the path after --env-file.")
+    files = [config_folder() / ".env", _repository_file(repo) if repo else None, env_file]
+    layers = [*(_read(file) for file in files if file and file.exists()), os.environ]
+    # CI systems set a missing secret to "", which must not hide a value further down.
+    return dict(os.environ) | {name: value for layer in layers for name, value in layer.items() if value}
+
+
+def _repository_file(repo: str) -> Path | None:
+    """Forges ignore letter case in names, so this does too."""
+    files = sorted((config_folder() / "repos").glob("*/*.env"))
+    return next((file for file in files if f"{file.parent.name}/{file.stem}".lower() == repo.lower()), None)
+
+
+def _read(file: Path) -> dict[str, str]:
+    try:
+        values = dotenv_values(file, encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise TabloopError(f"{file} is not UTF-8 text. Save it again with that encoding.") from None
+    return {name: (value or "").strip() for name, value in values.items()}
