@@ -1,0 +1,44 @@
+"""Where a repository lives. A config has `owner` and `repo`, and may have `auth`, `email`, `api_url`, `forge`."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from tabloop.errors import TabloopError
+from tabloop.forges.base import Forge
+
+if TYPE_CHECKING:
+    from tabloop.forges.hub import Hub
+
+# Each forge is imported on use, so that a tab loads only the one it talks to.
+
+
+def open_forge(config: Mapping[str, str]) -> Forge:
+    from tabloop.forges.api import Api
+
+    api = Api(config)
+    if api.kind == "github":
+        from tabloop.forges.github.forge import GitHubForge
+
+        return GitHubForge(api)
+    if api.kind == "gitea":
+        from tabloop.forges.gitea.forge import GiteaForge
+
+        return GiteaForge(api)
+    raise TabloopError("Gogs has no API for commits. Clone the repository and work in it with --dir.")
+
+
+def open_hub(config: Mapping[str, str]) -> "Hub":
+    from tabloop.forges.api import Api
+
+    api = Api(config)
+    if api.kind == "github":
+        from tabloop.forges.github.hub import GitHubHub
+
+        return GitHubHub(api)
+    if api.kind == "gitea":
+        from tabloop.forges.gitea.hub import GiteaHub
+
+        return GiteaHub(api)
+    from tabloop.forges.gogs import GogsHub
+
+    return GogsHub(api)

@@ -1,0 +1,188 @@
+"""The REST dialect that GitHub, Gitea and Gogs share: addresses, pages, retries and writes that land once."""
+
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode, urlsplit
+
+from tabloop.errors import NotFound, TabloopError, Transient
+from tabloop.forges.base import Commit, Repository
+from tabloop.forges.records import utc
+from tabloop.forges.refusals import RateLimited, Refusals, Rejected
+from tabloop.hosts.http import Http, WholeResponse, origin_of
+from tabloop.hosts.retry import retrying
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+GITHUB_API = "https://api.github.com"
+SERVICES = {"github": "GitHub", "gitea": "Gitea", "gogs": "Gogs"}
+
+_NEXT_PAGE = re.compile(r'<([^>]*)>;\s*rel="next"')
+# https://git-scm.com/docs/git-check-ref-format
+_BAD_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[/-]|[/.]$|^@?$")
+
+
+class Api:
+    """One repository on one server, as seen with one token."""
+
+    def __init__(self, config: Mapping[str, str]) -> None:
+        self.config = config
+        self.kind = config.get("forge") or "github"
+        if self.kind not in SERVICES:
+            raise TabloopError(f"There is no forge called {self.kind!r}. Use one of: {', '.join(SERVICES)}.")
+        self.service = SERVICES[self.kind]
+        on_github = self.kind == "github"
+        self.http = Http(
+            _api_url(self.kind, config.get("api_url") or ""),
+            config.get("auth"),
+            key_prefix="Bearer " if on_github else "token ",
+            headers={"Accept": "application/vnd.github+json" if on_github else "application/json"},
+        )
+        self.owner, repo = config.get("owner", ""), config.get("repo", "")
+        self.name = f"{self.owner}/{repo}" if repo else ""
+        self.repo = f"/repos/{quote(self.owner, safe='')}/{quote(repo, safe='')}"
+        self.refusals = Refusals(self.service, self.name, self.http.has_key)
+
+    async def send(
+        self, method: str, url: str, json: Any = None, headers: Mapping[str, str] | None = None
+    ) -> WholeResponse:
+        """One try. Anything but success raises."""
+        if method != "GET" and not self.http.has_key:
+            raise self.refusals.bad_token()
+        reply = await self.http.request(method, url, json=json, headers=headers)
+        if not reply.ok:
+            raise self.refusals.explain(method, url, reply)
+        return reply
+
+    async def call(self, method: str, url: str, json: Any = None) -> Any:
+        """A request that is safe to repeat, repeated until it gets through."""
+        reply = await retrying(lambda: self.send(method, url, json))
+        return reply.json() if reply.body else None
+
+    async def get(self, url: str, **query: str | int | None) -> Any:
+        return await self.call("GET", with_query(url, **query))
+
+    async def find(self, url: str) -> Any:
+        """Like `get`, but None if there is no such thing."""
+        try:
+            return await self.get(url)
+        except NotFound:
+            return None
+
+    async def pages(self, url: str, within: str = "", **query: str | int | None) -> AsyncIterator[Json]:
+        """Every item of a list, which is the reply itself or its field `within`."""
+        size = {"per_page": 100} if self.kind == "github" else {"limit": 50}
+        address, page, count = with_query(url, **query, **size), 1, 0
+        while True:
+            reply = await retrying(lambda: self.send("GET", address))  # noqa: B023 - awaited at once
+            items = (reply.json()[within] if within else reply.json()) or []
+            for item in items:
+                yield item
+            page, count = page + 1, count + len(items)
+            if items and (link := _NEXT_PAGE.search(reply.headers.get("link", ""))):
+                # Only its query: a link may name any host, and behind a proxy it often names the wrong one.
+                address = f"{url}?{urlsplit(link[1]).query}"
+            elif items and count < int(reply.headers.get("x-total-count", 0)):
+                address = with_query(url, **query, **size, page=page)
+            else:
+                return
+
+    async def describe(self) -> Repository:
+        return self.repository_from(await self.get(self.repo))
+
+    def repository_from(self, data: Json) -> Repository:
+        if not isinstance(data, dict) or "full_name" not in data:
+            raise TabloopError(f"{self.http.base_url} does not answer like {self.service}. Check api_url.")
+        # An app's token, such as the one in GitHub Actions, is told that it may not even pull. Let it try.
+        rights = data.get("permissions") or {}
+        return Repository(
+            name=data["full_name"],
+            default_branch=data.get("default_branch") or "main",
+            can_push=self.http.has_key and bool(rights.get("push") or not rights.get("pull")),
+            private=bool(data.get("private")),
+            description=data.get("description") or "",
+            web_url=data.get("html_url"),
+            clone_url=data.get("clone_url"),
+        )
+
+    async def history(self, start: str, path: str = "") -> AsyncIterator[Commit]:
+        """Commits from a branch or commit back, newest first."""
+        # Left alone, Gitea works out a diff for every commit.
+        brief = {} if self.kind == "github" else dict.fromkeys(("stat", "files", "verification"), "false")
+        try:
+            async for item in self.pages(f"{self.repo}/commits", sha=start, path=path, **brief):
+                yield self.commit_from({**item["commit"], **item, "author": item["commit"]["author"]})
+        except Rejected as error:
+            if error.status != 409:  # an empty repository
+                raise
+
+    def commit_from(self, data: Json, branch: str = "") -> Commit:
+        return Commit(
+            sha=data["sha"],
+            message=data["message"].rstrip("\n"),
+            branch=branch,
+            repository=self.name,
+            parent=data["parents"][0]["sha"] if data.get("parents") else None,
+            author=data["author"]["name"],
+            date=utc(data["author"]["date"]),
+            url=data.get("html_url"),
+        )
+
+
+async def write_once(write: Callable[[], Awaitable[T]], landed: Callable[[], Awaitable[T | None]]) -> T:
+    """Make a write that must not be doubled. Once a reply is lost, `landed` says what became of it."""
+    in_doubt = False
+
+    async def attempt() -> T:
+        nonlocal in_doubt
+        if in_doubt and (found := await landed()) is not None:
+            return found
+        try:
+            return await write()
+        except RateLimited:
+            raise
+        except Transient:
+            in_doubt = True
+            raise
+
+    try:
+        return await retrying(attempt)
+    except TabloopError:
+        # The last try may have landed too, or been refused because a slow earlier one did.
+        if in_doubt and (found := await landed()) is not None:
+            return found
+        raise
+
+
+async def first(limit: int, items: AsyncIterator[T]) -> list[T]:
+    taken: list[T] = []
+    async for item in items:
+        taken.append(item)
+        if len(taken) >= limit:
+            break
+    return taken[:limit]
+
+
+def with_query(url: str, **query: str | int | None) -> str:
+    given = {name: value for name, value in query.items() if value}
+    return f"{url}?{urlencode(given, quote_via=quote)}" if given else url
+
+
+def check_branch(branch: str) -> str:
+    if _BAD_BRANCH.search(branch):
+        raise TabloopError(f"Git allows no branch called {branch!r}. Use letters, digits, - and /.")
+    return branch
+
+
+def quote_branch(branch: str) -> str:
+    return quote(check_branch(branch))
+
+
+def _api_url(kind: str, given: str) -> str:
+    url = given.strip().rstrip("/")
+    if kind == "github":
+        return GITHUB_API if not url or origin_of(url) == "https://github.com" else url
+    if not url:
+        raise TabloopError(f"{SERVICES[kind]} needs the server's address. Give api_url, or --api-url.")
+    return url if url.endswith("/api/v1") else f"{url}/api/v1"

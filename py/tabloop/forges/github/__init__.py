@@ -1,0 +1,1 @@
+"""GitHub, GitHub Enterprise and servers that speak their API."""

@@ -1,0 +1,175 @@
+"""Everything on a forge that is not files. Issues and comments come from `Issues`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from urllib.parse import quote
+
+from tabloop.errors import Denied, NotFound
+from tabloop.forges.api import Json, first, quote_branch, with_query, write_once
+from tabloop.forges.base import Commit, Repository
+from tabloop.forges.claims import Claims
+from tabloop.forges.issues import Issues, fit, login_of
+from tabloop.forges.records import Branch, Check, LineComment, PullRequest, Review, utc
+from tabloop.forges.refusals import BadToken, Rejected
+
+MAX_LOG_CHARS = 200_000
+MAX_LINKED_BODY_BYTES = 2000  # escaped, it must fit the 8 KB that servers allow an address
+
+
+class Hub(Issues, ABC):
+    """A `head` is `branch`, or `owner:branch` for a branch of that owner's fork."""
+
+    claims: Claims
+
+    async def describe(self) -> Repository:
+        return await self.api.describe()
+
+    async def repositories(self, limit: int = 1000) -> list[Repository]:
+        """Those that the token's user can reach. This and `user` work with no repository in the config."""
+        found = await first(limit, self.api.pages("/user/repos", sort="pushed"))
+        return [self.api.repository_from(data) for data in found]
+
+    async def branches(self, limit: int = 1000) -> list[Branch]:
+        return [
+            _branch_from(data) for data in await first(limit, self.api.pages(f"{self.api.repo}/branches"))
+        ]
+
+    async def branch(self, name: str) -> Branch | None:
+        data = await self.api.find(f"{self.api.repo}/branches/{quote_branch(name)}")
+        return _branch_from(data) if data else None
+
+    async def commits(self, branch: str | None = None, limit: int = 30) -> list[Commit]:
+        return await first(limit, self.api.history(branch or ""))
+
+    async def pull_request(self, number: int) -> PullRequest:
+        if data := await self.api.find(f"{self.api.repo}/pulls/{number:d}"):
+            return self._pull_from(data)
+        raise self.api.refusals.not_found(f"pull request #{number} in {self.api.name}")
+
+    async def find_pull_request(
+        self, head: str, base: str | None = None, *, state: str = "all"
+    ) -> PullRequest | None:
+        """The open pull request from `head`, or else the newest of the others."""
+        owner, _, branch = head.rpartition(":")
+        owner = owner or self.api.owner
+        pages = self.api.pages(f"{self.api.repo}/pulls", state=state, head=f"{owner}:{branch}")
+        # Only GitHub applies the filter.
+        found = [
+            self._pull_from(data)
+            async for data in pages
+            if (_head_owner(data).lower(), _head_branch(data)) == (owner.lower(), branch)
+            and base in (None, data["base"]["ref"])
+        ]
+        return max(found, key=lambda pull: (pull.state == "open", pull.number), default=None)
+
+    async def open_pull_request(
+        self, *, head: str, base: str, title: str, body: str = "", draft: bool = False
+    ) -> PullRequest:
+        """Open it, or return the one that is open. Where that is not allowed, link to the compare page."""
+        wanted = PullRequest(None, "", fit(title)[:250], head, base, draft=draft)
+
+        async def existing() -> PullRequest | None:
+            return await self.find_pull_request(head, base, state="open")
+
+        try:
+            return await existing() or await write_once(
+                lambda: self._create_pull(wanted, fit(body)), existing
+            )
+        except Rejected:
+            if rival := await existing():
+                return rival
+            raise
+        except BadToken:
+            raise
+        except (Denied, NotFound) as error:
+            return replace(wanted, url=await self.compare_url(head, base, title, body), note=str(error))
+
+    async def compare_url(self, head: str, base: str, title: str = "", body: str = "") -> str:
+        """The page on which a person opens the pull request, filled in."""
+        page = f"{(await self.describe()).web_url}/compare/{quote(base)}...{quote(head, safe='/:')}"
+        start = fit(body).encode()[:MAX_LINKED_BODY_BYTES].decode(errors="ignore")
+        return with_query(page, expand=1, title=fit(title)[:250], body=start)
+
+    async def reviews(self, number: int) -> list[Review]:
+        """Submitted reviews with their comments on lines, oldest first."""
+        url = f"{self.api.repo}/pulls/{number:d}/reviews"
+        reviews = []
+        async for data in self.api.pages(url):
+            if data["state"] in ("PENDING", "DISMISSED", "REQUEST_REVIEW") or data.get("dismissed"):
+                continue
+            lines = [
+                _line_comment_from(line) async for line in self.api.pages(f"{url}/{data['id']}/comments")
+            ]
+            reviews.append(_review_from(data, lines))
+        return reviews
+
+    @abstractmethod
+    async def mark_ready(self, number: int) -> PullRequest:
+        """Take a pull request out of draft, if it is one."""
+
+    @abstractmethod
+    async def checks(self, sha: str) -> list[Check]:
+        """The newest result of each check on a commit. `Denied` names the permission that is missing."""
+
+    @abstractmethod
+    async def check_log(self, check: Check) -> str:
+        """The end of the job's log or, where that cannot be read, its annotations or its summary."""
+
+    @abstractmethod
+    async def _create_pull(self, wanted: PullRequest, body: str) -> PullRequest:
+        """One try."""
+
+    async def _statuses(self, sha: str) -> list[Check]:
+        """Commit statuses, by which Gitea's actions and most outside services report."""
+        url = f"{self.api.repo}/commits/{quote(sha, safe='')}/status"
+        return [_status_from(data) async for data in self.api.pages(url, within="statuses")]
+
+    def _pull_from(self, data: Json) -> PullRequest:
+        owner, branch = _head_owner(data), _head_branch(data)
+        return PullRequest(
+            number=data["number"],
+            url=data["html_url"],
+            title=data["title"],
+            head=branch if owner.lower() == self.api.owner.lower() else f"{owner}:{branch}",
+            base=data["base"]["ref"],
+            state="merged" if data.get("merged_at") else data["state"],
+            draft=bool(data.get("draft")),
+            head_sha=data["head"]["sha"],
+        )
+
+
+def _head_owner(pull: Json) -> str:
+    return login_of((pull["head"].get("repo") or {}).get("owner") or pull["head"].get("user"))
+
+
+def _head_branch(pull: Json) -> str:
+    # Gitea's `ref` turns into refs/pull/N/head once the branch is deleted; the label stays.
+    return str(pull["head"]["label"]).rpartition(":")[2]
+
+
+def _branch_from(data: Json) -> Branch:
+    return Branch(data["name"], data["commit"].get("sha") or data["commit"]["id"])
+
+
+def _line_comment_from(data: Json) -> LineComment:
+    # GitHub's `position` counts lines of the diff, and Gitea's those of the file.
+    line = data.get("position") if "resolver" in data else data.get("line") or data.get("original_line")
+    return LineComment(data["path"], line or None, data["body"], data.get("diff_hunk") or "")
+
+
+def _review_from(data: Json, lines: list[LineComment]) -> Review:
+    author, created = login_of(data["user"]), utc(data["submitted_at"])
+    review = Review(data["id"], author, "commented", data["body"] or "", created, tuple(lines))
+    if data["state"] == "APPROVED":
+        return replace(review, verdict="approved")
+    return replace(review, verdict="changes_requested") if "CHANGES" in data["state"] else review
+
+
+def _status_from(data: Json) -> Check:
+    state = data.get("state") or data["status"]
+    return Check(
+        name=data["context"],
+        state="pending" if state == "pending" else "failed" if state in ("failure", "error") else "passed",
+        summary=data.get("description") or "",
+        url=data.get("target_url") or "",
+    )

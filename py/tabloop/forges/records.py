@@ -1,0 +1,92 @@
+"""What a hub hands back, in the same shape for every forge. Times are ISO 8601 in UTC, so they sort."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+
+def utc(time: str) -> str:
+    """Gitea and Gogs answer in the server's time zone."""
+    return datetime.fromisoformat(time).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+@dataclass(frozen=True)
+class User:
+    login: str
+    name: str = ""
+    email: str = ""
+
+
+@dataclass(frozen=True)
+class Branch:
+    name: str
+    sha: str
+
+
+@dataclass(frozen=True)
+class Issue:
+    number: int
+    title: str
+    body: str
+    state: Literal["open", "closed"]
+    author: str
+    labels: tuple[str, ...]
+    assignees: tuple[str, ...]
+    url: str
+    created: str
+    updated: str
+    is_pull_request: bool = False
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    author: str
+    body: str
+    """Without the marker."""
+    created: str
+    url: str = ""
+    marker: str | None = None
+    """Every comment that tabloop posts has one. Anyone can imitate it, so check `author` too."""
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    number: int | None
+    """None if it could not be opened. Then `url` is the compare page, filled in, and `note` says why."""
+    url: str
+    title: str
+    head: str
+    base: str
+    state: Literal["open", "closed", "merged"] = "open"
+    draft: bool = False
+    head_sha: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class LineComment:
+    path: str
+    line: int | None
+    body: str
+    diff: str
+
+
+@dataclass(frozen=True)
+class Review:
+    id: int
+    author: str
+    verdict: Literal["approved", "changes_requested", "commented"]
+    body: str
+    created: str
+    comments: tuple[LineComment, ...] = ()
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: Literal["pending", "passed", "failed"]
+    summary: str = ""
+    url: str = ""
+    id: int | None = None
+    """Set where the forge may have a log or annotations for it."""

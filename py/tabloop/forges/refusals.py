@@ -1,0 +1,137 @@
+"""Turns a forge's error replies into one plain message with the cure."""
+
+import math
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tabloop.errors import Denied, NotFound, TabloopError, Transient
+from tabloop.hosts.http import WholeResponse, retry_after
+from tabloop.hosts.secrets import redact
+
+# GitHub asks for a minute's pause where a limit names no time.
+DEFAULT_PAUSE_SECONDS = 60.0
+
+_PROTECTED = re.compile(
+    r"protected (branch|file|ref)|branch is protected|rule violations|cannot commit", re.I
+)
+_UNSIGNED = re.compile(r"verified signatures|signed commits", re.I)
+
+
+class BadToken(Denied):
+    """The token is missing, wrong or expired, so no other request will fare better."""
+
+
+class Protected(Denied):
+    """A rule on the branch refused the write."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            f"The branch is protected ({reason}). Commit to a new branch and open a pull request."
+        )
+        self.wants_signature = bool(_UNSIGNED.search(reason))
+
+
+class RateLimited(Transient):
+    kind = "rate_limited"
+
+
+class Rejected(TabloopError):
+    """The forge understood the request and turned it down. `reason` holds its own words."""
+
+    def __init__(self, service: str, status: int, reason: str) -> None:
+        super().__init__(f"{service} turned the request down ({status}): {reason}.")
+        self.status = status
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Refusals:
+    service: str
+    repository: str
+    has_token: bool
+
+    def explain(self, method: str, url: str, reply: WholeResponse) -> TabloopError:
+        status, reason = reply.status, reason_of(reply)
+        spent = reply.headers.get("x-ratelimit-remaining") == "0"
+        slowed = spent or "retry-after" in reply.headers or "rate limit" in reason.lower()
+        if status == 429 or (status == 403 and slowed):
+            return self.rate_limit(reply.headers)
+        if status >= 500 or status == 408:
+            message = f"{self.service} failed with status {status} ({reason}). Try again in a moment."
+            return Transient(message, retry_after(reply.headers))
+        if status == 401:
+            return self.bad_token()
+        if _PROTECTED.search(reason) or _UNSIGNED.search(reason):
+            return Protected(reason)
+        if status == 403:
+            return self._forbidden(method, url, reason, reply.headers)
+        if status == 404:
+            return self.not_found(self.repository or "that address")
+        if status < 400:
+            return NotFound(f"{self.repository} has moved. Use its new name or address.")
+        return Rejected(self.service, status, reason)
+
+    def bad_token(self) -> BadToken:
+        if not self.has_token:
+            return BadToken(f"Without a token, {self.service} is read only. Add a token to do this.")
+        return BadToken(f"{self.service} refused the token: it is wrong, expired or revoked. Make a new one.")
+
+    def not_found(self, what: str) -> NotFound:
+        access = "that the token has access to it" if self.has_token else "add a token if it is private"
+        return NotFound(f"{self.service} could not find {what}. Check the spelling, and {access}.")
+
+    def rate_limit(self, headers: Mapping[str, str]) -> RateLimited:
+        wait = retry_after(headers)
+        reset = headers.get("x-ratelimit-reset", "")
+        if wait is None and headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+            wait = max(int(reset) - time.time(), 1)
+        if wait is None:
+            wait = DEFAULT_PAUSE_SECONDS
+        end = time.strftime("%H:%M UTC", time.gmtime(time.time() + wait))
+        span = f"{math.ceil(wait / 60)} minutes" if wait > 90 else f"{math.ceil(wait)} s"
+        cure = "Try again then." if self.has_token else "Try again then, or add a token, which raises it."
+        return RateLimited(
+            f"{self.service}'s rate limit is reached. It ends at {end}, in {span}. {cure}", wait
+        )
+
+    def _forbidden(self, method: str, url: str, reason: str, headers: Mapping[str, str]) -> Denied:
+        if "x-github-sso" in headers:
+            cure = "Authorise the token for the organisation's single sign-on, in the token's settings."
+        elif not self.has_token:
+            cure = "Add a token."
+        else:
+            level = "read" if method == "GET" else "write"
+            cure = f"Give the token access to {self.repository}, with “{_permission_for(url)}: {level}”."
+        return Denied(f"{self.service} did not allow this ({reason}). {cure}")
+
+
+def _permission_for(url: str) -> str:
+    """Worked out from the address, because a tab cannot read the header in which GitHub names it."""
+    section = re.search(r"/repos/[^/]+/[^/]+/(?:commits/\w+/)?([\w-]+)", url)
+    permissions = {
+        "actions": "Actions",
+        "check-runs": "Checks",
+        "collaborators": "Metadata",
+        "forks": "Administration",
+        "issues": "Issues",
+        "labels": "Issues",
+        "pulls": "Pull requests",
+        "status": "Commit statuses",
+    }
+    return permissions.get(section[1], "Contents") if section else "Metadata"
+
+
+def reason_of(reply: WholeResponse) -> str:
+    """The server's own words, on one line."""
+    words = [] if reply.text.lstrip().startswith("<") else [reply.text]
+    with suppress(TabloopError, KeyError, TypeError):
+        body = reply.json()
+        words = [body["message"]]
+        for error in body.get("errors") or []:
+            if isinstance(error, dict):
+                error = error.get("message") or f"{error['field']} is {error['code']}"
+            words.append(error)
+    return " ".join(redact(": ".join(map(str, words))).split())[:400].rstrip(".") or "no reason given"
