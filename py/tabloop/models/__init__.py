@@ -1,0 +1,6 @@
+"""Language models: one file per wire format, the tag protocol for those without tools, and a scripted one."""
+
+from tabloop.models.providers import get_model
+from tabloop.models.scripted import ScriptedModel
+
+__all__ = ["ScriptedModel", "get_model"]

@@ -7,6 +7,9 @@ from typing import Any, Literal, Protocol
 
 from tabloop.errors import TabloopError
 
+MAX_BLANK_REPLIES = 3
+"""How many blank or garbled replies in a row end a step. Low, because each one spends quota."""
+
 
 @dataclass(frozen=True)
 class ToolCall:
@@ -46,6 +49,10 @@ class Reply:
     raw: dict[str, Any] | None = None
     """JSON that only its own wire format reads: signatures and reasoning to send back unchanged."""
 
+    @property
+    def is_blank(self) -> bool:
+        return not (self.text.strip() or self.calls or self.correction)
+
 
 @dataclass(frozen=True)
 class ToolResult:
@@ -74,6 +81,7 @@ class ToolSpec(Protocol):
 class Prompt:
     system: str
     messages: Sequence[Message]
+    """The caller may append to this later, but never changes what is in it."""
     tools: Sequence[ToolSpec] = ()
 
 
@@ -97,6 +105,7 @@ class Model(ABC):
     """`provider:name`."""
 
     context_window: int = 128_000
+    """In tokens. It can change after any request, as the server reveals more."""
 
     @property
     def settings(self) -> dict[str, str]:

@@ -1,0 +1,134 @@
+"""The providers, and how a name, the environment and the saved settings select a model."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tabloop.errors import TabloopError
+from tabloop.hosts import current_host
+
+if TYPE_CHECKING:
+    from tabloop.models.remote import RemoteModel
+
+DEFAULT_PROVIDER = "gemini"
+
+
+@dataclass(frozen=True)
+class Provider:
+    id: str
+    label: str
+    implementation: str
+    """`module.Class` in this package, imported on first use."""
+    base_url: str
+    default_model: str = ""
+    """Empty where it depends on what the server has."""
+    key_variable: str | None = None
+    key_page: str | None = None
+
+
+_GEMINI = (
+    "https://generativelanguage.googleapis.com/v1beta",
+    "gemini-flash-latest",
+    "GEMINI_API_KEY",
+    "https://aistudio.google.com/apikey",
+)
+
+PROVIDERS = {
+    provider.id: provider
+    for provider in (
+        Provider("gemini", "Gemini", "gemini.Gemini", *_GEMINI),
+        Provider(
+            "anthropic",
+            "Anthropic",
+            "anthropic.Anthropic",
+            "https://api.anthropic.com/v1",
+            "claude-sonnet-5-6",
+            "ANTHROPIC_API_KEY",
+            "https://platform.claude.com/settings/keys",
+        ),
+        Provider(
+            "openai",
+            "OpenAI",
+            "openai_responses.OpenAIResponses",
+            "https://api.openai.com/v1",
+            "gpt-5.4-mini",
+            "OPENAI_API_KEY",
+            "https://platform.openai.com/api-keys",
+        ),
+        Provider(
+            "openrouter",
+            "OpenRouter",
+            "openai_chat.OpenAIChat",
+            "https://openrouter.ai/api/v1",
+            "openrouter/auto",
+            "OPENROUTER_API_KEY",
+            "https://openrouter.ai/settings/keys",
+        ),
+        Provider("ollama", "Ollama", "ollama.Ollama", "http://localhost:11434/v1"),
+        Provider(
+            "openai-chat",
+            "OpenAI-compatible server",
+            "openai_chat.OpenAIChat",
+            "https://api.openai.com/v1",
+            key_variable="OPENAI_API_KEY",
+        ),
+        Provider("gemini-sdk", "Gemini (google-generativeai)", "gemini_sdk.GeminiSdk", *_GEMINI),
+    )
+}
+
+
+def get_model(
+    name: str | None = None,
+    *,
+    base_url: str | None = None,
+    api_key: str | None = None,
+    protocol: str | None = None,
+) -> "RemoteModel":
+    """The model called `provider:name`. What is left out comes from the saved settings or the environment.
+
+    `protocol` is "native" or "tags"; left out, it is native unless the server refuses tools.
+    """
+    host = current_host()
+    saved = host.saved_model()
+    provider, model_id = _split(name or saved.get("model") or DEFAULT_PROVIDER)
+    # An address or key that was saved for one provider means nothing to another.
+    saved_for = saved.get("model", provider.id).partition(":")[0].strip().lower()
+    if saved_for != provider.id:
+        saved = {}
+    saved_url = _tidy(saved.get("base_url") or provider.base_url)
+    base_url = _tidy(base_url or saved_url)
+    if base_url == saved_url:
+        api_key = api_key or saved.get("api_key")
+        protocol = protocol or saved.get("protocol")
+    if not api_key and provider.key_variable:
+        api_key = host.environment.get(provider.key_variable)
+    if protocol and protocol not in ("native", "tags"):
+        raise TabloopError(f'There is no protocol {protocol!r}. Use "native" or "tags".')
+    module, _, class_name = provider.implementation.partition(".")
+    implementation: type[RemoteModel] = getattr(import_module(f"tabloop.models.{module}"), class_name)
+    return implementation(provider, model_id, base_url, api_key, protocol)
+
+
+async def list_models(provider: str, base_url: str | None = None, api_key: str | None = None) -> list[str]:
+    """The models that a server offers for chat, without the `provider:`. It spends no quota."""
+    return await get_model(f"{provider}:any", base_url=base_url, api_key=api_key).offered_models()
+
+
+def _split(name: str) -> tuple[Provider, str]:
+    prefix, _, model_id = (part.strip() for part in name.partition(":"))
+    provider = PROVIDERS.get(prefix.lower())
+    if provider is None:
+        close = get_close_matches(prefix.lower(), PROVIDERS, n=1, cutoff=0.7)
+        hint = f" Did you mean {close[0]}:{model_id or 'NAME'}?" if close else ""
+        raise TabloopError(
+            f"{name!r} names no provider.{hint} Write provider:name, with one of {', '.join(PROVIDERS)}."
+        )
+    if not (model_id or provider.default_model):
+        raise TabloopError(f"{provider.id} has no default model. Name one, as in {provider.id}:NAME.")
+    return provider, model_id or provider.default_model
+
+
+def _tidy(base_url: str) -> str:
+    """Servers' own docs often show the whole endpoint, and people paste that."""
+    return base_url.strip().rstrip("/").removesuffix("/chat/completions")

@@ -1,0 +1,41 @@
+"""A model that plays back prepared replies, for tests and demonstrations."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from tabloop.errors import TabloopError
+from tabloop.models.base import MAX_BLANK_REPLIES, Model, OnDelta, Prompt, Reply
+from tabloop.models.tag_parser import TagParser
+
+
+class ScriptedModel(Model):
+    """Plays `replies`, which are written in the tag protocol, in order."""
+
+    name = "scripted"
+
+    def __init__(self, replies: Iterable[str]) -> None:
+        self._replies = list(replies)
+        if isinstance(replies, str) or not all(isinstance(reply, str) for reply in self._replies):
+            raise TabloopError('A script is a list of strings, such as ["<final_answer>Hi</final_answer>"].')
+        # A history only grows, so its length stands in for a copy and a step costs the same at any depth.
+        self._asked: list[tuple[Prompt, int]] = []
+
+    @property
+    def prompts(self) -> list[Prompt]:
+        """What it was asked, once for each reply played."""
+        return [replace(prompt, messages=prompt.messages[:length]) for prompt, length in self._asked]
+
+    async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
+        for _ in range(MAX_BLANK_REPLIES):
+            played = len(self._asked)
+            if played == len(self._replies):
+                raise TabloopError(
+                    f"The script has run out: the run asked for reply {played + 1} of {played}. "
+                    "Add replies, and end with a <final_answer>."
+                )
+            self._asked.append((prompt, len(prompt.messages)))
+            parser = TagParser(on_delta)
+            parser.feed(self._replies[played])
+            if not (reply := parser.finish()).is_blank:
+                return reply
+        raise TabloopError(f"The script holds {MAX_BLANK_REPLIES} blank replies in a row. Put text in them.")
