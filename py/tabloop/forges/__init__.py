@@ -1,4 +1,4 @@
-"""Where a repository lives. A config has `owner` and `repo`, and may have `auth`, `email`, `api_url`, `forge`."""
+"""Where a repository lives. A config has `owner`, `repo` and perhaps `auth`, `email`, `api_url`, `forge`."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING

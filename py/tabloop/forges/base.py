@@ -20,6 +20,9 @@ class Entry(NamedTuple):
 Tree = dict[str, Entry]
 """Every file, symlink and submodule of one commit, by path. Folders are implied."""
 
+Difference = dict[str, tuple[Entry | None, Entry | None]]
+"""Each changed path's entry, before and after."""
+
 
 def blob_sha(data: bytes) -> str:
     return hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
@@ -78,6 +81,9 @@ class Forge(ABC):
     cacheable = True
     """False where reading is already local, so that a cache would only be a second copy."""
 
+    batch_size = 1
+    """How many files one request brings. Above 1, the file system reads ahead."""
+
     @abstractmethod
     async def describe(self) -> Repository:
         """Check access."""
@@ -93,7 +99,7 @@ class Forge(ABC):
     def blobs(
         self, commit: str, wanted: Mapping[str, Entry]
     ) -> AsyncIterator[dict[str, bytes | TabloopError]]:
-        """Yield batches of content by SHA, checked against it. A file that fails alone yields its error."""
+        """Given entries by path, yield batches of checked content by SHA. A file that fails has its error."""
 
     @abstractmethod
     async def commit(
@@ -102,7 +108,8 @@ class Forge(ABC):
         """Put one commit on `branch`, never forcing, or raise `BranchMoved`.
 
         `on_intent` is awaited before the request that makes the commit visible. A lost reply to that
-        request is looked into here, so the caller never sees a commit land twice.
+        request is looked into here, so the caller never sees a commit land twice. Where the result's
+        `parent` is not the one given, the branch holds other changes too: read its tree again.
         """
 
     @abstractmethod
@@ -112,6 +119,17 @@ class Forge(ABC):
     @abstractmethod
     async def log(self, commit: str, path: str, limit: int) -> list[Commit]:
         """History from `commit` back, newest first, of `path` or, for "", of everything."""
+
+    def check_write(self, path: str) -> None:  # noqa: B027 - most forges take any path
+        """Refuse, when it is staged, a write that could never be committed."""
+
+    async def difference(self, sha: str) -> tuple[Commit, Difference]:
+        """A commit, and what it changed against its first parent."""
+        [commit] = await self.log(sha, "", 1)
+        before = await self.tree(commit.parent) if commit.parent else {}
+        after = await self.tree(commit.sha)
+        sides = {path: (before.get(path), after.get(path)) for path in before.keys() | after.keys()}
+        return commit, {path: (old, new) for path, (old, new) in sides.items() if old != new}
 
     async def create_branch(self, branch: str, at: str) -> bool:
         """Create it atomically. False if it was there already."""

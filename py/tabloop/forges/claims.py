@@ -103,7 +103,7 @@ class BranchClaims(Claims):
 
     @abstractmethod
     async def _advance(self, branch: str, parent: str | None, message: str) -> None:
-        """One try at a commit on `parent`, which fails if the branch is elsewhere. None creates the branch."""
+        """One try at a commit on `parent`, failing if the branch is elsewhere. None creates the branch."""
 
     @abstractmethod
     async def _delete(self, branch: str) -> None:

@@ -64,8 +64,8 @@ class Refusals:
             return Transient(message, retry_after(reply.headers))
         if status == 401:
             return self.bad_token()
-        if _PROTECTED.search(reason) or _UNSIGNED.search(reason):
-            return Protected(reason)
+        if protected := protection_in(reason):
+            return protected
         if status == 403:
             return self._forbidden(method, url, reason, reply.headers)
         if status == 404:
@@ -106,6 +106,11 @@ class Refusals:
             level = "read" if method == "GET" else "write"
             cure = f"Give the token access to {self.repository}, with “{_permission_for(url)}: {level}”."
         return Denied(f"{self.service} did not allow this ({reason}). {cure}")
+
+
+def protection_in(reason: str) -> Protected | None:
+    """A rule's refusal has the same status as a lost race, so only the words tell them apart."""
+    return Protected(reason) if _PROTECTED.search(reason) or _UNSIGNED.search(reason) else None
 
 
 def _permission_for(url: str) -> str:

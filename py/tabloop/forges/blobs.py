@@ -1,0 +1,113 @@
+"""Reads many files in few requests, several at a time, and trusts nothing that fails its hash."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tabloop.errors import TabloopError, Transient, Unreachable
+from tabloop.forges.base import Entry, blob_sha
+from tabloop.forges.refusals import BadToken, RateLimited
+from tabloop.hosts.retry import retrying
+
+CONCURRENT_REQUESTS = 12
+BATCH_BYTES = 3_000_000
+# GitHub's GraphQL cuts text off near 500 KB.
+LARGEST_BATCHED_FILE = 480_000
+# Past this many files that the server keeps failing on, the server is the problem.
+MOST_SERVER_FAILURES = 10
+
+
+class Wanted(NamedTuple):
+    path: str
+    sha: str
+    size: int
+
+
+Batch = Sequence[Wanted]
+Found = dict[str, bytes | TabloopError]
+
+
+@dataclass
+class BlobReader:
+    read_one: Callable[[Wanted], Awaitable[bytes]]
+    read_many: Callable[[Batch], Awaitable[Mapping[str, bytes]]]
+    """One try, by SHA. Whatever it leaves out or gets wrong is read alone."""
+    batch_size: int
+
+    async def read(self, wanted: Mapping[str, Entry]) -> AsyncIterator[Found]:
+        files = {entry.sha: Wanted(path, entry.sha, entry.size) for path, entry in wanted.items()}
+        waiting = deque(self._batches(list(files.values())))
+        running: set[asyncio.Task[tuple[Found, list[Batch]]]] = set()
+        server_failures = 0
+        try:
+            while waiting or running:
+                while waiting and len(running) < CONCURRENT_REQUESTS:
+                    running.add(asyncio.create_task(self._fetch(waiting.popleft())))
+                done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    running.remove(task)
+                    found, rest = task.result()
+                    # At the front, so that a server that fails on everything is found out early.
+                    waiting.extendleft(rest)
+                    for error in (value for value in found.values() if isinstance(value, Transient)):
+                        server_failures += 1
+                        if server_failures > MOST_SERVER_FAILURES:
+                            raise error
+                    if found:
+                        yield found
+        finally:
+            for task in running:
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+
+    def _batches(self, files: Batch) -> Iterator[Batch]:
+        batch: list[Wanted] = []
+        size = 0
+        for file in files:
+            if file.size > LARGEST_BATCHED_FILE:
+                yield [file]
+                continue
+            if len(batch) == self.batch_size or size + file.size > BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+            batch.append(file)
+            size += file.size
+        if batch:
+            yield batch
+
+    async def _fetch(self, batch: Batch) -> tuple[Found, list[Batch]]:
+        """What was found, and the smaller batches in which to ask for the rest."""
+        if len(batch) == 1:
+            return {batch[0].sha: await self._alone(batch[0])}, []
+        contents = await retrying(lambda: self._together(batch))
+        if contents is None:
+            return {}, [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
+        found: Found = {sha: data for sha, data in contents.items() if blob_sha(data) == sha}
+        return found, [[file] for file in batch if file.sha not in found]
+
+    async def _together(self, batch: Batch) -> Mapping[str, bytes] | None:
+        """None if the server gave up on it, as it does with a query that takes too long."""
+        try:
+            return await self.read_many(batch)
+        except RateLimited:
+            raise
+        except Transient:
+            return None
+
+    async def _alone(self, file: Wanted) -> bytes | TabloopError:
+        async def checked() -> bytes:
+            data = await self.read_one(file)
+            if blob_sha(data) != file.sha:
+                raise Transient(
+                    f"{file.path} arrived damaged. Check whether a proxy changes what it passes on."
+                )
+            return data
+
+        try:
+            return await retrying(checked)
+        except (BadToken, RateLimited, Unreachable):
+            raise
+        except TabloopError as error:
+            return error

@@ -1,0 +1,108 @@
+"""Reads and writes whole trees through GitHub's git database."""
+
+import asyncio
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from tabloop.errors import NotFound, TabloopError
+from tabloop.forges.api import Api, Json
+from tabloop.forges.base import SUBMODULE, Edit, Tree
+from tabloop.forges.blobs import CONCURRENT_REQUESTS
+from tabloop.forges.refusals import Rejected
+from tabloop.forges.remote import tree_from
+
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+# Requests with more content than this have been seen to time out.
+INLINE_BYTES = 2_000_000
+ENTRIES_PER_REQUEST = 1000
+
+
+async def read_tree(api: Api, root: str) -> Tree:
+    turns = asyncio.Semaphore(CONCURRENT_REQUESTS)
+
+    async def listing(sha: str, recursive: int) -> Json:
+        async with turns:
+            reply: Json = await api.get(f"{api.repo}/git/trees/{sha}", recursive=recursive)
+            return reply
+
+    async def walk(sha: str, prefix: str) -> Tree:
+        whole = await listing(sha, recursive=1)
+        if not whole.get("truncated"):
+            return tree_from(whole["tree"], prefix)
+        level = await listing(sha, recursive=0)
+        if level.get("truncated"):
+            raise TabloopError(
+                f"The folder /{prefix} has more entries than GitHub will list. Work in a clone, with --dir."
+            )
+        tree = tree_from(level["tree"], prefix)
+        folders = [item for item in level["tree"] if item["type"] == "tree"]
+        for part in await asyncio.gather(
+            *(walk(item["sha"], f"{prefix}{item['path']}/") for item in folders)
+        ):
+            tree |= part
+        return tree
+
+    try:
+        return await walk(root, "")
+    except NotFound:
+        # GitHub has no listing for a commit without files.
+        if root == EMPTY_TREE or await tree_of(api, root) == EMPTY_TREE:
+            return {}
+        raise
+
+
+async def tree_of(api: Api, commit: str) -> str:
+    return str((await api.get(f"{api.repo}/git/commits/{commit}"))["tree"]["sha"])
+
+
+async def write_tree(api: Api, base: str, edits: Sequence[Edit]) -> str:
+    """The SHA of the tree `base` with these edits. Nothing is visible yet, so every request can be repeated."""
+    removals = [await _entry(api, edit) for edit in edits if edit.data is None]
+    additions = [await _entry(api, edit) for edit in edits if edit.data is not None]
+    # One request cannot name a path both as a file and as a folder.
+    paths = {edit.path for edit in edits}
+    reshapes = any(str(folder) in paths for path in paths for folder in PurePosixPath(path).parents)
+    for group in (removals, additions) if reshapes else (additions + removals,):
+        for entries in _requests(group):
+            base = await _apply(api, base, entries)
+    return base
+
+
+async def _apply(api: Api, base: str, entries: list[Json]) -> str:
+    fields = {"tree": entries} if base == EMPTY_TREE else {"tree": entries, "base_tree": base}
+    try:
+        return str((await api.call("POST", f"{api.repo}/git/trees", fields))["sha"])
+    except (NotFound, Rejected):
+        # Nor will it make a tree without files, though it takes that tree's well-known SHA.
+        removed = {entry["path"] for entry in entries if entry.get("sha", "") is None}
+        if len(removed) == len(entries) and removed == (await read_tree(api, base)).keys():
+            return EMPTY_TREE
+        raise
+
+
+async def _entry(api: Api, edit: Edit) -> Json:
+    mode = edit.replaces.mode if edit.data is None and edit.replaces else edit.mode
+    entry: Json = {"path": edit.path, "mode": mode, "type": "commit" if mode == SUBMODULE else "blob"}
+    if edit.data is None:
+        return entry | {"sha": None}
+    if len(edit.data) <= INLINE_BYTES // 2 and b"\0" not in edit.data:
+        with suppress(UnicodeDecodeError):
+            return entry | {"content": edit.data.decode()}
+    blob = {"content": b64encode(edit.data).decode(), "encoding": "base64"}
+    return entry | {"sha": (await api.call("POST", f"{api.repo}/git/blobs", blob))["sha"]}
+
+
+def _requests(entries: list[Json]) -> Iterator[list[Json]]:
+    batch: list[Json] = []
+    size = 0
+    for entry in entries:
+        length = len(entry.get("content", "").encode())
+        if len(batch) == ENTRIES_PER_REQUEST or size + length > INLINE_BYTES:
+            yield batch
+            batch, size = [], 0
+        batch.append(entry)
+        size += length
+    if batch:
+        yield batch

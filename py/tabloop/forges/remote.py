@@ -1,0 +1,144 @@
+"""What GitHub and Gitea have in common as places for files."""
+
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Self
+
+from tabloop.errors import Denied, NotFound, TabloopError, Transient
+from tabloop.forges.api import Api, Json, first
+from tabloop.forges.base import Commit, Edit, Entry, Forge, Intent, Repository, Tree, blob_sha
+from tabloop.forges.blobs import Batch, BlobReader, Found, Wanted
+from tabloop.forges.issues import login_of
+from tabloop.forges.refusals import BadToken, Rejected
+from tabloop.hosts.retry import retrying
+
+# A commit that is further back is not found. Committing again then merges to no change, so it is not doubled.
+COMMITS_SEARCHED = 100
+
+
+class RemoteForge(Forge):
+    def __init__(self, api: Api) -> None:
+        self.api = api
+        self.location = {
+            "forge": api.kind,
+            "api_url": api.http.base_url,
+            **{key: api.config[key] for key in ("owner", "repo", "email") if api.config.get(key)},
+        }
+
+    async def describe(self) -> Repository:
+        return await self.api.describe()
+
+    def blobs(self, commit: str, wanted: Mapping[str, Entry]) -> AsyncIterator[Found]:
+        reader = BlobReader(
+            partial(self._read_one, commit), partial(self._read_many, commit), self.batch_size
+        )
+        return reader.read(wanted)
+
+    async def log(self, commit: str, path: str, limit: int) -> list[Commit]:
+        try:
+            return await first(limit, self.api.history(commit, path))
+        except NotFound:
+            if path:  # Gitea's answer for a path with no history
+                return []
+            raise self.api.refusals.not_found(f"commit {commit} in {self.api.name}") from None
+
+    async def find_commit(self, intent: Intent) -> Commit | None:
+        if intent["repository"] != self.api.name:
+            return await self._sibling(intent["repository"]).find_commit(intent)
+        try:
+            history = await first(COMMITS_SEARCHED, self.api.history(intent["branch"]))
+        except NotFound:  # The branch was never made, or is gone.
+            return None
+        for commit in history:
+            # Without a SHA to go by, an older commit that did the same would be taken for ours.
+            if commit.sha == intent["parent"] and "sha" not in intent:
+                break
+            if await self._fulfils(commit, intent):
+                return replace(commit, branch=intent["branch"])
+        return None
+
+    async def fork(self) -> Self:
+        try:
+            name = (
+                await self._existing_fork()
+                or (await self.api.call("POST", f"{self.api.repo}/forks", {}))["full_name"]
+            )
+        except BadToken:
+            raise
+        except (Denied, NotFound, Rejected) as error:
+            # Gitea refuses a second fork, which is what a repeat after a lost reply asks for.
+            if not (name := await self._existing_fork()):
+                page = f"{(await self.describe()).web_url}/fork"
+                raise Denied(
+                    f"You may not push to {self.api.name}, and the token could not fork it. Fork it at {page}, "
+                    "give the token access to the fork, and commit again."
+                ) from error
+        fork = self._sibling(name)
+        await retrying(fork._check_copied)
+        return fork
+
+    async def _existing_fork(self) -> str | None:
+        login = login_of(await self.api.get("/user"))
+        data = await self.api.find(f"/repos/{login}/{self.api.repo.rpartition('/')[2]}")
+        parent = (data or {}).get("parent") or {}
+        return data["full_name"] if parent.get("full_name", "").lower() == self.api.name.lower() else None
+
+    async def _check_copied(self) -> None:
+        try:
+            if await self.head((await self.describe()).default_branch):
+                return
+        except NotFound:
+            pass
+        raise Transient(f"{self.api.service} is still making the fork {self.api.name}. Try again shortly.")
+
+    def _sibling(self, name: str) -> Self:
+        owner, repo = name.split("/")
+        return type(self)(Api({**self.api.config, "owner": owner, "repo": repo}))
+
+    def _intent(self, branch: str, parent: str | None, edits: Sequence[Edit], message: str) -> Intent:
+        """For a commit that the server makes, whose SHA cannot be known beforehand."""
+        files = {edit.path: None if edit.data is None else [edit.mode, blob_sha(edit.data)] for edit in edits}
+        return {
+            "repository": self.api.name,
+            "branch": branch,
+            "parent": parent,
+            "message": message,
+            "files": files,
+        }
+
+    async def _fulfils(self, commit: Commit, intent: Intent) -> bool:
+        if "sha" in intent:
+            return bool(commit.sha == intent["sha"])
+        if commit.message.split() != intent["message"].split():
+            return False
+        # Another tab can use the same message, so the content decides.
+        files = {path: [entry.mode, entry.sha] for path, entry in (await self.tree(commit.sha)).items()}
+        return all(files.get(path) == entry for path, entry in intent["files"].items())
+
+    def _author(self) -> Json:
+        """Left out, the server credits the token's user."""
+        email = self.api.config.get("email")
+        return (
+            {"author": {"name": email.partition("@")[0].rpartition("+")[2], "email": email}} if email else {}
+        )
+
+    def _no_branch(self, branch: str) -> TabloopError:
+        return self.api.refusals.not_found(f"the branch {branch} in {self.api.name}")
+
+    @abstractmethod
+    async def _read_one(self, commit: str, file: Wanted) -> bytes:
+        """One try."""
+
+    @abstractmethod
+    async def _read_many(self, commit: str, batch: Batch) -> Mapping[str, bytes]:
+        """One try. It sets `batch_size` to 1 if the server turns out to have no such request."""
+
+
+def tree_from(items: Iterable[Json], prefix: str = "") -> Tree:
+    return {
+        prefix + item["path"]: Entry(item["mode"], item["sha"], item.get("size", 0))
+        for item in items
+        if item["type"] != "tree"
+    }
