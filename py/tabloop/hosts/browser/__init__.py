@@ -1,0 +1,29 @@
+"""The host for a tab: fetch, IndexedDB and a sandboxed frame, from inside the page's worker."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from tabloop.hosts.browser import page
+from tabloop.hosts.browser.store import IndexedDbStore
+from tabloop.hosts.browser.transport import FetchTransport
+
+if TYPE_CHECKING:
+    from tabloop.hosts.sandbox import Sandbox
+
+
+class BrowserHost:
+    def __init__(self) -> None:
+        self.environment: Mapping[str, str] = {}
+        self.transport = FetchTransport()
+        self.store = IndexedDbStore()
+
+    def sandbox(self) -> "Sandbox":
+        from tabloop.hosts.browser.sandbox import FrameSandbox
+
+        return FrameSandbox()
+
+    def saved_model(self) -> dict[str, str]:
+        return page.setting("tabloop-model")
+
+    def saved_repository(self) -> dict[str, str]:
+        return page.setting("github-fs-config")

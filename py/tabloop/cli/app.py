@@ -1,0 +1,41 @@
+"""The files of the browser app: what `serve` serves, `site` writes and the wheel carries.
+
+The wheel's build hook runs this file before tabloop is installed, so it imports only the standard library.
+"""
+
+import json
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent.parent
+ROOT = PACKAGE / "web" if (PACKAGE / "web").is_dir() else PACKAGE.parent.parent
+"""Where the pages are: inside an installed package, else at the top of the checkout."""
+
+SOURCES = "py/sources.json"
+"""The tab's Python, as `{path: text}`. A clone's copy has null for each text, and the tab fetches the file."""
+
+_OWN_FILES = ("*.html", "LICENSE", "static/**/*", "examples/**/*")
+_CPYTHON_ONLY = ("__main__.py", "cli/", "hosts/cpython/", "tracker/", "web/")
+
+
+def own_files() -> dict[str, Path]:
+    """Pages, scripts and styles, by their path in a site."""
+    return _files(ROOT, *_OWN_FILES)
+
+
+def python_files() -> dict[str, Path]:
+    files = _files(PACKAGE, "**/*")
+    return {f"tabloop/{name}": path for name, path in files.items() if not name.startswith(_CPYTHON_ONLY)}
+
+
+def python_sources() -> bytes:
+    sources = {name: path.read_bytes().decode() for name, path in python_files().items()}
+    return json.dumps(sources, ensure_ascii=False).encode()
+
+
+def _files(folder: Path, *patterns: str) -> dict[str, Path]:
+    found = sorted(path.relative_to(folder) for pattern in patterns for path in folder.glob(pattern))
+    return {
+        path.as_posix(): folder / path
+        for path in found
+        if not any(part.startswith((".", "__pycache__")) for part in path.parts) and (folder / path).is_file()
+    }

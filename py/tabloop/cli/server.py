@@ -1,0 +1,87 @@
+"""A loopback server for the app's files, and for nothing else."""
+
+import sys
+import zlib
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+from tabloop.cli import app
+from tabloop.cli.third_party import pinned_files
+
+# Not the mimetypes module: it asks the system, and Windows often calls a script text/plain.
+_TYPES = {
+    ".css": "text/css",
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript",
+    ".json": "application/json",
+    ".mjs": "text/javascript",
+    ".png": "image/png",
+    ".py": "text/plain; charset=utf-8",
+    ".svg": "image/svg+xml",
+    ".wasm": "application/wasm",
+    ".webmanifest": "application/manifest+json",
+}
+
+
+class AppServer(ThreadingHTTPServer):
+    request_queue_size = 128
+    # On Windows this would let a second server share the port.
+    allow_reuse_address = sys.platform != "win32"
+
+    def __init__(self, port: int) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/"
+        self._files: dict[str, Path] = {}
+
+    def read(self, name: str) -> bytes | None:
+        """A file of the app. `name` is only ever looked up in a list, so no path can lead elsewhere."""
+        if name == app.SOURCES:
+            return app.python_sources()
+        if name not in self._files:  # In a checkout, files come and go.
+            self._files = app.own_files() | {path: app.ROOT / path for path in pinned_files(app.ROOT)}
+        path = self._files.get(name)
+        return path.read_bytes() if path and path.is_file() else None
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: AppServer
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self) -> None:
+        self.wfile.write(self._send_head())
+
+    def do_HEAD(self) -> None:
+        self._send_head()
+
+    def _send_head(self) -> bytes:
+        # Another name is a web page that has pointed its own domain at this machine.
+        if self.headers.get("Host", "").partition(":")[0].lower() not in ("127.0.0.1", "localhost"):
+            self.send_error(HTTPStatus.FORBIDDEN, explain=f"Open {self.server.url} instead")
+            return b""
+        path = unquote(self.path.partition("?")[0])
+        name = (path + "index.html" if path.endswith("/") else path).removeprefix("/")
+        if (body := self.server.read(name)) is None:
+            self.send_error(HTTPStatus.NOT_FOUND)
+            return b""
+        tag = f'"{zlib.crc32(body):x}-{len(body):x}"'
+        unchanged = self.headers.get("If-None-Match") == tag
+        self.send_response(HTTPStatus.NOT_MODIFIED if unchanged else HTTPStatus.OK)
+        self.send_header("Content-Type", _TYPES.get(PurePosixPath(name).suffix, "application/octet-stream"))
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("ETag", tag)
+        # A third-party file has its version in its path.
+        self.send_header("Cache-Control", "max-age=31536000" if name.startswith("vendor/") else "no-cache")
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.end_headers()
+        return b"" if unchanged else body
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Say nothing: a sign-in's code can be in the address."""

@@ -1,0 +1,138 @@
+// Pinned third-party files: from vendor/ where the site carries them, else from a CDN. Checked by hash.
+
+import { TabloopError } from "./errors.js";
+import pins from "./pins.json" with { type: "json" };
+
+/** @typedef {keyof typeof pins.npm} Library */
+/** @typedef {keyof typeof pins.wheels} Wheel */
+/** @typedef {(count: number) => void} OnBytes */
+
+const CDN = "https://cdn.jsdelivr.net";
+
+export const ROOT = new URL("../../", import.meta.url);
+export const PYODIDE_VERSION = pins.npm.pyodide.version;
+export const PYODIDE_PACKAGES = `${CDN}/pyodide/v${PYODIDE_VERSION}/full/`;
+export const WHEELS = pins.wheels;
+
+/** @type {Map<Library, Promise<any>>} */
+const modules = new Map();
+
+/** A pinned npm package's ES module. @param {Library} name */
+export function loadLibrary(name) {
+  const loading = modules.get(name) ?? libraryFile(name, pins.npm[name].module).then(importBytes);
+  modules.set(name, loading);
+  loading.catch(() => modules.delete(name));
+  return loading;
+}
+
+/**
+ * @param {Library} name
+ * @param {string} file
+ * @param {OnBytes} [onBytes]
+ */
+export async function libraryFile(name, file, onBytes) {
+  const pin = pins.npm[name];
+  const sha256 = /** @type {Record<string, string>} */ (pin.files)[file];
+  const path = `npm/${pin.package}@${pin.version}/${file}`;
+  const bytes =
+    (await checked(fetch(new URL(`vendor/${path}`, ROOT)), [sha256], onBytes)) ??
+    (await checked(fetch(`${CDN}/${path}`), [sha256], onBytes));
+  if (!bytes) throw unavailable(file, CDN);
+  return bytes;
+}
+
+/** A wheel that the site carries or that an earlier visit downloaded. @param {Wheel} name */
+export async function localWheel(name) {
+  const url = wheelUrl(name);
+  const hashes = [WHEELS[name].sha256];
+  return (await checked(fetch(url), hashes)) ?? checked(caches.match(url), hashes);
+}
+
+/**
+ * @param {Wheel} name
+ * @param {string} url
+ * @param {string} [otherBuild] The hash of another trusted build of the same version.
+ */
+export async function downloadWheel(name, url, otherBuild) {
+  const bytes = await checked(fetch(url), [WHEELS[name].sha256, otherBuild]);
+  if (!bytes) throw unavailable(WHEELS[name].file, new URL(url).origin);
+  await keep(wheelUrl(name), new Response(bytes));
+  return bytes;
+}
+
+/** Cache a response, if there is room: whatever is kept here can be had again.
+ * @param {URL} url
+ * @param {Response} response
+ */
+export function keep(url, response) {
+  return caches
+    .open("tabloop")
+    .then((cache) => cache.put(url, response))
+    .catch(() => {});
+}
+
+/** `import()` takes no hash, so the bytes that were checked are the ones imported.
+ * @param {BufferSource} bytes
+ */
+export async function importBytes(bytes) {
+  const url = URL.createObjectURL(new Blob([bytes], { type: "text/javascript" }));
+  try {
+    return await import(url);
+  } finally {
+    URL.revokeObjectURL(url);
+  }
+}
+
+/** @param {BufferSource} bytes */
+export async function digest(bytes) {
+  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
+  return Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+/**
+ * The body, unless it cannot be had or has none of these hashes.
+ * @param {Promise<Response | undefined>} request
+ * @param {(string | undefined)[]} hashes
+ * @param {OnBytes} [onBytes]
+ */
+async function checked(request, hashes, onBytes) {
+  try {
+    const response = await request;
+    if (!response?.ok) return undefined;
+    const bytes = await (onBytes ? counted(response, onBytes) : response).arrayBuffer();
+    return hashes.includes(await digest(bytes)) ? bytes : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * @param {Response} response
+ * @param {OnBytes} onBytes
+ */
+function counted(response, onBytes) {
+  const counter = new TransformStream({
+    transform(chunk, output) {
+      onBytes(chunk.length);
+      output.enqueue(chunk);
+    },
+  });
+  return new Response(response.body?.pipeThrough(counter));
+}
+
+/** @param {Wheel} name */
+function wheelUrl(name) {
+  return new URL(`vendor/wheels/${WHEELS[name].file}`, ROOT);
+}
+
+/**
+ * @param {string} file
+ * @param {string} origin
+ */
+function unavailable(file, origin) {
+  return new TabloopError(
+    `Could not load ${file}: neither this site nor ${origin} gave the pinned version. ` +
+      "Check the network and reload. A site written by `tabloop site` needs no other host.",
+    "unreachable",
+  );
+}

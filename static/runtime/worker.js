@@ -1,0 +1,62 @@
+// The worker: starts Python, lends it the browser, and carries messages between it and the page.
+
+import { saveBytecode } from "./bytecode.js";
+import { Database } from "./database.js";
+import { messageOf } from "./errors.js";
+import { Exchange } from "./exchange.js";
+import { requestLock } from "./locks.js";
+import { startPython } from "./python.js";
+import { downloadWheel, localWheel, WHEELS } from "./vendor.js";
+
+const SAVE_BYTECODE_EVERY_MS = 5000;
+
+/** Python's `js.tabloopHost`. */
+const tabloopHost = { Database, Exchange, requestLock, WHEELS, localWheel, downloadWheel, post };
+Object.assign(globalThis, { tabloopHost });
+
+const started = start();
+started.then(
+  () => postMessage({ type: "ready" }),
+  (error) => postMessage({ type: "failed", message: messageOf(error) }),
+);
+
+// Listeners wait on one promise, so messages that come early keep their order.
+addEventListener("message", async ({ data }) => {
+  const receive = await started.catch(() => undefined);
+  receive?.(data.json, data.marker, data.buffers);
+});
+
+async function start() {
+  let shown = "";
+  const pyodide = await startPython((stage, fraction) => {
+    const step = `${stage} ${fraction.toFixed(2)}`;
+    if (step !== shown) postMessage({ type: "progress", stage, fraction });
+    shown = step;
+  });
+  /** @type {any} */ (pyodide)._api.on_fatal = (/** @type {unknown} */ error) =>
+    postMessage({ type: "crashed", message: messageOf(error) });
+
+  const dispatch = pyodide.pyimport("tabloop.worker.dispatch");
+  await dispatch.prepare();
+
+  const bytecode = pyodide.pyimport("sitecustomize");
+  const save = async () => {
+    const unsaved = bytecode.unsaved();
+    const bytes = unsaved?.toJs();
+    unsaved?.destroy();
+    if (bytes) await saveBytecode(bytes);
+  };
+  await save();
+  setInterval(save, SAVE_BYTECODE_EVERY_MS);
+  // Read once: each read of an attribute makes a new proxy.
+  return dispatch.receive.copy();
+}
+
+/**
+ * @param {string} json
+ * @param {string} marker
+ * @param {Uint8Array<ArrayBuffer>[]} buffers
+ */
+function post(json, marker, buffers) {
+  postMessage({ type: "packet", json, marker, buffers }, { transfer: buffers.map((bytes) => bytes.buffer) });
+}

@@ -1,0 +1,72 @@
+"""Real Chromium that can reach only this machine, for tests and benchmarks."""
+
+import json
+import shutil
+import threading
+from contextlib import contextmanager
+
+from tabloop.cli.server import AppServer
+
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-proxy-server",
+    # Every other name and address fails to resolve. Unlike a Playwright route, this leaves the HTTP cache on.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
+
+
+def find_chromium():
+    names = ("chromium", "chromium-browser", "google-chrome", "chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def launch_options():
+    """For Playwright's `launch` and `launch_persistent_context`."""
+    return {"executable_path": find_chromium(), "args": FLAGS}
+
+
+class _ServerWithBlankPage(AppServer):
+    def read(self, name):
+        if name == "blank.html":
+            return b'<!doctype html><title>Blank</title><link rel="icon" href="data:,">'
+        return super().read(name)
+
+
+@contextmanager
+def served_app():
+    """What `tabloop serve` serves, and an empty page at blank.html. Yields the address, ending in a slash."""
+    with _ServerWithBlankPage(0) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server.url
+        finally:
+            server.shutdown()
+
+
+def save_settings(page, settings):
+    """Put JSON values into the localStorage of the page's origin."""
+    texts = {key: json.dumps(value) for key, value in settings.items()}
+    page.evaluate("(texts) => Object.assign(localStorage, texts) && null", texts)
+
+
+def start_console(page, script="./static/tabloop.js"):
+    """Give the page `window.tabloop` and `window.bridge`, and wait until Python is up."""
+    page.evaluate(
+        """async (script) => {
+            const url = new URL(script, location.href);
+            window.tabloop = await import(url);
+            window.bridge = await import(new URL("runtime/bridge.js", url));
+            await tabloop.ready;
+        }""",
+        script,
+    )
+    return page
+
+
+def python(page, source):
+    return page.evaluate("(source) => tabloop.runPython(source)", source)
