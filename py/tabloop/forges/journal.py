@@ -1,0 +1,91 @@
+"""History for the places that git does not keep: each commit with what it changed, in the store."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from tabloop.errors import NotFound, StorageError, TabloopError
+from tabloop.forges.base import Commit, Difference, Edit, Entry, blob_sha
+from tabloop.hosts.store import Store
+
+
+class Record(NamedTuple):
+    commit: Commit
+    difference: Difference
+
+    @classmethod
+    def of(cls, commit: Commit, edits: Sequence[Edit]) -> "Record":
+        """`commit` gets its date here, and a SHA made from everything else."""
+        difference: Difference = {
+            edit.path: (
+                edit.replaces,
+                None if edit.data is None else Entry(edit.mode, blob_sha(edit.data), len(edit.data)),
+            )
+            for edit in edits
+        }
+        now = datetime.now(UTC)
+        sha = hashlib.sha1(repr((commit, now, difference)).encode(), usedforsecurity=False).hexdigest()
+        return cls(replace(commit, sha=sha, date=now.strftime("%Y-%m-%dT%H:%M:%SZ")), difference)
+
+    def touches(self, path: str) -> bool:
+        return not path or any(each == path or each.startswith(path + "/") for each in self.difference)
+
+
+class Journal:
+    def __init__(self, store: Store, prefix: str) -> None:
+        self._store = store
+        self._commits, self._blobs = f"{prefix}commit/", f"{prefix}blob/"
+
+    def writes(self, record: Record, blobs: Sequence[bytes]) -> dict[str, bytes]:
+        """What to store for `record`, along with whatever else must be stored in the same transaction."""
+        encoded = json.dumps([asdict(record.commit), record.difference]).encode()
+        return {self._commits + record.commit.sha: encoded} | {self._blobs + blob_sha(b): b for b in blobs}
+
+    async def record(self, sha: str) -> Record | None:
+        [stored] = await self._store.get([self._commits + sha])
+        return _decode(stored) if stored else None
+
+    async def find(self, sha: str) -> Record:
+        """By its SHA, or the start of one."""
+        found = await self._store.scan(self._commits + sha) if len(sha) >= 7 else {}
+        if len(found) != 1:
+            raise NotFound(f"tabloop has no record of making a commit {sha[:40]} here. Check the SHA.")
+        return _decode(*found.values())
+
+    async def blobs(self, wanted: Mapping[str, Entry]) -> dict[str, bytes | TabloopError]:
+        stored = await self._store.get([self._blobs + entry.sha for entry in wanted.values()])
+        return {
+            entry.sha: data
+            if data is not None and blob_sha(data) == entry.sha
+            else StorageError(f"The stored copy of {path} is lost or damaged. Delete it and write it again.")
+            for (path, entry), data in zip(wanted.items(), stored, strict=True)
+        }
+
+    async def prune(self, keep: int) -> None:
+        """Forget all but the newest `keep` commits."""
+        records = sorted(map(_decode, (await self._store.scan(self._commits)).values()), key=_date)
+        if old := records[:-keep]:
+            keys = [self._commits + record.commit.sha for record in old]
+            keys += [self._blobs + sha for sha in _shas(old) - _shas(records[-keep:])]
+            await self._store.write(dict.fromkeys(keys))
+
+
+def _date(record: Record) -> str:
+    return record.commit.date
+
+
+def _shas(records: Sequence[Record]) -> set[str]:
+    return {
+        entry.sha for record in records for sides in record.difference.values() for entry in sides if entry
+    }
+
+
+def _decode(stored: bytes) -> Record:
+    commit, difference = json.loads(stored)
+    return Record(
+        Commit(**commit),
+        {path: (old and Entry(*old), new and Entry(*new)) for path, (old, new) in difference.items()},
+    )

@@ -1,0 +1,192 @@
+"""One branch of a forge, as of a snapshot, with its content read through the cache."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from tabloop.errors import NotFound, TabloopError
+from tabloop.forges.base import SUBMODULE, Commit, Edit, Entry, Forge, Repository, Tree, blob_sha
+from tabloop.fs.cache import Cache
+from tabloop.fs.content import MAX_FILE_BYTES, has_binary_name, too_large
+
+LOAD_BYTES = 8_000_000
+READ_AHEAD_BYTES = 4_000_000
+READ_AHEAD_FILE_BYTES = 256_000
+
+Blobs = dict[str, bytes | TabloopError]
+
+
+class Version(NamedTuple):
+    """A file as some commit had it. Some forges can find a blob only by commit and path."""
+
+    commit: str | None
+    entry: Entry | None
+    """None where the file did not exist."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    commit: str | None
+    tree: Tree
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return sorted(self.tree)
+
+    def version(self, path: str) -> Version:
+        return Version(self.commit, self.tree.get(path))
+
+
+class Branch:
+    def __init__(self, forge: Forge, name: str, cache: Cache) -> None:
+        self.forge, self.name, self.cache = forge, name, cache
+        self.snapshot = Snapshot(None, {})
+        self.repository: Repository | None = None
+        self.lock = asyncio.Lock()
+        """Held while the snapshot moves, so that commits queue and a slow refresh cannot undo one."""
+        self._downloads = 0
+        self._copied: set[str] = set()
+
+    async def open(self) -> Repository:
+        """Check access and take the first snapshot, unless that is done."""
+        if self.repository is None:
+            async with self.lock:
+                if self.repository is None:
+                    repository = await self.forge.describe()
+                    self.name = self.name or repository.default_branch
+                    await self.catch_up()
+                    self.repository = repository
+        return self.repository
+
+    async def refresh(self) -> None:
+        if self.repository is None:
+            await self.open()
+        else:
+            async with self.lock:
+                await self.catch_up()
+
+    async def catch_up(self) -> None:
+        """Move the snapshot to the head. The caller holds the lock."""
+        head = await self.forge.head(self.name)
+        if head is None:
+            self.snapshot = Snapshot(None, {})
+        elif head != self.snapshot.commit:
+            tree = await self.cache.load_tree(self._key, head) if self.forge.cacheable else None
+            if tree is None:
+                await self._move_to(head, await self.forge.tree(head))
+            else:
+                self.snapshot = Snapshot(head, tree)
+
+    async def advance(self, commit: Commit, edits: Sequence[Edit]) -> None:
+        """Move the snapshot to a commit of ours, without asking for what we just sent."""
+        tree, blobs = dict(self.snapshot.tree), {}
+        for edit in edits:
+            if edit.data is None:
+                del tree[edit.path]
+            else:
+                tree[edit.path] = entry = Entry(edit.mode, blob_sha(edit.data), len(edit.data))
+                blobs[entry.sha] = edit.data
+        await self._keep(blobs)
+        if commit.parent != self.snapshot.commit:
+            tree = await self.forge.tree(commit.sha)
+        await self._move_to(commit.sha, tree)
+
+    async def blobs(self, commit: str | None, wanted: Mapping[str, Entry]) -> AsyncIterator[Blobs]:
+        """Batches of content by SHA: from memory, then the store, then the forge."""
+        memory = self.cache.memory
+        held: Blobs = {entry.sha: memory[entry.sha] for entry in wanted.values() if entry.sha in memory}
+        missing = {entry.sha: path for path, entry in wanted.items() if entry.sha not in held}
+        yield held
+        remote: Tree = {}
+        for group in _by_size({path: wanted[path] for path in missing.values()}):
+            stored = await self.cache.load_blobs([entry.sha for entry in group.values()])
+            yield {**stored}
+            remote |= {path: entry for path, entry in group.items() if entry.sha not in stored}
+        yield {e.sha: too_large(path, e.size) for path, e in remote.items() if e.size > MAX_FILE_BYTES}
+        remote = {path: entry for path, entry in remote.items() if entry.size <= MAX_FILE_BYTES}
+        if remote and commit:
+            self._downloads += 1
+            async for batch in self.forge.blobs(commit, remote):
+                await self._keep({sha: data for sha, data in batch.items() if isinstance(data, bytes)})
+                yield batch
+
+    async def read_all(self, versions: Mapping[str, Version]) -> dict[str, bytes | TabloopError]:
+        """Content by path, of those versions that exist."""
+        by_commit: dict[str | None, Tree] = {}
+        for path, (commit, entry) in versions.items():
+            if entry:
+                by_commit.setdefault(commit, {})[path] = entry
+        found: Blobs = {}
+        for commit, wanted in by_commit.items():
+            async for batch in self.blobs(commit, wanted):
+                found |= batch
+        return {
+            path: found[entry.sha]
+            if entry.sha in found
+            else NotFound(f"{path} is gone. Refresh, then retry.")
+            for wanted in by_commit.values()
+            for path, entry in wanted.items()
+        }
+
+    async def read(self, path: str, snapshot: Snapshot) -> bytes:
+        """One file. Whoever keeps missing the cache is probably reading them all, so others come along."""
+        sha = snapshot.tree[path].sha
+        data: bytes | TabloopError | None = self.cache.memory.get(sha)
+        if data is None:
+            data = (await self.cache.load_blobs([sha])).get(sha)
+        if data is None:
+            paths = [path, *self._ahead_of(path, snapshot)]
+            data = (await self.read_all({each: snapshot.version(each) for each in paths}))[path]
+        if isinstance(data, TabloopError):
+            raise data
+        if not self.forge.cacheable and sha not in self._copied:
+            # A folder keeps no old versions, and a resumed run may have to merge against this one.
+            self._copied.add(sha)
+            await self.cache.save_blobs({sha: data})
+        return data
+
+    def _ahead_of(self, path: str, snapshot: Snapshot) -> Iterator[str]:
+        # Nothing on the first download, which is also when a forge learns whether it can batch.
+        files = (self.forge.batch_size - 1) * min(self._downloads, 4)
+        room = READ_AHEAD_BYTES
+        start = snapshot.paths.index(path) if files else 0
+        for other in snapshot.paths[start + 1 :] + snapshot.paths[:start] if files else ():
+            mode, sha, size = snapshot.tree[other]
+            if sha in self.cache.memory or size > READ_AHEAD_FILE_BYTES or mode == SUBMODULE:
+                continue
+            if not has_binary_name(other):  # each of those would cost a request of its own
+                files, room = files - 1, room - size
+                if files < 0 or room < 0:
+                    return
+                yield other
+
+    async def _keep(self, blobs: Mapping[str, bytes]) -> None:
+        if self.forge.cacheable:
+            await self.cache.save_blobs(blobs)
+        else:
+            self.cache.hold(blobs)
+
+    async def _move_to(self, commit: str, tree: Tree) -> None:
+        self.snapshot = Snapshot(commit, tree)
+        if self.forge.cacheable:
+            await self.cache.save_tree(self._key, commit, tree)
+
+    @property
+    def _key(self) -> str:
+        return json.dumps([self.name, self.forge.location], sort_keys=True)
+
+
+def _by_size(entries: Tree) -> Iterator[Tree]:
+    group: Tree = {}
+    size = 0
+    for path, entry in entries.items():
+        if group and size + entry.size > LOAD_BYTES:
+            yield group
+            group, size = {}, 0
+        group[path] = entry
+        size += entry.size
+    if group:
+        yield group

@@ -1,0 +1,83 @@
+"""Blobs by SHA and each branch's latest tree, in memory and in the store. Losing them costs only time."""
+
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from tabloop.errors import StorageError
+from tabloop.forges.base import Entry, Tree, blob_sha
+from tabloop.hosts.store import Store
+
+MAX_MEMORY_BYTES = 64_000_000
+MAX_STORED_BYTES = 500_000_000
+
+_PREFIX = "cache/"
+_BLOB, _TREE, _SIZE = f"{_PREFIX}blob/", f"{_PREFIX}tree/", f"{_PREFIX}size"
+
+
+class Cache:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.memory: dict[str, bytes] = {}
+        self._memory_bytes = 0
+
+    def hold(self, blobs: Mapping[str, bytes]) -> None:
+        """Keep `blobs` in memory, letting the oldest go."""
+        for sha, data in blobs.items():
+            if sha not in self.memory and len(data) <= MAX_MEMORY_BYTES // 2:
+                self.memory[sha] = data
+                self._memory_bytes += len(data)
+        if self._memory_bytes > MAX_MEMORY_BYTES:
+            for sha in list(self.memory):
+                self._memory_bytes -= len(self.memory.pop(sha))
+                if self._memory_bytes <= MAX_MEMORY_BYTES * 0.75:
+                    break
+
+    async def load_blobs(self, shas: Sequence[str]) -> dict[str, bytes]:
+        """Those that the store has undamaged."""
+        stored = await self._get([_BLOB + sha for sha in shas])
+        blobs = {
+            sha: data
+            for sha, data in zip(shas, stored, strict=True)
+            if data is not None and blob_sha(data) == sha
+        }
+        self.hold(blobs)
+        return blobs
+
+    async def save_blobs(self, blobs: Mapping[str, bytes]) -> None:
+        self.hold(blobs)
+        if blobs:
+            await self._put({_BLOB + sha: data for sha, data in blobs.items()})
+
+    async def load_tree(self, branch_key: str, commit: str) -> Tree | None:
+        [stored] = await self._get([_TREE + branch_key])
+        try:
+            stored_commit, tree = json.loads(zlib.decompress(stored or b""))  # zlib checks its own checksum
+        except zlib.error:
+            return None
+        return {path: Entry(*entry) for path, entry in tree.items()} if stored_commit == commit else None
+
+    async def save_tree(self, branch_key: str, commit: str, tree: Tree) -> None:
+        await self._put({_TREE + branch_key: zlib.compress(json.dumps([commit, tree]).encode(), 1)})
+
+    async def _get(self, keys: Sequence[str]) -> list[bytes | None]:
+        try:
+            return await self._store.get(keys)
+        except StorageError:
+            return [None] * len(keys)
+
+    async def _put(self, values: Mapping[str, bytes]) -> None:
+        """At its limit the cache starts afresh: rarer and far cheaper than tracking each blob's last use."""
+        adding = sum(len(key) + len(value) for key, value in values.items())
+        [counted] = await self._get([_SIZE])
+        size = adding + (int(counted) if counted and counted.isdigit() else 0)
+        try:
+            if size > MAX_STORED_BYTES:
+                await self._store.drop(_PREFIX)
+                size = adding
+            await self._store.write({**values, _SIZE: b"%d" % size}, durable=False)
+        except StorageError:
+            # Runs and staged changes need the room more.
+            with suppress(StorageError):
+                await self._store.drop(_PREFIX)

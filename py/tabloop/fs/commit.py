@@ -1,0 +1,105 @@
+"""The one way changes reach a branch: merge them with its head, commit, and try again if it moves."""
+
+import asyncio
+import random
+from collections.abc import Mapping
+
+from tabloop.errors import Conflict, ConflictedFile, TabloopError, Transient
+from tabloop.forges.base import EXECUTABLE, FILE, SUBMODULE, BranchMoved, Commit, Edit, OnIntent
+from tabloop.fs.branch import Branch, Version
+from tabloop.fs.content import is_binary
+from tabloop.fs.draft import Blob, Staged, same
+from tabloop.fs.paths import parents, under
+from tabloop.hosts import retry
+
+ATTEMPTS = 12
+
+
+async def publish(
+    branch: Branch, files: Mapping[str, Staged], message: str, on_intent: OnIntent
+) -> Commit | None:
+    """None if the head has these changes already. The caller holds the branch's lock."""
+    for attempt in range(ATTEMPTS):
+        # Asking first also catches a head that was forced back, which an unforced update would sail past.
+        await branch.catch_up()
+        try:
+            if not (edits := await _merged(branch, files)):
+                return None
+            commit = await branch.forge.commit(branch.name, branch.snapshot.commit, edits, message, on_intent)
+        except BranchMoved:
+            await asyncio.sleep(random.uniform(0, attempt * retry.FIRST_DELAY_SECONDS / 4))
+            continue
+        await branch.advance(commit, edits)
+        return commit
+    raise Transient(f"{branch.name} moved {ATTEMPTS} times while committing. Nothing was written; try again.")
+
+
+async def _merged(branch: Branch, files: Mapping[str, Staged]) -> list[Edit]:
+    snapshot = branch.snapshot
+    results = {path: staged.blob for path, staged in files.items()}
+    contested = {
+        path: staged
+        for path, staged in files.items()
+        if not same(snapshot.tree.get(path), staged.base.entry)
+        and not same(snapshot.tree.get(path), staged.entry)
+    }
+    in_the_way = _in_the_way(branch, results)
+    looked_at = sorted({*contested, *in_the_way})
+    bases = await branch.read_all(_blobs({path: files[path].base for path in looked_at if path in files}))
+    others = await branch.read_all(_blobs({path: snapshot.version(path) for path in looked_at}))
+    conflicts = []
+    for path in looked_at:
+        base, ours, theirs = bases.get(path), results.get(path), others.get(path)
+        if isinstance(theirs, TabloopError):
+            raise theirs
+        if isinstance(base, Transient):
+            raise base
+        if isinstance(base, TabloopError):
+            base = None  # lost to a forced push, or from a folder: without it, only a person can merge
+        merged = None
+        if path not in in_the_way and base is not None and ours and theirs is not None:
+            base_mode = (files[path].base.entry or ours).mode
+            merged = _merge(Blob(base, base_mode), ours, Blob(theirs, snapshot.tree[path].mode))
+        if merged:
+            results[path] = merged
+        else:
+            conflicts.append(ConflictedFile(path, base, ours.data if ours else None, theirs))
+    if conflicts:
+        raise Conflict(conflicts)
+    return [
+        Edit(path, blob.data if blob else None, (blob or snapshot.tree[path]).mode, snapshot.tree.get(path))
+        for path, blob in sorted(results.items())
+        if not same(blob.entry if blob else None, snapshot.tree.get(path))
+    ]
+
+
+def _merge(base: Blob, ours: Blob, theirs: Blob) -> Blob | None:
+    from tabloop.fs.lines import merge_lines
+
+    if not {base.mode, ours.mode, theirs.mode} <= {FILE, EXECUTABLE}:
+        return None
+    mode = theirs.mode if ours.mode == base.mode else ours.mode
+    if ours.data in (base.data, theirs.data):
+        return Blob(theirs.data, mode)
+    if theirs.data == base.data:
+        return Blob(ours.data, mode)
+    if any(is_binary(side.data) for side in (base, ours, theirs)):
+        return None
+    data = merge_lines(base.data, ours.data, theirs.data)
+    return None if data is None else Blob(data, mode)
+
+
+def _in_the_way(branch: Branch, results: Mapping[str, Blob | None]) -> set[str]:
+    """Both sides of each clash in which one made a file where the other has a folder."""
+    snapshot = branch.snapshot
+    clashing: set[str] = set()
+    for path, blob in results.items():
+        if blob and path not in snapshot.tree:
+            around = [*parents(path), *under(snapshot.paths, path)]
+            if obstacles := [other for other in around if other in snapshot.tree and other not in results]:
+                clashing.update([path, *obstacles])
+    return clashing
+
+
+def _blobs(versions: Mapping[str, Version]) -> dict[str, Version]:
+    return {path: each for path, each in versions.items() if each.entry and each.entry.mode != SUBMODULE}

@@ -1,0 +1,125 @@
+"""Changes as people read them and as `git apply` takes them."""
+
+import base64
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from tabloop.forges.base import SUBMODULE, blob_sha
+from tabloop.fs.content import is_binary
+from tabloop.fs.draft import Blob
+from tabloop.fs.lines import Hunk, hunks, split_lines
+
+CONTEXT_LINES = 3
+MAX_DIFF_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    status: Literal["added", "modified", "deleted"]
+    added: int
+    removed: int
+    diff: str
+    """Unified, for display. A binary file's has no hunks."""
+    binary: bool
+
+
+def change(path: str, old: Blob | None, new: Blob | None) -> Change:
+    before, after = old.data if old else b"", new.data if new else b""
+    binary = is_binary(before) or is_binary(after)
+    body = [] if binary else list(_unified(before, after))
+    diff = _mode_change(old, new) + _names(path, old, new) + b"".join(body)
+    if len(diff) > MAX_DIFF_BYTES:
+        cut = diff.rfind(b"\n", 0, MAX_DIFF_BYTES) + 1
+        diff = diff[:cut] + b"\\ %d more bytes are not shown. The patch has them all.\n" % (len(diff) - cut)
+    return Change(
+        path,
+        "modified" if old and new else "added" if new else "deleted",
+        added=sum(line.startswith(b"+") for line in body),
+        removed=sum(line.startswith(b"-") for line in body),
+        diff=diff.decode(errors="replace"),
+        binary=binary,
+    )
+
+
+def patch(path: str, old: Blob | None, new: Blob | None) -> bytes:
+    if old and new and old.mode[:3] != new.mode[:3]:
+        return patch(path, old, None) + patch(path, None, new)  # git's way to turn a link into a file
+    before, after = old.data if old else b"", new.data if new else b""
+    parts = [b"diff --git %s %s\n" % (_quoted("a/" + path), _quoted("b/" + path)), _mode_change(old, new)]
+    if new and not old:
+        parts.append(f"new file mode {new.mode}\n".encode())
+    if old and not new:
+        parts.append(f"deleted file mode {old.mode}\n".encode())
+    if before == after:
+        return b"".join(parts)
+    if not (old and old.mode == SUBMODULE):
+        shas = [blob_sha(side.data) if side else "0" * 40 for side in (old, new)]
+        parts.append(f"index {shas[0]}..{shas[1]}\n".encode())
+    if is_binary(before) or is_binary(after):
+        return b"".join([*parts, b"GIT binary patch\n", *_literal(after), *_literal(before)])
+    return b"".join([*parts, _names(path, old, new), *_unified(before, after)])
+
+
+def _mode_change(old: Blob | None, new: Blob | None) -> bytes:
+    return (
+        f"old mode {old.mode}\nnew mode {new.mode}\n".encode()
+        if old and new and old.mode != new.mode
+        else b""
+    )
+
+
+def _names(path: str, old: Blob | None, new: Blob | None) -> bytes:
+    end = b"\t" if " " in path else b""
+    before = _quoted("a/" + path) + end if old else b"/dev/null"
+    after = _quoted("b/" + path) + end if new else b"/dev/null"
+    return b"--- %s\n+++ %s\n" % (before, after)
+
+
+def _quoted(path: str) -> bytes:
+    escaped, count = re.subn(rb'[\0-\x1f\x7f"\\]', lambda odd: b"\\%03o" % ord(odd[0]), path.encode())
+    return b'"%s"' % escaped if count else escaped
+
+
+def _unified(before: bytes, after: bytes) -> Iterator[bytes]:
+    old = split_lines(before)
+    groups: list[list[Hunk]] = []
+    for hunk in hunks(old, split_lines(after)):
+        if not groups or hunk.start - groups[-1][-1].end > 2 * CONTEXT_LINES:
+            groups.append([])
+        groups[-1].append(hunk)
+    shift = 0
+    for group in groups:
+        start, end = max(0, group[0].start - CONTEXT_LINES), min(len(old), group[-1].end + CONTEXT_LINES)
+        growth = sum(len(hunk.lines) - (hunk.end - hunk.start) for hunk in group)
+        yield b"@@ -%s +%s @@\n" % (_range(start, end - start), _range(start + shift, end - start + growth))
+        shift += growth
+        for hunk in group:
+            yield from _marked(b" ", old[start : hunk.start])
+            yield from _marked(b"-", old[hunk.start : hunk.end])
+            yield from _marked(b"+", hunk.lines)
+            start = hunk.end
+        yield from _marked(b" ", old[start:end])
+
+
+def _range(start: int, length: int) -> bytes:
+    return b"%d" % (start + 1) if length == 1 else b"%d,%d" % (start + 1 if length else start, length)
+
+
+def _marked(mark: bytes, lines: list[bytes]) -> Iterator[bytes]:
+    for line in lines:
+        yield mark + line + (b"" if line.endswith(b"\n") else b"\n\\ No newline at end of file\n")
+
+
+def _literal(data: bytes) -> Iterator[bytes]:
+    """Deflated, in base85 lines that each start with a letter for their length."""
+    lengths = b" ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+    packed = zlib.compress(data)
+    yield b"literal %d\n" % len(data)
+    for start in range(0, len(packed), 52):
+        chunk = packed[start : start + 52]
+        yield b"%c%s\n" % (lengths[len(chunk)], base64.b85encode(chunk, pad=True))
+    yield b"\n"

@@ -1,0 +1,240 @@
+"""A repository as a file system: a snapshot to read, staged changes on top, and commits that merge."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, TypeVar
+
+from tabloop.errors import Conflict, NotFound, TabloopError
+from tabloop.forges.base import BranchMoved, Commit, Forge, OnIntent, Repository, Tree
+from tabloop.fs import writes
+from tabloop.fs.branch import Branch
+from tabloop.fs.cache import Cache
+from tabloop.fs.content import refuse_lfs, to_bytes
+from tabloop.fs.draft import Staged
+from tabloop.fs.paths import normalise
+from tabloop.fs.scope import Scope, bound, current_scope
+from tabloop.fs.search import Matches, search
+from tabloop.fs.stage import Stage
+from tabloop.fs.view import DirectoryEntry, View
+from tabloop.hosts import current_host
+from tabloop.hosts.store import Store
+
+if TYPE_CHECKING:
+    from tabloop.forges.hub import Hub
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    data: bytes
+    sha: str
+    size: int
+
+    @cached_property
+    def content(self) -> str:
+        """`data` as UTF-8. Other bytes show as U+FFFD, so change such a file through `data`."""
+        return self.data.decode(errors="replace")
+
+
+class FileSystem:
+    def __init__(self, forge: Forge, branch: str | None = None, *, store: Store | None = None) -> None:
+        self.forge = forge
+        self._branch = Branch(forge, branch or "", Cache(store or current_host().store))
+        self._direct = self.stage()
+        """Stages nothing: it remembers what was read and written outside any run."""
+        self._read_directly: set[str] = set()
+        self._queue = asyncio.Lock()
+
+    @property
+    def branch(self) -> str:
+        return self._branch.name
+
+    @property
+    def head(self) -> str | None:
+        return self._branch.snapshot.commit
+
+    @property
+    def repository(self) -> Repository:
+        if self._branch.repository is None:
+            raise TabloopError("The repository is not open yet. Await initialize() first.")
+        return self._branch.repository
+
+    @property
+    def location(self) -> dict[str, str]:
+        """What `open_file_system` needs to open this again. It holds no key."""
+        return self.forge.location | ({"branch": self.branch} if self.branch else {})
+
+    @property
+    def hub(self) -> "Hub | None":
+        """Issues and pull requests, where the place has them."""
+        return None
+
+    async def initialize(self) -> None:
+        """Check access. Optional; called again, it refreshes."""
+        await self.refresh()
+
+    async def refresh(self) -> None:
+        """Take up the branch's new head. A file that was read earlier still merges when it is written."""
+        await self._branch.refresh()
+        self._forget_unread()
+
+    async def read_file(self, path: str) -> File:
+        async def read(view: View) -> File:
+            real = await view.follow(normalise(path))
+            if view.entry(real) is None:
+                self._note_read(view, real)
+            entry, data = view.file(real), await view.read(real)
+            refuse_lfs(real, data)
+            self._note_read(view, real)
+            return File(normalise(path), data, entry.sha, len(data))
+
+        return await self.look(read)
+
+    async def list_directory(self, path: str = "") -> list[DirectoryEntry]:
+        async def children(view: View) -> list[DirectoryEntry]:
+            return view.children(await view.follow(normalise(path)))
+
+        return await self.look(children)
+
+    async def exists(self, path: str) -> bool:
+        async def exists(view: View) -> bool:
+            folder, _, name = normalise(path).rpartition("/")
+            real = normalise(f"{await view.follow(folder)}/{name}")
+            found = view.entry(real) is not None or view.is_folder(real)
+            if not found:
+                self._note_read(view, real)
+            elif real in view.draft.seen and not view.draft.seen[real].entry and real not in view.draft.files:
+                view.draft.see(real, None)
+            return found
+
+        return await self.look(exists)
+
+    async def search_code(self, query: str, extension: str | None = None, regex: bool = False) -> Matches:
+        """The matching lines, by path. Its `.skipped` says which files were left out, and why."""
+        return await self.look(lambda view: search(view, query, extension, regex))
+
+    async def entries(self) -> Tree:
+        """Every file, link and submodule, in order."""
+        return (await self._view()).files()
+
+    async def paths(self) -> list[str]:
+        return list(await self.entries())
+
+    async def read_many(self, paths: Iterable[str]) -> dict[str, bytes | TabloopError]:
+        """Raw blobs, in batches: a link gives its target. This does not count as reading them, for merges."""
+        return await (await self._view()).read_many(map(normalise, paths))
+
+    async def look(self, function: Callable[[View], Awaitable[T]]) -> T:
+        """Call `function` on the files as the current run or transaction sees them."""
+        try:
+            return await function(await self._view())
+        except BranchMoved:  # a folder keeps no old versions, so an edit on disk forces the snapshot on
+            await self._branch.refresh()
+            return await function(await self._view())
+
+    async def write_file(
+        self, path: str, content: str | bytes, message: str | None = None, *, executable: bool | None = None
+    ) -> Commit | None:
+        """One commit, which is returned, unless a run or a transaction stages it or nothing changes."""
+        path, data = normalise(path), to_bytes(path, content)
+        return await self.apply(lambda view: writes.write(view, path, data, executable), message)
+
+    async def delete_file(self, path: str, message: str | None = None) -> Commit | None:
+        return await self.apply(lambda view: writes.delete(view, normalise(path)), message)
+
+    async def move(self, path: str, to: str, message: str | None = None) -> Commit | None:
+        """Move a file or a folder, with its modes, to a path that is free."""
+        return await self.apply(lambda view: writes.move(view, normalise(path), normalise(to)), message)
+
+    async def apply(
+        self, plan: Callable[[View], Awaitable[dict[str, Staged]]], message: str | None = None
+    ) -> Commit | None:
+        """Make the changes that `plan` works out. Writes queue, so each plan sees those before it."""
+        if scope := current_scope(self):
+            async with scope.stage.queue:
+                changes = await self.look(plan)
+                scope.put({path: each._replace(message=message or "") for path, each in changes.items()})
+            return None
+        async with self._queue:
+            stage = self._direct_stage()
+            with self.staging(stage):
+                await self.apply(plan)
+            return await self._commit_directly(stage, message or writes.summary(stage))
+
+    @asynccontextmanager
+    async def transaction(self, message: str) -> AsyncIterator["FileSystem"]:
+        """Every write inside is one commit, or none. Inside a run or another transaction, it joins that."""
+        outer = current_scope(self)
+        scope = Scope(outer.stage if outer else self._direct_stage(), outer)
+        try:
+            with bound(self, scope):
+                yield self
+        except BaseException:
+            scope.roll_back()
+            raise
+        scope.state = "ended"
+        if not outer:
+            await self._commit_directly(scope.stage, message)
+
+    def stage(self, records: Mapping[str, bytes] = MappingProxyType({})) -> Stage:
+        """A new stage, or one restored from what `Stage.unsaved` gave."""
+        return Stage(self._branch, records)
+
+    @contextmanager
+    def staging(self, stage: Stage) -> Iterator[None]:
+        """Reads inside see `stage`, and writes go into it."""
+        with bound(self, Scope(stage)):
+            yield
+
+    async def revert(self, sha: str, *, on_intent: OnIntent | None = None) -> Commit:
+        """Undo a commit with a new one, keeping what came after it."""
+        await self._branch.open()
+        undone, changes = await writes.revert(self._branch, sha)
+        stage = self.stage()
+        Scope(stage).put(changes)
+        subject = undone.message.partition("\n")[0]
+        message = f'Revert "{subject}"\n\nThis reverts commit {undone.sha}.'
+        if commit := await stage.commit(message, on_intent=on_intent):
+            self._forget_unread()
+            return commit
+        raise NotFound(f"Nothing of {sha[:7]} is left on {self.branch}, so there is nothing to undo.")
+
+    async def _view(self) -> View:
+        await self._branch.open()
+        scope = current_scope(self)
+        return View(self._branch, scope.stage if scope else self._direct)
+
+    def _note_read(self, view: View, path: str) -> None:
+        view.draft.see(path, view.base(path))
+        if view.draft is self._direct:
+            self._read_directly.add(path)
+
+    def _forget_unread(self) -> None:
+        """Whoever moves the snapshot on purpose accepts what became of files that they only ever wrote."""
+        for path in self._direct.seen.keys() - self._read_directly:
+            self._direct.see(path, None)
+
+    def _direct_stage(self) -> Stage:
+        stage = self.stage()
+        stage.earlier = self._direct.seen
+        return stage
+
+    async def _commit_directly(self, stage: Stage, message: str) -> Commit | None:
+        self._read_directly.update(stage.seen)
+        written = list(stage.paths)
+        try:
+            commit = await stage.commit(message)
+        except Conflict as conflict:
+            # The snapshot has moved on, and a bare retry must not take that for consent to overwrite.
+            for path in set(conflict.paths) & set(written):
+                self._direct.see(path, stage.files[path].base)
+            raise
+        for path in {*written, *stage.seen}:
+            self._direct.see(path, stage.seen.get(path))
+        return commit
