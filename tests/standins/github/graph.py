@@ -1,0 +1,127 @@
+"""GraphQL, run by graphql-core against GitHub's own schema."""
+
+import itertools
+import re
+from base64 import b64decode
+from functools import lru_cache
+
+from dulwich.objects import Blob, Tree
+
+from tests.standins.github import objects, schemas
+from tests.standins.github.routing import Refusal, Reply, not_found
+
+LARGEST_TEXT = 512_000
+_OID = re.compile(r'(?<=oid:")[0-9a-f]{40}(?=")')
+
+
+class Failure(Exception):
+    def __init__(self, kind, message):
+        super().__init__(message)
+        self.kind = kind
+
+
+def answer_graphql(request):
+    import graphql
+
+    github, query = request.github, request.json["query"]
+    if not github.has_graphql:
+        raise not_found()
+    if not request.token:
+        raise Refusal(401, "This endpoint requires you to be authenticated.")
+    if len(oids := _OID.findall(query)) > github.largest_query:
+        raise Refusal(
+            502, "Something went wrong while executing your query. This may be the result of a timeout."
+        )
+    # Validation is slow, so queries that differ only in their object ids share it.
+    numbers = itertools.count()
+    document, errors = _validated(_OID.sub(lambda _: f"#{next(numbers)}", query))
+    data, root = None, Root(request, {f"#{number}": oid for number, oid in enumerate(oids)})
+    if not errors:
+        variables = request.json.get("variables")
+        data, errors = graphql.execute_sync(
+            schemas.graphql_schema(), document, root, variable_values=variables
+        )
+    reported = []
+    for error in errors or []:
+        if not isinstance(error.original_error, Failure):
+            github.violations.append(f"GraphQL: {error.message}")
+        reported.append({"type": getattr(error.original_error, "kind", None), "message": error.message})
+    return Reply({"data": data} | ({"errors": reported} if reported else {}))
+
+
+@lru_cache(64)
+def _validated(query):
+    import graphql
+
+    document = graphql.parse(query, no_location=True)
+    return document, graphql.validate(schemas.graphql_schema(), document)
+
+
+class Root:
+    """The fields of Query and Mutation."""
+
+    def __init__(self, request, oids):
+        self.request, self.oids = request, oids
+
+    def viewer(self, _):
+        return {"login": self.request.login}
+
+    def repository(self, _, owner, name, **__):
+        repo = self._open(f"{owner}/{name}", "contents", "read")
+        return {"object": lambda _, oid: _blob_fields(objects.get(repo, self.oids.get(oid, oid), Blob))}
+
+    def createCommitOnBranch(self, _, input):
+        repo = self._open(input["branch"]["repositoryNameWithOwner"], "contents", "write")
+        branch, files, words = input["branch"]["branchName"], input["fileChanges"], input["message"]
+        if not (head := repo.head(branch)):
+            raise Failure("NOT_FOUND", "Could not resolve to a Ref")
+        if head != input["expectedHeadOid"]:
+            raise Failure(
+                "STALE_DATA", f'Expected branch to point to "{input["expectedHeadOid"]}" but it did not.'
+            )
+        changes = [(file["path"], 0, None) for file in files["deletions"]] + [
+            (file["path"], 0o100644, objects.add_blob(repo, b64decode(file["contents"])).id)
+            for file in files["additions"]
+        ]
+        message = "\n\n".join(filter(None, (words["headline"], words.get("body"))))
+        try:
+            base = objects.get(repo, repo.store[head.encode()].tree.decode(), Tree)
+            tree = objects.edit_tree(repo, base, changes)
+            commit = objects.add_commit(self.request, tree, [head.encode()], message, signed=True)
+            objects.move_branch(self.request, branch, commit)
+        except Refusal as refusal:
+            raise Failure("FORBIDDEN", refusal.reply.body["message"]) from None
+        made = objects.commit_json(repo, commit)
+        fields = {"url": made["html_url"], "author": made["author"], "committedDate": made["author"]["date"]}
+        return {"commit": {"oid": made["sha"], **fields}}
+
+    def markPullRequestReadyForReview(self, _, input):
+        name, _, number = input["pullRequestId"].removeprefix("PR_").rpartition("#")
+        self._open(name, "pull_requests", "write").pulls[int(number)]["draft"] = False
+        return {}
+
+    def _open(self, name, permission, level):
+        try:
+            repo = self.request.github.open_repo(self.request, *name.split("/"))
+        except Refusal:
+            raise Failure("NOT_FOUND", f"Could not resolve to a Repository with the name '{name}'.") from None
+        token = self.request.token
+        is_outsider = (permission, level) == ("contents", "write") and not repo.can_write(token)
+        if is_outsider or not token.allows(permission, level):
+            raise Failure("FORBIDDEN", "Resource not accessible by personal access token")
+        return repo
+
+
+def _blob_fields(blob):
+    if not blob:
+        return None
+    data = blob.data
+    is_binary = b"\0" in data[:8000]
+    return {
+        "__typename": "Blob",
+        "byteSize": len(data),
+        "isBinary": is_binary,
+        "isTruncated": len(data) > LARGEST_TEXT,
+        # Text is not bytes: a byte order mark and anything that is not UTF-8 get lost on the way.
+        "text": None if is_binary else data[:LARGEST_TEXT].decode("utf-8-sig", errors="replace"),
+    }
