@@ -1,0 +1,83 @@
+"""Running other programs without our keys, and ending them with all that they started."""
+
+import asyncio
+import codecs
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tabloop.hosts.sandbox import Transcript
+
+_HARMLESS = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "SYSTEMROOT", "COMSPEC", "PATHEXT")
+
+
+def inherited_environment(*more: str) -> dict[str, str]:
+    """A list of what may pass, because no list of what may not would name every key."""
+    return {name: os.environ[name] for name in (*_HARMLESS, *more) if name in os.environ}
+
+
+async def supervise(
+    command: Sequence[str], *, cwd: Path, env: Mapping[str, str], seconds: float
+) -> tuple[str, int | None]:
+    """The program's output, capped, and its exit status, or None if time ran out. Nothing of it lives on."""
+    process, child = await asyncio.get_running_loop().subprocess_exec(
+        _Child,
+        *command,
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
+    try:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(child.exited.wait(), seconds)
+        status = process.get_returncode()
+    finally:
+        end_tree(process.get_pid(), running=process.get_returncode() is None)
+        try:
+            await child.exited.wait()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(child.silent.wait(), 1)
+        finally:
+            process.close()
+    return str(child.transcript), status
+
+
+class _Child(asyncio.SubprocessProtocol):
+    """A protocol, because `Process.wait` also waits for whatever the program left in the background."""
+
+    def __init__(self) -> None:
+        self.transcript = Transcript()
+        self.exited, self.silent = asyncio.Event(), asyncio.Event()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        assert isinstance(data, bytes)
+        self.transcript.add(self._decoder.decode(data))
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self.silent.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+
+def end_tree(pid: int, *, running: bool) -> None:
+    """End a child that was started in a session of its own. Once it has ended, its pid may be another's."""
+    if running:
+        # Descendants include those that left the group; the group, those whose parent has gone.
+        with suppress(psutil.Error):
+            leader = psutil.Process(pid)
+            for process in [leader, *leader.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    process.kill()
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(pid, signal.SIGKILL)

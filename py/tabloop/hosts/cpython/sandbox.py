@@ -1,0 +1,58 @@
+"""Code in a child process. It is not handed the keys, but it can do whatever the user can."""
+
+import importlib.util
+import json
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tabloop.errors import TabloopError
+from tabloop.hosts import guest
+from tabloop.hosts.cpython.processes import inherited_environment, supervise
+from tabloop.hosts.sandbox import Job, Outcome
+
+_HOMES = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
+
+
+class ChildProcess:
+    isolated = False
+    packages = None
+
+    async def run(self, job: Job) -> Outcome:
+        with tempfile.TemporaryDirectory(prefix="tabloop-", ignore_cleanup_errors=True) as folder:
+            try:
+                return await _run(job, Path(folder).resolve())
+            except OSError as error:
+                raise TabloopError(f"The code's copy of the repository is unusable: {error}") from error
+
+
+async def _run(job: Job, scratch: Path) -> Outcome:
+    root, home, job_file = scratch / "repository", scratch / "home", scratch / "job.json"
+    guest.write_files(root, job.files)
+    home.mkdir()
+    job_file.write_text(
+        json.dumps({"program": job.program, "seconds": job.seconds, "pytest_folder": _pytest_folder()})
+    )
+    # A copy, because a script's folder is importable, and the http.py in ours would hide the standard one.
+    script = shutil.copyfile(guest.__file__, scratch / "tabloop-guest.py")
+    env = inherited_environment("VIRTUAL_ENV") | dict.fromkeys(_HOMES, str(home)) | {"PYTHONUTF8": "1"}
+    command = (_python(), "-u", str(script), str(job_file))
+    output, status = await supervise(command, cwd=root, env=env, seconds=job.seconds)
+    if status is None:
+        return Outcome(output, None)
+    return Outcome(output, status, *guest.find_changes(root, job.files))
+
+
+def _python() -> str:
+    """The active virtual environment's, since that is where a project's dependencies are."""
+    active = os.environ.get("VIRTUAL_ENV")
+    found = active and shutil.which("python", path=Path(active, "Scripts" if os.name == "nt" else "bin"))
+    return found or sys.executable
+
+
+def _pytest_folder() -> str:
+    """Lent to an environment that has no pytest of its own."""
+    spec = importlib.util.find_spec("pytest")
+    return str(Path(spec.origin).parent.parent) if spec and spec.origin else ""

@@ -1,0 +1,132 @@
+"""Reading `{"mcpServers": {...}}`."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tabloop.errors import TabloopError
+from tabloop.hosts import IN_BROWSER, current_host
+from tabloop.hosts.http import origin_of
+from tabloop.hosts.secrets import guard
+
+MAX_NAME_CHARS = 40
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL|(^|_)PAT$", re.IGNORECASE)
+_PUBLIC_HEADERS = ("accept", "content-type", "user-agent")
+_HTTP_TYPES = ("http", "streamable-http", "streamableHttp", "streamable_http")
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    trusted: bool
+    url: str | None = field(default=None, repr=False)
+    """None for a stdio server."""
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    command: tuple[str, ...] = field(default=(), repr=False)
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def prefix(self) -> str:
+        """With no double underscore inside, so that trust in `mcp__a__*` never covers another server."""
+        return f"mcp__{re.sub(r'[^A-Za-z0-9-]+', '_', self.name).strip('_')}__"
+
+
+def parse_config(text: str | bytes, source: str = "the MCP settings") -> list[Server]:
+    try:
+        config = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+    except (ValueError, RecursionError) as error:
+        raise TabloopError(f"Cannot read {source}: {error}. It must be plain JSON, in UTF-8.") from None
+    entries = config.get("mcpServers") if isinstance(config, dict) else None
+    if not isinstance(entries, dict):
+        raise TabloopError(f'Cannot read {source}: write it as {{"mcpServers": {{"NAME": {{"url": "…"}}}}}}.')
+    servers: dict[str, Server] = {}
+    for name, entry in entries.items():
+        try:
+            if not isinstance(entry, dict):
+                raise TabloopError('Give it a "url" or a "command", in braces.')
+            if _flag(entry, "disabled"):
+                continue
+            server = _server(name, entry)
+            if (twin := servers.setdefault(server.prefix, server)) is not server:
+                raise TabloopError(f"Its tools would be named like those of {twin.name!r}. Rename one.")
+        except TabloopError as error:
+            raise TabloopError(f"Cannot use the server {name!r} in {source}. {error}") from None
+    return list(servers.values())
+
+
+def _server(name: str, entry: dict[str, Any]) -> Server:
+    if len(name) > MAX_NAME_CHARS or not re.search(r"[A-Za-z0-9]", name):
+        raise TabloopError(f"Name it with at most {MAX_NAME_CHARS} letters, digits and hyphens.")
+    kind, trusted = entry.get("type", "stdio" if "command" in entry else "http"), _flag(entry, "trust")
+    if kind in _HTTP_TYPES:
+        url = _text(entry.get("url"), "url").strip()
+        origin_of(url)
+        return Server(name, trusted, url=url, headers=_headers(entry))
+    if kind != "stdio":
+        raise TabloopError(f'Its type is {kind!r}. Use "http" (Streamable HTTP, often at /mcp) or "stdio".')
+    if IN_BROWSER:
+        raise TabloopError('A tab cannot start a program. Serve it over HTTP, and give its "url".')
+    args = entry.get("args", [])
+    if not isinstance(args, list):
+        raise TabloopError('Its "args" must be a list.')
+    env = _texts(entry, "env")
+    for variable, value in env.items():
+        _guard_if_secret(variable, value)
+    command = (_text(entry.get("command"), "command"), *(_text(arg, "args") for arg in args))
+    return Server(name, trusted, command=command, env=env)
+
+
+def _headers(entry: dict[str, Any]) -> dict[str, str]:
+    headers = {name.strip().lower(): value.strip() for name, value in _texts(entry, "headers").items()}
+    for name, value in headers.items():
+        if not (HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+            raise TabloopError(
+                f"Its header {name[:20]!r} holds a character that no header has. Copy it again."
+            )
+        if name not in _PUBLIC_HEADERS:
+            guard(value.rpartition(" ")[2])  # without "Bearer "
+    return headers
+
+
+def _flag(entry: dict[str, Any], key: str) -> bool:
+    value = entry.get(key, False)
+    if not isinstance(value, bool):
+        raise TabloopError(f'Its "{key}" must be true or false, without quotes.')
+    return value
+
+
+def _texts(entry: dict[str, Any], key: str) -> dict[str, str]:
+    values = entry.get(key) or {}
+    if not isinstance(values, dict):
+        raise TabloopError(f'Write its "{key}" as {{"NAME": "value"}}.')
+    return {name: _text(value, key) for name, value in values.items()}
+
+
+def _text(value: Any, key: str) -> str:
+    if isinstance(value, int | float):
+        return json.dumps(value)
+    if not isinstance(value, str):
+        raise TabloopError(f'Its "{key}" is missing, or is not text.')
+    return _VARIABLE.sub(_expand, value)
+
+
+def _expand(match: re.Match[str]) -> str:
+    name, default = match.groups()
+    value = current_host().environment.get(name)
+    if not value and default is not None:
+        return default
+    if value is None:
+        cure = "A tab has no variables: write the value itself" if IN_BROWSER else "Set it"
+        raise TabloopError(f"The variable {name} is not set. {cure}, or write ${{{name}:-default}}.")
+    _guard_if_secret(name, value)
+    return value
+
+
+def _guard_if_secret(name: str, value: str) -> None:
+    if _SECRET_NAME.search(name):
+        guard(value.strip())

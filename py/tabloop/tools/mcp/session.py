@@ -1,0 +1,210 @@
+"""The protocol, over any channel: the stateless revision first, else the older handshake."""
+
+import asyncio
+import contextvars
+import itertools
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, Protocol
+
+from tabloop.errors import Denied, TabloopError
+from tabloop.hosts.secrets import redact
+from tabloop.tools.mcp.forms import answer_form
+
+Message = dict[str, Any]
+Receiver = Callable[[Any], None]
+
+STATELESS_VERSION = "2026-07-28"
+HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+PROBE_SECONDS = 4.0
+MAX_MESSAGE_BYTES = 20_000_000
+MAX_TOOLS = 1_000
+MAX_INPUT_ROUNDS = 10
+
+_CLIENT = {"name": "tabloop", "version": "0.1.0"}
+_CAPABILITIES: Message = {"elicitation": {"form": {}}}
+_ENVELOPE = {
+    "io.modelcontextprotocol/protocolVersion": STATELESS_VERSION,
+    "io.modelcontextprotocol/clientCapabilities": _CAPABILITIES,
+    "io.modelcontextprotocol/clientInfo": _CLIENT,
+}
+_METHOD_NOT_FOUND, _UNSUPPORTED_VERSION = -32601, -32022
+
+
+class SessionEnded(TabloopError):
+    """The server no longer knows us, and did nothing. A new handshake mends it."""
+
+
+class RpcError(TabloopError):
+    def __init__(self, error: Any) -> None:
+        fields = error if isinstance(error, dict) else {"message": error}
+        self.code = fields.get("code")
+        super().__init__(f"The server refused: {redact(str(fields.get('message'))[:2000]).rstrip('.')}.")
+
+
+class Channel(Protocol):
+    """Carries messages to one server, and hands those that come back to its `Receiver`."""
+
+    async def send(
+        self,
+        message: Message,
+        version: str | None,
+        headers: Mapping[str, str],
+        reply: asyncio.Future[Message] | None,
+    ) -> None:
+        """Returns once `reply` is done, or at once for a message that gets none."""
+
+    async def close(self) -> None: ...
+
+
+class Session:
+    def __init__(self, name: str, open_channel: Callable[[Receiver], Channel]) -> None:
+        self._name = name
+        self._channel = open_channel(self._receive)
+        self._version: str | None = None
+        self._ids = itertools.count(1)
+        self._replies: dict[int, asyncio.Future[Message]] = {}
+        self._answers: set[asyncio.Task[None]] = set()
+        self._caller: contextvars.Context | None = None
+
+    async def open(self) -> None:
+        # Older servers meet the probe with an error, with silence, or, in a tab, by failing its preflight.
+        try:
+            async with asyncio.timeout(PROBE_SECONDS):
+                if await self._discover():
+                    return
+        except Denied:
+            raise
+        except (TabloopError, TimeoutError):
+            pass
+        try:
+            await self._shake_hands()
+        except RpcError as error:
+            # A server that was slow to start took the probe after all.
+            if error.code != _UNSUPPORTED_VERSION or not await self._discover():
+                raise
+
+    async def close(self) -> None:
+        self._stop_answering()
+        await self._channel.close()
+
+    async def list_tools(self) -> list[Message]:
+        tools: list[Any] = []
+        params: Message = {}
+        while True:
+            page = await self._request("tools/list", params)
+            tools += page["tools"] if isinstance(page.get("tools"), list) else []
+            if len(tools) > MAX_TOOLS:
+                raise TabloopError(f"It lists over {MAX_TOOLS:,} tools. Have it offer fewer.")
+            if page.get("nextCursor") is None:
+                return [
+                    tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str)
+                ]
+            params = {"cursor": page["nextCursor"]}
+
+    async def call_tool(self, name: str, arguments: Message, headers: Mapping[str, str]) -> Message:
+        self._caller = contextvars.copy_context()
+        params = call = {"name": name, "arguments": arguments}
+        try:
+            for _ in range(MAX_INPUT_ROUNDS):
+                try:
+                    result = await self._request("tools/call", params, headers)
+                except SessionEnded:
+                    await self.open()
+                    result = await self._request("tools/call", params, headers)
+                if result.get("resultType") != "input_required":
+                    return result
+                params = call | await self._inputs(result)
+        finally:
+            self._caller = None
+            self._stop_answering()
+        raise TabloopError(f"The server asked for more input {MAX_INPUT_ROUNDS} times, and gave no result.")
+
+    async def _discover(self) -> bool:
+        self._version = STATELESS_VERSION
+        versions = (await self._request("server/discover", {})).get("supportedVersions")
+        return isinstance(versions, list) and STATELESS_VERSION in versions
+
+    async def _shake_hands(self) -> None:
+        self._version = None
+        hello = {
+            "protocolVersion": HANDSHAKE_VERSIONS[0],
+            "capabilities": _CAPABILITIES,
+            "clientInfo": _CLIENT,
+        }
+        version = (await self._request("initialize", hello)).get("protocolVersion")
+        if version not in HANDSHAKE_VERSIONS:
+            raise TabloopError(
+                f"It speaks MCP {str(version)[:40]}, which tabloop does not. Update one of them."
+            )
+        self._version = version
+        await self._tell({"method": "notifications/initialized"})
+
+    async def _request(
+        self, method: str, params: Message, headers: Mapping[str, str] | None = None
+    ) -> Message:
+        if self._version == STATELESS_VERSION:
+            params = params | {"_meta": _ENVELOPE}
+        number = next(self._ids)
+        reply = self._replies[number] = asyncio.get_running_loop().create_future()
+        message = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+        try:
+            await self._channel.send(message, self._version, headers or {}, reply)
+        except asyncio.CancelledError:
+            if method == "tools/call":
+                with suppress(TabloopError, TimeoutError):
+                    cancel = {"method": "notifications/cancelled", "params": {"requestId": number}}
+                    await asyncio.wait_for(self._tell(cancel), 1)
+            raise
+        finally:
+            del self._replies[number]
+        result = reply.result().get("result")
+        if not isinstance(result, dict):
+            raise RpcError(reply.result().get("error") or "a reply with no result")
+        return result
+
+    async def _tell(self, message: Message) -> None:
+        await self._channel.send({"jsonrpc": "2.0", **message}, self._version, {}, None)
+
+    def _receive(self, message: Any) -> None:
+        if not (isinstance(message, dict) and isinstance(message.get("id"), int | str)):
+            return
+        if "method" not in message:
+            if (reply := self._replies.get(message["id"])) and not reply.done():
+                reply.set_result(message)
+            return
+        # In the caller's context, since that is where the run's user can be asked.
+        answer = (self._caller or contextvars.Context()).run(asyncio.ensure_future, self._answer(message))
+        self._answers.add(answer)
+        answer.add_done_callback(self._answers.discard)
+
+    def _stop_answering(self) -> None:
+        for answer in self._answers:
+            answer.cancel()
+
+    async def _answer(self, request: Message) -> None:
+        result = await self._serve(request)
+        error = {"code": _METHOD_NOT_FOUND, "message": "Method not found"}
+        with suppress(TabloopError):
+            await self._tell(
+                {"id": request["id"]} | ({"error": error} if result is None else {"result": result})
+            )
+
+    async def _inputs(self, result: Message) -> Message:
+        """What the stateless revision wants added to a call before it is made again."""
+        more = {"requestState": result["requestState"]} if "requestState" in result else {}
+        if isinstance(requests := result.get("inputRequests"), dict):
+            more["inputResponses"] = {key: await self._serve(request) for key, request in requests.items()}
+            if None in more["inputResponses"].values():
+                raise TabloopError(
+                    "This tool needs sampling or roots from its client, and tabloop has neither."
+                )
+        return more
+
+    async def _serve(self, request: Any) -> Message | None:
+        match request:
+            case {"method": "ping"}:
+                return {}
+            case {"method": "elicitation/create", "params": dict(form)}:
+                return await answer_form(self._name, form)
+        return None

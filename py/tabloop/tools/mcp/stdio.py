@@ -1,0 +1,114 @@
+"""A server that is a program: one JSON message a line. CPython only."""
+
+import asyncio
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from subprocess import PIPE
+from typing import Any
+
+from tabloop.errors import TabloopError, Unreachable
+from tabloop.hosts.cpython.processes import end_tree, inherited_environment
+from tabloop.hosts.secrets import redact
+from tabloop.tools.mcp.config import Server
+from tabloop.tools.mcp.session import MAX_MESSAGE_BYTES, Message, Receiver, SessionEnded
+
+# Enough for npx and uvx to find their caches. Keys reach a server only through its "env".
+_USER_VARIABLES = (
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "TMPDIR",
+    "TEMP",
+    "USERPROFILE",
+    "APPDATA",
+    "LOCALAPPDATA",
+)
+_LAST_WORDS_CHARS = 500
+
+
+class StdioChannel:
+    def __init__(self, server: Server, receive: Receiver) -> None:
+        self._server, self._receive = server, receive
+        self._running: tuple[asyncio.subprocess.Process, asyncio.Task[str]] | None = None
+
+    async def send(
+        self,
+        message: Message,
+        version: str | None,
+        headers: Mapping[str, str],
+        reply: asyncio.Future[Message] | None,
+    ) -> None:
+        if not self._running or self._running[1].done():
+            if message.get("method") not in ("server/discover", "initialize"):
+                raise SessionEnded("Its program has ended.")
+            await self.close()
+            process = await self._start()
+            self._running = process, asyncio.create_task(self._read(process))
+        process, reading = self._running
+        assert process.stdin
+        process.stdin.write(json.dumps(message).encode() + b"\n")
+        if reply:
+            either: list[asyncio.Future[Any]] = [reply, reading]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if not reply.done():
+                raise Unreachable(reading.result())
+
+    async def close(self) -> None:
+        if not self._running:
+            return
+        (process, reading), self._running = self._running, None
+        assert process.stdin
+        process.stdin.close()
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), 1)
+        finally:
+            end_tree(process.pid, running=process.returncode is None)
+        await asyncio.wait([reading], timeout=1)
+        reading.cancel()
+
+    async def _start(self) -> asyncio.subprocess.Process:
+        program, *args = self._server.command
+        env = inherited_environment(*_USER_VARIABLES) | dict(self._server.env)
+        try:
+            return await asyncio.create_subprocess_exec(
+                shutil.which(os.path.expanduser(program), path=env.get("PATH")) or program,  # noqa: PTH111
+                *args,
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=PIPE,
+                env=env,
+                limit=MAX_MESSAGE_BYTES,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise TabloopError(
+                redact(f'Its program cannot be started ({error}). Install it, or correct its "command".')
+            ) from None
+
+    async def _read(self, process: asyncio.subprocess.Process) -> str:
+        """Deliver messages until there are no more, and say why."""
+        assert process.stdout and process.stderr
+        last_words = asyncio.create_task(_last_words(process.stderr))
+        try:
+            async for line in process.stdout:
+                # Servers do print banners among their messages.
+                with suppress(ValueError, RecursionError):
+                    self._receive(json.loads(line))
+            said = await last_words
+        except ValueError:
+            return f"It sent a message over the limit of {MAX_MESSAGE_BYTES:,} bytes. Ask for less."
+        finally:
+            last_words.cancel()
+        return f"Its program ended{f', saying: {said}' if said else ''}. Run its command by hand to see why."
+
+
+async def _last_words(stream: asyncio.StreamReader) -> str:
+    tail = b""
+    while chunk := await stream.read(65_536):
+        tail = (tail + chunk)[-65_536:]
+    return redact(tail.decode(errors="replace")).strip().rstrip(".")[-_LAST_WORDS_CHARS:]

@@ -1,0 +1,116 @@
+"""Which servers a run gets, and connecting to them."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from tabloop.errors import TabloopError
+from tabloop.tools.base import Tool
+from tabloop.tools.forge import forge_tools
+from tabloop.tools.mcp.config import Server, parse_config
+from tabloop.tools.mcp.http import HttpChannel
+from tabloop.tools.mcp.session import Session
+from tabloop.tools.mcp.tools import server_tools
+
+if TYPE_CHECKING:
+    from tabloop.forges.hub import Hub
+
+Notify = Callable[[str], Awaitable[None]]
+Toolbox = Callable[[Notify], AbstractAsyncContextManager[list[Tool]]]
+
+CONNECT_SECONDS = 12.0
+START_SECONDS = 45.0  # npx and uvx download a server the first time
+
+
+def toolboxes_from(text: str | None, hub: "Hub | None" = None) -> list[Toolbox]:
+    """The servers in `text`, or, where there is no text, the built-in tools for the forge."""
+    if text and text.strip():
+        return [partial(_toolbox, parse_config(text), ())]
+    return [lambda notify: nullcontext(forge_tools(hub))] if hub else []
+
+
+def saved_toolboxes(repository: str | None = None, hub: "Hub | None" = None) -> list[Toolbox]:
+    """From the user's config folder, on CPython. Never from a repository: a config can start programs."""
+    from tabloop.hosts.cpython import config_folder
+
+    folder = config_folder() / "mcp"
+    # Forges ignore the case of names, so OWNER/REPO may be spelled in any.
+    own = [
+        path
+        for path in folder.glob("*/*.json")
+        if f"{path.parent.name}/{path.stem}".lower() == (repository or "").lower()
+    ]
+    for path in [*sorted(own), folder / "default.json"]:
+        try:
+            servers = parse_config(path.read_bytes(), str(path))
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise TabloopError(f"Cannot read {path}: {error.strerror}. Mend or remove it.") from None
+        exposed = os.name == "posix" and path.stat().st_mode & 0o066
+        warnings = [f"Other users have access to {path}, which may hold keys. Run: chmod 600 {path}"]
+        return [partial(_toolbox, servers, warnings if exposed else ())]
+    return toolboxes_from(None, hub)
+
+
+async def check_servers(text: str) -> list[dict[str, Any]]:
+    """The connection test: each server's tools, or why there are none."""
+    async with _connected(parse_config(text)) as found:
+        return [
+            {
+                "name": name,
+                "tools": [{"name": tool.name, "description": tool.description} for tool in tools],
+                "error": error,
+            }
+            for name, tools, error in found
+        ]
+
+
+@asynccontextmanager
+async def _toolbox(
+    servers: list[Server], warnings: Sequence[str], notify: Notify
+) -> AsyncIterator[list[Tool]]:
+    for warning in warnings:
+        await notify(warning)
+    async with _connected(servers) as found:
+        for name, _, error in found:
+            if error:
+                await notify(f"Going on without the MCP server {name}. {error}")
+        yield [tool for _, tools, _ in found for tool in tools]
+
+
+@asynccontextmanager
+async def _connected(servers: list[Server]) -> AsyncIterator[list[tuple[str, list[Tool], str | None]]]:
+    """All at once, so that a run waits for the slowest server and not for their sum."""
+    sessions = [_session(server) for server in servers]
+    try:
+        yield await asyncio.gather(*map(_discover, servers, sessions))
+    finally:
+        await asyncio.gather(*(session.close() for session in sessions))
+
+
+def _session(server: Server) -> Session:
+    if server.url:
+        return Session(server.name, partial(HttpChannel, server.url, server))
+    from tabloop.tools.mcp.stdio import StdioChannel
+
+    return Session(server.name, partial(StdioChannel, server))
+
+
+async def _discover(server: Server, session: Session) -> tuple[str, list[Tool], str | None]:
+    seconds = CONNECT_SECONDS if server.url else START_SECONDS
+    try:
+        async with asyncio.timeout(seconds):
+            await session.open()
+            return server.name, server_tools(server, session, await session.list_tools()), None
+    except TimeoutError:
+        return (
+            server.name,
+            [],
+            f"It listed no tools within {seconds:g} seconds. Check that it runs, or disable it.",
+        )
+    except TabloopError as error:
+        return server.name, [], str(error)

@@ -1,0 +1,101 @@
+"""A server's tools as ours: names that every provider takes, and results as text."""
+
+import asyncio
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tabloop.errors import TabloopError, Unreachable
+from tabloop.tools.base import Output, Tool
+from tabloop.tools.mcp.config import Server
+from tabloop.tools.mcp.headers import parameter_headers
+from tabloop.tools.mcp.session import Message, Session
+
+CALL_SECONDS = 300.0
+MAX_NAME_CHARS = 64
+MAX_DESCRIPTION_CHARS = 2_000
+
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+def server_tools(server: Server, session: Session, listed: list[Message]) -> list[Tool]:
+    by_name = {tool["name"]: tool for tool in listed}
+    names = _names(server.prefix, list(by_name))
+    return [_tool(server, session, names[name], tool) for name, tool in by_name.items()]
+
+
+def _names(prefix: str, originals: list[str]) -> dict[str, str]:
+    """The same in any order of listing, so that a stored run and an `--allow` keep their meaning."""
+    plain = {name: prefix + re.sub(r"[^A-Za-z0-9_-]", "_", name) for name in originals}
+    taken = list(plain.values())
+    for original, name in plain.items():
+        if len(name) > MAX_NAME_CHARS or (name != prefix + original and taken.count(name) > 1):
+            digest = hashlib.sha256(original.encode(errors="replace")).hexdigest()[:8]
+            plain[original] = f"{name[: MAX_NAME_CHARS - 9]}_{digest}"
+    return plain
+
+
+def _tool(server: Server, session: Session, name: str, listed: Message) -> Tool:
+    schema = _object(listed.get("inputSchema"))
+    schema = schema | {"type": "object", "properties": _object(schema.get("properties"))}
+    if not isinstance(schema.get("required", []), list):
+        del schema["required"]
+
+    async def call(params: dict[str, Any]) -> Output:
+        try:
+            async with asyncio.timeout(CALL_SECONDS):
+                result = await session.call_tool(
+                    listed["name"], params, dict(parameter_headers(schema, params))
+                )
+        except (TimeoutError, Unreachable) as error:
+            cause = str(error) or f"It took over {CALL_SECONDS:g} seconds."
+            raise TabloopError(
+                f"The MCP server {server.name} gave no result. {cause} "
+                "The outcome is unknown: check before you repeat the call."
+            ) from None
+        return _output(result)
+
+    return Tool(
+        name,
+        str(listed.get("description") or listed.get("title") or listed["name"])[:MAX_DESCRIPTION_CHARS],
+        schema,
+        call,
+        # The hint is the server's own claim, so it counts only where the user trusts the server.
+        read_only=server.trusted and _object(listed.get("annotations")).get("readOnlyHint") is True,
+        needs_approval=not server.trusted,
+    )
+
+
+def _output(result: Message) -> Output:
+    blocks = result["content"] if isinstance(result.get("content"), list) else []
+    text = "\n".join(map(_as_text, blocks))
+    if not text and result.get("structuredContent") is not None:
+        text = json.dumps(result["structuredContent"], ensure_ascii=False)
+    if result.get("isError"):
+        raise TabloopError(text or "The tool failed, and did not say why.")
+    images = list(_images(blocks))
+    return Output(text or "(no output)", {"images": images} if images else {})
+
+
+def _as_text(block: Any) -> str:
+    match block:
+        case {"text": str(text)} | {"resource": {"text": str(text)}}:
+            return text
+        case {"type": "resource_link", "uri": str(uri)}:
+            return f"[{block.get('name', 'resource')}: {uri}]"
+        case {"type": "image", "mimeType": mime} if mime in _IMAGE_TYPES:
+            return "[an image, shown to the user]"
+    return f"[{_object(block).get('type', 'content')} that is not text]"
+
+
+def _images(blocks: list[Any]) -> Iterator[dict[str, str]]:
+    for block in blocks:
+        match block:
+            case {"type": "image", "mimeType": mime, "data": str(data)} if mime in _IMAGE_TYPES:
+                yield {"path": "image", "mime": mime, "base64": data}
+
+
+def _object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
