@@ -1,0 +1,75 @@
+"""Flags that several commands share, and what is built from them."""
+
+import argparse
+
+from tabloop.cli.settings import add_env_file
+from tabloop.hosts import current_host
+from tabloop.models import get_model
+from tabloop.models.base import Model
+
+
+def add_forge_flags(parser: argparse.ArgumentParser) -> None:
+    """What goes with `--repo`."""
+    parser.add_argument(
+        "--forge", choices=("github", "gitea", "gogs"), help="the kind of server (default: github)"
+    )
+    parser.add_argument("--api-url", metavar="URL", help="its API, such as https://HOST/api/v3 or /api/v1")
+    add_env_file(parser)
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("model")
+    group.add_argument("--model", metavar="PROVIDER:NAME", help="default: gemini:gemini-flash-latest")
+    group.add_argument(
+        "--base-url", metavar="URL", help="the model's server, with its version: http://HOST/v1"
+    )
+    group.add_argument(
+        "--protocol", choices=("native", "tags"), help="tags, for a model that cannot call functions"
+    )
+    group.add_argument(
+        "--max-steps", type=positive_int, metavar="N", help="pause after N steps (default: 25)"
+    )
+    group.add_argument("--max-cost", type=positive_float, metavar="USD", help="pause once this much is spent")
+
+
+def add_approval_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("approval")
+    group.add_argument("--yes", action="store_true", help="commit without asking")
+    group.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="TOOL",
+        help="let this tool, or those that match this glob, run unasked; may be repeated",
+    )
+
+
+def repository_config(args: argparse.Namespace) -> dict[str, str]:
+    """Flags over the environment."""
+    flags = {name: getattr(args, name, None) for name in ("repo", "branch", "forge", "api_url")}
+    return current_host().saved_repository() | {name: value for name, value in flags.items() if value}
+
+
+def chosen_model(args: argparse.Namespace) -> Model:
+    return get_model(args.model, base_url=args.base_url, protocol=args.protocol)
+
+
+def limits(args: argparse.Namespace) -> dict[str, float]:
+    given = {"max_iterations": args.max_steps, "max_cost": args.max_cost}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def positive_int(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, 1 or more")
+    return int(text)
+
+
+def positive_float(text: str) -> float:
+    try:
+        number = float(text.removeprefix("$"))
+    except ValueError:
+        number = 0
+    if not number > 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an amount above zero, such as 0.50")
+    return number

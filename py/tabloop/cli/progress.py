@@ -1,0 +1,92 @@
+"""A run's events, drawn in a terminal. Progress goes to stderr, so that stdout holds the answer alone."""
+
+import json
+import re
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from tabloop.loop.events import Event
+from tabloop.loop.export import describe_totals
+
+console = Console(stderr=True, highlight=False, soft_wrap=True)
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MARKS = {"pending": "[ ]", "in_progress": "[>]", "done": "[x]"}
+
+
+def printable(text: str) -> str:
+    """Text from a model or a file must not move the cursor, or it could hide what is being approved."""
+    visible = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    return visible.encode(errors="replace").decode()
+
+
+def say(text: str, style: str = "", end: str = "\n") -> None:
+    console.print(Text(printable(text), style), end=end)
+
+
+class Progress:
+    """Call it with each event."""
+
+    def __init__(self) -> None:
+        self._streaming: str | None = None
+
+    def __call__(self, event: Event) -> None:
+        data, indent = event.data, "    " if event.parent else ""
+        if event.type == "delta":
+            self._stream(data["kind"], data["text"])
+            return
+        streamed = self._end_stream()
+        if event.type == "model_reply" and not streamed and data["thought"]:
+            say(indent + data["thought"], "dim")
+        for text, style in _lines(event):
+            say(indent + text, style)
+
+    def _stream(self, kind: str, text: str) -> None:
+        if not console.is_terminal:  # A log gets whole lines, and the answer once.
+            return
+        if self._streaming != kind:
+            self._end_stream()
+        self._streaming = kind
+        say(text, "dim" if kind == "thought" else "", end="")
+
+    def _end_stream(self) -> bool:
+        streamed, self._streaming = self._streaming is not None, None
+        if streamed:
+            console.print()
+        return streamed
+
+
+def _lines(event: Event) -> list[tuple[str, str]]:
+    data = event.data
+    match event.type:
+        case "run_start":
+            return [(f"Run {event.run}, with {data['model']}. Ctrl-C stops it.", "dim")]
+        case "tool_start":
+            return [(f"→ {data['name']} {_brief(_arguments(data['params']))}", "cyan")]
+        case "tool_result" if todos := data["details"].get("todos"):
+            return [(f"  {_MARKS[todo['status']]} {todo['text']}", "") for todo in todos]
+        case "tool_result":
+            return [(f"  {_brief(data['content'], 200)}", "red" if data["is_error"] else "dim")]
+        case "commit":
+            where = f" to {data['branch']}" if data["branch"] else ""
+            return [(f"Committed {data['sha'][:7]}{where}. {data['url'] or ''}".strip(), "green")]
+        case "compaction":
+            return [("Summarised the earlier steps to make room.", "dim")]
+        case "notice" if data["kind"] != "intent":
+            return [(f"{data['text']} {data.get('url', '')}".strip(), "yellow")]
+        case "run_end":
+            return [(f"{data['status'].capitalize()}: {describe_totals(data['totals'])}.", "dim")]
+    return []
+
+
+def _arguments(params: dict[str, Any]) -> str:
+    return " ".join(
+        f"{name}={_brief(json.dumps(value, ensure_ascii=False), 50)}" for name, value in params.items()
+    )
+
+
+def _brief(text: str, limit: int = 120) -> str:
+    first, *rest = text.strip().splitlines() or [""]
+    return first[:limit] + ("…" if len(first) > limit else "") + (f" (+{len(rest)} lines)" if rest else "")

@@ -1,0 +1,117 @@
+"""Asking the person at the terminal: may this tool run, and should these changes be committed?"""
+
+import asyncio
+import difflib
+import json
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+from tabloop.cli.progress import say
+from tabloop.errors import Conflict
+from tabloop.fs.diff import Change
+from tabloop.loop.approvals import Approval
+from tabloop.loop.github import AgentLoopGitHub
+from tabloop.models.base import ToolCall
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def interactive() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+async def ask(question: str) -> str:
+    say(question, "bold", end=" ")
+    loop = asyncio.get_running_loop()
+    line: asyncio.Future[bytes] = loop.create_future()
+
+    def deliver(typed: bytes) -> None:
+        if not line.done():
+            line.set_result(typed)
+
+    # A daemon thread on the bare descriptor, so that Ctrl-C can end the process while it waits.
+    def read() -> None:
+        typed = os.read(sys.stdin.fileno(), 4096)
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(deliver, typed)
+
+    threading.Thread(target=read, daemon=True).start()
+    return (await line).decode(errors="replace").strip()
+
+
+async def approve(call: ToolCall) -> Approval:
+    if not interactive():
+        return Approval(
+            False, reason=f"There is no terminal to ask at. The user can pass --allow {call.name}."
+        )
+    say(f"The agent asks to use {call.name}:", "yellow")
+    for name, value in call.params.items():
+        say(f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}")
+    typed = await ask("Allow it? [y]es, [a]lways in this run, [N]o, or type why not:")
+    if typed.lower() in ("y", "yes", "a", "always"):
+        return Approval(True, always=typed.lower().startswith("a"))
+    return Approval(False, reason="" if typed.lower() in ("n", "no") else typed)
+
+
+def show_changes(changes: Sequence[Change]) -> None:
+    for change in changes:
+        say(f"\n{change.path} ({change.status}, +{change.added} -{change.removed})", "bold")
+        for line in ["Binary file."] if change.binary else change.diff.removesuffix("\n").split("\n"):
+            say(line.removesuffix("\r"), _DIFF_STYLES.get(line[:1], ""))
+
+
+async def review(agent: AgentLoopGitHub) -> None:
+    """Show what is staged and do with it what the user says."""
+    if not (changes := await agent.changes()):
+        return None
+    show_changes(changes)
+    choices = "[y]es, edit the [m]essage, " + ("open a [p]ull request, " if agent.fs.hub else "")
+    message = agent.commit_message()
+    while interactive():
+        match (await ask(f"\nCommit as {message!r}? {choices}[d]iscard, or [N]ot now:")).lower():
+            case "y" | "yes":
+                await agent.commit(message)
+                return None
+            case "m":
+                message = await ask("Message:") or message
+            case "p" if agent.fs.hub:
+                suggested = f"tabloop-{agent.id}"
+                await agent.open_pull_request(message, await ask(f"Branch [{suggested}]:") or suggested)
+                return None
+            case "d":
+                await agent.discard()
+                return
+            case "" | "n" | "no":
+                break
+    say(
+        f"Nothing was committed. The changes are kept: `tabloop resume {agent.id} --yes` commits them.",
+        "yellow",
+    )
+
+
+async def settle(agent: AgentLoopGitHub, conflict: Conflict) -> None:
+    """Show both sides of each file and let the user choose. Raises the conflict again if they do not."""
+    for file in conflict.files:
+        sides = {"o": file.ours, "t": file.theirs}
+        say(f"\n{file.path} was also changed by someone else.", "bold yellow")
+        for name, side in (("Ours", file.ours), ("Theirs", file.theirs)):
+            say(f"{name}:", "bold")
+            for line in _difference(file.base, side):
+                say(line, _DIFF_STYLES.get(line[:1], ""))
+        choice = (
+            (await ask("Keep [o]urs, keep [t]heirs, or [N]either for now:")).lower() if interactive() else ""
+        )
+        if choice not in sides:
+            say(f"The changes are kept: `tabloop resume {agent.id}` asks again.", "yellow")
+            raise conflict
+        await agent.resolve(file.path, sides[choice])
+
+
+def _difference(base: bytes | None, side: bytes | None) -> list[str]:
+    if side is None:
+        return ["Deleted."]
+    before, after = ((data or b"").decode(errors="replace").splitlines() for data in (base, side))
+    return list(difflib.unified_diff(before, after, lineterm=""))[2:]

@@ -1,0 +1,80 @@
+"""What a step works with."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tabloop.fs import FileSystem
+from tabloop.loop.conversation import Conversation
+from tabloop.loop.events import EventType
+from tabloop.loop.log import RunLog
+from tabloop.models import get_model
+from tabloop.models.base import Model, ToolCall
+from tabloop.tools.base import Tool
+
+CommitMode = Literal["end", "each", "review"]
+
+Approve = Callable[[ToolCall], Any]
+"""Sync or async. Gives true or false, or an `Approval`."""
+
+
+Toolbox = Callable[[Callable[[str], Awaitable[None]]], AbstractAsyncContextManager[Sequence[Tool]]]
+"""Tools that need a connection, opened each time a run starts. It is given a way to warn the user."""
+
+
+class Options(ABC):
+    """What the user chose. Steps read it afresh, so the model and the limits can change while a run goes."""
+
+    _kind = "plain"
+    """Which class to resume the run as."""
+    goal: str
+    instructions: str
+    toolboxes: Sequence[Toolbox]
+    offer: Callable[[Tool], bool] | None = None
+    """Keeps the tools that it refuses from the model."""
+    memory: FileSystem | None = None
+    """Where project memory and skills come from, if not from where the run works."""
+    max_iterations: int
+    max_cost: float | None
+    commit_mode: CommitMode
+    approve: Approve | None
+    allow: Sequence[str]
+    _model: Model | str | None
+
+    @property
+    def model(self) -> Model:
+        # Resolved on use: reading a past run needs no key.
+        if self._model is None or isinstance(self._model, str):
+            self._model = get_model(self._model)
+        return self._model
+
+    @model.setter
+    def model(self, model: Model | str) -> None:
+        self._model = model
+
+    @abstractmethod
+    def _tools_for(self, fs: FileSystem | None) -> list[Tool]: ...
+
+
+@dataclass(frozen=True)
+class Run:
+    log: RunLog
+    options: Options
+    system: str
+    tools: Mapping[str, Tool]
+    pace: Callable[[], Awaitable[None]]
+    """Waits for the reader of the events to keep up. This is also where a stop takes hold."""
+    after_write: Callable[[], Awaitable[None]]
+    parent: str | None = None
+    """In a sub-agent, the id of the `task` call."""
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.log.state.conversations[self.parent]
+
+    async def record(self, type: EventType, **data: Any) -> None:
+        self.log.add(type, data, self.parent)
+        await self.log.save()
+        await self.pace()
