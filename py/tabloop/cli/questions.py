@@ -66,7 +66,7 @@ def show_changes(changes: Sequence[Change]) -> None:
 async def review(agent: AgentLoopGitHub) -> None:
     """Show what is staged and do with it what the user says."""
     if not (changes := await agent.changes()):
-        return None
+        return
     show_changes(changes)
     choices = "[y]es, edit the [m]essage, " + ("open a [p]ull request, " if agent.fs.hub else "")
     message = agent.commit_message()
@@ -74,13 +74,13 @@ async def review(agent: AgentLoopGitHub) -> None:
         match (await ask(f"\nCommit as {message!r}? {choices}[d]iscard, or [N]ot now:")).lower():
             case "y" | "yes":
                 await agent.commit(message)
-                return None
+                return
             case "m":
                 message = await ask("Message:") or message
             case "p" if agent.fs.hub:
                 suggested = f"tabloop-{agent.id}"
                 await agent.open_pull_request(message, await ask(f"Branch [{suggested}]:") or suggested)
-                return None
+                return
             case "d":
                 await agent.discard()
                 return

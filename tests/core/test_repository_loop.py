@@ -1,0 +1,197 @@
+"""The agent on a repository: commit modes, review, the prompt, sub-agents."""
+
+from datetime import date
+
+import pytest
+
+from tabloop import AgentLoop, AgentLoopGitHub, Conflict, MemoryStore, TabloopError, tool
+from tabloop.fs import open_file_system
+from tabloop.loop.log import list_runs
+from tabloop.loop.prompt import repository_map
+from tabloop.models import ScriptedModel
+from tests.core.scripts import action, answer, logged, results
+from tests.core.workspace import contents, workspace
+
+FILES = {"VERSION": "1\n", "a.txt": "one\ntwo\n"}
+TWO_WRITES = [action("fs_write", path="b.txt", content="b"), action("fs_delete", path="VERSION"), answer()]
+
+
+@pytest.fixture
+def store():
+    return MemoryStore()
+
+
+@pytest.fixture
+def start(store):
+    def start(replies, tools=(), files=FILES, **options):
+        fs = workspace(files, store)
+        return AgentLoopGitHub("Tidy up", tools, fs=fs, model=ScriptedModel(replies), store=store, **options)
+
+    return start
+
+
+async def committed(store):
+    return await contents(open_file_system({"forge": "workspace"}, store=store))
+
+
+@pytest.mark.parametrize(
+    ("mode", "commits"), [("end", [["VERSION", "b.txt"]]), ("each", [["b.txt"], ["VERSION"]])]
+)
+async def test_commit_modes(start, store, mode, commits):
+    agent = start(TWO_WRITES, commit=mode)
+    await agent.run()
+    assert [commit["paths"] for commit in logged(agent, "commit")] == commits
+    assert sorted(await committed(store)) == ["a.txt", "b.txt"]
+
+
+async def test_every_designed_tool_is_offered_and_extra_tools_stage_into_the_run(start):
+    @tool
+    async def stamp():
+        await agent.fs.write_file("stamp", "x")
+
+    agent = start([action("stamp"), action("fs_exists", path="stamp"), answer()], [stamp], commit="review")
+    await agent.run()
+    assert [change.path for change in await agent.changes()] == ["stamp"]
+    assert not await agent.fs.exists("stamp")
+    assert {spec.name for spec in agent.model.prompts[0].tools} == {
+        *(f"fs_{verb}" for verb in ("read", "write", "delete", "list", "search", "exists", "create_dir")),
+        *("fs_get_all", "fs_get_info", "fs_edit", "fs_move", "run_python", "run_tests", "todo_write"),
+        *("task", "skill", "web_fetch", "git_log", "stamp"),
+    }
+
+
+async def test_review_keeps_changes_staged_through_a_reload_until_someone_commits(start, store):
+    agent = start(TWO_WRITES, commit="review")
+    await agent.run()
+    assert sorted(await committed(store)) == ["VERSION", "a.txt"]
+    assert [run["staged"] for run in await list_runs(store)] == [2]
+
+    again = await AgentLoop.resume(agent.id, store=store)
+    await again.discard("VERSION")
+    async with again.editing() as fs:
+        await fs.write_file("b.txt", "by hand")
+
+    last = await AgentLoop.resume(agent.id, store=store, model=ScriptedModel([answer()]))
+    assert (await last.commit()).message == "Tidy up"
+    assert await (await AgentLoop.resume(agent.id, store=store)).changes() == []
+    assert (await last.fs.read_file("b.txt")).content == "by hand"
+    assert await last.fs.exists("VERSION")
+    await last.send("next")
+    assert [m.text for m in last.model.prompts[0].messages[-3:-1]] == [
+        "The user discarded the changes to VERSION.",
+        "The user edited b.txt.",
+    ]
+
+
+async def test_the_step_limit_keeps_changes_uncommitted(start, store):
+    agent = start(TWO_WRITES, max_iterations=1)
+    assert await agent.run() == "Error: Max iterations reached"
+    assert [change.path for change in await agent.changes()] == ["b.txt"]
+    assert "b.txt" not in await committed(store)
+
+
+async def test_a_conflict_fails_the_run_with_both_sides_and_can_be_settled(start, store):
+    agent = start([action("fs_edit", path="a.txt", old="one", new="ours"), answer()])
+    with pytest.raises(Conflict):
+        async for event in agent.events():
+            if event.type == "tool_result":
+                await open_file_system({"forge": "workspace"}, store=store).write_file(
+                    "a.txt", "theirs\ntwo\n"
+                )
+    [file] = logged(agent, "run_end")[0]["error"]["details"]["files"]
+    assert (file["ours"], file["theirs"]) == ("ours\ntwo\n", "theirs\ntwo\n")
+    again = await AgentLoop.resume(agent.id, store=store, model=agent.model)
+    await again.resolve("a.txt", "both\ntwo\n")
+    assert await again.run() == "done"
+    assert (await again.fs.read_file("a.txt")).content == "both\ntwo\n"
+
+
+async def test_a_commit_is_undone_by_a_revert(start, store):
+    agent = start(TWO_WRITES)
+    await agent.run()
+    await agent.revert(logged(agent, "commit")[0]["sha"])
+    assert sorted(await committed(store)) == ["VERSION", "a.txt"]
+    assert logged(agent, "commit")[1]["message"].startswith('Revert "Tidy up"')
+
+
+async def test_a_missing_file_comes_back_with_a_suggestion(start):
+    agent = start([action("fs_read", path="version.txt"), answer()])
+    await agent.run()
+    assert "VERSION?" in results(agent)[0]
+
+
+async def test_the_prompt_holds_the_date_the_map_project_memory_and_skills(start):
+    skill = "\ufeff---\r\nname: release\r\ndescription: >\r\n  Cut a\r\n  release.\r\nlicense: MIT\r\n---\r\nTag it."
+    files = {
+        "CLAUDE.md": "Use tabs.",
+        "src/deep/mod.py": "",
+        ".claude/skills/release/SKILL.md": skill,
+        ".agents/skills/lint/SKILL.md": '---\ndescription: "Lint: all of it"\n---\nRun ruff.',
+    }
+    agent = start([action("skill", name="release"), action("skill", name="relase"), answer()], files=files)
+    await agent.run()
+    system = agent.model.prompts[0].system
+    for part in (date.today().isoformat(), "src/deep/mod.py", "Use tabs.", "search your notes first"):
+        assert part in system
+    assert "- lint: Lint: all of it\n- release: Cut a release.\n" in system
+    assert "Tag it." not in system
+    assert results(agent)[0].startswith("Tag it.")
+    assert "Did you mean release?" in results(agent)[1]
+
+
+def test_the_map_of_a_huge_repository_is_small_and_accounts_for_every_file():
+    paths = ["README.md", "src/app.py", *(f"data/{n % 500}/{n}.txt" for n in range(50_000))]
+    lines = repository_map(paths, 4000).splitlines()
+    assert len("\n".join(lines)) <= 4000
+    assert {"README.md", "src/app.py"} <= set(lines)
+    assert sum(int(line.split("(")[1].split()[0]) if "…" in line else 1 for line in lines) == len(paths)
+
+
+async def test_the_checklist_reaches_the_screen(start):
+    agent = start([action("todo_write", items=[{"text": "Look", "status": "done"}, "Fix"]), answer()])
+    await agent.run()
+    assert logged(agent, "tool_result")[0]["details"]["todos"] == [
+        {"text": "Look", "status": "done"},
+        {"text": "Fix", "status": "pending"},
+    ]
+
+
+async def test_a_sub_agent_has_its_own_context_and_shares_the_changes_and_the_bill(start, store):
+    class Priced(ScriptedModel):
+        async def cost(self, usage):
+            return 1.0
+
+    agent = start([])
+    agent.model = Priced([action("task", goal="Write b"), TWO_WRITES[0], answer("wrote b"), answer()])
+    await agent.run()
+    inner, outer = agent.model.prompts[1], agent.model.prompts[3]
+    assert [message.text for message in inner.messages] == ["Write b"]
+    assert "task" not in {spec.name for spec in inner.tools}
+    assert [len(outer.messages), outer.messages[-1].content] == [3, "wrote b"]
+    assert {event.parent for event in agent.log} == {None, outer.messages[-1].call_id}
+    assert agent.totals["cost"] == 4
+    assert "b.txt" in await committed(store)
+
+
+async def test_a_sub_agent_whose_model_fails_goes_on_where_it_was(start):
+    agent = start([action("task", goal="Write b"), TWO_WRITES[0]])
+    with pytest.raises(TabloopError):
+        await agent.run()
+    agent.model = ScriptedModel([answer("wrote b"), answer()])
+    await agent.run()
+    assert len(agent.model.prompts[0].messages) == 3
+    assert results(agent)[1:] == ["wrote b"]
+
+
+async def test_a_plain_loop_on_a_file_system_gets_the_file_tools(store):
+    await AgentLoop("g", fs=workspace(FILES, store), model=ScriptedModel(TWO_WRITES), store=store).run()
+    assert sorted(await committed(store)) == ["a.txt", "b.txt"]
+
+
+async def test_markdown_export_keeps_fences_in_results_from_closing_its_own(start):
+    agent = start([action("fs_read", path="a.md"), answer("Read it.")], files={"a.md": "```\ncode\n```\n"})
+    await agent.run()
+    exported = agent.export("markdown")
+    assert "## User\n\nTidy up" in exported
+    assert "````\n```\ncode" in exported
+    assert "Read it." in exported
