@@ -26,9 +26,9 @@ class Record(NamedTuple):
             )
             for edit in edits
         }
-        now = datetime.now(UTC)
-        sha = hashlib.sha1(repr((commit, now, difference)).encode(), usedforsecurity=False).hexdigest()
-        return cls(replace(commit, sha=sha, date=now.strftime("%Y-%m-%dT%H:%M:%SZ")), difference)
+        date = datetime.now(UTC).isoformat(timespec="microseconds")
+        sha = hashlib.sha1(repr((commit, date, difference)).encode(), usedforsecurity=False).hexdigest()
+        return cls(replace(commit, sha=sha, date=date), difference)
 
     def touches(self, path: str) -> bool:
         return not path or any(each == path or each.startswith(path + "/") for each in self.difference)
@@ -39,10 +39,13 @@ class Journal:
         self._store = store
         self._commits, self._blobs = f"{prefix}commit/", f"{prefix}blob/"
 
+    def key(self, record: Record) -> str:
+        return self._commits + record.commit.sha
+
     def writes(self, record: Record, blobs: Sequence[bytes]) -> dict[str, bytes]:
         """What to store for `record`, along with whatever else must be stored in the same transaction."""
         encoded = json.dumps([asdict(record.commit), record.difference]).encode()
-        return {self._commits + record.commit.sha: encoded} | {self._blobs + blob_sha(b): b for b in blobs}
+        return {self.key(record): encoded} | {self._blobs + blob_sha(b): b for b in blobs}
 
     async def record(self, sha: str) -> Record | None:
         [stored] = await self._store.get([self._commits + sha])
@@ -64,17 +67,17 @@ class Journal:
             for (path, entry), data in zip(wanted.items(), stored, strict=True)
         }
 
+    async def records(self) -> list[Record]:
+        """Newest first."""
+        stored = await self._store.scan(self._commits)
+        return sorted(map(_decode, stored.values()), key=lambda record: record.commit.date, reverse=True)
+
     async def prune(self, keep: int) -> None:
         """Forget all but the newest `keep` commits."""
-        records = sorted(map(_decode, (await self._store.scan(self._commits)).values()), key=_date)
-        if old := records[:-keep]:
-            keys = [self._commits + record.commit.sha for record in old]
-            keys += [self._blobs + sha for sha in _shas(old) - _shas(records[-keep:])]
-            await self._store.write(dict.fromkeys(keys))
-
-
-def _date(record: Record) -> str:
-    return record.commit.date
+        records = await self.records()
+        if old := records[keep:]:
+            unused = [self._blobs + sha for sha in _shas(old) - _shas(records[:keep])]
+            await self._store.write(dict.fromkeys([*map(self.key, old), *unused]))
 
 
 def _shas(records: Sequence[Record]) -> set[str]:

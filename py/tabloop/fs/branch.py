@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tabloop.errors import NotFound, TabloopError
-from tabloop.forges.base import SUBMODULE, Commit, Edit, Entry, Forge, Repository, Tree, blob_sha
+from tabloop.forges.base import SUBMODULE, BranchMoved, Commit, Edit, Entry, Forge, Repository, Tree, blob_sha
 from tabloop.fs.cache import Cache
 from tabloop.fs.content import MAX_FILE_BYTES, has_binary_name, too_large
 
@@ -47,6 +47,8 @@ class Branch:
         self.repository: Repository | None = None
         self.lock = asyncio.Lock()
         """Held while the snapshot moves, so that commits queue and a slow refresh cannot undo one."""
+        self.is_outdated = False
+        """Some of the snapshot can no longer be read: a folder keeps no old versions."""
         self._downloads = 0
         self._copied: set[str] = set()
 
@@ -70,6 +72,7 @@ class Branch:
 
     async def catch_up(self) -> None:
         """Move the snapshot to the head. The caller holds the lock."""
+        self.is_outdated = False
         head = await self.forge.head(self.name)
         if head is None:
             self.snapshot = Snapshot(None, {})
@@ -111,6 +114,7 @@ class Branch:
             self._downloads += 1
             async for batch in self.forge.blobs(commit, remote):
                 await self._keep({sha: data for sha, data in batch.items() if isinstance(data, bytes)})
+                self.is_outdated |= any(isinstance(data, BranchMoved) for data in batch.values())
                 yield batch
 
     async def read_all(self, versions: Mapping[str, Version]) -> dict[str, bytes | TabloopError]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
@@ -128,15 +128,17 @@ class FileSystem:
 
     async def read_many(self, paths: Iterable[str]) -> dict[str, bytes | TabloopError]:
         """Raw blobs, in batches: a link gives its target. This does not count as reading them, for merges."""
-        return await (await self._view()).read_many(map(normalise, paths))
+        wanted = list(paths)
+        return await self.look(lambda view: view.read_many(wanted))
 
     async def look(self, function: Callable[[View], Awaitable[T]]) -> T:
         """Call `function` on the files as the current run or transaction sees them."""
-        try:
-            return await function(await self._view())
-        except BranchMoved:  # a folder keeps no old versions, so an edit on disk forces the snapshot on
-            await self._branch.refresh()
-            return await function(await self._view())
+        with suppress(BranchMoved):
+            result = await function(await self._view())
+            if not self._branch.is_outdated:
+                return result
+        await self._branch.refresh()
+        return await function(await self._view())
 
     async def write_file(
         self, path: str, content: str | bytes, message: str | None = None, *, executable: bool | None = None

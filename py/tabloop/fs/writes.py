@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from tabloop.errors import TabloopError
-from tabloop.forges.base import EXECUTABLE, FILE, SUBMODULE, Commit
+from tabloop.forges.base import EXECUTABLE, FILE, SUBMODULE, BranchMoved, Commit
 from tabloop.fs.branch import Branch, Version
 from tabloop.fs.content import LFS_POINTER_SIZES, MAX_FILE_BYTES, refuse_lfs
 from tabloop.fs.draft import Blob, Draft, Staged
@@ -15,12 +15,15 @@ Changes = dict[str, Staged]
 async def write(view: View, path: str, data: bytes, executable: bool | None) -> Changes:
     """A whole new content, which its author made from the version that they last saw."""
     await view.check_room(path)
-    entry = view.entry(path)
+    entry, base = view.entry(path), view.draft.last_seen(path) or view.base(path)
     # Reading a local file also puts it in the cache, to merge against should it change on disk.
     local = not view.branch.forge.cacheable
     if entry and (entry.size in LFS_POINTER_SIZES or (local and entry.size <= MAX_FILE_BYTES)):
-        refuse_lfs(path, await view.read(path))
-    base = view.draft.last_seen(path) or view.base(path)
+        try:
+            refuse_lfs(path, await view.read(path))
+        except BranchMoved:
+            view.draft.see(path, base)  # so that the next try does not overwrite the edit on disk
+            raise
     if executable is not None:
         mode = EXECUTABLE if executable else FILE
     else:
@@ -33,6 +36,7 @@ async def write(view: View, path: str, data: bytes, executable: bool | None) -> 
 async def delete(view: View, path: str) -> Changes:
     if view.entry(path) is None:
         view.file(path)
+    view.branch.forge.check_write(path)
     seen = view.draft.last_seen(path)
     return {path: Staged(seen if seen and seen.entry else view.base(path), None)}
 
