@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any, Literal, Protocol
 
 from tabloop.errors import TabloopError
@@ -29,6 +29,9 @@ class Usage:
     """With thinking."""
     cache_read: int = 0
     cache_write: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,10 @@ class ContextOverflow(TabloopError):
     """The prompt does not fit the model's window."""
 
     kind = "context_overflow"
+
+    def __init__(self, message: str, window: int | None = None) -> None:
+        super().__init__(message)
+        self.window = window
 
 
 class QuotaExhausted(TabloopError):

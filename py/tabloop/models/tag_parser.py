@@ -54,6 +54,10 @@ class TagParser:
         self._since_thought: list[str] | None = None
         self._calls_before_thought = 0
 
+    @property
+    def answer_is_closed(self) -> bool:
+        return self._answer is not None and self._state != self._in_answer
+
     def feed(self, text: str) -> None:
         text, position = self._held + text, 0
         while found := self._pattern.search(text, position):

@@ -1,0 +1,156 @@
+"""Anthropic's Messages API: https://platform.claude.com/docs/en/api/messages"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import ClassVar
+
+from tabloop.models.base import ContextOverflow, Message, Prompt, Reply, ToolResult, Usage
+from tabloop.models.draft import Draft, DraftCall
+from tabloop.models.failures import declined
+from tabloop.models.remote import Json, RemoteModel, count
+
+MAX_OUTPUT_TOKENS = 32_000
+
+# A thinking block is bound to all that came before it. After compaction, or a change of tools, the request
+# is refused unless it lets the server drop the blocks that no longer fit.
+_DROP_UNBOUND = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+_DROP_UNBOUND_HEADERS = {"anthropic-beta": "thinking-binding-controls-2026-08-01"}
+
+
+class Anthropic(RemoteModel):
+    KEY_HEADER = ("x-api-key", "")
+    HEADERS: ClassVar[Mapping[str, str]] = {
+        "anthropic-version": "2026-10-21",
+        "anthropic-dangerous-direct-browser-access": "true",
+    }
+    OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {"cache_control": "cache_control"}
+    STALE_REASONING = "thinking|signature"
+    CORS_ADVICE = "Anthropic takes no requests from browsers for organisations with zero data retention."
+    MODELS_PATH = "/models?limit=1000"
+    context_window = 200_000
+
+    async def _stream(self, prompt: Prompt, draft: Draft) -> None:
+        body: Json = {
+            "model": self._model_id,
+            "max_tokens": MAX_OUTPUT_TOKENS,
+            "stream": True,
+            "cache_control": {"type": "ephemeral"},
+        }
+        if prompt.system:
+            body["system"] = prompt.system
+        if prompt.tools:
+            body["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+                for tool in prompt.tools
+            ]
+        turns: list[Json] = []
+        body["messages"] = turns
+        prefix = hashlib.sha256(json.dumps([prompt.system, body.get("tools")]).encode())
+        for message in prompt.messages:
+            role, blocks = "assistant" if isinstance(message, Reply) else "user", _blocks(message)
+            if isinstance(message, Reply) and _is_bound_elsewhere(message, prefix.hexdigest()):
+                body["thinking"] = _DROP_UNBOUND
+            if not turns or turns[-1]["role"] != role:
+                turns.append({"role": role, "content": []})
+            turns[-1]["content"] += blocks
+            prefix.update(json.dumps(blocks).encode())
+        reader = _Reader(self.name, draft)
+        await self._post(
+            "/messages", body, reader.read, _DROP_UNBOUND_HEADERS if "thinking" in body else None
+        )
+        draft.raw = {"prefix": prefix.hexdigest(), "blocks": reader.blocks()}
+
+
+def _is_bound_elsewhere(reply: Reply, prefix: str) -> bool:
+    if not reply.raw or reply.raw["prefix"] == prefix:
+        return False
+    return any(block["type"] in ("thinking", "redacted_thinking") for block in reply.raw["blocks"])
+
+
+def _blocks(message: Message) -> list[Json]:
+    if isinstance(message, ToolResult):
+        result = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.content}
+        return [{**result, "is_error": True} if message.is_error else result]
+    text = [{"type": "text", "text": message.text}] if message.text.strip() else []
+    if not isinstance(message, Reply):
+        return text
+    uses = ({"type": "tool_use", "id": c.id, "name": c.name, "input": c.params} for c in message.calls)
+    if not message.raw:
+        return [*text, *uses]
+    return [next(uses) if block["type"] == "tool_use" else block for block in message.raw["blocks"]]
+
+
+class _Reader:
+    def __init__(self, model: str, draft: Draft) -> None:
+        self._model = model
+        self._draft = draft
+        self._blocks: dict[int, Json] = {}
+        self._pieces: dict[tuple[int, str], list[str]] = {}
+        self._calls: dict[int, DraftCall] = {}
+        self._usage: Json = {}
+
+    def read(self, event: Json) -> None:
+        match event.get("type"):
+            case "message_start":
+                self._read_usage(event["message"].get("usage"))
+            case "content_block_start":
+                self._start_block(event["index"], event["content_block"])
+            case "content_block_delta":
+                self._extend_block(event["index"], event["delta"])
+            case "message_delta":
+                self._read_usage(event.get("usage"))
+                self._stop(event["delta"].get("stop_reason"))
+            case "message_stop":
+                self._draft.ended = True
+
+    def blocks(self) -> list[Json]:
+        """The reply as it must be sent back, except that a call only holds its place."""
+        for (index, field), pieces in self._pieces.items():
+            self._blocks[index][field] = "".join(pieces)
+        return [block for block in self._blocks.values() if _can_be_replayed(block)]
+
+    def _start_block(self, index: int, block: Json) -> None:
+        if index in self._blocks:
+            raise ValueError("a block started twice")
+        if block["type"] == "tool_use":
+            self._blocks[index] = {"type": "tool_use"}
+            self._calls[index] = self._draft.open_call(block.get("id"), block.get("name"))
+            self._extend_block(
+                index, {"partial_json": json.dumps(block["input"]) if block.get("input") else ""}
+            )
+        else:
+            self._blocks[index] = {name: value for name, value in block.items() if value is not None}
+            self._extend_block(index, block)
+
+    def _extend_block(self, index: int, delta: Json) -> None:
+        if self._blocks[index]["type"] == "tool_use":
+            self._draft.add_arguments(self._calls[index], delta.get("partial_json"))
+            return
+        self._draft.add_text(delta.get("text"))
+        self._draft.add_thought(delta.get("thinking"))
+        for field in ("text", "thinking", "signature"):
+            if isinstance(delta.get(field), str):
+                self._pieces.setdefault((index, field), []).append(delta[field])
+
+    def _read_usage(self, usage: Json | None) -> None:
+        self._usage |= {name: value for name, value in (usage or {}).items() if value is not None}
+        read = count(self._usage, "cache_read_input_tokens")
+        written = count(self._usage, "cache_creation_input_tokens")
+        uncached = count(self._usage, "input_tokens")
+        self._draft.usage = Usage(
+            uncached + read + written, count(self._usage, "output_tokens"), read, written
+        )
+
+    def _stop(self, reason: str | None) -> None:
+        if reason == "refusal":
+            raise declined(self._model, reason)
+        if reason == "model_context_window_exceeded":
+            raise ContextOverflow(f"{self._model} ran out of room for its reply. Start anew.")
+        self._draft.cut_off |= reason in ("max_tokens", "pause_turn")
+
+
+def _can_be_replayed(block: Json) -> bool:
+    if block["type"] == "text":
+        return bool(str(block.get("text", "")).strip())
+    return block["type"] != "thinking" or bool(block.get("signature"))

@@ -1,0 +1,99 @@
+"""A reply that is still arriving. Every wire format pours its stream into one of these."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tabloop.errors import TabloopError
+from tabloop.models.base import OnDelta, Reply, ToolCall, Usage
+from tabloop.models.calls import CUT_OFF, make_call, new_call_id
+from tabloop.models.tag_parser import TagParser
+
+MAX_REPLY_CHARS = 4_000_000
+MAX_CALLS = 500
+
+TEXT_CUT_OFF = "Your reply was cut off at the output limit. Give it again, shorter."
+
+
+@dataclass
+class DraftCall:
+    id: str = ""
+    name: str = ""
+    fragments: list[str] = field(default_factory=list)
+    """Its arguments, as pieces of JSON."""
+
+
+class Draft:
+    def __init__(self, on_delta: OnDelta, *, tags: bool) -> None:
+        self.calls: list[DraftCall] = []
+        self.usage = Usage()
+        self.raw: dict[str, Any] = {}
+        self.ended = False
+        """The server said that this is all. Without that, a dropped connection could pass for the end."""
+        self.cut_off = False
+        """It ended at the output limit."""
+        self._on_delta = on_delta
+        self._parser = TagParser(on_delta) if tags else None
+        self._text: list[str] = []
+        self._thought: list[str] = []
+        self._size = 0
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self._text)
+
+    def add_text(self, text: str | None) -> None:
+        if text:
+            self._text.append(self._counted(text))
+            if self._parser:
+                self._parser.feed(text)
+            else:
+                self._on_delta("text", text)
+
+    def add_thought(self, text: str | None) -> None:
+        if text:
+            self._thought.append(self._counted(text))
+            self._on_delta("thought", text)
+
+    def open_call(self, call_id: str | None = None, name: str | None = None) -> DraftCall:
+        if len(self.calls) == MAX_CALLS:
+            raise TabloopError(f"The model made over {MAX_CALLS} calls in one reply. Use another model.")
+        self.calls.append(DraftCall(str(call_id or ""), str(name or "")))
+        return self.calls[-1]
+
+    def add_arguments(self, call: DraftCall, fragment: str | None) -> None:
+        if fragment:
+            call.fragments.append(self._counted(fragment))
+
+    def finish(self, tool_names: Mapping[str, str], used_ids: set[str]) -> Reply:
+        """`tool_names` maps the names that the model was given to the real ones. Adds to `used_ids`."""
+        reply = self._parser.finish() if self._parser else Reply("".join(self._text))
+        calls = [*reply.calls, *(self._finished(call, tool_names, used_ids) for call in self.calls)]
+        answered = self._parser is not None and self._parser.answer_is_closed
+        if self.cut_off and reply.text.strip() and not (calls or answered):
+            reply = replace(reply, correction=TEXT_CUT_OFF)
+        thought = f"{''.join(self._thought).strip()}\n\n{reply.thought}".strip()
+        return replace(reply, text=_whole(reply.text), thought=_whole(thought), calls=calls, usage=self.usage)
+
+    def _finished(self, call: DraftCall, tool_names: Mapping[str, str], used_ids: set[str]) -> ToolCall:
+        call_id = call.id if call.id and call.id not in used_ids else new_call_id()
+        used_ids.add(call_id)
+        name = tool_names.get(call.name, _whole(call.name))
+        if self.cut_off and call is self.calls[-1]:
+            return ToolCall(call_id, name or "unnamed", {}, CUT_OFF)
+        if not name:
+            return ToolCall(call_id, "unnamed", {}, "The call names no tool. Send it again, with the name.")
+        return make_call(call_id, name, _whole("".join(call.fragments), "surrogatepass"))
+
+    def _counted(self, text: str) -> str:
+        if not isinstance(text, str):
+            raise TypeError("expected text")
+        self._size += len(text)
+        if self._size > MAX_REPLY_CHARS:
+            raise TabloopError(f"The reply is over {MAX_REPLY_CHARS:,} characters. Ask for less at a time.")
+        return text
+
+
+def _whole(text: str, lone_halves: str = "replace") -> str:
+    """A server that counts in UTF-16 can split an emoji between two events."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", lone_halves)

@@ -1,0 +1,138 @@
+"""What a provider's error means, and what to do about it. They share no format, so this goes by the words."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tabloop.errors import Denied, NotFound, TabloopError, Transient
+from tabloop.hosts.http import retry_after
+from tabloop.hosts.retry import LONGEST_WAIT_SECONDS
+from tabloop.hosts.secrets import redact
+from tabloop.models.base import ContextOverflow, QuotaExhausted
+from tabloop.models.providers import Provider
+
+TOOLS_REFUSED = re.compile(
+    r"(?:not|n't|that) support (?:\w+ )?(?:tool|function)|tools param requires|enable-auto-tool-choice"
+    r"|(?:tools?|tool[ _](?:use|calling|calls|choice)|function[ _]calling)\W{0,3}(?: (?:is|are))? "
+    r"(?:not (?:currently )?(?:supported|enabled|available|allowed)|unsupported)"
+    r"|(?:unsupported|unknown|unrecognized)[\w :]{0,30}\W{1,4}tools\b",
+    re.IGNORECASE,
+)
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|maximum context length|exceeds? (?:the )?(?:available |model's )?context"
+    r"|(?:prompt|input) is too long|maximum number of tokens allowed|maximum prompt length"
+    r"|request too large|greater than the context length",
+    re.IGNORECASE,
+)
+_WINDOW = re.compile(r'(?:"n_ctx":\s?|(?:context|prompt) length is |tokens allowed \(?|tokens > )(\d{4,8})')
+_BAD_KEY = re.compile(r"API_KEY_INVALID|API key (?:not valid|expired)|invalid.api.key", re.IGNORECASE)
+_DAILY = re.compile(r"per.?day|\bdaily\b", re.IGNORECASE)
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance|specified API usage limits", re.IGNORECASE)
+_RETRY_DELAY = re.compile(r'"retryDelay":\s?"(\d{1,9}(?:\.\d+)?)s"')
+
+# An error in the middle of a stream has no status of its own, only a name.
+_STATUS_OF_NAME = {
+    "invalid_request_error": 400,
+    "invalid_prompt": 400,
+    "context_length_exceeded": 400,
+    "authentication_error": 401,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+}
+
+
+class Rejected(TabloopError):
+    """The server found fault with the request. `said` is its whole answer, from which a model may adapt."""
+
+    def __init__(self, message: str, said: str) -> None:
+        super().__init__(message)
+        self.said = said
+
+
+class Unusable(Transient):
+    """The reply was blank or garbled."""
+
+
+def failure(
+    provider: Provider, name: str, status: int, headers: Mapping[str, str], said: str
+) -> TabloopError:
+    said = redact(said)
+    quoted = f"({status}: {_message_in(said)})"
+    if status == 401 or (status in (400, 403) and _BAD_KEY.search(said)):
+        return Denied(f"{provider.label} refused the key {quoted}. {key_advice(provider)}")
+    if status == 402 or _NO_CREDIT.search(said):
+        return QuotaExhausted(f"The account has no credit left {quoted}. Add some, or use another model.")
+    if status == 429:
+        return _rate_limit(name, _wait(headers, said), said, quoted)
+    if status == 413 or _OVERFLOW.search(said):
+        window = _WINDOW.search(said)
+        return ContextOverflow(
+            f"The conversation is too long for {name} {quoted}. Start anew, or use a larger model.",
+            window=int(window[1]) if window else None,
+        )
+    if TOOLS_REFUSED.search(said):
+        return Rejected(f'{name} does not take tools {quoted}. Use the protocol "tags".', said)
+    if status == 403:
+        return Denied(f"{provider.label} denied access {quoted}. Check that the key may use this model.")
+    if status in (404, 405):
+        return NotFound(
+            f"{provider.label} does not know the model or the address {quoted}. "
+            f"Check the name, and that the base URL ends with the version, as in {provider.base_url}."
+        )
+    if status in (408, 409) or status >= 500:
+        return Transient(f"{provider.label} failed {quoted}. Try again soon.", _wait(headers, said))
+    return Rejected(f"{name} refused the request {quoted}. Check its settings, or use another model.", said)
+
+
+def status_of(error: Any) -> int:
+    """The HTTP status that an error inside a stream stands for."""
+    fields = error if isinstance(error, dict) else {}
+    code = str(fields.get("code"))
+    if re.fullmatch("[45][0-9][0-9]", code):
+        return int(code)
+    return _STATUS_OF_NAME.get(code) or _STATUS_OF_NAME.get(str(fields.get("type")), 500)
+
+
+def declined(name: str, reason: str) -> TabloopError:
+    return TabloopError(f"{name} declined to answer ({reason}). Reword the request, or use another model.")
+
+
+def key_advice(provider: Provider) -> str:
+    where = f" from {provider.key_page}" if provider.key_page else ""
+    variable = f", or in {provider.key_variable}" if provider.key_variable else ""
+    return f"Put a key{where} in the settings{variable}."
+
+
+def _rate_limit(name: str, wait: float | None, said: str, quoted: str) -> TabloopError:
+    # Gemini suggests a wait of seconds even when it is the day's quota that has ended.
+    if _DAILY.search(said):
+        return QuotaExhausted(f"The daily quota of {name} is used up. Go on with another model, or tomorrow.")
+    if wait is not None and wait > LONGEST_WAIT_SECONDS:
+        return QuotaExhausted(
+            f"{name} takes no more requests for {wait / 60:.0f} minutes. Go on with another model, or wait."
+        )
+    return Transient(f"{name} is at its rate limit {quoted}. Try again soon.", wait)
+
+
+def _wait(headers: Mapping[str, str], said: str) -> float | None:
+    delay = _RETRY_DELAY.search(said)
+    return float(delay[1]) if delay else retry_after(headers)
+
+
+def _message_in(said: str) -> str:
+    try:
+        value = json.loads(said)
+    except (ValueError, RecursionError):
+        value = said
+    while isinstance(value, dict | list) and value:
+        if isinstance(value, list):
+            value = value[0]
+        elif inner := next((value[key] for key in ("error", "message", "detail") if value.get(key)), None):
+            value = inner
+        else:
+            break
+    # Decoding may have put together a key that the server had escaped.
+    return " ".join(redact(str(value)).split())[:300].rstrip(".") or "no reason given"

@@ -1,0 +1,151 @@
+"""Gemini's generateContent: https://ai.google.dev/api/generate-content"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+from urllib.parse import quote
+
+from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage
+from tabloop.models.draft import Draft
+from tabloop.models.failures import Unusable, declined
+from tabloop.models.remote import Json, RemoteModel, count, records
+
+MAX_CONTINUATIONS = 20
+
+# Google's stand-in for the signature of a call that another model made.
+_UNSIGNED = "skip_thought_signature_validator"
+_BLOCKED = {"SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"}
+_GARBLED = {
+    "MALFORMED_FUNCTION_CALL",
+    "MALFORMED_RESPONSE",
+    "UNEXPECTED_TOOL_CALL",
+    "MISSING_THOUGHT_SIGNATURE",
+}
+
+
+class Gemini(RemoteModel):
+    KEY_HEADER = ("x-goog-api-key", "")
+    OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {"store": r"\bstore\b", "generationConfig": "thinking"}
+    STALE_REASONING = "thought.?signature"
+    context_window = 1_000_000
+
+    async def offered_models(self) -> list[str]:
+        listing = await self._request("GET", "/models?pageSize=1000")
+        return sorted(
+            model["name"].removeprefix("models/")
+            for model in records(listing, "models", "name")
+            if "generateContent" in (model.get("supportedGenerationMethods") or ["generateContent"])
+        )
+
+    async def _stream(self, prompt: Prompt, draft: Draft) -> None:
+        body: Json = {
+            "contents": contents(prompt.messages),
+            "generationConfig": {"thinkingConfig": {"includeThoughts": True}},
+            "store": False,
+        }
+        if prompt.system:
+            body["systemInstruction"] = {"parts": [{"text": prompt.system}]}
+        if prompt.tools:
+            declarations = [
+                {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.schema}
+                for tool in prompt.tools
+            ]
+            body["tools"] = [{"functionDeclarations": declarations}]
+        model = quote(self._model_id.removeprefix("models/"), safe="")
+        for _ in range(MAX_CONTINUATIONS):
+            reader = Reader(self.name, draft)
+            await self._post(f"/models/{model}:streamGenerateContent?alt=sse", body, reader.read)
+            if not (reader.wants_to_continue and reader.token):
+                return
+            body["continuationToken"] = reader.token
+            draft.ended = False
+        draft.ended = True
+
+
+class Reader:
+    """Reads the chunks of one request. A long reply takes several."""
+
+    def __init__(self, model: str, draft: Draft) -> None:
+        self.wants_to_continue = False
+        self.token: str | None = None
+        self._model = model
+        self._draft = draft
+        self._earlier_usage = draft.usage
+        self._parts: list[Json] = draft.raw.setdefault("parts", [])
+
+    def read(self, chunk: Json) -> None:
+        if usage := chunk.get("usageMetadata"):
+            output = count(usage, "candidatesTokenCount") + count(usage, "thoughtsTokenCount")
+            this = Usage(count(usage, "promptTokenCount"), output, count(usage, "cachedContentTokenCount"))
+            self._draft.usage = self._earlier_usage + this
+        if reason := (chunk.get("promptFeedback") or {}).get("blockReason"):
+            raise declined(self._model, reason)
+        for candidate in (chunk.get("candidates") or [])[:1]:
+            for part in (candidate.get("content") or {}).get("parts") or ():
+                self._read_part(part)
+            self.token = candidate.get("continuationToken") or self.token
+            if reason := candidate.get("finishReason"):
+                self._finish(reason)
+
+    def _read_part(self, part: Json) -> None:
+        if function := part.get("functionCall"):
+            call = self._draft.open_call(function.get("id"), function.get("name"))
+            self._draft.add_arguments(call, json.dumps(function.get("args")))
+            # The name and arguments are in the reply's calls; only their place is kept here.
+            self._parts.append({**part, "functionCall": {"id": function["id"]} if function.get("id") else {}})
+            return
+        add = self._draft.add_thought if part.get("thought") else self._draft.add_text
+        add(part.get("text"))
+        last = self._parts[-1] if self._parts else {}
+        if "thoughtSignature" in part:
+            self._parts.append(part)
+        elif part.get("text") and last.keys() == part.keys() and last.get("thought") == part.get("thought"):
+            last["text"] += part["text"]
+        elif part.get("text"):
+            self._parts.append(part)
+
+    def _finish(self, reason: str) -> None:
+        if reason in _BLOCKED:
+            raise declined(self._model, reason)
+        if reason in _GARBLED:
+            raise Unusable(f"{self._model} could not form its reply ({reason}).")
+        self._draft.ended = True
+        self.wants_to_continue = reason == "CONTINUATION"
+        self._draft.cut_off = reason in ("MAX_TOKENS", "CONTINUATION")
+
+
+def contents(messages: Sequence[Message]) -> list[Json]:
+    turns: list[Json] = []
+    call_ids: dict[str, Json] = {}
+    for message in messages:
+        if isinstance(message, Reply):
+            parts = _model_parts(message)
+            turns.append({"role": "model", "parts": parts})
+            functions = (part["functionCall"] for part in parts if "functionCall" in part)
+            call_ids = {
+                call.id: {"id": function["id"]} if "id" in function else {}
+                for call, function in zip(message.calls, functions, strict=True)
+            }
+        elif isinstance(message, ToolResult):
+            if turns[-1]["role"] == "model":  # All the results of a reply go in one turn.
+                turns.append({"role": "user", "parts": []})
+            outcome = {"error" if message.is_error else "output": message.content}
+            response = {**call_ids[message.call_id], "name": message.name, "response": outcome}
+            turns[-1]["parts"].append({"functionResponse": response})
+        else:
+            turns.append({"role": "user", "parts": [{"text": message.text}]})
+    return turns
+
+
+def _model_parts(reply: Reply) -> list[Json]:
+    functions = [{"name": call.name, "args": call.params} for call in reply.calls]
+    if reply.raw:
+        waiting = iter(functions)
+        return [
+            {**part, "functionCall": part["functionCall"] | next(waiting)} if "functionCall" in part else part
+            for part in reply.raw["parts"]
+        ]
+    calls: list[Json] = [{"functionCall": function} for function in functions]
+    if calls:
+        calls[0]["thoughtSignature"] = _UNSIGNED
+    return [{"text": reply.text}, *calls] if reply.text.strip() else calls

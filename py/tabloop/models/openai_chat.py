@@ -1,0 +1,166 @@
+"""Chat Completions, the format that most servers speak, each a little differently."""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from typing import ClassVar
+
+from tabloop.errors import Transient
+from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage
+from tabloop.models.calls import make_call
+from tabloop.models.draft import Draft, DraftCall
+from tabloop.models.failures import declined
+from tabloop.models.remote import Json, RemoteModel, count
+
+# Stops a model that goes on to invent a result. These cannot occur in a call: JSON escapes its line breaks.
+_STOPS = [f"</action>{gap}{result}" for gap in ("\n", "\n\n") for result in ("<observation", "Observation:")]
+
+# What some servers insist on. Each is sent once an error has named it, because others refuse it.
+_DEMANDS = ("reasoning_effort", "reasoning_content", "thought_signature")
+
+
+class OpenAIChat(RemoteModel):
+    OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {"stream_options": "stream_options", "stop": r"\bstop\b"}
+    STALE_REASONING = r"(?:invalid|corrupted).{0,20}signature|reasoning\w*\W{1,4}is unsupported|encrypted"
+
+    @cached_property
+    def _demands(self) -> set[str]:
+        return set()
+
+    def _adapt(self, said: str, prompt: Prompt) -> bool:
+        demanded = {name for name in _DEMANDS if name in said} - self._demands
+        self._demands.update(demanded)
+        return bool(demanded) or super()._adapt(said, prompt)
+
+    async def _stream(self, prompt: Prompt, draft: Draft) -> None:
+        system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        body: Json = {
+            "model": self._model_id,
+            "messages": [*system, *map(self._message, prompt.messages)],
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+        if prompt.tools:
+            functions = (
+                {"name": t.name, "description": t.description, "parameters": t.schema} for t in prompt.tools
+            )
+            body["tools"] = [{"type": "function", "function": function} for function in functions]
+            if "reasoning_effort" in self._demands:
+                body["reasoning_effort"] = "none"
+        if self._protocol == "tags":
+            body["stop"] = _STOPS
+        reader = _Reader(self.name, draft)
+        await self._post("/chat/completions", body, reader.read)
+        draft.raw = reader.raw()
+
+    def _message(self, message: Message) -> Json:
+        if isinstance(message, Reply):
+            return self._assistant_message(message)
+        if isinstance(message, ToolResult):
+            return {"role": "tool", "tool_call_id": message.call_id, "content": message.content}
+        return {"role": "user", "content": message.text}
+
+    def _assistant_message(self, reply: Reply) -> Json:
+        raw = reply.raw or {}
+        message: Json = {"role": "assistant", "content": reply.text or None, **raw.get("reasoning", {})}
+        if "reasoning_content" in self._demands:
+            message.setdefault("reasoning_content", "")
+        for position, call in enumerate(reply.calls):
+            function = {"name": call.name, "arguments": json.dumps(call.params, ensure_ascii=False)}
+            written: Json = {"id": call.id, "type": "function", "function": function}
+            if extra := raw.get("extra_content", {}).get(str(position)):
+                written["extra_content"] = extra
+            elif position == 0 and "thought_signature" in self._demands:
+                written["extra_content"] = {
+                    "google": {"thought_signature": "skip_thought_signature_validator"}
+                }
+            message.setdefault("tool_calls", []).append(written)
+        return message
+
+
+class _Reader:
+    def __init__(self, model: str, draft: Draft) -> None:
+        self._model = model
+        self._draft = draft
+        self._by_index: dict[int | None, DraftCall] = {}
+        self._reasoning: dict[str, list[str]] = {}
+        self._details: list[Json] = []
+        self._extra_content: Json = {}
+
+    def read(self, event: Json) -> None:
+        draft = self._draft
+        draft.ended |= "done" in event
+        if usage := event.get("usage"):
+            details = usage.get("prompt_tokens_details")
+            draft.usage = Usage(
+                count(usage, "prompt_tokens"),
+                count(usage, "completion_tokens"),
+                count(details, "cached_tokens"),
+                count(details, "cache_write_tokens"),
+            )
+        for choice in (event.get("choices") or [])[:1]:
+            self._read_delta(choice.get("delta") or choice.get("message") or {}, whole="message" in choice)
+            if reason := choice.get("finish_reason"):
+                if reason == "content_filter":
+                    raise declined(self._model, reason)
+                if reason == "error":
+                    raise Transient(f"{self._model} failed in the middle of its reply. Try again soon.")
+                draft.ended = True
+                draft.cut_off = reason in ("length", "model_length")
+
+    def raw(self) -> Json:
+        """Reasoning goes back under the name it came by."""
+        reasoning: Json = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
+        if self._details:
+            reasoning = {"reasoning_details": self._details}
+        return {"reasoning": reasoning, "extra_content": self._extra_content}
+
+    def _read_delta(self, delta: Json, whole: bool) -> None:
+        if name := next((name for name in ("reasoning_content", "reasoning") if delta.get(name)), None):
+            self._draft.add_thought(delta[name])
+            self._reasoning.setdefault(name, []).append(delta[name])
+        for detail in delta.get("reasoning_details") or ():
+            self._add_detail(detail)
+        content = delta.get("content") or delta.get("refusal")
+        for part in content if isinstance(content, list) else [{"text": content}]:
+            self._draft.add_text(part.get("text"))
+        for piece in delta.get("tool_calls") or ():
+            function = piece.get("function") or {}
+            arguments = function.get("arguments")
+            if not isinstance(arguments, str | None):
+                arguments = json.dumps(arguments)
+            call = self._draft.open_call() if whole else self._call_for(piece, function.get("name"))
+            call.id = call.id or str(piece.get("id") or "")
+            call.name = call.name or str(function.get("name") or "")
+            self._draft.add_arguments(call, arguments)
+            if extra := piece.get("extra_content"):
+                position = next(n for n, other in enumerate(self._draft.calls) if other is call)
+                self._extra_content[str(position)] = extra
+
+    def _call_for(self, piece: Json, name: str | None) -> DraftCall:
+        """Servers leave out the index, or the id, or give every call the index 0."""
+        index, call_id = piece.get("index"), piece.get("id")
+        call = self._by_index.get(index)
+        if call and call_id and call.id and call_id != call.id:
+            call = next((other for other in self._draft.calls if other.id == call_id), None)
+        elif call and name and not (call_id and call.id) and _is_complete(call):
+            call = None
+        call = call or self._draft.open_call()
+        self._by_index[index] = self._by_index[None] = call
+        return call
+
+    def _add_detail(self, detail: Json) -> None:
+        """OpenRouter streams a block of reasoning in pieces, and wants it back whole."""
+        kind, last = detail.get("type"), self._details[-1] if self._details else {}
+        field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(kind or "")
+        if field and (last.get("type"), last.get("index")) == (kind, detail.get("index")):
+            text = (last.get(field) or "") + (detail.get(field) or "")
+            last.update({key: value for key, value in detail.items() if value}, **{field: text})
+        else:
+            self._details.append(detail)
+
+
+def _is_complete(call: DraftCall) -> bool:
+    if not (call.fragments and call.fragments[-1].rstrip().endswith("}")):
+        return False
+    return make_call(call.id, call.name, "".join(call.fragments)).error is None

@@ -1,0 +1,130 @@
+"""OpenAI's Responses API, used without server-side state: https://platform.openai.com/docs/api-reference/responses"""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+from tabloop.errors import TabloopError
+from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage
+from tabloop.models.draft import Draft
+from tabloop.models.failures import declined
+from tabloop.models.remote import Json, RemoteModel, count
+
+# The list of models does not say what each one is for.
+_NOT_FOR_CHAT = re.compile("audio|dall-e|embedding|image|moderation|realtime|sora|transcribe|tts|whisper")
+
+
+class OpenAIResponses(RemoteModel):
+    OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {
+        "reasoning": r"reasoning.summar|parameter\W+reasoning\b",
+        "include": r"encrypted content is not supported|\"include\"",
+    }
+    STALE_REASONING = (
+        r"invalid_encrypted_content|could not be verified|\bitem\b.{0,100}(?:not found|required)"
+    )
+    CORS_ADVICE = "OpenAI's refusal of a key can look the same from a browser, so check the key too."
+    context_window = 272_000
+
+    async def offered_models(self) -> list[str]:
+        return [name for name in await super().offered_models() if not _NOT_FOR_CHAT.search(name)]
+
+    async def _stream(self, prompt: Prompt, draft: Draft) -> None:
+        body: Json = {
+            "model": self._model_id,
+            "input": [item for message in prompt.messages for item in _items(message)],
+            "stream": True,
+            "store": False,
+            "reasoning": {"summary": "auto"},
+            "include": ["reasoning.encrypted_content"],
+        }
+        if prompt.system:
+            body["instructions"] = prompt.system
+        if prompt.tools:
+            # Strict, the default, would make every optional parameter required.
+            plain = {"type": "function", "strict": False}
+            body["tools"] = [
+                {**plain, "name": tool.name, "description": tool.description, "parameters": tool.schema}
+                for tool in prompt.tools
+            ]
+        await self._post("/responses", body, _Reader(self.name, draft, self._stream_failure).read)
+
+
+def _items(message: Message) -> list[Json]:
+    if isinstance(message, ToolResult):
+        return [{"type": "function_call_output", "call_id": message.call_id, "output": message.content}]
+    if not isinstance(message, Reply):
+        return [{"role": "user", "content": message.text}]
+    calls = (
+        {
+            "type": "function_call",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": json.dumps(call.params, ensure_ascii=False),
+        }
+        for call in message.calls
+    )
+    if message.raw and message.raw.get("items"):
+        return [
+            item | next(calls) if item["type"] == "function_call" else item for item in message.raw["items"]
+        ]
+    text = [{"role": "assistant", "content": message.text}] if message.text.strip() else []
+    return [*text, *calls]
+
+
+class _Reader:
+    def __init__(self, model: str, draft: Draft, failure: Callable[[Any], TabloopError]) -> None:
+        self._model = model
+        self._draft = draft
+        self._failure = failure
+        self._items: dict[int, Json] = {}
+
+    def read(self, event: Json) -> None:
+        match event.get("type"):
+            case "response.output_text.delta" | "response.refusal.delta":
+                self._draft.add_text(event["delta"])
+            case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
+                self._draft.add_thought(event["delta"])
+            case "response.reasoning_summary_part.done":
+                self._draft.add_thought("\n\n")
+            case "response.output_item.done":
+                self._items[event.get("output_index", len(self._items))] = event["item"]
+            case "response.completed" | "response.incomplete" if not self._draft.ended:
+                self._finish(event["response"])
+            case "response.failed":
+                raise self._failure(event["response"].get("error"))
+            case "error":
+                raise self._failure(event)
+
+    def _finish(self, response: Json) -> None:
+        draft, usage = self._draft, response.get("usage") or {}
+        details = usage.get("input_tokens_details")
+        draft.usage = Usage(
+            count(usage, "input_tokens"),
+            count(usage, "output_tokens"),
+            count(details, "cached_tokens"),
+            count(details, "cache_write_tokens"),
+        )
+        reason = (response.get("incomplete_details") or {}).get("reason")
+        if reason == "content_filter":
+            raise declined(self._model, reason)
+        draft.ended, draft.cut_off = True, bool(reason) or response.get("status") == "incomplete"
+        items = response.get("output") or list(self._items.values())
+        for item in items:
+            if item["type"] == "function_call":
+                draft.add_arguments(
+                    draft.open_call(item.get("call_id"), item.get("name")), item.get("arguments")
+                )
+        if not draft.has_text:
+            for part in (part for item in items if item["type"] == "message" for part in item["content"]):
+                draft.add_text(part.get("text"))
+        # Nothing is stored, so reasoning can go back only in encrypted form, and with the item it led to.
+        reasoning = [item for item in items if item["type"] == "reasoning"]
+        if all(item.get("encrypted_content") for item in reasoning) and not draft.cut_off:
+            draft.raw = {"items": [_replayed(item) for item in items]}
+
+
+def _replayed(item: Json) -> Json:
+    """A call only holds its place: the rest is in the reply's calls."""
+    kept = ("type", "id") if item["type"] == "function_call" else item.keys()
+    return {name: item[name] for name in kept if item.get(name) is not None}

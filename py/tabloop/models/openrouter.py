@@ -1,0 +1,50 @@
+"""OpenRouter: Chat Completions, and a sign-in that gives a static page a key (OAuth with PKCE)."""
+
+import base64
+import hashlib
+import secrets
+from dataclasses import dataclass, field
+from urllib.parse import urlencode
+
+from tabloop.errors import Denied
+from tabloop.hosts.http import Http, origin_of
+from tabloop.hosts.secrets import guard
+from tabloop.models.openai_chat import OpenAIChat
+from tabloop.models.providers import PROVIDERS
+
+
+class OpenRouter(OpenAIChat):
+    async def offered_models(self) -> list[str]:
+        if self._api_key and self._base_url.endswith("/api/v1"):
+            await self._request("GET", "/key")  # The list is public, so it says nothing about the key.
+        return await super().offered_models()
+
+
+@dataclass(frozen=True)
+class SignIn:
+    url: str
+    """Where to send the user. They come back to the callback with `?code=`."""
+    verifier: str = field(repr=False)
+    """To keep until then. Without it the code is worthless, so a link from someone else signs nobody in."""
+
+
+def start_sign_in(callback_url: str, base_url: str | None = None) -> SignIn:
+    verifier = secrets.token_urlsafe(48)
+    challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=").decode()
+    query = {"callback_url": callback_url, "code_challenge": challenge, "code_challenge_method": "S256"}
+    return SignIn(
+        f"{origin_of(base_url or PROVIDERS['openrouter'].base_url)}/auth?{urlencode(query)}", verifier
+    )
+
+
+async def finish_sign_in(code: str, verifier: str, base_url: str | None = None) -> str:
+    """The user's new API key."""
+    body = {"code": code, "code_verifier": verifier, "code_challenge_method": "S256"}
+    response = await Http(base_url or PROVIDERS["openrouter"].base_url).request(
+        "POST", "/auth/keys", json=body
+    )
+    answer = response.json() if response.ok else None
+    if not (isinstance(answer, dict) and isinstance(key := answer.get("key"), str)):
+        raise Denied(f"OpenRouter did not accept the sign-in ({response.status}). Sign in again.")
+    guard(key)
+    return key

@@ -1,0 +1,239 @@
+"""The one path to a model on a server: streaming, retries, errors, and adapting to refusals."""
+
+import json
+import re
+import time
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from tabloop.errors import Denied, TabloopError, Unreachable
+from tabloop.hosts import IN_BROWSER
+from tabloop.hosts.http import Http, Response, WholeResponse
+from tabloop.hosts.retry import retrying
+from tabloop.hosts.sse import server_events
+from tabloop.models.base import MAX_BLANK_REPLIES, ContextOverflow, Model, OnDelta, Prompt, Reply, Usage
+from tabloop.models.draft import Draft
+from tabloop.models.failures import TOOLS_REFUSED, Rejected, Unusable, failure, key_advice, status_of
+from tabloop.models.portable import portable_name, portable_prompt
+from tabloop.models.prices import price
+from tabloop.models.providers import Provider
+from tabloop.models.tag_prompt import tag_prompt
+
+Json = dict[str, Any]
+
+FIRST_PATIENCE_SECONDS = 90.0
+LONGEST_PATIENCE_SECONDS = 600.0
+MAX_STREAM_CHARS = 100_000_000
+
+# What reading JSON of the wrong shape raises.
+_WRONG_SHAPE = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+class RemoteModel(Model):
+    """A wire format fills in `_stream`, and describes its server with the class attributes."""
+
+    KEY_HEADER: ClassVar[tuple[str, str]] = ("Authorization", "Bearer ")
+    HEADERS: ClassVar[Mapping[str, str]] = {}
+    """As few as can be: in a browser, a header that the server does not expect fails the whole request."""
+    OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {}
+    """Fields that a request can do without, each with a pattern for the error of a server that refuses it."""
+    STALE_REASONING: ClassVar[str]
+    """A pattern for the error about replayed reasoning that the server no longer accepts."""
+    MODELS_PATH = "/models"
+    CORS_ADVICE = "If the server is running, have it allow this page's origin (CORS)."
+
+    def __init__(
+        self, provider: Provider, model_id: str, base_url: str, api_key: str | None, protocol: str | None
+    ) -> None:
+        self.name = f"{provider.id}:{model_id}"
+        self._provider = provider
+        self._model_id = model_id
+        self._base_url = base_url
+        self._api_key = (api_key or "").strip()
+        self._protocol = protocol or None
+        self._patience = FIRST_PATIENCE_SECONDS
+        self._refused_fields: set[str] = set()
+        self._stale: list[Json] = []
+        self._call_ids: set[str] = set()
+        self._http()  # Refuses a malformed address or key now, before any run starts.
+
+    @property
+    def settings(self) -> dict[str, str]:
+        protocol = {"protocol": self._protocol} if self._protocol else {}
+        return {"model": self.name, "base_url": self._base_url, **protocol}
+
+    async def cost(self, usage: Usage) -> float | None:
+        return await price(self._provider.id, self._model_id, self._base_url, usage)
+
+    async def offered_models(self) -> list[str]:
+        listing = await self._request("GET", self.MODELS_PATH)
+        return sorted(model["id"] for model in records(listing, "data", "id"))
+
+    async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
+        self._require_key()
+        unusable: list[Usage] = []
+
+        async def attempt() -> Reply:
+            draft = Draft(on_delta, tags=self._protocol == "tags")
+            try:
+                reply = await self._ask(prompt, draft)
+            except Rejected as rejection:
+                if not self._adapt(rejection.said, prompt):
+                    raise
+                return await attempt()
+            except Unusable as error:
+                unusable.append(draft.usage)
+                if len(unusable) < MAX_BLANK_REPLIES:
+                    raise
+                raise TabloopError(
+                    f"{error} That happened {len(unusable)} times. Reword the request, or use another model."
+                ) from None
+            except ContextOverflow as overflow:
+                self.context_window = overflow.window or self.context_window
+                raise
+            return replace(reply, usage=sum(unusable, reply.usage))
+
+        return await retrying(attempt)
+
+    @abstractmethod
+    async def _stream(self, prompt: Prompt, draft: Draft) -> None:
+        """Send `prompt`, which is already portable, and pour the reply into `draft`."""
+
+    async def _ask(self, prompt: Prompt, draft: Draft) -> Reply:
+        native = self._protocol != "tags"
+        await self._stream(portable_prompt(prompt if native else tag_prompt(prompt), self._is_own), draft)
+        if not draft.ended:
+            raise Unreachable(f"The reply of {self.name} broke off before its end. Check the connection.")
+        self._call_ids.update(call.id for turn in _replies(prompt) for call in turn.calls)
+        reply = draft.finish({portable_name(tool.name): tool.name for tool in prompt.tools}, self._call_ids)
+        if reply.is_blank:
+            cause = (
+                "reached its output limit before it wrote anything" if draft.cut_off else "sent a blank reply"
+            )
+            raise Unusable(f"{self.name} {cause}.")
+        return replace(reply, raw={"model": self.name, **draft.raw}) if native else reply
+
+    def _is_own(self, reply: Reply) -> bool:
+        return reply.raw is not None and reply.raw.get("model") == self.name and reply.raw not in self._stale
+
+    def _adapt(self, said: str, prompt: Prompt) -> bool:
+        """Change later requests to meet the server's complaint. False if there is nothing left to change."""
+        if self._protocol is None and prompt.tools and TOOLS_REFUSED.search(said):
+            self._protocol = "tags"
+            return True
+        replayed = [turn.raw for turn in _replies(prompt) if turn.raw and self._is_own(turn)]
+        if replayed and re.search(self.STALE_REASONING, said, re.IGNORECASE):
+            self._stale += replayed
+            return True
+        for name, complaint in self.OPTIONAL_FIELDS.items():
+            if name not in self._refused_fields and re.search(complaint, said, re.IGNORECASE):
+                self._refused_fields.add(name)
+                return True
+        return False
+
+    async def _post(
+        self, path: str, body: Json, read: Callable[[Json], None], headers: Mapping[str, str] | None = None
+    ) -> None:
+        """Hand each event of the answer to `read`. The end marker `[DONE]` arrives as `{"done": True}`."""
+        body = {name: value for name, value in body.items() if name not in self._refused_fields}
+        heard_at, size, answered = time.monotonic(), 0, False
+        try:
+            async with self._http().stream("POST", path, json=body, headers=headers) as response:
+                answered = True
+                if not _is_stream(response):  # An error, or a server that answers all at once.
+                    self._deliver(self._checked(await response.read(MAX_STREAM_CHARS)).body, read)
+                    return
+                async for event in server_events(response.chunks):
+                    heard_at, size = time.monotonic(), size + len(event.data)
+                    if size > MAX_STREAM_CHARS:
+                        raise TabloopError(f"The reply of {self.name} has no end. Use another model.")
+                    if event.data.strip() == "[DONE]":
+                        read({"done": True})
+                        break
+                    if event.data.strip():
+                        self._deliver(event.data, read)
+        except Unreachable as error:
+            if time.monotonic() - heard_at >= self._patience:
+                # Silence may be a dead connection, or a slow model at work: the next try waits longer.
+                self._patience = min(2 * self._patience, LONGEST_PATIENCE_SECONDS)
+            elif not answered:
+                raise self._explained(error) from None
+            raise
+
+    def _deliver(self, data: str | bytes, read: Callable[[Json], None]) -> None:
+        try:
+            value = json.loads(data)
+            for event in value if isinstance(value, list) else [value]:
+                if event.get("error"):
+                    raise self._stream_failure(event["error"])
+                read(event)
+        except _WRONG_SHAPE as error:
+            raise Unusable(f"{self.name} sent a garbled reply ({type(error).__name__}).") from error
+
+    def _stream_failure(self, error: Any) -> TabloopError:
+        return failure(self._provider, self.name, status_of(error), {}, json.dumps(error))
+
+    async def _request(self, method: str, url: str, body: Json | None = None) -> Any:
+        """One try only: a person is waiting to hear whether the connection works."""
+        self._require_key()
+        try:
+            return self._checked(await self._http().request(method, url, json=body)).json()
+        except Unreachable as error:
+            raise self._explained(error) from None
+
+    def _checked(self, response: WholeResponse) -> WholeResponse:
+        if not response.ok:
+            raise failure(
+                self._provider, self.name, response.status, response.headers, response.text[:20_000]
+            )
+        if "html" in response.headers.get("content-type", ""):
+            raise TabloopError(
+                f"{self._base_url} answered with a web page. Check that it is the API's address, "
+                f"with the version, as in {self._provider.base_url}."
+            )
+        return response
+
+    def _explained(self, error: Unreachable) -> Unreachable:
+        """A browser reports a blocked request just as it does a server that is down."""
+        return Unreachable(f"{error} {self.CORS_ADVICE}") if IN_BROWSER else error
+
+    def _require_key(self) -> None:
+        provider = self._provider
+        if provider.key_variable and self._base_url == provider.base_url and not self._api_key:
+            raise Denied(f"{self.name} needs an API key. {key_advice(provider)}")
+
+    def _http(self) -> Http:
+        header, prefix = self.KEY_HEADER
+        return Http(
+            self._base_url,
+            self._api_key,
+            key_header=header,
+            key_prefix=prefix,
+            headers=self.HEADERS,
+            stall_seconds=self._patience,
+        )
+
+
+def records(listing: Any, key: str, name: str) -> list[Json]:
+    """The entries of a server's list that have a `name`."""
+    entries = listing.get(key) or [] if isinstance(listing, dict) else listing
+    if not isinstance(entries, list):
+        raise TabloopError("The server's list of models is not a list. Check the base URL.")
+    return [entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get(name), str)]
+
+
+def count(fields: Json | None, name: str) -> int:
+    """A number of tokens, which servers leave out or set to null when it is none."""
+    value = (fields or {}).get(name)
+    return value if isinstance(value, int) and value > 0 else 0
+
+
+def _replies(prompt: Prompt) -> list[Reply]:
+    return [message for message in prompt.messages if isinstance(message, Reply)]
+
+
+def _is_stream(response: Response) -> bool:
+    content_type = response.headers.get("content-type", "")
+    return response.status == 200 and "json" not in content_type and "html" not in content_type

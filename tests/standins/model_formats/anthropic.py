@@ -1,0 +1,101 @@
+"""The Messages API, checked against the types of the anthropic package."""
+
+import re
+
+from tests.standins.model_formats.common import check_top_of_schema, check_type, pieces, require, seal
+
+PATH = re.compile("/v1/messages")
+BROWSER_HEADER = "anthropic-dangerous-direct-browser-access"
+HEADERS = {"x-api-key", "anthropic-version", "anthropic-beta", BROWSER_HEADER}
+KEY_HEADER = "x-api-key"
+BAD_KEY = (401, "invalid x-api-key")
+BINDING_BETA = "thinking-binding-controls-2026-08-01"
+
+
+def error(fail):
+    kinds = {401: "authentication_error", 429: "rate_limit_error", 529: "overloaded_error"}
+    return {"type": "error", "error": {"type": kinds.get(fail.status, "api_error"), "message": fail.message}}
+
+
+def listing(names):
+    return {"data": [{"id": name, "type": "model"} for name in names], "has_more": False}
+
+
+def read(request):
+    from anthropic._constants import ANTHROPIC_API_VERSION
+    from anthropic.types import message_create_params as stable
+    from anthropic.types.beta import message_create_params as beta
+
+    body = request.body
+    require(request.headers.get("anthropic-version") == ANTHROPIC_API_VERSION, "anthropic-version: unknown")
+    types = beta if request.headers.get("anthropic-beta") == BINDING_BETA else stable
+    check_type(body, types.MessageCreateParamsStreaming)
+    request.model, request.system = body["model"], body.get("system", "")
+    for tool in body.get("tools", ()):
+        require(re.fullmatch(r"[A-Za-z0-9_-]{1,128}", tool["name"]), "tools.name: does not match the pattern")
+        check_top_of_schema(tool["input_schema"])
+        request.tools.append(tool["name"])
+    unanswered, used = [], []
+    for position, message in enumerate(body["messages"]):
+        blocks = message["content"]
+        require(blocks, "messages: content must not be empty")
+        answered = [block.get("tool_use_id") for block in blocks[: len(unanswered)]]
+        results = [block for block in blocks if block["type"] == "tool_result"]
+        require(
+            answered == unanswered, "tool_use ids were found without tool_result blocks immediately after"
+        )
+        require(len(results) == len(unanswered), "unexpected tool_use_id found in tool_result blocks")
+        unanswered = [block["id"] for block in blocks if block["type"] == "tool_use"]
+        used += unanswered
+        texts = [block["text"] for block in blocks if block["type"] == "text"]
+        require(all(text.strip() for text in texts), "text content blocks must contain non-whitespace text")
+        for block in (block for block in blocks if block["type"] == "thinking"):
+            _check_thinking(body, position, block)
+        request.messages += [("tool", block["content"]) for block in results]
+        if texts or not results:
+            request.messages.append((message["role"], "\n".join(texts)))
+    require(len(set(used)) == len(used), "tool_use ids must be unique")
+    require(
+        all(re.fullmatch(r"[A-Za-z0-9_-]+", one) for one in used), "tool_use.id: does not match the pattern"
+    )
+    require(body["messages"][-1]["role"] == "user", "The conversation must end with a user message.")
+
+
+def _signature(body, position, thinking):
+    return seal(thinking) + seal(body.get("system"), body.get("tools"), body["messages"][:position])
+
+
+def _check_thinking(body, position, block):
+    require(block["signature"].startswith(seal(block["thinking"])), "Invalid `signature` in `thinking` block")
+    drops = body.get("thinking", {}).get("block_binding", {}).get("prefix_mismatch_behavior") == "drop_block"
+    require(
+        drops or block["signature"] == _signature(body, position, block["thinking"]),
+        "Invalid `signature` in `thinking` block. The block is bound to a different conversation.",
+    )
+
+
+def events(request, turn):
+    usage = {"input_tokens": request.tokens, "output_tokens": 1}
+    yield {
+        "type": "message_start",
+        "message": {"id": "msg", "role": "assistant", "content": [], "usage": usage},
+    }
+    signature = _signature(request.body, len(request.body["messages"]), turn.thought)
+    thinking = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(turn.thought)]
+    thinking.append({"type": "signature_delta", "signature": signature})
+    blocks = [({"type": "thinking", "thinking": "", "signature": ""}, thinking)]
+    if turn.text:
+        blocks.append(
+            ({"type": "text", "text": ""}, [{"type": "text_delta", "text": p} for p in pieces(turn.text)])
+        )
+    for position, (call_id, name, _) in enumerate(turn.calls):
+        deltas = [{"type": "input_json_delta", "partial_json": p} for p in pieces(turn.arguments(position))]
+        blocks.append(({"type": "tool_use", "id": call_id, "name": name, "input": {}}, deltas))
+    for index, (block, deltas) in enumerate(blocks):
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+        yield {"type": "content_block_stop", "index": index}
+        yield {"type": "ping"}
+    reason = "max_tokens" if turn.truncated else "tool_use" if turn.calls else "end_turn"
+    yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": turn.tokens}}
+    yield {"type": "message_stop"}

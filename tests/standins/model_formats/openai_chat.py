@@ -1,0 +1,80 @@
+"""Chat Completions, checked against the types of the openai package."""
+
+import json
+import re
+
+from tests.standins.model_formats.common import check_openai_tool, check_type, pieces, require
+
+PATH = re.compile("/v1/chat/completions")
+HEADERS = {"authorization"}
+KEY_HEADER = "Authorization"
+BAD_KEY = (401, "Incorrect API key provided: {key}")
+
+# Other servers' additions, which OpenAI's types do not know.
+EXTENSIONS = ("reasoning", "reasoning_content", "reasoning_details", "extra_content")
+
+
+def error(fail):
+    details = {"details": fail.details} if fail.details else {}
+    return {"error": {"message": fail.message, "type": "error", "param": None, "code": None, **details}}
+
+
+def listing(names):
+    return {"object": "list", "data": [{"id": name, "object": "model"} for name in names]}
+
+
+def read(request):
+    from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+
+    body = request.body
+    plain = json.loads(json.dumps(body["messages"]), object_hook=_without_extensions)
+    check_type({**body, "messages": plain}, CompletionCreateParamsStreaming)
+    request.model = body["model"]
+    require(body.get("tools") != [], "Invalid 'tools': empty array.")
+    for tool in body.get("tools", ()):
+        check_openai_tool(tool["function"]["name"], tool["function"]["parameters"])
+        request.tools.append(tool["function"]["name"])
+    unanswered = []
+    for message in body["messages"]:
+        role, content = message["role"], message.get("content") or ""
+        text = content if isinstance(content, str) else "".join(part["text"] for part in content)
+        if role == "tool":
+            require(message["tool_call_id"] in unanswered, "A tool message must answer a call before it.")
+            unanswered.remove(message["tool_call_id"])
+        else:
+            require(not unanswered, f"These tool_call_ids did not have response messages: {unanswered}")
+            unanswered = [call["id"] for call in message.get("tool_calls", ())]
+            require(text or unanswered, "A message needs content or tool_calls.")
+        for call in message.get("tool_calls", ()):
+            require(0 < len(call["id"]) <= 40, "A call's id has 1 to 40 characters.")
+            require(re.fullmatch(r"[A-Za-z0-9_-]+", call["function"]["name"]), "Invalid function name.")
+        if role == "system":
+            request.system += text
+        else:
+            request.messages.append((role, text))
+    require(not unanswered, f"These tool_call_ids did not have response messages: {unanswered}")
+
+
+def _without_extensions(fields):
+    return {name: value for name, value in fields.items() if name not in EXTENSIONS}
+
+
+def events(request, turn):
+    yield chunk({"role": "assistant", "content": ""})
+    yield from (chunk({"reasoning_content": piece}) for piece in pieces(turn.thought))
+    yield from (chunk({"content": piece}) for piece in pieces(turn.text))
+    for index, (call_id, name, _) in enumerate(turn.calls):
+        opening = {"index": index, "id": call_id, "type": "function"}
+        yield chunk({"tool_calls": [{**opening, "function": {"name": name, "arguments": ""}}]})
+        for piece in pieces(turn.arguments(index)):
+            yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
+    yield chunk({}, "length" if turn.truncated else "tool_calls" if turn.calls else "stop")
+    if request.body.get("stream_options", {}).get("include_usage"):
+        usage = {"prompt_tokens": request.tokens, "completion_tokens": turn.tokens}
+        yield chunk({}) | {"choices": [], "usage": {**usage, "total_tokens": sum(usage.values())}}
+    yield "[DONE]"
+
+
+def chunk(delta, finish_reason=None):
+    choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+    return {"id": "chat", "object": "chat.completion.chunk", "created": 0, "model": "m", "choices": [choice]}
