@@ -17,6 +17,8 @@ import { allSettings, settings } from "./settings.js";
  * @property {string} [message] Why it failed.
  */
 
+const WORKER_NAME = `tabloop worker ${Math.random()}`;
+
 /** Fires "progress" (detail: a Status) while Python loads, and "restart" (detail: {message}). */
 export const progress = new EventTarget();
 
@@ -122,10 +124,10 @@ function openSession() {
 
 function createWorker() {
   const script = new URL("worker.js", import.meta.url);
-  if (script.origin === location.origin) return new Worker(script, { type: "module" });
+  if (script.origin === location.origin) return new Worker(script, { type: "module", name: WORKER_NAME });
   // A worker must come from the page's origin, though it may import from another.
   const stub = new Blob([`import ${JSON.stringify(script)};`], { type: "text/javascript" });
-  return new Worker(URL.createObjectURL(stub), { type: "module" });
+  return new Worker(URL.createObjectURL(stub), { type: "module", name: WORKER_NAME });
 }
 
 /** @param {Status} next */

@@ -1,3 +1,5 @@
+import { throwToPython } from "./errors.js";
+
 const NAME = "tabloop";
 const ENTRIES = "entries";
 
@@ -47,7 +49,7 @@ export class Database {
 
   /** The format of what is stored, which may be newer than ours. */
   async storedVersion() {
-    const database = await opened(indexedDB.open(NAME));
+    const database = await opened(indexedDB.open(NAME)).catch(throwToPython);
     database.close();
     return database.version;
   }
@@ -77,7 +79,7 @@ export class Database {
     } catch (error) {
       // The connection may be the trouble: Safari drops those of a tab in the background.
       this.#close();
-      throw error;
+      throwToPython(error);
     }
   }
 

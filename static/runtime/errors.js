@@ -18,3 +18,13 @@ export class TabloopError extends Error {
 export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);
 }
+
+/**
+ * Throw `error` in a form that Python can catch. Pyodide knows an error by its stack, which a DOMException
+ * from the browser may lack, and an `await` of one then never ends.
+ * @param {any} error
+ * @returns {never}
+ */
+export function throwToPython(error) {
+  throw Object.assign(new Error(error.message), { name: error.name });
+}

@@ -1,3 +1,5 @@
+import { throwToPython } from "./errors.js";
+
 /** One HTTP request and its streamed reply, for hosts/browser/transport.py. */
 export class Exchange {
   #connection = new AbortController();
@@ -44,7 +46,7 @@ export class Exchange {
       return await arrival;
     } catch (error) {
       // Some browsers report every abort alike, whatever its reason.
-      throw this.#connection.signal.reason ?? error;
+      throwToPython(this.#connection.signal.reason ?? error);
     } finally {
       clearTimeout(timer);
     }

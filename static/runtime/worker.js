@@ -4,7 +4,7 @@ import { saveBytecode } from "./bytecode.js";
 import { Database } from "./database.js";
 import { messageOf } from "./errors.js";
 import { Exchange } from "./exchange.js";
-import { requestLock } from "./locks.js";
+import { outlivePredecessor, requestLock } from "./locks.js";
 import { startPython } from "./python.js";
 import { downloadWheel, localWheel, WHEELS } from "./vendor.js";
 
@@ -27,6 +27,8 @@ addEventListener("message", async ({ data }) => {
 });
 
 async function start() {
+  if (!isSecureContext) throw new Error("Open this page over https, or at localhost or 127.0.0.1.");
+  const alone = outlivePredecessor();
   let shown = "";
   const pyodide = await startPython((stage, fraction) => {
     const step = `${stage} ${fraction.toFixed(2)}`;
@@ -46,7 +48,7 @@ async function start() {
     unsaved?.destroy();
     if (bytes) await saveBytecode(bytes);
   };
-  await save();
+  await Promise.all([save(), alone]);
   setInterval(save, SAVE_BYTECODE_EVERY_MS);
   // Read once: each read of an attribute makes a new proxy.
   return dispatch.receive.copy();

@@ -11,9 +11,9 @@ ROOT = PACKAGE / "web" if (PACKAGE / "web").is_dir() else PACKAGE.parent.parent
 """Where the pages are: inside an installed package, else at the top of the checkout."""
 
 SOURCES = "py/sources.json"
-"""The tab's Python, as `{path: text}`. A clone's copy has null for each text, and the tab fetches the file."""
+"""The tab's Python, as `{path: text}`. In a clone each text is null, and the tab fetches the file."""
 
-_OWN_FILES = ("*.html", "LICENSE", "static/**/*", "examples/**/*")
+_OWN_FILES = ("*.html", "static/**/*", "examples/**/*")
 _CPYTHON_ONLY = ("__main__.py", "cli/", "hosts/cpython/", "tracker/", "web/")
 
 

@@ -37,21 +37,22 @@ def pinned_files(root: Path) -> dict[str, str]:
 
 
 def fetch_missing(root: Path, into: Path) -> None:
-    """Bring `into`/vendor up to the pins of the app at `root`."""
+    """Bring `into`/vendor up to the pins of the app at `root`. Wheels go first: npm may be absent."""
     pins = read_pins(root)
-    for pin in pins["npm"].values():
-        if not _all_present(into, _npm_files(pin)):
-            package = download_npm(f"{pin['package']}@{pin['version']}")
-            for file, sha256 in pin["files"].items():
-                _write_checked(into / _npm_path(pin, file), package.get(file, b""), sha256)
+    present = intact_files(into, pinned_files(root)).keys()
     missing = {
         f"{name}=={pin['version']}": pin
         for name, pin in pins["wheels"].items()
-        if not _all_present(into, {_wheel_path(pin): pin["sha256"]})
+        if _wheel_path(pin) not in present
     }
     wheels = download_wheels("--no-deps", *missing) if missing else {}
     for pin in missing.values():
         _write_checked(into / _wheel_path(pin), wheels.get(pin["file"], b""), pin["sha256"])
+    for pin in pins["npm"].values():
+        if _npm_files(pin).keys() - present:
+            package = download_npm(f"{pin['package']}@{pin['version']}")
+            for file, sha256 in pin["files"].items():
+                _write_checked(into / _npm_path(pin, file), package.get(file, b""), sha256)
 
 
 def download_npm(spec: str) -> dict[str, bytes]:
@@ -73,6 +74,12 @@ def download_wheels(*requirements: str) -> dict[str, bytes]:
         return {path.name: path.read_bytes() for path in Path(folder).glob("*.whl")}
 
 
+def intact_files(folder: Path, hashes: Mapping[str, str]) -> dict[str, bytes]:
+    """Those of the files that are in `folder` with the right hash."""
+    found = {name: (folder / name).read_bytes() for name in hashes if (folder / name).is_file()}
+    return {name: data for name, data in found.items() if digest(data) == hashes[name]}
+
+
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
@@ -87,13 +94,6 @@ def _npm_path(pin: Mapping[str, Any], file: str) -> str:
 
 def _wheel_path(pin: Mapping[str, Any]) -> str:
     return f"vendor/wheels/{pin['file']}"
-
-
-def _all_present(folder: Path, files: Mapping[str, str]) -> bool:
-    return all(
-        (folder / path).is_file() and digest((folder / path).read_bytes()) == sha256
-        for path, sha256 in files.items()
-    )
 
 
 def _write_checked(path: Path, data: bytes, sha256: str) -> None:

@@ -4,7 +4,7 @@ The worker installs this file as `sitecustomize`, which Python runs before Pyodi
 `unsaved()` for the next visit. It is itself compiled at every start, so it is short and imports little.
 """
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH107, PTH110, PTH123
 
 import marshal
 import os
