@@ -2,7 +2,7 @@
 const sheets = new Map();
 
 const UNSTYLED = new CSSStyleSheet();
-UNSTYLED.replaceSync(':host { opacity: 0 }');
+UNSTYLED.replaceSync(":host { opacity: 0 }");
 
 /**
  * Adopted sheets are parsed once for all elements, and need no `style-src` from the page that embeds them.
@@ -11,21 +11,22 @@ UNSTYLED.replaceSync(':host { opacity: 0 }');
  */
 function loadSheet(url) {
   const sheet =
-    sheets.get(url) ?? fetch(url).then(async (response) => new CSSStyleSheet().replace(await response.text()));
+    sheets.get(url) ??
+    fetch(url).then(async (response) => new CSSStyleSheet().replace(await response.text()));
   sheets.set(url, sheet);
   return sheet;
 }
 
 /** A custom element with a shadow root that has the shared styles. */
 export class Component extends HTMLElement {
-  root = this.attachShadow({ mode: 'open' });
+  root = this.attachShadow({ mode: "open" });
   #connection = new AbortController();
 
   /** @param {...string} styles URLs of its own sheets, as from `import.meta.resolve('./name.css')`. */
   constructor(...styles) {
     super();
     this.root.adoptedStyleSheets = [UNSTYLED];
-    Promise.all([import.meta.resolve('../styles/base.css'), ...styles].map(loadSheet)).then((loaded) => {
+    Promise.all([import.meta.resolve("../styles/base.css"), ...styles].map(loadSheet)).then((loaded) => {
       this.root.adoptedStyleSheets = loaded;
     });
   }

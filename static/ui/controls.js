@@ -1,7 +1,7 @@
 // The small controls that every screen is made of. Their looks are in styles/base.css.
 
-import { h } from './dom.js';
-import { icon } from './icons.js';
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
 
 /** @import { Child } from './dom.js' */
 /** @import { IconName } from './icons.js' */
@@ -12,8 +12,8 @@ import { icon } from './icons.js';
  * @param {{icon?: IconName, class?: string}} [looks] Classes: primary, quiet, danger, small.
  */
 export function button(label, onclick, looks = {}) {
-  const properties = { type: 'button', class: looks.class, onclick: () => void onclick() };
-  return h('button', properties, looks.icon && icon(looks.icon), label);
+  const properties = { type: "button", class: looks.class, onclick: () => void onclick() };
+  return h("button", properties, looks.icon && icon(looks.icon), label);
 }
 
 /**
@@ -22,7 +22,7 @@ export function button(label, onclick, looks = {}) {
  * @param {() => unknown} onclick
  */
 export function iconButton(name, label, onclick) {
-  const element = button('', onclick, { icon: name, class: 'quiet icon-only' });
+  const element = button("", onclick, { icon: name, class: "quiet icon-only" });
   return Object.assign(element, { title: label, ariaLabel: label });
 }
 
@@ -32,12 +32,12 @@ export function iconButton(name, label, onclick) {
  * @param {...Child} hint
  */
 export function field(label, control, ...hint) {
-  const below = hint.length > 0 && h('span', { class: 'hint' }, hint);
-  return h('label', { class: 'field' }, h('span', {}, label), control, below);
+  const below = hint.length > 0 && h("span", { class: "hint" }, hint);
+  return h("label", { class: "field" }, h("span", {}, label), control, below);
 }
 
 /** @satisfies {Record<string, IconName>} */
-const NOTE_ICONS = { info: 'info', success: 'done', warning: 'alert', danger: 'failed' };
+const NOTE_ICONS = { info: "info", success: "done", warning: "alert", danger: "failed" };
 
 /**
  * A boxed message.
@@ -46,8 +46,8 @@ const NOTE_ICONS = { info: 'info', success: 'done', warning: 'alert', danger: 'f
  * @param {...(Child | Child[])} children
  */
 export function note(tone, ...children) {
-  const body = h('div', { class: 'grow' }, ...children);
-  return h('div', { class: `note ${tone}` }, icon(NOTE_ICONS[tone]), body);
+  const body = h("div", { class: "grow" }, ...children);
+  return h("div", { class: `note ${tone}` }, icon(NOTE_ICONS[tone]), body);
 }
 
 /**
@@ -56,7 +56,9 @@ export function note(tone, ...children) {
  * @param {unknown} error
  */
 export function errorNote(error) {
-  return Object.assign(note('danger', error instanceof Error ? error.message : String(error)), { role: 'alert' });
+  return Object.assign(note("danger", error instanceof Error ? error.message : String(error)), {
+    role: "alert",
+  });
 }
 
 /**
@@ -67,11 +69,13 @@ export function errorNote(error) {
  * @param {...(Child | Child[])} children
  */
 export function openDialog(parent, title, ...children) {
-  const close = iconButton('close', 'Close', () => dialog.close());
-  const heading = h('div', { class: 'row' }, h('h2', { class: 'grow' }, title), close);
+  // As with Escape, a `cancel` listener may object.
+  const cancel = () => dialog.dispatchEvent(new Event("cancel", { cancelable: true })) && dialog.close();
+  const close = iconButton("close", "Close", cancel);
+  const heading = h("div", { class: "row" }, h("h2", { class: "grow" }, title), close);
   /** @type {HTMLDialogElement} */
-  const dialog = h('dialog', { ariaLabel: title }, h('div', { class: 'stack' }, heading, ...children));
-  dialog.addEventListener('close', () => dialog.remove());
+  const dialog = h("dialog", { ariaLabel: title }, h("div", { class: "stack" }, heading, ...children));
+  dialog.addEventListener("close", () => dialog.remove());
   parent.append(dialog);
   dialog.showModal();
   return dialog;
@@ -85,9 +89,11 @@ export function openDialog(parent, title, ...children) {
  * @returns {Promise<boolean>}
  */
 export function confirmAction(parent, { title, text, action }) {
-  const cancel = h('button', { autofocus: true }, 'Cancel');
-  const agree = h('button', { class: 'danger', value: 'yes' }, action);
-  const form = h('form', { method: 'dialog', class: 'row' }, h('span', { class: 'grow' }), cancel, agree);
-  const dialog = openDialog(parent, title, h('p', {}, text), form);
-  return new Promise((resolve) => dialog.addEventListener('close', () => resolve(dialog.returnValue === 'yes')));
+  const cancel = h("button", { autofocus: true }, "Cancel");
+  const agree = h("button", { class: "danger", value: "yes" }, action);
+  const form = h("form", { method: "dialog", class: "row" }, h("span", { class: "grow" }), cancel, agree);
+  const dialog = openDialog(parent, title, h("p", {}, text), form);
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")),
+  );
 }

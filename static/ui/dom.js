@@ -41,8 +41,8 @@ export function fill(parent, ...children) {
  * @param {...(Child | Child[])} children
  */
 export function link(url, ...children) {
-  if (!url || !/^(https?|mailto):/i.test(url)) return h('span', {}, ...children);
-  return h('a', { href: url, target: '_blank', rel: 'noopener noreferrer' }, ...children);
+  if (!url || !/^(https?|mailto):/i.test(url)) return h("span", {}, ...children);
+  return h("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, ...children);
 }
 
 /**
@@ -52,7 +52,7 @@ export function link(url, ...children) {
  * @param {BlobPart} content
  */
 export function download(name, content) {
-  const href = URL.createObjectURL(new Blob([content], { type: 'application/octet-stream' }));
-  h('a', { href, download: name }).click();
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -1,16 +1,17 @@
 // Markdown as elements. The library only splits the text into tokens, and no HTML is ever parsed into the page:
 // markup stays text, and an image becomes a link, so that showing a reply makes no request.
 
-import { loadLibrary } from '../runtime/vendor.js';
-import { fill, h, link } from './dom.js';
+import { loadLibrary } from "../runtime/vendor.js";
+import { fill, h, link } from "./dom.js";
 
 /** @import { Child } from './dom.js' */
-/** @import { MarkedToken, Token, Tokens } from 'marked' */
+/** @typedef {Record<string, any>} Token */
+/** @typedef {{lexer(text: string): Token[]}} Marked */
 
 /** Longer texts stay plain, since parsing them would hold up the page. */
 const MAX_CHARS = 30_000;
 
-/** @type {typeof import('marked') | undefined} */
+/** @type {Marked | undefined} */
 let marked;
 
 /**
@@ -19,14 +20,14 @@ let marked;
  * @param {string} text
  */
 export function markdown(text) {
-  const element = h('div', { class: 'markdown plain' }, text);
+  const element = h("div", { class: "markdown plain" }, text);
   if (text.length > MAX_CHARS) return element;
-  const format = (/** @type {typeof import('marked')} */ library) => {
+  const format = (/** @type {Marked} */ library) => {
     marked = library;
-    fill(element, draw(library.lexer(text))).classList.remove('plain');
+    fill(element, draw(library.lexer(text))).classList.remove("plain");
   };
   if (marked) format(marked);
-  else loadLibrary('marked').then(format).catch(console.warn);
+  else loadLibrary("marked").then(format).catch(console.warn);
   return element;
 }
 
@@ -35,50 +36,55 @@ export function markdown(text) {
  * @returns {Child[]}
  */
 function draw(tokens) {
-  return /** @type {MarkedToken[]} */ (tokens).flatMap(drawToken);
+  return tokens.flatMap(drawToken);
 }
 
 /**
- * @param {MarkedToken} token
+ * @param {Token} token
  * @returns {Child | Child[]}
  */
 function drawToken(token) {
   switch (token.type) {
-    case 'space':
-    case 'def':
+    case "space":
+    case "def":
       return null;
-    case 'text':
+    case "text":
       return token.tokens ? draw(token.tokens) : decodeEntities(token.text);
-    case 'escape':
+    case "escape":
       return token.text;
-    case 'paragraph':
-      return h('p', {}, draw(token.tokens));
-    case 'heading':
-      return h(token.depth < 3 ? 'h3' : 'h4', {}, draw(token.tokens));
-    case 'blockquote':
-    case 'strong':
-    case 'em':
-    case 'del':
+    case "paragraph":
+      return h("p", {}, draw(token.tokens));
+    case "heading":
+      return h(token.depth < 3 ? "h3" : "h4", {}, draw(token.tokens));
+    case "blockquote":
+    case "strong":
+    case "em":
+    case "del":
       return h(token.type, {}, draw(token.tokens));
-    case 'br':
-    case 'hr':
+    case "br":
+    case "hr":
       return h(token.type);
-    case 'code':
-      return h('pre', {}, token.text);
-    case 'codespan':
-      return h('code', {}, token.text);
-    case 'link':
+    case "code":
+      return h("pre", {}, token.text);
+    case "codespan":
+      return h("code", {}, token.text);
+    case "link":
       return link(token.href, draw(token.tokens));
-    case 'image':
+    case "image":
       return link(token.href, `Image: ${token.text || token.href}`);
-    case 'list':
-      return h(token.ordered ? 'ol' : 'ul', { start: token.start || undefined }, draw(token.items));
-    case 'list_item':
-      return h('li', {}, draw(token.tokens));
-    case 'checkbox':
-      return token.checked ? '☑ ' : '☐ ';
-    case 'table':
-      return h('table', {}, drawRow('th', token.header), token.rows.map((row) => drawRow('td', row)));
+    case "list":
+      return h(token.ordered ? "ol" : "ul", { start: token.start || undefined }, draw(token.items));
+    case "list_item":
+      return h("li", {}, draw(token.tokens));
+    case "checkbox":
+      return token.checked ? "☑ " : "☐ ";
+    case "table":
+      return h(
+        "table",
+        {},
+        drawRow("th", token.header),
+        token.rows.map((/** @type {Token[]} */ row) => drawRow("td", row)),
+      );
     default:
       return token.raw;
   }
@@ -86,14 +92,19 @@ function drawToken(token) {
 
 /**
  * @param {'th' | 'td'} tag
- * @param {Tokens.TableCell[]} cells
+ * @param {Token[]} cells
  */
 function drawRow(tag, cells) {
-  return h('tr', {}, cells.map((cell) => h(tag, {}, draw(cell.tokens))));
+  return h(
+    "tr",
+    {},
+    cells.map((cell) => h(tag, {}, draw(cell.tokens))),
+  );
 }
 
 /** @param {string} text */
 function decodeEntities(text) {
-  const decode = (/** @type {string} */ entity) => new DOMParser().parseFromString(entity, 'text/html').body.textContent;
+  const decode = (/** @type {string} */ entity) =>
+    new DOMParser().parseFromString(entity, "text/html").body.textContent;
   return text.replace(/&#?\w+;/g, (entity) => decode(entity) || entity);
 }

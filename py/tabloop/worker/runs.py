@@ -1,0 +1,111 @@
+"""Driving, following and listing runs. The JavaScript half is static/api/agent.js."""
+
+from collections.abc import Sequence
+from contextlib import aclosing
+from typing import Any, Literal
+
+from tabloop.errors import TabloopError
+from tabloop.hosts import current_host
+from tabloop.hosts.browser.page import setting
+from tabloop.loop import log
+from tabloop.loop.agent import AgentLoop
+from tabloop.loop.github import AgentLoopGitHub
+from tabloop.loop.run import Toolbox
+from tabloop.models import get_model
+from tabloop.models.base import Model
+from tabloop.worker.dispatch import call_page, operation
+from tabloop.worker.handles import Handle, opened_by_key, using
+
+
+@operation
+async def drive(handle: Handle, message: str | None = None) -> str:
+    async with using(handle) as opened:
+        _prepare(opened.agent, handle)
+        return await (opened.agent.run() if message is None else opened.agent.send(message))
+
+
+@operation
+async def events(handle: Handle, message: str | None = None) -> None:
+    """Drive the run no faster than the page reads it."""
+    async with using(handle) as opened:
+        _prepare(opened.agent, handle)
+        async with aclosing(opened.agent.events(message)) as stream:
+            async for event in stream:
+                await call_page("read", event)
+
+
+@operation
+def stop(key: str) -> bool:
+    """False if the run is still being opened, so that the page must cancel its call instead."""
+    opened = opened_by_key.get(key)
+    if opened is None or opened.agent.status not in ("running", "waiting"):
+        return False
+    opened.agent.stop()
+    return True
+
+
+@operation
+async def configure(handle: Handle) -> None:
+    async with using(handle) as opened:
+        _apply_options(opened.agent, handle["options"])
+
+
+@operation
+async def look(handle: Handle) -> bool:
+    """Send the events that the page lacks, and say whether someone else is working on the run."""
+    async with using(handle) as opened:
+        held = await log.is_held(current_host().store, handle["id"])
+        await opened.agent._log.catch_up()
+        return held and len(opened.calls) == 1
+
+
+@operation
+async def export(handle: Handle, format: Literal["json", "markdown"]) -> str:
+    async with using(handle) as opened:
+        return opened.agent.export(format)
+
+
+@operation
+async def past() -> list[dict[str, Any]]:
+    return await log.list_runs(current_host().store)
+
+
+@operation
+async def delete(id: str) -> None:
+    await log.delete_run(current_host().store, id)
+
+
+def _prepare(agent: AgentLoop, handle: Handle) -> None:
+    _apply_options(agent, handle["options"])
+    if isinstance(agent, AgentLoopGitHub):
+        agent.toolboxes = _saved_toolboxes(agent)
+
+
+def _apply_options(agent: AgentLoop, options: dict[str, Any]) -> None:
+    if options.get("model") is not None:
+        agent.model = _model(options["model"])
+    agent.max_iterations = options.get("max_iterations", agent.max_iterations)
+    agent.max_cost = options.get("max_cost", agent.max_cost)
+
+
+def _model(choice: Any) -> Model:
+    if isinstance(choice, str):
+        return get_model(choice)
+    if not isinstance(choice, dict):
+        raise TabloopError('A model is a name, as "provider:name", or {model, api_key, base_url, protocol}.')
+    if "script" in choice:
+        from tabloop.worker.scripts import PreparedModel
+
+        return PreparedModel(choice["script"])
+    return get_model(
+        choice.get("model"), **{name: choice.get(name) for name in ("base_url", "api_key", "protocol")}
+    )
+
+
+def _saved_toolboxes(agent: AgentLoopGitHub) -> Sequence[Toolbox]:
+    from tabloop.tools.mcp import toolboxes_from
+
+    place = agent.fs.location
+    saved = {name.lower(): text for name, text in setting("tabloop-mcp").items()}
+    own = saved.get(f"{place.get('owner')}/{place.get('repo')}".lower())
+    return toolboxes_from(own or saved.get("default"), agent.fs.hub)

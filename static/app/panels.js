@@ -1,0 +1,54 @@
+// The tabs that the app adds beside Changes. Each loads its component when it is first shown.
+
+import { loadGitHubFSConfig, settings } from "../runtime/settings.js";
+
+/** @import { TabloopAgent } from '../components/tabloop-agent.js' */
+
+/** @param {TabloopAgent} agent */
+export function addFilesPanel(agent) {
+  const explorer = /** @type {import('../components/github-explorer.js').GitHubExplorer} */ (
+    document.createElement("github-explorer")
+  );
+  let loaded = false;
+  let shown = "";
+
+  function followRun() {
+    const place = agent.session?.activity.start?.place ?? loadGitHubFSConfig() ?? { forge: "workspace" };
+    const key = JSON.stringify([place.owner, place.repo, place.branch, loadGitHubFSConfig()]);
+    if (loaded && key !== shown) [explorer.config, shown] = [place, key];
+  }
+
+  agent.panes.add("Files", explorer, async () => {
+    await import("../components/github-explorer.js");
+    loaded = true;
+    followRun();
+  });
+  agent.addEventListener("run-changed", followRun);
+  settings.addEventListener("change", followRun);
+  agent.addEventListener("run-committed", () => loaded && explorer.refresh());
+}
+
+/** @param {TabloopAgent} agent */
+export function addIssuesPanel(agent) {
+  const panel = /** @type {import('../components/issues-panel.js').IssuesPanel} */ (
+    document.createElement("issues-panel")
+  );
+  const load = () => import("../components/issues-panel.js");
+  const tab = agent.panes.add("Issues", panel, load);
+  const offer = () => {
+    tab.hidden = !loadGitHubFSConfig() && tab.ariaSelected !== "true";
+  };
+  offer();
+  settings.addEventListener("change", offer);
+  panel.addEventListener("run-selected", (event) =>
+    agent.showRun(/** @type {CustomEvent} */ (event).detail.id),
+  );
+  agent.intercept = async (goal) => {
+    if (!/^\S+\/issues\/\d+\S*$/.test(goal)) return false;
+    await load();
+    if (!(await panel.take(goal))) return false;
+    tab.hidden = false;
+    agent.panes.select("Issues");
+    return true;
+  };
+}

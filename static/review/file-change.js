@@ -1,0 +1,56 @@
+import { iconButton } from "../ui/controls.js";
+import { fill, h } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { diffView, lineCounts } from "./diff.js";
+
+/** @import { Change } from '../api/agent.js' */
+
+const TONES = { added: "success", modified: "", deleted: "danger" };
+
+/**
+ * One changed file. Its diff is drawn when it is first opened.
+ *
+ * @param {Change} change
+ * @param {boolean} open
+ * @param {{edit: () => void, discard: () => void}} actions
+ */
+export function fileChange(change, open, { edit, discard }) {
+  const { path, status, binary, diff } = change;
+  const body = h("div");
+  const name = h("code", { class: "truncate", title: path }, path);
+  const toggle = h(
+    "button",
+    { class: "quiet toggle", onclick: () => show(Boolean(body.hidden)) },
+    icon("chevron"),
+    name,
+  );
+
+  function drawDiff() {
+    const view = diffView(diff);
+    if (view.querySelector(".line")) return view;
+    return h(
+      "p",
+      { class: "no-diff muted" },
+      binary ? "A binary file: there are no lines to show." : "No lines changed.",
+    );
+  }
+
+  /** @param {boolean} shown */
+  function show(shown) {
+    body.hidden = !shown;
+    toggle.ariaExpanded = String(shown);
+    if (shown && !body.firstChild) fill(body, drawDiff());
+  }
+
+  show(open);
+  const header = h(
+    "div",
+    { class: "row file-header" },
+    toggle,
+    status !== "modified" && h("span", { class: `badge ${TONES[status]}` }, status),
+    !binary && lineCounts(change.added, change.removed),
+    !binary && status !== "deleted" && iconButton("edit", `Edit ${path}`, edit),
+    iconButton("trash", `Discard ${path}`, discard),
+  );
+  return h("div", { class: "file" }, header, body);
+}

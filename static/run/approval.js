@@ -1,0 +1,62 @@
+import { button } from "../ui/controls.js";
+import { h } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+
+/** @typedef {{allowed: boolean, always?: boolean, reason?: string}} Answer */
+
+/**
+ * A call's parameters, each in full: what a person approves must be what they saw.
+ *
+ * @param {Record<string, unknown>} params
+ */
+export function parameterList(params) {
+  const entries = Object.entries(params).flatMap(([name, value]) => [
+    h("dt", {}, name),
+    h("dd", {}, outputBlock(typeof value === "string" ? value : JSON.stringify(value))),
+  ]);
+  return entries.length > 0 && h("dl", { class: "parameters" }, entries);
+}
+
+/**
+ * Text that scrolls when it is long, also by keyboard.
+ *
+ * @param {string} text
+ */
+export function outputBlock(text) {
+  const mayScroll = text.length > 300 || text.split("\n", 9).length > 8;
+  return h("pre", { class: "output", tabIndex: mayScroll ? 0 : undefined }, text);
+}
+
+/**
+ * @param {{name: string, params: Record<string, unknown>}} call
+ * @param {(answer: Answer) => void} answer
+ */
+export function approvalCard({ name, params }, answer) {
+  const reason = h("input", {
+    class: "grow",
+    placeholder: "Reason (optional)",
+    ariaLabel: "Reason for denying",
+  });
+  const onsubmit = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    answer({ allowed: false, reason: reason.value.trim() });
+  };
+  return h(
+    "div",
+    { class: "approval stack", role: "group", ariaLabel: `Approve ${name}` },
+    h(
+      "div",
+      { class: "row" },
+      icon("shield"),
+      h("strong", {}, "The agent asks to use ", h("code", {}, name)),
+    ),
+    parameterList(params),
+    h(
+      "div",
+      { class: "row wrap" },
+      button("Allow once", () => answer({ allowed: true }), { class: "primary" }),
+      button("Always allow in this run", () => answer({ allowed: true, always: true })),
+      h("form", { class: "row deny", onsubmit }, reason, h("button", { class: "danger" }, "Deny")),
+    ),
+  );
+}

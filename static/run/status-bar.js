@@ -1,0 +1,122 @@
+import { button, errorNote } from "../ui/controls.js";
+import { fill, h } from "../ui/dom.js";
+import { plural, spending } from "../ui/format.js";
+import { icon } from "../ui/icons.js";
+import { LIMITS } from "./timeline.js";
+import { checklist } from "./tool-card.js";
+
+/** @import { IconName } from '../ui/icons.js' */
+/** @import { Phase, Session } from './session.js' */
+/** @import { Todo } from './tool-card.js' */
+/** @typedef {Record<'review' | 'chooseModel' | 'raiseLimit', () => void>} Actions */
+
+/** @type {Record<Phase, [mark: IconName, tone: string, label: string]>} */
+export const PHASES = {
+  new: ["circle", "muted", "Not started"],
+  running: ["spinner", "accent", "Running"],
+  waiting: ["shield", "warning", "Waiting for your approval"],
+  stopping: ["spinner", "muted", "Stopping"],
+  elsewhere: ["spinner", "muted", "Running elsewhere: you are watching"],
+  done: ["done", "success", "Done"],
+  stopped: ["pause", "muted", "Stopped"],
+  limit: ["pause", "warning", "Paused"],
+  failed: ["failed", "danger", "Failed"],
+};
+
+/** What the agent is doing, what it has cost, what it has changed, and how to stop it or go on. */
+export class StatusBar {
+  #problem = h("div");
+  #todoTitle = h("span", { class: "truncate grow" });
+  #todoList = h("div");
+  #todos = h(
+    "details",
+    { class: "todos" },
+    h("summary", { class: "row" }, icon("chevron"), this.#todoTitle),
+    this.#todoList,
+  );
+  #mark = h("span");
+  #label = h("p", { class: "truncate", role: "status" });
+  #totals = h("p", { class: "totals muted small" });
+  #buttons = h("div", { class: "row" });
+  #tick = 0;
+  #review;
+  #actions;
+  /** @type {{state?: string, problem?: unknown, todos?: Todo[]}} Redrawing these would lose focus or restart a spinner. */
+  #drawn = {};
+
+  /** @param {Actions} actions */
+  constructor(actions) {
+    this.#actions = actions;
+    this.#review = button("", actions.review, { class: "uncommitted" });
+    const words = h("div", { class: "grow" }, this.#label, this.#totals);
+    const controls = h("div", { class: "row wrap" }, this.#review, this.#buttons);
+    this.element = h(
+      "div",
+      { class: "status" },
+      this.#problem,
+      this.#todos,
+      h("div", { class: "row state" }, this.#mark, words, controls),
+    );
+  }
+
+  /**
+   * @param {Session} session
+   * @param {number} changed How many files are staged.
+   */
+  show(session, changed) {
+    const { phase, activity, problem, agent } = session;
+    const ticking = phase === "running" && activity.start && !activity.end;
+    const seconds = agent.totals.seconds + (ticking ? Math.max(0, Date.now() / 1000 - activity.time) : 0);
+    this.#totals.textContent = `${plural(agent.totals.steps, "step")} · ${spending({ ...agent.totals, seconds })}`;
+    clearTimeout(this.#tick);
+    if (ticking) this.#tick = setTimeout(() => this.show(session, changed), 500);
+    const label = describe(session);
+    if (label !== this.#label.textContent) this.#label.textContent = label;
+    this.#review.hidden = changed === 0;
+    this.#review.textContent = `Review ${plural(changed, "file")}`;
+
+    const state = `${agent.id} ${phase} ${session.driving}`;
+    if (state !== this.#drawn.state) this.#drawState(session);
+    if (problem !== this.#drawn.problem) fill(this.#problem, Boolean(problem) && errorNote(problem));
+    if (activity.todos !== this.#drawn.todos) this.#drawTodos(activity.todos);
+    this.#drawn = { state, problem, todos: activity.todos };
+  }
+
+  /** @param {Session} session */
+  #drawState(session) {
+    const [mark, tone] = PHASES[session.phase];
+    fill(this.#mark, icon(mark)).className = `mark ${tone}`;
+    const hadFocus = this.#buttons.matches(":focus-within");
+    fill(this.#buttons, this.#choices(session));
+    if (hadFocus) this.#buttons.querySelector("button")?.focus();
+  }
+
+  /** @param {Session} session */
+  #choices(session) {
+    const { end } = session.activity;
+    const primary = { class: "primary" };
+    if (session.driving) return [button("Stop", () => session.stop(), { icon: "stop" })];
+    if (["done", "elsewhere", "waiting"].includes(session.phase)) return [];
+    if (end?.reason === "cost") return [button("Raise the limit", this.#actions.raiseLimit, primary)];
+    const resume = () => session.drive();
+    if (end?.error?.kind !== "quota") return [button("Resume", resume, { icon: "play", ...primary })];
+    return [button("Resume", resume), button("Go on with another model", this.#actions.chooseModel, primary)];
+  }
+
+  /** @param {Todo[]} todos */
+  #drawTodos(todos) {
+    const open = todos.filter((todo) => todo.status !== "done");
+    const current = open.find((todo) => todo.status === "in_progress") ?? open[0];
+    this.#todos.hidden = todos.length === 0;
+    const count = h("strong", {}, `Checklist ${todos.length - open.length}/${todos.length}`);
+    fill(this.#todoTitle, count, current && h("span", { class: "muted" }, ` · ${current.text}`));
+    fill(this.#todoList, checklist(todos));
+  }
+}
+
+/** @param {Session} session */
+function describe({ phase, activity }) {
+  if (phase === "running") return `${activity.doing.trim()}…`;
+  if (phase === "stopped" && !activity.end) return "Interrupted. Nothing is lost.";
+  return (phase === "limit" && LIMITS[activity.end?.reason]) || PHASES[phase][2];
+}

@@ -1,0 +1,238 @@
+// Turns a run's events into elements. A sub-agent gets a timeline of its own inside its `task` card.
+
+import { button, note } from "../ui/controls.js";
+import { fill, h, link } from "../ui/dom.js";
+import { spending } from "../ui/format.js";
+import { icon } from "../ui/icons.js";
+import { markdown } from "../ui/markdown.js";
+import { approvalCard, outputBlock } from "./approval.js";
+import { ToolCard } from "./tool-card.js";
+
+/** @import { RunEvent } from '../api/run-handle.js' */
+/** @import { Child } from '../ui/dom.js' */
+/** @import { IconName } from '../ui/icons.js' */
+/** @import { Answer } from './approval.js' */
+/** @typedef {RunEvent['data']} Data */
+/** @typedef {{answer: (question: Data, answer: Answer) => void, undo: (commit: Data) => void}} Actions */
+
+const MAX_OPEN_THOUGHT_CHARS = 400;
+
+/** @type {Record<string, string>} */
+const DECISIONS = { once: "Allowed once", always: "Allowed for this run", deny: "Denied" };
+
+/** @type {Record<string, string>} */
+export const LIMITS = {
+  steps: "Paused at the step limit",
+  cost: "Paused at the spending limit",
+  repetition: "Paused because the agent keeps repeating itself",
+};
+
+export class Timeline {
+  element = h("div", { class: "timeline" });
+  #actions;
+  #model = "";
+  /** @type {{element: HTMLElement, thought: string, text: string, stale: boolean} | undefined} */
+  #draft;
+  /** @type {Map<string, ToolCard>} The calls that have no result yet. */
+  #cards = new Map();
+  /** @type {Map<string, Timeline>} */
+  #children = new Map();
+  /** @type {Map<string, {call: string, element: HTMLElement}>} */
+  #questions = new Map();
+
+  /** @param {Actions} actions */
+  constructor(actions) {
+    this.#actions = actions;
+  }
+
+  /** @param {RunEvent} event */
+  add(event) {
+    (event.parent ? this.#child(event.parent) : this).#draw(event);
+  }
+
+  /** Shows the text that has streamed in, once for any number of deltas. */
+  flush() {
+    for (const child of this.#children.values()) child.flush();
+    if (!this.#draft?.stale) return;
+    this.#draft.stale = false;
+    fill(this.#draft.element, words(this.#draft, true));
+  }
+
+  /** Nothing is running: no card may go on spinning. */
+  halt() {
+    this.#dropDraft();
+    for (const card of this.#cards.values()) card.show("paused");
+    for (const child of this.#children.values()) child.halt();
+  }
+
+  /** @param {RunEvent} event */
+  #draw({ type, data }) {
+    if (type === "delta") this.#stream(data);
+    else if (type === "user_message") this.#append(h("p", { class: "message" }, data.text));
+    else if (type === "model_reply") this.#reply(data);
+    else if (type === "approval") this.#approval(data);
+    else if (type === "tool_start") this.#cards.get(data.id)?.show("running");
+    else if (type === "tool_result") this.#result(data);
+    else if (type === "commit") this.#append(commitNote(data, () => this.#actions.undo(data)));
+    else if (type === "compaction")
+      this.#append(folded("Earlier steps were summarised", outputBlock(data.summary)));
+    else if (type === "notice") this.#notice(data);
+    else if (type === "run_end") this.#end(data);
+  }
+
+  /** @param {HTMLElement} element */
+  #append(element) {
+    this.element.append(element);
+    return element;
+  }
+
+  /** @param {string} call */
+  #child(call) {
+    let child = this.#children.get(call);
+    if (!child) {
+      child = new Timeline(this.#actions);
+      this.#children.set(call, child);
+      (this.#cards.get(call) ?? this).element.append(child.element);
+    }
+    return child;
+  }
+
+  /** @param {Data} data */
+  #stream({ kind, text }) {
+    this.#draft ??= {
+      element: this.#append(h("div", { class: "step" })),
+      thought: "",
+      text: "",
+      stale: true,
+    };
+    this.#draft[kind === "thought" ? "thought" : "text"] += text;
+    this.#draft.stale = true;
+  }
+
+  #dropDraft() {
+    this.#draft?.element.remove();
+    this.#draft = undefined;
+  }
+
+  /** @param {Data} data */
+  #reply(data) {
+    const step = this.#draft?.element ?? this.#append(h("div", { class: "step" }));
+    this.#draft = undefined;
+    if (this.#model && data.model !== this.#model)
+      step.before(marker("model", `Going on with ${data.model}`));
+    this.#model = data.model;
+    fill(step, words(data, false));
+    for (const call of data.calls) {
+      const card = new ToolCard(call);
+      this.#cards.set(call.id, card);
+      step.append(card.element);
+    }
+    const used = data.model === "scripted" ? "scripted" : spending({ ...data, ...data.usage });
+    step.append(h("p", { class: "usage", title: data.model }, `Step ${data.step} · ${used}`));
+  }
+
+  /** @param {Data} data */
+  #approval(data) {
+    const card = this.#cards.get(data.call);
+    const element = data.decision
+      ? h("p", { class: "tool-note muted" }, DECISIONS[data.decision], data.reason && `: ${data.reason}`)
+      : approvalCard({ name: data.name, params: data.params }, (answer) =>
+          this.#actions.answer(data, answer),
+        );
+    this.#closeQuestions(data.call);
+    if (!data.decision) this.#questions.set(data.id, { call: data.call, element });
+    card?.show(data.decision ? "running" : "paused");
+    (card ?? this).element.append(element);
+  }
+
+  /** @param {string} call */
+  #closeQuestions(call) {
+    for (const [id, question] of this.#questions) {
+      if (question.call !== call) continue;
+      question.element.remove();
+      this.#questions.delete(id);
+    }
+  }
+
+  /** @param {Data} data */
+  #result(data) {
+    this.#closeQuestions(data.id);
+    this.#children.get(data.id)?.halt();
+    this.#cards.get(data.id)?.finish(/** @type {import('./tool-card.js').Result} */ (data));
+    this.#children.delete(data.id);
+    this.#cards.delete(data.id);
+  }
+
+  /** @param {Data} data */
+  #notice(data) {
+    if (data.kind === "retry") this.#dropDraft();
+    if (data.kind === "pull_request") this.#append(pullRequestNote(data));
+    else if (data.kind === "warning") this.#append(note("warning", data.text));
+    else if (data.kind !== "intent") this.#append(marker(data.kind === "retry" ? "loop" : "info", data.text));
+  }
+
+  /** @param {Data} data */
+  #end({ status, reason, error }) {
+    this.halt();
+    if (error) this.#append(note("danger", error.message));
+    else if (status === "stopped") this.#append(marker("pause", "Stopped"));
+    else if (status === "limit") this.#append(marker("pause", LIMITS[reason] ?? "Paused"));
+  }
+}
+
+/**
+ * @param {{thought?: string, text?: string}} reply
+ * @param {boolean} streaming
+ */
+function words({ thought, text }, streaming) {
+  const thinking = thought && h("div", { class: "thought" }, markdown(thought));
+  const long = thought && thought.length > MAX_OPEN_THOUGHT_CHARS && !streaming;
+  return [long ? folded("Thinking", thinking) : thinking, text && markdown(text)];
+}
+
+/**
+ * @param {string} title
+ * @param {Child} content
+ */
+function folded(title, content) {
+  return h(
+    "details",
+    { class: "folded" },
+    h("summary", { class: "row marker" }, icon("chevron"), title),
+    content,
+  );
+}
+
+/**
+ * @param {IconName} name
+ * @param {string} text
+ */
+function marker(name, text) {
+  return h("p", { class: "row marker" }, icon(name), text);
+}
+
+/**
+ * @param {Data} commit
+ * @param {() => void} undo
+ */
+function commitNote({ sha, message, branch, url }, undo) {
+  const where = h(
+    "p",
+    {},
+    "Committed ",
+    link(url, h("code", {}, sha.slice(0, 7))),
+    " to ",
+    h("code", {}, branch),
+  );
+  const what = h("div", { class: "grow" }, where, h("p", { class: "muted" }, message.split("\n")[0]));
+  return note(
+    "success",
+    h("div", { class: "row" }, what, button("Undo", undo, { icon: "undo", class: "small" })),
+  );
+}
+
+/** @param {Data} notice */
+function pullRequestNote({ number, url }) {
+  if (number) return note("success", "Opened ", link(url, `pull request #${number}`));
+  return note("info", "The branch is ready. ", link(url, "Open the pull request on the compare page"));
+}

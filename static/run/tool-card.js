@@ -1,0 +1,116 @@
+import { diffView } from "../review/diff.js";
+import { fill, h } from "../ui/dom.js";
+import { duration } from "../ui/format.js";
+import { icon } from "../ui/icons.js";
+import { outputBlock, parameterList } from "./approval.js";
+
+/** @import { IconName } from '../ui/icons.js' */
+/** @typedef {{id: string, name: string, params: Record<string, unknown>}} Call */
+/** @typedef {{text: string, status: string}} Todo */
+/** @typedef {{path: string, mime: string, base64: string}} Picture */
+/** @typedef {{diff?: string, images?: Picture[], todos?: Todo[]}} Details */
+/** @typedef {{content: string, is_error: boolean, details?: Details, seconds: number}} Result */
+
+/** @satisfies {Record<string, IconName>} */
+const STATE_ICONS = {
+  pending: "circle",
+  running: "spinner",
+  done: "done",
+  failed: "failed",
+  paused: "pause",
+};
+
+/**
+ * What a call is about, in a few words: its first text parameter, which tools put first.
+ *
+ * @param {Call} call
+ */
+export function subject({ params }) {
+  const text = [params.path, ...Object.values(params)].find(
+    (value) => typeof value === "string" && value.trim(),
+  );
+  return /** @type {string} */ (text ?? "").trim().slice(0, 160).split("\n")[0];
+}
+
+/** @param {Todo[]} todos */
+export function checklist(todos) {
+  /** @type {Record<string, IconName>} */
+  const icons = { done: "done", in_progress: "play" };
+  const item = (/** @type {Todo} */ { text, status }) =>
+    h(
+      "li",
+      { class: `row ${icons[status] ?? ""}` },
+      icon(icons[status] ?? "circle", status.replace("_", " ")),
+      text,
+    );
+  return h("ul", { class: "checklist" }, todos.map(item));
+}
+
+/** One tool call, from the model's asking to its result. The body is drawn when it is opened. */
+export class ToolCard {
+  #mark = h("span", { class: "mark" });
+  #remark = h("span", { class: "muted small remark" });
+  #body = h("div", { class: "tool-body" });
+  #call;
+  #fold;
+  /** @type {Result | undefined} */
+  #result;
+
+  /** @param {Call} call */
+  constructor(call) {
+    this.#call = call;
+    const about = h("span", { class: "truncate grow muted" }, subject(call));
+    const title = [
+      this.#mark,
+      h("code", { class: "truncate" }, call.name),
+      about,
+      this.#remark,
+      icon("chevron"),
+    ];
+    this.#fold = h(
+      "details",
+      { ontoggle: () => this.#drawBody() },
+      h("summary", { class: "row" }, title),
+      this.#body,
+    );
+    /** Questions, images and a sub-agent's steps are appended here, where they show without opening it. */
+    this.element = h("div", { class: "tool" }, this.#fold);
+    this.show("pending");
+  }
+
+  /** @param {keyof typeof STATE_ICONS} state */
+  show(state) {
+    this.element.dataset.state = state;
+    fill(this.#mark, icon(STATE_ICONS[state], state));
+  }
+
+  /** @param {Result} result */
+  finish(result) {
+    this.#result = result;
+    this.show(result.is_error ? "failed" : "done");
+    if (result.seconds >= 0.1) this.#remark.textContent = duration(result.seconds);
+    if (result.is_error) {
+      this.element.append(h("p", { class: "tool-note danger truncate" }, result.content.slice(0, 200)));
+    }
+    this.element.append(...(result.details?.images ?? []).map(picture));
+    this.#drawBody();
+  }
+
+  #drawBody() {
+    if (!this.#fold.open) return;
+    const { diff, todos } = this.#result?.details ?? {};
+    const input = diff ? diffView(diff) : todos ? checklist(todos) : parameterList(this.#call.params);
+    fill(this.#body, input, this.#result && outputBlock(this.#result.content));
+  }
+}
+
+/** @param {Picture} image */
+function picture({ path, mime, base64 }) {
+  const caption = h("figcaption", { class: "muted small" }, path);
+  return h(
+    "figure",
+    {},
+    h("img", { src: `data:${mime};base64,${base64}`, alt: `Written to ${path}` }),
+    caption,
+  );
+}

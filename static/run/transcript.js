@@ -1,0 +1,79 @@
+import { button } from "../ui/controls.js";
+import { fill, h } from "../ui/dom.js";
+import { Slices } from "../ui/slices.js";
+import { Timeline } from "./timeline.js";
+
+/** @import { RunEvent } from '../api/run-handle.js' */
+/** @import { Actions } from './timeline.js' */
+
+const NEAR_END_PIXELS = 40;
+
+/** The scrolling conversation. It follows new events until the reader scrolls up or opens something. */
+export class Transcript {
+  #content = h("div", { class: "column" });
+  #scroller = h(
+    "div",
+    { class: "scroller", tabIndex: 0, role: "group", ariaLabel: "Transcript" },
+    this.#content,
+  );
+  #jump = button("Jump to latest", () => this.follow(), { class: "jump small" });
+  element = h("div", { class: "transcript" }, this.#scroller, this.#jump);
+  /** @type {Timeline | undefined} */
+  #timeline;
+  /** @type {Slices<() => void>} */
+  #slices = new Slices(
+    (draw) => draw(),
+    () => this.#timeline?.flush(),
+  );
+  #following = true;
+  #lastTop = 0;
+
+  constructor() {
+    this.#scroller.addEventListener("scroll", () => this.#scrolled());
+    this.#scroller.addEventListener("click", (event) => {
+      if (/** @type {Element} */ (event.target).closest("summary")) this.#following = false;
+    });
+    const observer = new ResizeObserver(() => (this.#following ? this.follow() : this.#scrolled()));
+    observer.observe(this.#content);
+    observer.observe(this.#scroller);
+  }
+
+  /**
+   * Starts again, empty.
+   *
+   * @param {Actions} actions
+   */
+  reset(actions) {
+    this.#slices.clear();
+    this.#timeline = new Timeline(actions);
+    fill(this.#content, this.#timeline.element);
+    this.follow();
+  }
+
+  /** @param {RunEvent} event */
+  add(event) {
+    this.#slices.push(() => this.#timeline?.add(event));
+  }
+
+  halt() {
+    this.#slices.push(() => this.#timeline?.halt());
+  }
+
+  focus() {
+    this.#scroller.focus();
+  }
+
+  follow() {
+    this.#following = this.#jump.hidden = true;
+    this.#scroller.scrollTop = this.#scroller.scrollHeight;
+    this.#lastTop = this.#scroller.scrollTop;
+  }
+
+  #scrolled() {
+    const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
+    if (scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS) this.#following = true;
+    else if (scrollTop < this.#lastTop) this.#following = false;
+    this.#lastTop = scrollTop;
+    this.#jump.hidden = this.#following;
+  }
+}
