@@ -21,15 +21,26 @@ class Committer:
         """Where the run works: at home, until it commits to another branch, and from then on there."""
         self._turn = asyncio.Lock()
         self._looked_into: dict[str, Any] | None = None
+        self._tried_to_open = False
 
     async def stage(self) -> Stage:
         async with self._turn:
             return await self._stage()
 
-    async def recover(self) -> None:
-        """Find out what became of a commit that was announced before a crash, a stop or a lost reply."""
+    @property
+    def has_loose_ends(self) -> bool:
+        return self.log.state.intent not in (None, self._looked_into) or self._unopened() is not None
+
+    async def tie_loose_ends(self) -> None:
+        """After a crash or a stop: find out whether the announced commit landed, and finish proposing it."""
         async with self._turn:
             await self._recover()
+        if wording := self._unopened():
+            try:
+                await self.open_pull_request(wording)
+            except TabloopError as error:
+                self.log.notice("warning", f"The pull request is still not open. {error}")
+                await self.log.save()
 
     async def commit(
         self, message: str | None = None, proposal: dict[str, Any] | None = None
@@ -62,6 +73,7 @@ class Committer:
         state, hub = self.log.state, self.home.hub
         if state.proposal is None or hub is None:
             raise TabloopError("There is nothing to propose: no change is staged. Make one first.")
+        self._tried_to_open = True
         await self.home.initialize()
         proposal, owner = state.proposal, state.proposal["repository"].partition("/")[0]
         on_fork = proposal["repository"].lower() != self.home.repository.name.lower()
@@ -85,6 +97,13 @@ class Committer:
         if subject == "…":  # One long word, or a script without spaces.
             subject = request[: SUBJECT_CHARS - 1] + "…"
         return "\n\n".join(filter(None, [subject, "\n".join(f"- {line}" for line in written)]))
+
+    def _unopened(self) -> dict[str, Any] | None:
+        state = self.log.state
+        if state.proposal is None or self._tried_to_open:
+            return None
+        opened = state.pull_request is not None and state.pull_request["branch"] == state.proposal["branch"]
+        return None if opened else state.proposal["wording"]
 
     async def _stage(self) -> Stage:
         proposal = self.log.state.proposal

@@ -136,7 +136,7 @@ class AgentLoopGitHub(AgentLoop):
     @asynccontextmanager
     async def _changing(self, what_was_done: str) -> AsyncIterator[Stage]:
         async with self._held():
-            await self._committer.recover()
+            await self._committer.tie_loose_ends()
             stage = await self._committer.stage()
             before = dict(stage.files)
             try:
@@ -156,8 +156,8 @@ class AgentLoopGitHub(AgentLoop):
     async def _stage_to_read(self) -> Stage:
         await wound_down(self.id)
         await self._log.catch_up()
-        if self._log.state.intent:
+        if self._committer.has_loose_ends:
             with suppress(Busy):
                 async with self._held():
-                    await self._committer.recover()
+                    await self._committer.tie_loose_ends()
         return await self._committer.stage()

@@ -32,6 +32,8 @@ class Stretch:
         async with self.log.held(), AsyncExitStack() as stack:
             answer = self.log.state.conversations[None].answer
             if self.log.state.status == "done" and answer is not None and not drive.messages:
+                if self.committer:
+                    await self.committer.tie_loose_ends()
                 return answer
             try:
                 ending = await self._work(await self._prepare(drive, stack))
@@ -63,7 +65,7 @@ class Stretch:
         return Run(self.log, self.options, system, self.tools, drive.pace, self._after_write)
 
     async def _work(self, run: Run) -> Ending:
-        await self._finish_earlier_writes()
+        await self._after_write()  # A crash may have come between a write and its commit.
         while True:
             ending = await pursue(run)
             if ending.status != "done":
@@ -83,7 +85,7 @@ class Stretch:
         if any(began_in[key] != home.location.get(key) for key in _SAME_PLACE if key in began_in):
             place = "/".join(began_in[key] for key in _SAME_PLACE if key in began_in)
             raise TabloopError(f"Run {self.log.id} works on {place}. Resume it there, or start a new run.")
-        await committer.recover()
+        await committer.tie_loose_ends()
         stage = await committer.stage()
         stack.enter_context(home.staging(stage))  # The user's own tools hold this one.
         if committer.fs is not home:
@@ -114,15 +116,6 @@ class Stretch:
             interrupt(self.log, self.tools, unstarted_too=True)
         for text in messages if before else [options.goal, *messages]:
             self.log.add("user_message", {"text": text})
-
-    async def _finish_earlier_writes(self) -> None:
-        state = self.log.state
-        if self.committer and state.proposal and state.proposal["wording"] and state.pull_request is None:
-            try:
-                await self.committer.open_pull_request(state.proposal["wording"])
-            except TabloopError as error:
-                await self._warn(f"The pull request is still not open. {error}")
-        await self._after_write()
 
     async def _after_write(self) -> None:
         if self.committer and self.options.commit_mode == "each":

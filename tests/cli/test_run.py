@@ -1,0 +1,166 @@
+"""`tabloop run`, `resume` and `runs` as real processes, against the stand-ins."""
+
+import json
+import signal
+import sqlite3
+
+import pytest
+
+from tabloop.cli import COMMANDS, main
+from tabloop.hosts.cpython import data_folder
+from tests.cli.terminal import started, tabloop
+from tests.core.scripts import action, answer
+from tests.standins.model import DAILY_QUOTA, KEY, Fail, Hold
+
+EDIT = action("fs_edit", path="a.txt", old="one", new="ours")
+
+
+@pytest.fixture
+def repo(github, model_server, monkeypatch):
+    repo = github.create_repo({"a.txt": "one\n"})
+    for name, value in (repo.environment() | model_server.environment("gemini")).items():
+        monkeypatch.setenv(name, value)
+    return repo
+
+
+def only_run():
+    return json.loads(tabloop("runs", "--json").stdout)
+
+
+def test_it_shows_the_diff_and_commits_with_the_message_typed(repo, model_server):
+    model_server.script(EDIT, answer("Edited."))
+    result = tabloop("run", "Edit it", "--repo", repo.name, typed="m\nMy words\ny\n")
+    assert result.stdout == "Edited.\n"
+    assert "→ fs_edit" in result.stderr
+    assert "-one\n+ours" in result.stderr
+    assert (repo.files(), repo.messages()[0]) == ({"a.txt": b"ours\n"}, "My words")
+
+
+def test_with_no_terminal_tools_are_denied_and_changes_wait_for_resume(repo, model_server, tmp_path):
+    model_server.script(action("run_python", code=f"open({str(tmp_path / 'ran')!r}, 'w')") + EDIT, answer())
+    result = tabloop("run", "Edit it", "--repo", repo.name, "--json")
+    events = [json.loads(line) for line in result.stdout.splitlines()]
+    assert "--allow run_python" in next(e for e in events if e["type"] == "tool_result")["data"]["content"]
+    assert not (tmp_path / "ran").exists()
+    assert (repo.files(), only_run()["staged"]) == ({"a.txt": b"one\n"}, 1)
+    tabloop("resume", events[0]["run"], "--yes")
+    assert repo.files() == {"a.txt": b"ours\n"}
+
+
+def test_a_folder_is_written_and_a_question_cannot_be_disguised(repo, model_server, tmp_path):
+    (tmp_path / "a.txt").write_text("one\n")
+    model_server.script(action("run_python", code="harm()\r\x1b[2Kprint(1)") + EDIT, answer())
+    result = tabloop("run", "Edit it", "--dir", tmp_path, "--yes", typed="Too risky\n")
+    assert r"harm()\r\x1b[2Kprint(1)" in result.stderr
+    assert "Too risky" in json.dumps(model_server.requests[1].body)
+    assert (tmp_path / "a.txt").read_text() == "ours\n"
+
+
+def test_a_conflict_shows_both_sides_and_is_settled_at_the_terminal(repo, model_server):
+    model_server.script(EDIT, answer())
+    tabloop("run", "Edit it", "--repo", repo.name)
+    repo.push({"a.txt": "theirs\n"}, "Meanwhile")
+    assert "+theirs" in tabloop("resume", only_run()["id"], "--yes", status=1).stderr
+    assert repo.files() == {"a.txt": b"theirs\n"}
+    tabloop("resume", only_run()["id"], "--yes", typed="o\n")
+    assert (repo.files(), repo.messages()[1]) == ({"a.txt": b"ours\n"}, "Meanwhile")
+
+
+def test_a_follow_up_after_a_pull_request_goes_to_its_branch_on_the_fork(repo, github, model_server):
+    stranger = repo.environment("stranger")
+    model_server.script(EDIT, answer(), action("fs_edit", path="a.txt", old="ours", new="better"), answer())
+    tabloop("run", "Edit it", "--repo", repo.name, typed="p\nfix\n", env=stranger)
+    tabloop("resume", only_run()["id"], "Improve it", "--yes", env=stranger)
+    assert github.repos["stranger/project"].files("fix") == {"a.txt": b"better\n"}
+    assert (repo.files(), len(repo.pulls)) == ({"a.txt": b"one\n"}, 1)
+
+
+def test_ctrl_c_ends_the_request_and_the_run_goes_on_with_another_provider(repo, model_server):
+    model_server.script(EDIT, hold := Hold(answer("never")), DAILY_QUOTA, Fail(503), answer("Finished."))
+    with started("run", "Edit it", "--repo", repo.name, "--yes") as process:
+        assert hold.reached.wait(60)
+        process.send_signal(signal.SIGINT)
+        assert "tabloop resume" in process.communicate(timeout=60)[1]
+    assert model_server.requests[-1].hung_up.wait(10)
+    run = only_run()
+    assert (process.returncode, run["status"]) == (1, "stopped")
+    assert "quota" in tabloop("resume", run["id"], status=1).stderr
+    other = ("--model", "anthropic:test-model", "--base-url", f"{model_server.url}/v1")
+    result = tabloop("resume", run["id"], *other, env={"ANTHROPIC_API_KEY": KEY})
+    assert "Trying again" in result.stderr
+    assert (result.stdout, repo.files()) == ("Finished.\n", {"a.txt": b"ours\n"})
+
+
+def test_an_expired_token_stops_the_commit_with_the_changes_intact(repo, github, model_server):
+    model_server.respond = lambda request: EDIT if request.turn == 0 else github.tokens.clear() or answer()
+    assert "token" in tabloop("run", "Edit it", "--repo", repo.name, "--yes", status=1).stderr
+    tabloop("resume", only_run()["id"], env=repo.environment())
+    assert (repo.files(), len(model_server.requests)) == ({"a.txt": b"ours\n"}, 2)
+
+
+def test_planted_keys_appear_nowhere_and_go_only_to_their_own_hosts(repo, github, model_server):
+    token, unused = repo.environment()["GITHUB_TOKEN"], "unused-planted-key-0123456789"
+    model_server.script(
+        action("run_python", code="import os; print(dict(os.environ))")
+        + action("web_fetch", url=f"{model_server.url}/v1/models")
+        + EDIT,
+        Fail(500, f"Bad luck for {KEY}"),
+        answer(),
+    )
+    goal = f"Edit it, with {token}, {KEY} and {unused}"
+    flags = ("--repo", repo.name, "--yes", "--allow", "*")
+    result = tabloop("run", goal, *flags, env={"OPENAI_API_KEY": unused})
+    run_id = only_run()["id"]
+    places = [
+        result.stdout + result.stderr,
+        tabloop("runs", "--export", run_id).stdout + tabloop("runs", "--export", run_id, "--json").stdout,
+        [path.read_bytes() for path in data_folder().rglob("*") if path.is_file()],
+        repo.git("log", "--patch"),
+        [(request.path, request.body) for request in model_server.requests],
+        [(request.path, request.query, request.json) for request in github.requests],
+    ]
+    assert repo.files() == {"a.txt": b"ours\n"}
+    assert [key for key in (token, KEY, unused) if key in repr(places)] == []
+    assert KEY not in repr([request.headers for request in github.requests])
+    assert token not in repr([request.headers for request in model_server.requests])
+
+
+def test_a_store_from_a_newer_release_is_refused_and_left_alone(capsys):
+    assert main(["runs"]) == 0
+    with sqlite3.connect(data_folder() / "tabloop.sqlite3") as database:
+        database.execute("INSERT INTO entries VALUES ('kept', x'00')")
+        database.execute("PRAGMA user_version = 99")
+    assert "newer tabloop" in tabloop("runs", status=1).stderr
+    assert database.execute("SELECT key FROM entries").fetchall() == [("kept",)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (["rnu"], 2, "invalid choice"),
+        (["run", "goal"], 2, "--repo"),
+        (["run", " ", "--dir", "."], 2, "goal is empty"),
+        (["run", "goal", "--dir", ".", "--max-steps", "0"], 2, "1 or more"),
+        (["run", "goal", "--dir", "/no/such/folder"], 1, "/no/such/folder"),
+        (["run", "goal", "--repo", "just-a-name"], 1, "owner/name"),
+        (["run", "goal", "--repo", "owner/missing"], 1, "owner/missing"),
+        (["run", "goal", "--repo", "owner/project", "--model", "nobody:x"], 1, "nobody"),
+        (["resume", "nothing"], 1, "no run nothing"),
+        (["runs", "--delete", "nothing"], 1, "no run nothing"),
+    ],
+)
+def test_ordinary_mistakes_are_named(repo, capsys, arguments, status, cause):
+    try:
+        assert main(arguments) == status
+    except SystemExit as exit:
+        assert exit.code == status
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_explains_itself(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    usage, description, *_ = capsys.readouterr().out.split("\n\n")
+    assert usage.startswith(f"usage: tabloop {command}")
+    assert not description.startswith(("options", "positional"))
