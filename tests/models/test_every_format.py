@@ -129,7 +129,7 @@ async def test_a_blank_reply_is_asked_for_again_and_paid_for_but_not_for_ever(mo
     talk = Talk(model_server.model(provider))
     reply = await talk.step()
     assert (reply.text, reply.usage.input) == ("done", 2 * model_server.requests[0].tokens)
-    with pytest.raises(TabloopError, match="blank reply. That happened 3 times"):
+    with pytest.raises(TabloopError, match=r"blank reply\. That happened 3 times"):
         await talk.step()
     assert len(model_server.requests) == 5
 

@@ -65,7 +65,7 @@ class RemoteModel(Model):
         return {"model": self.name, "base_url": self._base_url, **protocol}
 
     async def cost(self, usage: Usage) -> float | None:
-        return await price(self._provider.id, self._model_id, self._base_url, usage)
+        return await price(self._model_id.removeprefix("models/"), self._base_url, usage)
 
     async def offered_models(self) -> list[str]:
         listing = await self._request("GET", self.MODELS_PATH)
