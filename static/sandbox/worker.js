@@ -15,8 +15,17 @@ const PROMPT_WRITES = 2000;
 const FLOOD_MILLISECONDS = 100;
 
 self.onmessage = ({ data: runtime, ports: [port] }) => {
-  port.onmessage = ({ data: job }) =>
-    run(runtime, job, port).catch((error) => port.postMessage(JSON.stringify({ error: `${error}` })));
+  const fail = (/** @type {unknown} */ error) => port.postMessage(JSON.stringify({ error: `${error}` }));
+  port.onmessage = ({ data: job }) => run(runtime, job, port).catch(fail);
+  // After os._exit or a crash, Python's promise never settles. Other stray errors are the job's own affair.
+  /** @param {Event & {error?: any, reason?: any}} event */
+  const onStrayError = (event) => {
+    event.preventDefault();
+    const error = event.error ?? event.reason;
+    if (error?.name === "Exit" || error?.pyodide_fatal_error) fail(error);
+  };
+  self.addEventListener("error", onStrayError);
+  self.addEventListener("unhandledrejection", onStrayError);
 };
 
 /**

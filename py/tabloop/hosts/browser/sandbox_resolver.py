@@ -45,6 +45,7 @@ class _Resolver(Transaction):  # type: ignore[misc]
             fetch_kwargs={},
             index_urls=micropip._package_manager_singleton.index_urls,
         )
+        self.search_pyodide_lock_first = True
         self.names = set(present)
         self.archives: dict[str, bytes] = {}
 
@@ -69,9 +70,9 @@ class _Resolver(Transaction):  # type: ignore[misc]
             return False
         try:
             data = await compatibility_layer.fetch_bytes(lockfileBaseUrl + build["file_name"], {})
-        except OSError:
+            self.keep(build["file_name"], data, build["sha256"])
+        except (OSError, TabloopError):
             return False
-        self.keep(build["file_name"], data, build["sha256"])
         await self.gather_requirements(build["depends"])
         return True
 
@@ -80,12 +81,12 @@ class _Resolver(Transaction):  # type: ignore[misc]
             await super()._add_requirement_from_package_index(req)
         except ValueError as error:
             if "Can't find a pure Python" not in str(error):
-                raise ValueError(
+                raise TabloopError(
                     f"The package index did not give {req.name}. Check the name and the network; "
                     "if the package is named otherwise than its module, list it in requirements.txt."
                 ) from None
             if req.specifier.prereleases:
-                raise ValueError(
+                raise TabloopError(
                     f"{req} cannot run in Pyodide: it has no pure or WebAssembly wheel."
                 ) from None
             # Some projects have so far built only their pre-releases for WebAssembly.

@@ -1,0 +1,45 @@
+import json
+
+import pytest
+
+from tests.chromium import python
+from tests.mcp.sdk_server import sdk_server
+from tests.mcp.test_sdk_server import CALLS, check
+from tests.support import ROOT, free_port
+
+SCENARIO = (ROOT / "tests/mcp/scenario.py").read_text()
+# From before the stateless revision, so the probe's Mcp-Method fails its preflight.
+OLDER_HEADERS = ["Mcp-Protocol-Version", "Mcp-Session-Id"]
+
+
+def play(page, servers, calls=()):
+    return python(page, f"{SCENARIO}\nawait play({servers!r}, {calls!r})")
+
+
+def test_both_revisions_work_from_a_tab(app):
+    page = app.console()
+    older = {"allow_headers": OLDER_HEADERS, "expose_headers": ["Mcp-Session-Id"]}
+    for cors, revision in [({"allow_headers": ["*"]}, "2026-07-28"), (older, "2025-11-25")]:
+        with sdk_server(cors=cors) as url:
+            check(play(page, {"s": {"url": url, "trust": True}}, CALLS), revision)
+
+
+def test_each_missing_cors_setting_is_named(app):
+    page = app.console()
+    with (
+        sdk_server() as no_cors,
+        sdk_server(cors={"allow_headers": OLDER_HEADERS}) as hides_session,
+        sdk_server(cors={"allow_headers": ["Mcp-Session-Id"], "expose_headers": ["*"]}) as blocks_version,
+    ):
+        cures = {
+            f"http://127.0.0.1:{free_port()}": "is down",
+            no_cors: "Access-Control-Allow-Origin",
+            hides_session: "Mcp-Session-Id to its Access-Control-Expose-Headers",
+            blocks_version: "Allow-Headers must include Content-Type, Authorization, Mcp-Protocol-Version",
+        }
+        run = play(page, {f"s{number}": {"url": url} for number, url in enumerate(cures)})
+    for notice, cure in zip(run["notices"], cures.values(), strict=True):
+        assert cure in notice
+
+    with pytest.raises(Exception, match="A tab cannot start a program"):
+        python(page, f"toolboxes_from({json.dumps({'mcpServers': {'s': {'command': 'x'}}})!r})")

@@ -1,0 +1,104 @@
+"""What holds in the tab's sandbox and in a child process alike. Each supplies a `play` fixture."""
+
+import base64
+
+from tabloop.tools.base import MAX_RESULT_CHARS
+
+
+def run_python(code):
+    return ["run_python", {"code": code}]
+
+
+def run_tests(**params):
+    return ["run_tests", params]
+
+
+class OnEitherHost:
+    def test_tests_see_each_edit_in_a_src_layout(self, play):
+        files = {
+            "src/calc/__init__.py": "def add(a, b):\n    return a - b\n",
+            "tests/test_calc.py": "from calc import add\n\ndef test_add():\n    assert add(2, 3) == 5\n",
+            "tests/test_other.py": "def test_one_two():\n    pass\n",
+        }
+        # The same size within the same second, which is what fools a bytecode cache.
+        fix = ["fs_edit", {"path": "src/calc/__init__.py", "old": "a - b", "new": "a + b"}]
+        run = play(files, [run_tests(), fix, run_tests(args="-k 'add or nothing'")])
+        before, _, after = run["results"]
+        assert "assert -1 == 5" in before and "1 failed, 1 passed" in before and "Exit status 1." in before
+        assert "1 passed, 1 deselected" in after and "Exit status" not in after
+        assert run["changes"] == {"src/calc/__init__.py": "modified"}
+
+    def test_what_the_code_writes_and_deletes_is_staged_with_its_modes(self, play):
+        files = {
+            "run.sh": "echo 1\n",
+            "same.sh": "echo\n",
+            "old.txt": "x",
+            "thing": "a file",
+            "crlf.txt": "a\r\n",
+        }
+        code = """
+import os, pathlib
+pathlib.Path("run.sh").write_text("echo 2\\n")
+os.remove("old.txt")
+os.remove("thing")
+os.makedirs("thing/é 日本")
+pathlib.Path("thing/é 日本/tool").write_text("new\\n")
+os.chmod("thing/é 日本/tool", 0o755)
+pathlib.Path("plot.png").write_bytes(b"\\x89PNG\\x00\\xff")
+for cache in ("__pycache__", ".pytest_cache", ".git"):
+    os.mkdir(cache)
+    pathlib.Path(cache, "x").touch()
+os.symlink("run.sh", "link")
+"""
+        run = play(files, [run_python(code)], executable=["run.sh", "same.sh"])
+        assert run["changes"] == {
+            "run.sh": "modified",
+            "old.txt": "deleted",
+            "thing": "deleted",
+            "thing/é 日本/tool": "added",
+            "plot.png": "added",
+        }
+        assert "new file mode 100755" in run["patch"] and "old mode" not in run["patch"]
+        assert "Not kept: link" in run["results"][0]
+        image = {
+            "path": "plot.png",
+            "mime": "image/png",
+            "base64": base64.b64encode(b"\x89PNG\0\xff").decode(),
+        }
+        assert run["details"][0]["images"] == [image]
+
+    def test_a_script_prints_its_last_value_or_its_own_traceback(self, play):
+        scripts = [
+            "import asyncio, helper\nleft_over = 1\nprint('é', __name__)\nasyncio.run(helper.answer())",
+            "print('before')\nleft_over",
+            "def broken(:",
+            "import sys\nprint(end='no newline')\nsys.exit(3)",
+        ]
+        run = play({"helper.py": "async def answer():\n    return 42\n"}, list(map(run_python, scripts)))
+        value, raised, syntax, exited = run["results"]
+        assert value == "é __main__\n42"
+        assert raised.startswith('before\nTraceback (most recent call last):\n  File "<run_python>", line 2')
+        assert "NameError" in raised
+        assert "SyntaxError" in syntax and "guest" not in syntax
+        assert exited == "no newline\nExit status 3."
+
+    def test_an_endless_loop_ends_at_the_time_limit_and_the_next_call_works(self, play):
+        endless = "open('half.txt', 'w').close()\nprint('so far')\nwhile True: pass"
+        run = play({"a": ""}, [run_python(endless), run_python("1 + 1")], seconds=3)
+        assert run["results"][0].startswith("Error: Stopped at the time limit of 3 seconds")
+        assert "so far" in run["results"][0]
+        assert (run["results"][1], run["changes"]) == ("2", {})
+
+    def test_a_flood_keeps_the_first_failure_and_the_summary(self, play):
+        test = "def test_first():\n    assert 1 == 2\n"
+        test += "def test_loud():\n    print('noise\\n' * 500_000)\n    1 / 0\n"
+        [result] = play({"test_a.py": test}, [run_tests()])["results"]
+        assert len(result) < MAX_RESULT_CHARS
+        for part in ("assert 1 == 2", "[2,97", "FAILED test_a.py::test_loud - ZeroDivisionError", "2 failed"):
+            assert part in result
+
+    def test_a_file_that_is_too_big_is_named_and_the_rest_are_kept(self, play):
+        code = "open('huge.bin', 'wb').truncate(50_000_001)\nopen('small.txt', 'w').write('kept')"
+        run = play({"a": ""}, [run_python(code)])
+        assert "Not kept: huge.bin (too big" in run["results"][0]
+        assert run["changes"] == {"small.txt": "added"}

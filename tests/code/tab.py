@@ -1,0 +1,15 @@
+"""Playing a scenario inside a page."""
+
+from pathlib import Path
+
+from tests.chromium import python
+
+SCENARIO = Path(__file__).with_name("scenario.py").read_text()
+
+
+def play_in(page, *args, **options):
+    return python(page, f"{SCENARIO}\nawait play(*{args!r}, **{options!r})")
+
+
+def use_index(page, index):
+    python(page, f"import micropip\nmicropip.set_index_urls({index.url!r})")

@@ -1,0 +1,120 @@
+import asyncio
+import venv
+
+import psutil
+import pytest
+
+from tabloop.errors import TabloopError
+from tabloop.fs import open_file_system
+from tabloop.hosts.cpython.sandbox import ChildProcess
+from tabloop.hosts.sandbox import Job
+from tabloop.tools import code
+from tests.code import scenario
+from tests.code.either_host import OnEitherHost, run_python, run_tests
+from tests.core.workspace import workspace
+
+
+@pytest.fixture
+def play():
+    return lambda *args, **options: asyncio.run(scenario.play(*args, **options))
+
+
+class TestInAChildProcess(OnEitherHost):
+    pass
+
+
+def test_nothing_runs_without_approval(play, tmp_path):
+    touch = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    run = play({"conftest.py": touch}, [run_python(touch), run_tests()], refuse=["run_python", "run_tests"])
+    assert [name for name, _ in run["questions"]] == ["run_python", "run_tests"]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_call_that_a_crash_cut_short_is_not_repeated():
+    assert not any(tool.replayable for tool in code.code_tools(workspace()))
+
+
+def test_the_child_has_no_keys_and_a_home_of_its_own(play, monkeypatch, tmp_path):
+    for name in ("GITHUB_TOKEN", "GEMINI_API_KEY", "ANYTHING_ELSE"):
+        monkeypatch.setenv(name, "k3y")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    [environment] = play({"a": ""}, [run_python("import os; dict(os.environ)")])["results"]
+    assert "'PATH'" in environment
+    assert "k3y" not in environment and str(tmp_path) not in environment
+
+
+def test_an_active_environment_is_used_and_borrows_pytest(play, monkeypatch, tmp_path):
+    venv.create(tmp_path)
+    monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path))
+    test = f"import sys\ndef test_prefix():\n    assert sys.prefix == {str(tmp_path)!r}\n"
+    assert "1 passed" in play({"test_a.py": test}, [run_tests(args=["test_a.py"])])["results"][0]
+
+
+def test_unbalanced_quotes_in_args_go_back_to_the_model(play):
+    assert play({"a": ""}, [run_tests(args="-k 'x")])["results"][0].startswith("Error: Cannot split args")
+
+
+def family(record, then):
+    """Starts a child, and another that leaves the process group, and writes down all three ids."""
+    return f"""
+import os, subprocess, sys
+sleep = [sys.executable, "-c", "import time; time.sleep(200)"]
+pids = [os.getpid(), subprocess.Popen(sleep).pid]
+{"pids.append(subprocess.Popen(sleep, start_new_session=True).pid)" if then else ""}
+print(*pids, file=open("pids", "w"), flush=True)
+os.rename("pids", {str(record)!r})
+{then}
+"""
+
+
+async def all_ended(record):
+    for pid in map(int, record.read_text().split()):
+        try:
+            while psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                await asyncio.sleep(0.02)
+        except psutil.NoSuchProcess:
+            pass
+
+
+async def test_stop_ends_an_endless_loop_and_all_that_it_started(tmp_path):
+    record = tmp_path / "pids"
+    running = asyncio.create_task(ChildProcess().run(Job({}, family(record, "while True: pass"), 200)))
+    while not record.exists():
+        assert not running.done()
+        await asyncio.sleep(0.02)
+    running.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await running
+    await asyncio.wait_for(all_ended(record), 30)
+
+
+async def test_what_the_code_leaves_in_the_background_is_ended_not_awaited(tmp_path):
+    record = tmp_path / "pids"
+    assert (await ChildProcess().run(Job({}, family(record, ""), 100))).status == 0
+    await asyncio.wait_for(all_ended(record), 30)
+
+
+async def test_a_folder_is_copied_with_its_links_and_left_untouched(tmp_path):
+    (tmp_path / "real.txt").write_text("text")
+    (tmp_path / "link.txt").symlink_to("real.txt")
+    fs = open_file_system({"forge": "folder", "path": str(tmp_path)})
+    stage = fs.stage()
+    with fs.staging(stage):
+        output = await code.code_tools(fs)[0].execute({"code": "open('link.txt', 'a').write('!')"})
+    assert output.content == "1\nWrote: real.txt"
+    assert list(stage.paths) == ["real.txt"]
+    assert (tmp_path / "real.txt").read_text() == "text"
+
+
+async def test_a_tree_cannot_place_a_file_outside_the_copy(tmp_path):
+    files = {"out": ("120000", bytes(tmp_path)), "out/link": ("120000", b"x")}
+    with pytest.raises(TabloopError, match="outside the repository"):
+        await ChildProcess().run(Job(files, "", 10))
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_biggest_files_of_a_huge_repository_are_left_out_and_named(play, monkeypatch):
+    monkeypatch.setattr(code, "MAX_COPIED_BYTES", 10)
+    run = play({"big": "x" * 9, "small": "xx"}, [run_python("import os; os.listdir()")])
+    assert run["results"] == ["['small']\nToo big or unreadable, so the code did not see: big"]
+    assert run["changes"] == {}

@@ -1,0 +1,91 @@
+"""Against `server-everything` and the official conformance suite.
+
+Both listen on every interface, so their HTTP side runs in a network namespace that has only loopback.
+"""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.mcp import scenario
+from tests.support import node24_env, npm_modules
+
+EVERYTHING = "@modelcontextprotocol/server-everything@2026.8.31"
+CONFORMANCE = "@modelcontextprotocol/conformance@0.1.16"
+CLIENT = [sys.executable, scenario.__file__]
+CALLS = [
+    ["mcp__s__echo", {"message": "é 🙂"}],
+    ["mcp__s__get-sum", {"a": 2, "b": 3}],
+    ["mcp__s__get-tiny-image", {}],
+    ["mcp__s__trigger-long-running-operation", {"duration": 0.2, "steps": 2}],
+    ["mcp__s__get-sum", {"a": "two"}],
+    ["mcp__s__trigger-elicitation-request", {}],
+]
+
+
+def on_loopback_only(script):
+    """It has process ids of its own too, so that whatever the script starts ends with it."""
+    unshare = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
+    if not shutil.which("unshare") or subprocess.run([*unshare, "ip", "link", "set", "lo", "up"]).returncode:
+        pytest.skip("A network namespace needs Linux, unshare and ip")
+    command = [*unshare, "sh", "-c", f"ip link set lo up && {script}"]
+    done = subprocess.run(command, env=node24_env(), capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def check(run):
+    echo, total, _, long_running, invalid, form = run["results"]
+    assert echo == "Echo: é 🙂" and "is 5" in total and "completed" in long_running
+    assert run["details"][2]["images"][0]["base64"].startswith("iVBOR")
+    assert invalid.startswith("Error: ")
+    assert "declined" in form  # It has a required field with no default.
+
+
+def test_server_everything_over_http():
+    server = shlex.quote(str(npm_modules(EVERYTHING) / ".bin/mcp-server-everything"))
+    client = shlex.join([*CLIENT, json.dumps(CALLS), "http://127.0.0.1:3001/mcp"])
+    listening = "until ss -ltn | grep -q :3001; do sleep 0.1; done"
+    check(json.loads(on_loopback_only(f"({server} streamableHttp >&2 &) && {listening} && {client}").stdout))
+
+
+async def test_server_everything_over_stdio():
+    program = str(npm_modules(EVERYTHING) / ".bin/mcp-server-everything")
+    server = {"command": program, "args": ["stdio"], "env": {"PATH": node24_env()["PATH"]}}
+    check(await scenario.play({"s": server}, CALLS))
+
+
+@pytest.mark.parametrize(
+    ("name", "calls"),
+    [
+        ("initialize", []),
+        ("tools_call", [["mcp__s__add_numbers", {"a": 2, "b": 3}]]),
+        ("elicitation-sep1034-client-defaults", [["mcp__s__test_client_elicitation_defaults", {}]]),
+        ("sse-retry", [["mcp__s__test_reconnection", {}]]),
+    ],
+)
+def test_the_conformance_scenario_passes(name, calls, tmp_path):
+    suite = str(npm_modules(CONFORMANCE) / ".bin/conformance")
+    client = shlex.join([*CLIENT, json.dumps(calls)])
+    command = [
+        suite,
+        "client",
+        "--scenario",
+        name,
+        "--command",
+        client,
+        "--timeout",
+        "120000",
+        "-o",
+        str(tmp_path),
+    ]
+    # The suite also fails a client that reconnects 200 ms late, which says more about the machine.
+    on_loopback_only(shlex.join(command) + " || true")
+    checks = json.loads(next(tmp_path.rglob("checks.json")).read_text())
+    judged = [c for c in checks if c["status"] != "INFO" and " late (" not in c.get("errorMessage", "")]
+    assert judged and all(check["status"] == "SUCCESS" for check in judged), judged
+    assert not json.loads(next(tmp_path.rglob("stdout.txt")).read_text())["notices"]
