@@ -1,9 +1,11 @@
 """The REST dialect that GitHub, Gitea and Gogs share: addresses, pages, retries and writes that land once."""
 
+import itertools
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from tabloop.errors import NotFound, TabloopError, Transient
 from tabloop.forges.base import Commit, Repository
@@ -73,18 +75,18 @@ class Api:
     async def pages(self, url: str, within: str = "", **query: str | int | None) -> AsyncIterator[Json]:
         """Every item of a list, which is the reply itself or its field `within`."""
         size = {"per_page": 100} if self.kind == "github" else {"limit": 50}
-        address, page, count = with_query(url, **query, **size), 1, 0
-        while True:
-            reply = await retrying(lambda: self.send("GET", address))  # noqa: B023 - awaited at once
+        query, count = {**query, **size}, 0
+        for next_page in itertools.count(2):
+            reply = await retrying(partial(self.send, "GET", with_query(url, **query)))
             items = (reply.json()[within] if within else reply.json()) or []
             for item in items:
                 yield item
-            page, count = page + 1, count + len(items)
+            count += len(items)
             if items and (link := _NEXT_PAGE.search(reply.headers.get("link", ""))):
                 # Only its query: a link may name any host, and behind a proxy it often names the wrong one.
-                address = f"{url}?{urlsplit(link[1]).query}"
+                query |= dict(parse_qsl(urlsplit(link[1]).query))
             elif items and count < int(reply.headers.get("x-total-count", 0)):
-                address = with_query(url, **query, **size, page=page)
+                query["page"] = next_page
             else:
                 return
 
@@ -112,20 +114,21 @@ class Api:
         brief = {} if self.kind == "github" else dict.fromkeys(("stat", "files", "verification"), "false")
         try:
             async for item in self.pages(f"{self.repo}/commits", sha=start, path=path, **brief):
-                yield self.commit_from({**item["commit"], **item, "author": item["commit"]["author"]})
+                yield self.commit_from(item)
         except Rejected as error:
             if error.status != 409:  # an empty repository
                 raise
 
     def commit_from(self, data: Json, branch: str = "") -> Commit:
+        written = data.get("commit", data)  # Lists wrap what git holds, and add the author's account.
         return Commit(
             sha=data["sha"],
-            message=data["message"].rstrip("\n"),
+            message=written["message"].rstrip("\n"),
             branch=branch,
             repository=self.name,
             parent=data["parents"][0]["sha"] if data.get("parents") else None,
-            author=data["author"]["name"],
-            date=utc(data["author"]["date"]),
+            author=written["author"]["name"],
+            date=utc(written["author"]["date"]),
             url=data.get("html_url"),
         )
 

@@ -81,6 +81,9 @@ class Forge(ABC):
     cacheable = True
     """False where reading is already local, so that a cache would only be a second copy."""
 
+    keeps_history = True
+    """False where a file's old versions are gone once it changes."""
+
     batch_size = 1
     """How many files one request brings. Above 1, the file system reads ahead."""
 

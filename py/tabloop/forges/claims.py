@@ -35,8 +35,12 @@ class Claim(NamedTuple):
         found = _STATEMENT.search(text)
         return cls(found[1], datetime.fromisoformat(found[2])) if found else None
 
+    @property
+    def has_expired(self) -> bool:
+        return self.expires <= datetime.now(UTC)
+
     def keep_out(self, holder: str, issue: int) -> None:
-        if self.holder != holder and self.expires > datetime.now(UTC):
+        if self.holder != holder and not self.has_expired:
             raise Busy(
                 f"Another run is working on issue #{issue}. "
                 f"Wait for it, or for its claim to expire at {self.expires:%Y-%m-%d %H:%M} UTC."
@@ -77,7 +81,7 @@ class BranchClaims(Claims):
             if current:
                 current.keep_out(holder, issue)
             try:
-                await self._advance(branch, tip.sha if tip else None, f"{claim} [skip ci]")
+                await self._advance(branch, tip, f"{claim} [skip ci]")
             except (Rejected, Transient) as error:
                 if isinstance(error, RateLimited):
                     raise
@@ -102,8 +106,8 @@ class BranchClaims(Claims):
     async def _tip(self, branch: str) -> Tip | None: ...
 
     @abstractmethod
-    async def _advance(self, branch: str, parent: str | None, message: str) -> None:
-        """One try at a commit on `parent`, failing if the branch is elsewhere. None creates the branch."""
+    async def _advance(self, branch: str, tip: Tip | None, message: str) -> None:
+        """One try at a commit on `tip`, failing if the branch is elsewhere. None creates the branch."""
 
     @abstractmethod
     async def _delete(self, branch: str) -> None:

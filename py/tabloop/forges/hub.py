@@ -1,6 +1,7 @@
 """Everything on a forge that is not files. Issues and comments come from `Issues`."""
 
-from abc import ABC, abstractmethod
+import re
+from abc import abstractmethod
 from dataclasses import replace
 from urllib.parse import quote
 
@@ -9,14 +10,18 @@ from tabloop.forges.api import Json, first, quote_branch, with_query, write_once
 from tabloop.forges.base import Commit, Repository
 from tabloop.forges.claims import Claims
 from tabloop.forges.issues import Issues, fit, login_of
-from tabloop.forges.records import Branch, Check, LineComment, PullRequest, Review, utc
+from tabloop.forges.records import Branch, Check, PullRequest, Review, utc
 from tabloop.forges.refusals import BadToken, Rejected
+from tabloop.hosts.retry import retrying
 
 MAX_LOG_CHARS = 200_000
 MAX_LINKED_BODY_BYTES = 2000  # escaped, it must fit the 8 KB that servers allow an address
 
+# Each line's time stamp, and colours.
+_LOG_NOISE = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*m", re.M)
 
-class Hub(Issues, ABC):
+
+class Hub(Issues):
     """A `head` is `branch`, or `owner:branch` for a branch of that owner's fork."""
 
     claims: Claims
@@ -90,18 +95,9 @@ class Hub(Issues, ABC):
         start = fit(body).encode()[:MAX_LINKED_BODY_BYTES].decode(errors="ignore")
         return with_query(page, expand=1, title=fit(title)[:250], body=start)
 
+    @abstractmethod
     async def reviews(self, number: int) -> list[Review]:
         """Submitted reviews with their comments on lines, oldest first."""
-        url = f"{self.api.repo}/pulls/{number:d}/reviews"
-        reviews = []
-        async for data in self.api.pages(url):
-            if data["state"] in ("PENDING", "DISMISSED", "REQUEST_REVIEW") or data.get("dismissed"):
-                continue
-            lines = [
-                _line_comment_from(line) async for line in self.api.pages(f"{url}/{data['id']}/comments")
-            ]
-            reviews.append(_review_from(data, lines))
-        return reviews
 
     @abstractmethod
     async def mark_ready(self, number: int) -> PullRequest:
@@ -111,13 +107,26 @@ class Hub(Issues, ABC):
     async def checks(self, sha: str) -> list[Check]:
         """The newest result of each check on a commit. `Denied` names the permission that is missing."""
 
-    @abstractmethod
     async def check_log(self, check: Check) -> str:
         """The end of the job's log or, where that cannot be read, its annotations or its summary."""
+        return check.summary
 
     @abstractmethod
     async def _create_pull(self, wanted: PullRequest, body: str) -> PullRequest:
         """One try."""
+
+    async def _submitted_reviews(self, number: int) -> list[Review]:
+        """Without their comments on lines."""
+        return [
+            _review_from(data)
+            async for data in self.api.pages(f"{self.api.repo}/pulls/{number:d}/reviews")
+            if data["state"] not in ("PENDING", "DISMISSED", "REQUEST_REVIEW") and not data.get("dismissed")
+        ]
+
+    async def _job_log(self, job: int) -> str:
+        # Two tries only: GitHub redirects to another host, which a tab may be unable to read.
+        reply = await retrying(lambda: self.api.send("GET", f"{self.api.repo}/actions/jobs/{job:d}/logs"), 2)
+        return _LOG_NOISE.sub("", reply.text[-MAX_LOG_CHARS:])
 
     async def _statuses(self, sha: str) -> list[Check]:
         """Commit statuses, by which Gitea's actions and most outside services report."""
@@ -151,15 +160,9 @@ def _branch_from(data: Json) -> Branch:
     return Branch(data["name"], data["commit"].get("sha") or data["commit"]["id"])
 
 
-def _line_comment_from(data: Json) -> LineComment:
-    # GitHub's `position` counts lines of the diff, and Gitea's those of the file.
-    line = data.get("position") if "resolver" in data else data.get("line") or data.get("original_line")
-    return LineComment(data["path"], line or None, data["body"], data.get("diff_hunk") or "")
-
-
-def _review_from(data: Json, lines: list[LineComment]) -> Review:
+def _review_from(data: Json) -> Review:
     author, created = login_of(data["user"]), utc(data["submitted_at"])
-    review = Review(data["id"], author, "commented", data["body"] or "", created, tuple(lines))
+    review = Review(data["id"], author, "commented", data["body"] or "", created)
     if data["state"] == "APPROVED":
         return replace(review, verdict="approved")
     return replace(review, verdict="changes_requested") if "CHANGES" in data["state"] else review

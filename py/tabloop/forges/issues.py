@@ -2,7 +2,8 @@
 
 import re
 import secrets
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Sequence
 from urllib.parse import quote
 
 from tabloop.errors import NotFound, TabloopError
@@ -16,7 +17,7 @@ _MARKER_NAME = r"[\w.:/#-]{1,200}"
 _MARKER = re.compile(rf"<!-- tabloop:({_MARKER_NAME}) -->\s*\Z")
 
 
-class Issues:
+class Issues(ABC):
     def __init__(self, api: Api) -> None:
         self.api = api
         self._user: User | None = None
@@ -36,6 +37,10 @@ class Issues:
             self._writers[login] = is_owner or await self._ask_can_write(login)
         return self._writers[login]
 
+    async def is_trusted(self, login: str) -> bool:
+        """Whether it is the token's user or someone with write access."""
+        return login == (await self.user()).login or await self.can_write(login)
+
     async def issues(
         self,
         *,
@@ -46,12 +51,10 @@ class Issues:
     ) -> list[Issue]:
         """Newest first, without pull requests. `state` is open, closed or all; every label must be there."""
         wanted = {label.lower() for label in labels}
-        # Filtered here as well: Gogs has no filters, and Gitea ignores a label that it does not know.
+        # Filtered here as well, since Gogs has no filters and Gitea minds the case of a label.
         found = (
             issue
-            async for data in self.api.pages(
-                f"{self.api.repo}/issues", **self._filter(state, assignee, labels)
-            )
+            async for data in self._list_issues(state, assignee, labels)
             if not (issue := self._issue_from(data)).is_pull_request
             and wanted <= {label.lower() for label in issue.labels}
             and (not assignee or assignee.lower() in map(str.lower, issue.assignees))
@@ -95,8 +98,10 @@ class Issues:
     ) -> Issue:
         """Change what is given. `labels` and `assignees` replace those that are there."""
         url = f"{self.api.repo}/issues/{number:d}"
-        if labels is not None:
+        if labels:
             await self.api.call("PUT", f"{url}/labels", {"labels": await self._label_keys(labels)})
+        elif labels is not None:
+            await self.api.call("DELETE", f"{url}/labels")
         texts = {"title": title, "body": body, "state": state}
         fields: Json = {name: fit(text) for name, text in texts.items() if text is not None}
         if assignees is not None:
@@ -117,11 +122,9 @@ class Issues:
             raise self.api.refusals.not_found(f"issue #{number} in {self.api.name}") from None
 
     async def find_comment(self, number: int, marker: str) -> Comment | None:
-        """The newest comment with this marker by the token's user or by someone with write access."""
+        """The newest comment with this marker whose author `is_trusted`."""
         for comment in reversed(await self.comments(number)):
-            if comment.marker == marker and (
-                comment.author == (await self.user()).login or await self.can_write(comment.author)
-            ):
+            if comment.marker == marker and await self.is_trusted(comment.author):
                 return comment
         return None
 
@@ -150,8 +153,9 @@ class Issues:
         answer = await self.api.find(f"{self.api.repo}/collaborators/{quote(login, safe='')}/permission")
         return answer is not None and answer["permission"] in ("write", "admin", "owner")
 
-    def _filter(self, state: str, assignee: str | None, labels: Sequence[str]) -> Json:
-        return {"state": state}
+    @abstractmethod
+    def _list_issues(self, state: str, assignee: str | None, labels: Sequence[str]) -> AsyncIterator[Json]:
+        """Narrowed down as far as the server can do it."""
 
     def _assign(self, logins: Sequence[str]) -> Json:
         return {"assignees": list(logins)}

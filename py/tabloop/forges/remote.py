@@ -1,24 +1,39 @@
 """What GitHub and Gitea have in common as places for files."""
 
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Self
 
-from tabloop.errors import Denied, NotFound, TabloopError, Transient
-from tabloop.forges.api import Api, Json, first
-from tabloop.forges.base import Commit, Edit, Entry, Forge, Intent, Repository, Tree, blob_sha
+from tabloop.errors import Denied, NotFound, Transient
+from tabloop.forges.api import Api, Json, first, write_once
+from tabloop.forges.base import (
+    FILE,
+    BranchMoved,
+    Commit,
+    Edit,
+    Entry,
+    Forge,
+    Intent,
+    OnIntent,
+    Repository,
+    Tree,
+    blob_sha,
+)
 from tabloop.forges.blobs import Batch, BlobReader, Found, Wanted
 from tabloop.forges.issues import login_of
 from tabloop.forges.refusals import BadToken, Rejected
 from tabloop.hosts.retry import retrying
 
-# A commit that is further back is not found. Committing again then merges to no change, so it is not doubled.
+# A commit further back is not found. Committing again then merges to no change, so it is not doubled.
 COMMITS_SEARCHED = 100
 
 
 class RemoteForge(Forge):
+    first_commit_files: int | None = 1
+    """How many files the first commit of an empty repository can hold. None is any number."""
+
     def __init__(self, api: Api) -> None:
         self.api = api
         self.location = {
@@ -44,6 +59,30 @@ class RemoteForge(Forge):
                 return []
             raise self.api.refusals.not_found(f"commit {commit} in {self.api.name}") from None
 
+    async def commit(
+        self, branch: str, parent: str | None, edits: Sequence[Edit], message: str, on_intent: OnIntent
+    ) -> Commit:
+        if parent:
+            return await self._commit_on(branch, parent, edits, message, on_intent)
+        # An empty repository takes only the contents API, which knows no modes. The rest is a second commit.
+        chosen = sorted(edits, key=lambda edit: (edit.mode != FILE, len(edit.data or b"")))[
+            : self.first_commit_files
+        ]
+        files = {edit.path: edit.data or b"" for edit in chosen}
+        entries = {path: Entry(FILE, blob_sha(data), len(data)) for path, data in files.items()}
+        rest = [
+            replace(e, replaces=entries.get(e.path)) for e in edits if e.path not in files or e.mode != FILE
+        ]
+        start = await self._land(
+            partial(self._start_history, branch, files, message),
+            self._intent(branch, None, [replace(edit, mode=FILE) for edit in chosen], message),
+            # After a crash, the work counts as done only if all of it is there.
+            lambda _: on_intent(self._intent(branch, None, edits, message)),
+        )
+        if rest and start.parent:
+            raise BranchMoved("Someone else made the first commit meanwhile. Try again.")
+        return await self._commit_on(branch, start.sha, rest, message, on_intent) if rest else start
+
     async def find_commit(self, intent: Intent) -> Commit | None:
         if intent["repository"] != self.api.name:
             return await self._sibling(intent["repository"]).find_commit(intent)
@@ -61,10 +100,8 @@ class RemoteForge(Forge):
 
     async def fork(self) -> Self:
         try:
-            name = (
-                await self._existing_fork()
-                or (await self.api.call("POST", f"{self.api.repo}/forks", {}))["full_name"]
-            )
+            if not (name := await self._existing_fork()):
+                name = (await self.api.call("POST", f"{self.api.repo}/forks", {}))["full_name"]
         except BadToken:
             raise
         except (Denied, NotFound, Rejected) as error:
@@ -72,12 +109,19 @@ class RemoteForge(Forge):
             if not (name := await self._existing_fork()):
                 page = f"{(await self.describe()).web_url}/fork"
                 raise Denied(
-                    f"You may not push to {self.api.name}, and the token could not fork it. Fork it at {page}, "
-                    "give the token access to the fork, and commit again."
+                    f"You may not push to {self.api.name}, and the token could not fork it. "
+                    f"Fork it at {page}, give the token access to the fork, and commit again."
                 ) from error
         fork = self._sibling(name)
         await retrying(fork._check_copied)
         return fork
+
+    async def _land(
+        self, publish: Callable[[], Awaitable[Commit]], intent: Intent, on_intent: OnIntent
+    ) -> Commit:
+        """Announce the request that makes a commit visible, then see it through exactly once."""
+        await on_intent(intent)
+        return await write_once(publish, lambda: self.find_commit(intent))
 
     async def _existing_fork(self) -> str | None:
         login = login_of(await self.api.get("/user"))
@@ -124,8 +168,14 @@ class RemoteForge(Forge):
             {"author": {"name": email.partition("@")[0].rpartition("+")[2], "email": email}} if email else {}
         )
 
-    def _no_branch(self, branch: str) -> TabloopError:
-        return self.api.refusals.not_found(f"the branch {branch} in {self.api.name}")
+    @abstractmethod
+    async def _commit_on(
+        self, branch: str, parent: str, edits: Sequence[Edit], message: str, on_intent: OnIntent
+    ) -> Commit: ...
+
+    @abstractmethod
+    async def _start_history(self, branch: str, files: Mapping[str, bytes], message: str) -> Commit:
+        """One try at the first commit of an empty repository."""
 
     @abstractmethod
     async def _read_one(self, commit: str, file: Wanted) -> bytes:

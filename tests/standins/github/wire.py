@@ -11,8 +11,8 @@ from tests.standins.github.routing import Reply, Request
 
 PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, PATCH, PUT, DELETE",
-    "Access-Control-Allow-Headers": "Authorization, Content-Type, If-Match, If-Modified-Since, If-None-Match, "
-    "If-Unmodified-Since, Accept-Encoding, X-Requested-With, User-Agent, X-GitHub-Api-Version",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type, If-Match, If-Modified-Since, "
+    "If-None-Match, If-Unmodified-Since, Accept-Encoding, X-Requested-With, User-Agent, X-GitHub-Api-Version",
     "Access-Control-Max-Age": "86400",
 }
 EXPOSED = (

@@ -3,12 +3,11 @@
 from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from urllib.parse import quote
 
 from tabloop.errors import Denied, NotFound, TabloopError, Transient, Unreachable
-from tabloop.forges.api import GITHUB_API, Api, write_once
-from tabloop.forges.base import FILE, BranchMoved, Commit, Edit, Entry, Intent, OnIntent, Tree, blob_sha
+from tabloop.forges.api import GITHUB_API, Api
+from tabloop.forges.base import FILE, BranchMoved, Commit, Edit, Intent, OnIntent, Tree, blob_sha
 from tabloop.forges.blobs import Batch, Wanted
 from tabloop.forges.github.graphql import graphql
 from tabloop.forges.github.refs import Refs
@@ -46,20 +45,23 @@ class GitHubForge(RemoteForge):
         self, branch: str, parent: str | None, edits: Sequence[Edit], message: str, on_intent: OnIntent
     ) -> Commit:
         try:
-            if parent is None:
-                return await self._first_commit(branch, edits, message, on_intent)
-            if branch not in self._signed_branches:
-                try:
-                    return await self._plain_commit(branch, parent, edits, message, on_intent)
-                except Protected as error:
-                    if not error.wants_signature:
-                        raise
-                    self._signed_branches.add(branch)
-            return await self._signed_commit(branch, parent, edits, message, on_intent)
+            return await super().commit(branch, parent, edits, message, on_intent)
         except (BadToken, Protected):
             raise
         except (Denied, NotFound, Rejected) as error:
             raise self._with_likely_cause(error, edits) from None
+
+    async def _commit_on(
+        self, branch: str, parent: str, edits: Sequence[Edit], message: str, on_intent: OnIntent
+    ) -> Commit:
+        if branch not in self._signed_branches:
+            try:
+                return await self._plain_commit(branch, parent, edits, message, on_intent)
+            except Protected as error:
+                if not error.wants_signature:
+                    raise
+                self._signed_branches.add(branch)
+        return await self._signed_commit(branch, parent, edits, message, on_intent)
 
     async def _plain_commit(
         self, branch: str, parent: str, edits: Sequence[Edit], message: str, on_intent: OnIntent
@@ -106,40 +108,22 @@ class GitHubForge(RemoteForge):
 
         return await self._land(publish, self._intent(branch, parent, edits, message), on_intent)
 
-    async def _first_commit(
-        self, branch: str, edits: Sequence[Edit], message: str, on_intent: OnIntent
-    ) -> Commit:
-        """An empty repository takes only the contents API: one plain file. The rest is a second commit."""
-        seed = min(edits, key=lambda edit: (edit.mode != FILE, len(edit.data or b"")))
-        data = seed.data or b""
-        rest = [edit for edit in edits if edit is not seed]
-        if seed.mode != FILE:
-            rest.append(replace(seed, replaces=Entry(FILE, blob_sha(data), len(data))))
+    async def _start_history(self, branch: str, files: Mapping[str, bytes], message: str) -> Commit:
+        [(path, data)] = files.items()
         fields = {"message": message, "content": b64encode(data).decode(), "branch": branch, **self._author()}
-
-        async def publish() -> Commit:
-            try:
-                reply = await self.api.send("PUT", f"{self.api.repo}/contents/{quote(seed.path)}", fields)
-            except Rejected as error:
-                if error.status == 409 or '"sha"' in error.reason:
-                    raise BranchMoved("Someone else made the first commit meanwhile. Try again.") from None
-                raise
-            return self.api.commit_from(reply.json()["commit"], branch)
-
-        # After a crash, the work counts as done only if all of it is there.
-        whole = self._intent(branch, None, edits, message)
-        part = self._intent(branch, None, [replace(seed, mode=FILE)], message)
-        commit = await self._land(publish, part, lambda _: on_intent(whole))
-        if rest and commit.parent:
-            raise BranchMoved("Someone else made the first commit meanwhile. Try again.")
-        return await self.commit(branch, commit.sha, rest, message, on_intent) if rest else commit
+        try:
+            reply = await self.api.send("PUT", f"{self.api.repo}/contents/{quote(path)}", fields)
+        except Rejected as error:
+            if error.status == 409 or '"sha"' in error.reason:
+                raise BranchMoved("Someone else made the first commit meanwhile. Try again.") from None
+            raise
+        return self.api.commit_from(reply.json()["commit"], branch)
 
     async def _land(
         self, publish: Callable[[], Awaitable[Commit]], intent: Intent, on_intent: OnIntent
     ) -> Commit:
-        await on_intent(intent)
         try:
-            commit = await write_once(publish, lambda: self.find_commit(intent))
+            commit = await super()._land(publish, intent, on_intent)
         except BranchMoved:
             self._refs.note_move(intent["branch"], intent["parent"])
             raise
@@ -152,8 +136,9 @@ class GitHubForge(RemoteForge):
         workflow = next((edit.path for edit in edits if edit.path.startswith(".github/workflows/")), None)
         if workflow and (unexplained or isinstance(error, Denied) or "workflow" in str(error)):
             return Denied(
-                f"GitHub refused the commit, which changes {workflow}. That takes “Workflows: write” as well as "
-                "“Contents: write” (on a classic token, the workflow scope). Add it, or discard that change."
+                f"GitHub refused the commit, which changes {workflow}. That takes “Workflows: write” "
+                "as well as “Contents: write”, or a classic token's workflow scope. "
+                "Add it, or discard that change."
             )
         if unexplained:
             return Denied(

@@ -1,7 +1,7 @@
 """Issues, pull requests, checks and claims on GitHub."""
 
-import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import quote
@@ -10,8 +10,8 @@ from tabloop.errors import Denied, NotFound, TabloopError
 from tabloop.forges.api import Api, Json, first, write_once
 from tabloop.forges.claims import BranchClaims, Tip
 from tabloop.forges.github.graphql import graphql
-from tabloop.forges.hub import MAX_LOG_CHARS, Hub
-from tabloop.forges.records import Check, PullRequest, User
+from tabloop.forges.hub import Hub
+from tabloop.forges.records import Check, LineComment, PullRequest, Review, User
 from tabloop.forges.refusals import BadToken, Rejected
 from tabloop.hosts.retry import retrying
 
@@ -20,14 +20,22 @@ MOST_ANNOTATIONS = 100
 _READY = (
     "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
 )
-# Each line's time stamp, and colours.
-_LOG_NOISE = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*m", re.M)
 
 
 class GitHubHub(Hub):
     def __init__(self, api: Api) -> None:
         super().__init__(api)
         self.claims = GitHubClaims(api)
+
+    async def reviews(self, number: int) -> list[Review]:
+        reviews = await self._submitted_reviews(number)
+        lines: defaultdict[int, list[LineComment]] = defaultdict(list)
+        async for data in self.api.pages(f"{self.api.repo}/pulls/{number:d}/comments"):
+            line = data.get("line") or data.get("original_line")
+            lines[data["pull_request_review_id"]].append(
+                LineComment(data["path"], line, data["body"], data["diff_hunk"])
+            )
+        return [replace(review, comments=tuple(lines[review.id])) for review in reviews]
 
     async def mark_ready(self, number: int) -> PullRequest:
         data = await self.api.get(f"{self.api.repo}/pulls/{number:d}")
@@ -60,12 +68,8 @@ class GitHubHub(Hub):
     async def check_log(self, check: Check) -> str:
         if check.id is None:
             return check.summary
-        # The log is behind a redirect to another host, which a tab may not be allowed to read.
         try:
-            url = f"{self.api.repo}/actions/jobs/{check.id}/logs"
-            return _LOG_NOISE.sub(
-                "", (await retrying(lambda: self.api.send("GET", url), 2)).text[-MAX_LOG_CHARS:]
-            )
+            return await self._job_log(check.id)
         except TabloopError as error:
             lines = [f"The log could not be read. {error}", check.summary]
         with suppress(Denied, NotFound):
@@ -85,7 +89,8 @@ class GitHubHub(Hub):
                 checks += [_check_from(job) async for job in jobs] or [replace(_check_from(run), id=None)]
         except (Denied, NotFound):
             raise Denied(
-                f"The token may not read the checks of {self.api.name}. Give it “Checks: read” or “Actions: read”."
+                f"The token may not read the checks of {self.api.name}. "
+                "Give it “Checks: read” or “Actions: read”."
             ) from None
         return checks
 
@@ -110,9 +115,9 @@ class GitHubHub(Hub):
             login = (await retrying(lambda: graphql(self.api, "{ viewer { login } }")))["viewer"]["login"]
             return User(login.removesuffix("[bot]") + "[bot]")
 
-    def _filter(self, state: str, assignee: str | None, labels: Sequence[str]) -> Json:
-        listable = (label for label in labels if "," not in label)
-        return {"state": state, "assignee": assignee, "labels": ",".join(listable)}
+    def _list_issues(self, state: str, assignee: str | None, labels: Sequence[str]) -> AsyncIterator[Json]:
+        listable = ",".join(label for label in labels if "," not in label)
+        return self.api.pages(f"{self.api.repo}/issues", state=state, assignee=assignee, labels=listable)
 
     async def _label_keys(self, names: Sequence[str]) -> Sequence[str | int]:
         return list(names)
@@ -130,13 +135,13 @@ class GitHubClaims(BranchClaims):
         commit = await self.api.get(f"{self.api.repo}/git/commits/{ref['object']['sha']}")
         return Tip(commit["sha"], commit["message"])
 
-    async def _advance(self, branch: str, parent: str | None, message: str) -> None:
+    async def _advance(self, branch: str, tip: Tip | None, message: str) -> None:
         git = f"{self.api.repo}/git"
         file = {"path": "CLAIM", "mode": "100644", "type": "blob", "content": message}
         tree = await self.api.call("POST", f"{git}/trees", {"tree": [file]})
-        fields = {"message": message, "tree": tree["sha"], "parents": [parent] if parent else []}
+        fields = {"message": message, "tree": tree["sha"], "parents": [tip.sha] if tip else []}
         sha = (await self.api.call("POST", f"{git}/commits", fields))["sha"]
-        if parent:
+        if tip:
             await self.api.send("PATCH", f"{git}/refs/heads/{branch}", {"sha": sha, "force": False})
         else:
             await self.api.send("POST", f"{git}/refs", {"ref": f"refs/heads/{branch}", "sha": sha})

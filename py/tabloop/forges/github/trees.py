@@ -58,7 +58,7 @@ async def tree_of(api: Api, commit: str) -> str:
 
 
 async def write_tree(api: Api, base: str, edits: Sequence[Edit]) -> str:
-    """The SHA of the tree `base` with these edits. Nothing is visible yet, so every request can be repeated."""
+    """The SHA of the tree `base` with these edits. Nothing shows yet, so every request can be repeated."""
     removals = [await _entry(api, edit) for edit in edits if edit.data is None]
     additions = [await _entry(api, edit) for edit in edits if edit.data is not None]
     # One request cannot name a path both as a file and as a folder.

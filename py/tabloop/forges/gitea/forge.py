@@ -1,0 +1,116 @@
+"""Files and commits on Gitea."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import count
+from urllib.parse import quote
+
+from tabloop.errors import Denied, NotFound, TabloopError, Transient
+from tabloop.forges.api import Json, check_branch, quote_branch, write_once
+from tabloop.forges.base import BranchMoved, Commit, Edit, OnIntent, Tree
+from tabloop.forges.blobs import Batch, Wanted
+from tabloop.forges.gitea.patch import patch_for
+from tabloop.forges.refusals import Rejected
+from tabloop.forges.remote import RemoteForge, tree_from
+
+
+class GiteaForge(RemoteForge):
+    batch_size = 30  # Gitea silently leaves out the rest.
+    first_commit_files = None
+
+    async def head(self, branch: str) -> str | None:
+        # Unlike /branches, this asks git and not a table that follows it. It matches by prefix.
+        refs = await self.api.find(f"{self.api.repo}/git/refs/heads/{quote_branch(branch)}") or []
+        for ref in refs if isinstance(refs, list) else [refs]:
+            if ref["ref"] == f"refs/heads/{branch}":
+                return str(ref["object"]["sha"])
+        if (await self.api.get(self.api.repo))["empty"]:
+            return None
+        raise self.api.refusals.not_found(f"the branch {branch} in {self.api.name}")
+
+    async def tree(self, commit: str) -> Tree:
+        items: list[Json] = []
+        for page in count(1):
+            reply = await self.api.get(f"{self.api.repo}/git/trees/{commit}", recursive="true", page=page)
+            items += reply["tree"] or []
+            if not reply["tree"] or len(items) >= reply["total_count"]:
+                break
+        return tree_from(items)
+
+    async def create_branch(self, branch: str, at: str) -> bool:
+        fields = {"new_branch_name": check_branch(branch), "old_ref_name": at}
+
+        async def post() -> bool:
+            await self.api.send("POST", f"{self.api.repo}/branches", fields)
+            return True
+
+        async def landed() -> bool | None:
+            return True if await self._head_if_any(branch) == at else None
+
+        try:
+            return await write_once(post, landed)
+        except Rejected:
+            if await self._head_if_any(branch):
+                return False
+            raise
+
+    async def fork(self) -> "GiteaForge":
+        fork = await super().fork()
+        # Forks share no commits here, so an older fork lacks those that our branch will start from.
+        with suppress(Denied, NotFound, Rejected):
+            branch = (await self.describe()).default_branch
+            await fork.api.call(
+                "POST", f"{fork.api.repo}/merge-upstream", {"branch": branch, "ff_only": True}
+            )
+        return fork
+
+    async def _commit_on(
+        self, branch: str, parent: str, edits: Sequence[Edit], message: str, on_intent: OnIntent
+    ) -> Commit:
+        fields = {"content": patch_for(edits), "message": message}
+        intent = self._intent(branch, parent, edits, message)
+        return await self._land(lambda: self._publish("diffpatch", branch, parent, fields), intent, on_intent)
+
+    async def _start_history(self, branch: str, files: Mapping[str, bytes], message: str) -> Commit:
+        creations = [
+            {"operation": "create", "path": path, "content": b64encode(data).decode()}
+            for path, data in files.items()
+        ]
+        return await self._publish("contents", branch, None, {"files": creations, "message": message})
+
+    async def _publish(self, endpoint: str, branch: str, parent: str | None, fields: Json) -> Commit:
+        """Neither request can name its parent. But each fails if a file is not what we took it to be."""
+        if await self.head(branch) == parent:
+            try:
+                url = f"{self.api.repo}/{endpoint}"
+                reply = await self.api.send("POST", url, {**fields, "branch": branch, **self._author()})
+                return self.api.commit_from(reply.json()["commit"], branch)
+            except Rejected:
+                if await self.head(branch) == parent:
+                    raise
+        raise BranchMoved(f"Someone else committed to {branch} meanwhile. Try again.")
+
+    async def _head_if_any(self, branch: str) -> str | None:
+        with suppress(NotFound):
+            return await self.head(branch)
+        return None
+
+    async def _read_one(self, commit: str, file: Wanted) -> bytes:
+        # The blob request would leave out the content of anything over 10 MB.
+        return (await self.api.send("GET", f"{self.api.repo}/raw/{quote(file.path)}?ref={commit}")).body
+
+    async def _read_many(self, commit: str, batch: Batch) -> Mapping[str, bytes]:
+        if self.batch_size == 1:
+            return {}
+        try:
+            url = f"{self.api.repo}/file-contents?ref={commit}"
+            files = (await self.api.send("POST", url, {"files": [file.path for file in batch]})).json()
+        except Transient:
+            raise
+        except TabloopError:  # Forgejo, an older Gitea, or no token
+            self.batch_size = 1
+            return {}
+        return {
+            file["sha"]: b64decode(file["content"]) for file in files if file and file["content"] is not None
+        }

@@ -1,0 +1,103 @@
+"""Issues, pull requests, checks and claims on Gitea."""
+
+import re
+from base64 import b64encode
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from tabloop.errors import Denied, NotFound
+from tabloop.forges.api import Api, Json, first
+from tabloop.forges.base import blob_sha
+from tabloop.forges.claims import BranchClaims, Tip
+from tabloop.forges.hub import Hub
+from tabloop.forges.issues import login_of
+from tabloop.forges.records import Check, LineComment, PullRequest, Review
+from tabloop.forges.refusals import BadToken
+
+JOBS_SEARCHED = 200
+
+# A draft is a pull request whose title starts like this.
+_DRAFT = re.compile(r"^(WIP:|\[WIP\])\s*", re.I)
+
+
+class GiteaHub(Hub):
+    def __init__(self, api: Api) -> None:
+        super().__init__(api)
+        self.claims = GiteaClaims(api)
+
+    async def reviews(self, number: int) -> list[Review]:
+        reviews = []
+        for review in await self._submitted_reviews(number):
+            comments = await self.api.get(f"{self.api.repo}/pulls/{number:d}/reviews/{review.id}/comments")
+            lines = (
+                LineComment(c["path"], c["position"] or None, c["body"], c["diff_hunk"]) for c in comments
+            )
+            reviews.append(replace(review, comments=tuple(lines)))
+        return reviews
+
+    async def mark_ready(self, number: int) -> PullRequest:
+        pull = await self.pull_request(number)
+        if not _DRAFT.match(pull.title):
+            return pull
+        fields = {"title": _DRAFT.sub("", pull.title)}
+        return self._pull_from(await self.api.call("PATCH", f"{self.api.repo}/pulls/{number:d}", fields))
+
+    async def checks(self, sha: str) -> list[Check]:
+        return await self._statuses(sha)
+
+    async def check_log(self, check: Check) -> str:
+        if "/actions/runs/" in check.url:
+            # A status links to its job's page, whose address does not hold the job's id.
+            with suppress(Denied, NotFound):
+                jobs = self.api.pages(f"{self.api.repo}/actions/jobs", "jobs", status="failure")
+                for job in await first(JOBS_SEARCHED, jobs):
+                    if job["html_url"].endswith(urlsplit(check.url).path):
+                        return await self._job_log(job["id"])
+        return check.summary
+
+    async def _create_pull(self, wanted: PullRequest, body: str) -> PullRequest:
+        title = f"WIP: {wanted.title}" if wanted.draft else wanted.title
+        fields = {"head": wanted.head, "base": wanted.base, "title": title, "body": body}
+        return self._pull_from((await self.api.send("POST", f"{self.api.repo}/pulls", fields)).json())
+
+    async def _ask_can_write(self, login: str) -> bool:
+        try:
+            return await super()._ask_can_write(login)
+        except BadToken:
+            raise
+        except Denied:
+            # Only an admin may ask about others. In a person's repository, those who can be assigned are
+            # the writers; an organisation's list also has readers in it, and never the organisation itself.
+            assignable = {login_of(user).lower() for user in await self.api.get(f"{self.api.repo}/assignees")}
+            if login.lower() not in assignable or self.api.owner.lower() in assignable:
+                return login.lower() in assignable
+            raise Denied(
+                f"Gitea tells only an admin of {self.api.name} who may write. Make the token's user one."
+            ) from None
+
+    def _list_issues(self, state: str, assignee: str | None, labels: Sequence[str]) -> AsyncIterator[Json]:
+        return self.api.pages(f"{self.api.repo}/issues", state=state, assigned_by=assignee, type="issues")
+
+
+class GiteaClaims(BranchClaims):
+    """The claim is also the text of a file, since Gitea can make a write depend only on a file's SHA."""
+
+    def __init__(self, api: Api) -> None:
+        self.api = api
+
+    async def _tip(self, branch: str) -> Tip | None:
+        data = await self.api.find(f"{self.api.repo}/branches/{branch}")
+        return Tip(data["commit"]["id"], data["commit"]["message"].strip()) if data else None
+
+    async def _advance(self, branch: str, tip: Tip | None, message: str) -> None:
+        file = {"path": f".{branch}", "content": b64encode(message.encode()).decode()}
+        if tip:
+            file |= {"operation": "update", "sha": blob_sha(tip.message.encode())}
+        place = {"branch": branch} if tip else {"new_branch": branch}
+        fields = {"files": [{"operation": "create", **file}], "message": message, **place}
+        await self.api.send("POST", f"{self.api.repo}/contents", fields)
+
+    async def _delete(self, branch: str) -> None:
+        await self.api.send("DELETE", f"{self.api.repo}/branches/{branch}")
