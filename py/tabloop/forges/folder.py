@@ -31,6 +31,7 @@ UNDOABLE_COMMITS = 50
 
 class FolderForge(Forge):
     cacheable = False
+    keeps_history = False
 
     def __init__(self, path: str | Path, store: Store) -> None:
         root = Path(path).expanduser().resolve()

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from tabloop.errors import TabloopError
+from tabloop.forges.api import GITHUB_API
 from tabloop.hosts.secrets import redact
-
-GITHUB_API = "https://api.github.com"
 
 _KEYS = ("owner", "repo", "branch", "auth", "email", "api_url", "forge")
 _NAME = re.compile(r"(?!\.\.?\Z)[\w.-]+", re.ASCII)

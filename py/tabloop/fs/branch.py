@@ -2,12 +2,13 @@
 
 import asyncio
 import json
+from bisect import bisect_left
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from tabloop.errors import NotFound, TabloopError
+from tabloop.errors import NotFound, TabloopError, Transient
 from tabloop.forges.base import SUBMODULE, BranchMoved, Commit, Edit, Entry, Forge, Repository, Tree, blob_sha
 from tabloop.fs.cache import Cache
 from tabloop.fs.content import MAX_FILE_BYTES, has_binary_name, too_large
@@ -27,7 +28,7 @@ class Version(NamedTuple):
     """None where the file did not exist."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Snapshot:
     commit: str | None
     tree: Tree
@@ -48,7 +49,7 @@ class Branch:
         self.lock = asyncio.Lock()
         """Held while the snapshot moves, so that commits queue and a slow refresh cannot undo one."""
         self.is_outdated = False
-        """Some of the snapshot can no longer be read: a folder keeps no old versions."""
+        """The snapshot must move before it is used again, as when a folder's file has changed on disk."""
         self._downloads = 0
         self._copied: set[str] = set()
 
@@ -93,9 +94,12 @@ class Branch:
                 tree[edit.path] = entry = Entry(edit.mode, blob_sha(edit.data), len(edit.data))
                 blobs[entry.sha] = edit.data
         await self._keep(blobs)
-        if commit.parent != self.snapshot.commit:
-            tree = await self.forge.tree(commit.sha)
-        await self._move_to(commit.sha, tree)
+        try:
+            if commit.parent != self.snapshot.commit:
+                tree = await self.forge.tree(commit.sha)
+            await self._move_to(commit.sha, tree)
+        except Transient:  # the commit did land, and must not look as if it failed
+            self.is_outdated = True
 
     async def blobs(self, commit: str | None, wanted: Mapping[str, Entry]) -> AsyncIterator[Blobs]:
         """Batches of content by SHA: from memory, then the store, then the forge."""
@@ -120,11 +124,14 @@ class Branch:
     async def read_all(self, versions: Mapping[str, Version]) -> dict[str, bytes | TabloopError]:
         """Content by path, of those versions that exist."""
         by_commit: dict[str | None, Tree] = {}
+        found: Blobs = {}
         for path, (commit, entry) in versions.items():
             if entry:
                 by_commit.setdefault(commit, {})[path] = entry
-        found: Blobs = {}
-        for commit, wanted in by_commit.items():
+                if entry.mode == SUBMODULE:
+                    found[entry.sha] = f"Subproject commit {entry.sha}\n".encode()  # as git shows one
+        for commit, entries in by_commit.items():
+            wanted = {path: entry for path, entry in entries.items() if entry.sha not in found}
             async for batch in self.blobs(commit, wanted):
                 found |= batch
         return {
@@ -146,22 +153,21 @@ class Branch:
             data = (await self.read_all({each: snapshot.version(each) for each in paths}))[path]
         if isinstance(data, TabloopError):
             raise data
-        if not self.forge.cacheable and sha not in self._copied:
-            # A folder keeps no old versions, and a resumed run may have to merge against this one.
-            self._copied.add(sha)
+        if not self.forge.keeps_history and sha not in self._copied:
+            self._copied.add(sha)  # a resumed run may have to merge against this version
             await self.cache.save_blobs({sha: data})
         return data
 
     def _ahead_of(self, path: str, snapshot: Snapshot) -> Iterator[str]:
         # Nothing on the first download, which is also when a forge learns whether it can batch.
-        files = (self.forge.batch_size - 1) * min(self._downloads, 4)
-        room = READ_AHEAD_BYTES
-        start = snapshot.paths.index(path) if files else 0
-        for other in snapshot.paths[start + 1 :] + snapshot.paths[:start] if files else ():
+        files, room = (self.forge.batch_size - 1) * min(self._downloads, 4), READ_AHEAD_BYTES
+        if not files:
+            return
+        start = bisect_left(snapshot.paths, path)
+        for other in snapshot.paths[start + 1 :] + snapshot.paths[:start]:
             mode, sha, size = snapshot.tree[other]
-            if sha in self.cache.memory or size > READ_AHEAD_FILE_BYTES or mode == SUBMODULE:
-                continue
-            if not has_binary_name(other):  # each of those would cost a request of its own
+            needs_own_request = size > READ_AHEAD_FILE_BYTES or has_binary_name(other)
+            if not (needs_own_request or mode == SUBMODULE or sha in self.cache.memory):
                 files, room = files - 1, room - size
                 if files < 0 or room < 0:
                     return
@@ -181,6 +187,15 @@ class Branch:
     @property
     def _key(self) -> str:
         return json.dumps([self.name, self.forge.location], sort_keys=True)
+
+
+def all_read(results: Mapping[str, bytes | TabloopError]) -> dict[str, bytes]:
+    contents = {}
+    for path, result in results.items():
+        if isinstance(result, TabloopError):
+            raise result
+        contents[path] = result
+    return contents
 
 
 def _by_size(entries: Tree) -> Iterator[Tree]:

@@ -5,8 +5,8 @@ import random
 from collections.abc import Mapping
 
 from tabloop.errors import Conflict, ConflictedFile, TabloopError, Transient
-from tabloop.forges.base import EXECUTABLE, FILE, SUBMODULE, BranchMoved, Commit, Edit, OnIntent
-from tabloop.fs.branch import Branch, Version
+from tabloop.forges.base import EXECUTABLE, FILE, BranchMoved, Commit, Edit, OnIntent
+from tabloop.fs.branch import Branch, all_read
 from tabloop.fs.content import is_binary
 from tabloop.fs.draft import Blob, Staged, same
 from tabloop.fs.paths import parents, under
@@ -45,15 +45,11 @@ async def _merged(branch: Branch, files: Mapping[str, Staged]) -> list[Edit]:
     }
     in_the_way = _in_the_way(branch, results)
     looked_at = sorted({*contested, *in_the_way})
-    bases = await branch.read_all(_blobs({path: files[path].base for path in looked_at if path in files}))
-    others = await branch.read_all(_blobs({path: snapshot.version(path) for path in looked_at}))
+    bases = await branch.read_all({path: files[path].base for path in looked_at if path in files})
+    others = all_read(await branch.read_all({path: snapshot.version(path) for path in looked_at}))
     conflicts = []
     for path in looked_at:
         base, ours, theirs = bases.get(path), results.get(path), others.get(path)
-        if isinstance(theirs, TabloopError):
-            raise theirs
-        if isinstance(base, Transient):
-            raise base
         if isinstance(base, TabloopError):
             base = None  # lost to a forced push, or from a folder: without it, only a person can merge
         merged = None
@@ -99,7 +95,3 @@ def _in_the_way(branch: Branch, results: Mapping[str, Blob | None]) -> set[str]:
             if obstacles := [other for other in around if other in snapshot.tree and other not in results]:
                 clashing.update([path, *obstacles])
     return clashing
-
-
-def _blobs(versions: Mapping[str, Version]) -> dict[str, Version]:
-    return {path: each for path, each in versions.items() if each.entry and each.entry.mode != SUBMODULE}

@@ -21,7 +21,7 @@ _BINARY_NAME = re.compile(
 
 def is_binary(data: bytes) -> bool:
     """Git's own test."""
-    return b"\0" in data[:8000]
+    return data.find(b"\0", 0, 8000) >= 0
 
 
 def has_binary_name(path: str) -> bool:

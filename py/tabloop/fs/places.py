@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from tabloop.errors import TabloopError
 from tabloop.forges import open_forge, open_hub
-from tabloop.fs.address import GITHUB_API, normalise_config
+from tabloop.forges.api import Api
+from tabloop.fs.address import normalise_config
 from tabloop.fs.filesystem import FileSystem
 from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.hosts.store import Store
@@ -45,10 +46,7 @@ def open_file_system(location: Mapping[str, Any], *, store: Store | None = None)
 
         return FileSystem(FolderForge(location["path"], store), store=store)
     config, saved = normalise_config(location), current_host().saved_repository()
-    if _api_url(config) == _api_url(saved):  # the saved token goes to its own server and no other
-        config = {key: saved[key] for key in ("auth", "email", "forge") if key in saved} | config
+    # The saved token goes to its own server and no other.
+    if "auth" in saved and Api(saved).http.base_url == Api(config).http.base_url:
+        config = {key: saved[key] for key in ("auth", "email") if key in saved} | config
     return GitHubFileSystem(config, store=store)
-
-
-def _api_url(config: Mapping[str, str]) -> str:
-    return (config.get("api_url") or GITHUB_API).strip().rstrip("/")

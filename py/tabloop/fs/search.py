@@ -1,17 +1,22 @@
 """Search on the cache, so that it works on any branch, on a new repository and on staged changes."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from tabloop.errors import TabloopError
 from tabloop.forges.base import SUBMODULE, SYMLINK, Tree
+from tabloop.fs.branch import Blobs, Snapshot
 from tabloop.fs.content import has_binary_name, is_binary
 from tabloop.fs.view import View
+from tabloop.hosts.alarm import time_limit
 
 MAX_SEARCHED_BYTES = 25_000_000
 MAX_MATCHES = 100_000
 MAX_LINE_CHARS = 1000
+REGEX_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -32,56 +37,98 @@ Finder = Callable[[bytes], Iterator[tuple[int, str]]]
 """Gives the number and text of each matching line."""
 
 
+class _Index:
+    """What each search of a snapshot would otherwise work out again."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.searchable: Tree = {}
+        self.skipped: dict[str, str] = {}
+        self.paths: dict[str, list[str]] = {}
+        """By SHA."""
+        self.text: set[str] = set()
+        """The SHAs that have turned out to be text."""
+        for path, entry in tree.items():
+            if entry.mode == SUBMODULE:
+                self.skipped[path] = "a submodule"
+            elif entry.size > MAX_SEARCHED_BYTES:
+                self.skipped[path] = f"over {MAX_SEARCHED_BYTES:,} bytes"
+            elif has_binary_name(path):
+                self.skipped[path] = "binary"
+            elif entry.mode != SYMLINK:
+                self.searchable[path] = entry
+                self.paths.setdefault(entry.sha, []).append(path)
+
+
+_indexes: WeakKeyDictionary[Snapshot, _Index] = WeakKeyDictionary()
+
+
 async def search(view: View, query: str, extension: str | None, regex: bool) -> Matches:
     if not isinstance(query, str) or not query:
         raise TabloopError("The search is empty. Give the text to look for.")
     find = _pattern_finder(query) if regex else _literal_finder(query)
-    matches = Matches()
-    wanted = _searchable(view.files(), extension, matches.skipped)
+    needle = b"" if regex else query.encode(errors="replace")
+    extension = (extension or "").strip().lstrip("*.").lower()
+    suffix, matches = extension and "." + extension, Matches()
 
-    def scan(path: str, data: bytes | TabloopError) -> None:
-        if isinstance(data, TabloopError):
-            matches.skipped[path] = str(data)
-        elif is_binary(data):
-            matches.skipped[path] = "binary"
-        elif data.startswith(b"version https://git-lfs"):
-            matches.skipped[path] = "kept in Git LFS"
-        else:
-            for line, text in find(data):
-                if len(matches) == MAX_MATCHES:
-                    matches.skipped[path] = f"past the limit of {MAX_MATCHES:,} matches"
-                    return
-                matches.append(Match(path, line, text))
+    def scan(index: _Index, blobs: Blobs, replaced: Container[str]) -> None:
+        with _within_time() if regex else nullcontext():
+            for sha, data in blobs.items():
+                if sha in index.text and isinstance(data, bytes) and needle not in data:
+                    continue
+                if isinstance(text := _as_text(data), bytes):
+                    index.text.add(sha)
+                for path in index.paths[sha]:
+                    if path not in replaced and path.lower().endswith(suffix):
+                        _collect(matches, path, find(text) if isinstance(text, bytes) else text)
 
-    for path, staged in view.draft.files.items():
-        if wanted.pop(path, None) and staged.blob:
-            scan(path, staged.blob.data)
-    paths: dict[str, list[str]] = {}
-    for path, entry in wanted.items():
-        paths.setdefault(entry.sha, []).append(path)
+    staged = {path: each.blob for path, each in view.draft.files.items()}
+    blobs = {path: blob for path, blob in staged.items() if blob}
+    ours = _Index({path: blob.entry for path, blob in blobs.items()})
+    scan(ours, {entry.sha: blobs[path].data for path, entry in ours.searchable.items()}, ())
+
+    committed = _indexes.get(view.snapshot) or _indexes.setdefault(view.snapshot, _Index(view.snapshot.tree))
+    wanted = committed.searchable
+    if suffix:
+        wanted = {path: entry for path, entry in wanted.items() if path.lower().endswith(suffix)}
     async for batch in view.branch.blobs(view.snapshot.commit, wanted):
-        for sha, data in batch.items():
-            for path in paths.pop(sha, ()):
-                scan(path, data)
+        scan(committed, batch, staged)
+
+    skipped = {path: why for path, why in committed.skipped.items() if path not in staged} | ours.skipped
+    matches.skipped |= {path: why for path, why in skipped.items() if path.lower().endswith(suffix)}
     matches.sort(key=lambda match: match.path)
     return matches
 
 
-def _searchable(files: Tree, extension: str | None, skipped: dict[str, str]) -> Tree:
-    suffix = "." + extension.strip().lstrip("*.").lower() if extension and extension.strip("*. ") else ""
-    wanted = {}
-    for path, entry in files.items():
-        if entry.mode == SYMLINK or (suffix and not path.lower().endswith(suffix)):
-            continue
-        if entry.mode == SUBMODULE:
-            skipped[path] = "a submodule"
-        elif entry.size > MAX_SEARCHED_BYTES:
-            skipped[path] = f"over {MAX_SEARCHED_BYTES:,} bytes"
-        elif has_binary_name(path):
-            skipped[path] = "binary"
-        else:
-            wanted[path] = entry
-    return wanted
+def _as_text(data: bytes | TabloopError) -> bytes | str:
+    """`data` if it can be searched, or else the reason why not."""
+    if isinstance(data, TabloopError):
+        return str(data)
+    if data.startswith(b"version https://git-lfs"):
+        return "kept in Git LFS"
+    return "binary" if is_binary(data) else data
+
+
+def _collect(matches: Matches, path: str, found: Iterator[tuple[int, str]] | str) -> None:
+    if isinstance(found, str):
+        matches.skipped[path] = found
+        return
+    for line, text in found:
+        if len(matches) == MAX_MATCHES:
+            matches.skipped[path] = f"past the limit of {MAX_MATCHES:,} matches"
+            return
+        matches.append(Match(path, line, text))
+
+
+@contextmanager
+def _within_time() -> Iterator[None]:
+    try:
+        with time_limit(REGEX_SECONDS):
+            yield
+    except TimeoutError:
+        raise TabloopError(
+            f"The regular expression was stopped after {REGEX_SECONDS:g} seconds. "
+            "Simplify it: a repeat inside a repeat, as in (a+)+, can take for ever."
+        ) from None
 
 
 def _literal_finder(query: str) -> Finder:

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from tabloop.errors import Conflict, NotFound, TabloopError, Transient
-from tabloop.forges.base import FILE, SUBMODULE, Commit, Intent, OnIntent
-from tabloop.fs.branch import Branch, Version
+from tabloop.errors import Conflict, NotFound, TabloopError
+from tabloop.forges.base import FILE, Commit, Intent, OnIntent
+from tabloop.fs.branch import Branch, Snapshot, Version, all_read
 from tabloop.fs.commit import publish
 from tabloop.fs.content import to_bytes
 from tabloop.fs.draft import Blob, Draft, Staged, same
@@ -71,11 +71,7 @@ class Stage(Draft):
 
             async def announce(intent: Intent) -> None:
                 if on_intent:
-                    on_fork = target.forge is not self._branch.forge
-                    staged = {path: _fingerprint(each) for path, each in files.items()}
-                    await on_intent(
-                        {**intent, "on_branch": target.name, "on_fork": on_fork, "staged": staged}
-                    )
+                    await on_intent(intent | {"staged": {p: _fingerprint(each) for p, each in files.items()}})
 
             try:
                 commit = await publish(target, files, message, announce)
@@ -83,20 +79,18 @@ class Stage(Draft):
                 for path in conflict.paths:
                     self.show(path, target.snapshot.version(path))
                 raise
-            await self._clear(files, here=target is self._branch)
+            await self._clear(files, target.snapshot)
             return commit
 
     async def recover(self, intent: Intent) -> Commit | None:
         """After a crash: the commit that `intent` announced, if it landed. Its changes leave the stage."""
         await self._branch.open()
-        forge = await self._branch.forge.fork() if intent["on_fork"] else self._branch.forge
-        if commit := await forge.find_commit(intent):
+        if commit := await self._branch.forge.find_commit(intent):
             await self._branch.refresh()
-            landed = intent["staged"]
-            files = {
-                path: each for path, each in self.files.items() if _fingerprint(each) == landed.get(path)
+            landed = {
+                p: each for p, each in self.files.items() if _fingerprint(each) == intent["staged"].get(p)
             }
-            await self._clear(files, here=not intent["on_fork"] and intent["on_branch"] == self._branch.name)
+            await self._clear(landed, Snapshot(commit.sha, {}))
         return commit
 
     async def _target(self, name: str | None) -> Branch:
@@ -114,21 +108,17 @@ class Stage(Draft):
         target.snapshot = own.snapshot
         return target
 
-    async def _clear(self, committed: Mapping[str, Staged], *, here: bool) -> None:
-        snapshot = self._branch.snapshot
+    async def _clear(self, committed: Mapping[str, Staged], snapshot: Snapshot) -> None:
+        """An author knows what they wrote, not what was merged into it, so their next write starts there."""
         unmerged = {}
         for path, staged in sorted(committed.items(), reverse=True):
             written = Version(snapshot.commit, staged.entry)
-            if (now := self.files.get(path)) and here:
-                self.stage(path, now._replace(base=written))  # which keeps a write made during the commit
-            elif now is staged:
-                self.stage(path, None)
-            # The author knows what they wrote, not what was merged into it: their next write starts there.
+            if now := self.files.get(path):
+                self.stage(path, now._replace(base=written))  # only a write made during the commit stays
+            known = self.last_seen(path) or staged.base
             # One who edited a newer version than they had read has still to read it.
-            if here:
-                known = self.last_seen(path) or staged.base
-                up_to_date = same(known.entry, staged.base.entry)
-                self.see(path, (written if up_to_date else known) if staged.blob else None)
+            known = written if same(known.entry, staged.base.entry) else known
+            self.see(path, known if staged.blob else None)
             if staged.blob and not same(staged.entry, snapshot.tree.get(path)):
                 unmerged[staged.blob.entry.sha] = staged.blob.data
         await self._branch.cache.save_blobs(unmerged)
@@ -136,26 +126,18 @@ class Stage(Draft):
     async def _sides(self) -> list[tuple[str, Blob | None, Blob | None]]:
         await self._branch.open()
         files = {path: self.files[path] for path in self.paths}
-        before = await self._read({path: staged.base for path, staged in files.items()})
-        if lost := [path for path, staged in files.items() if staged.base.entry and path not in before]:
-            before |= await self._read({path: self._branch.snapshot.version(path) for path in lost})
-        return [(path, before.get(path), staged.blob) for path, staged in files.items()]
-
-    async def _read(self, versions: Mapping[str, Version]) -> dict[str, Blob]:
-        """Those that exist and can still be had."""
-        entries = {path: version.entry for path, version in versions.items() if version.entry}
-        blobs = {
-            path: Blob(f"Subproject commit {entry.sha}\n".encode(), SUBMODULE)
-            for path, entry in entries.items()
-            if entry.mode == SUBMODULE
+        bases = {path: staged.base for path, staged in files.items()}
+        contents = await self._branch.read_all(bases)
+        if lost := [path for path, data in contents.items() if isinstance(data, TabloopError)]:
+            await self._branch.refresh()  # the next best thing to compare with is what is there now
+            bases |= {path: self._branch.snapshot.version(path) for path in lost}
+            contents = await self._branch.read_all(bases)
+        before = {
+            path: Blob(data, entry.mode)
+            for path, data in all_read(contents).items()
+            if (entry := bases[path].entry)
         }
-        wanted = {path: versions[path] for path in entries if path not in blobs}
-        for path, data in (await self._branch.read_all(wanted)).items():
-            if isinstance(data, Transient):
-                raise data
-            if isinstance(data, bytes):
-                blobs[path] = Blob(data, entries[path].mode)
-        return blobs
+        return [(path, before.get(path), staged.blob) for path, staged in files.items()]
 
 
 def _settled_mode(ours: Staged | None, theirs: Version) -> str:

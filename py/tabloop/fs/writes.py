@@ -1,10 +1,9 @@
 """What each kind of write stages, and what it refuses."""
 
-from collections.abc import Mapping
 
 from tabloop.errors import TabloopError
 from tabloop.forges.base import EXECUTABLE, FILE, SUBMODULE, BranchMoved, Commit
-from tabloop.fs.branch import Branch, Version
+from tabloop.fs.branch import Branch, Version, all_read
 from tabloop.fs.content import LFS_POINTER_SIZES, MAX_FILE_BYTES, refuse_lfs
 from tabloop.fs.draft import Blob, Draft, Staged
 from tabloop.fs.view import View
@@ -16,9 +15,9 @@ async def write(view: View, path: str, data: bytes, executable: bool | None) -> 
     """A whole new content, which its author made from the version that they last saw."""
     await view.check_room(path)
     entry, base = view.entry(path), view.draft.last_seen(path) or view.base(path)
-    # Reading a local file also puts it in the cache, to merge against should it change on disk.
-    local = not view.branch.forge.cacheable
-    if entry and (entry.size in LFS_POINTER_SIZES or (local and entry.size <= MAX_FILE_BYTES)):
+    # Reading also puts a folder's file in the cache, to merge against should it change on disk.
+    fleeting = not view.branch.forge.keeps_history
+    if entry and (entry.size in LFS_POINTER_SIZES or (fleeting and entry.size <= MAX_FILE_BYTES)):
         try:
             refuse_lfs(path, await view.read(path))
         except BranchMoved:
@@ -54,7 +53,7 @@ async def move(view: View, path: str, to: str) -> Changes:
         if view.entry(target):
             raise TabloopError(f"{target} already exists. Delete it first, or choose another path.")
         await view.check_room(target)
-    contents = _all_read(await view.read_many(sources))
+    contents = all_read(await view.read_many(sources))
     changes = {source: Staged(view.base(source), None) for source in sources}
     for source, target in targets.items():
         changes[target] = Staged(view.base(target), Blob(contents[source], sources[source].mode))
@@ -68,7 +67,7 @@ async def revert(branch: Branch, sha: str) -> tuple[Commit, Changes]:
     if submodules := [path for path, entry in before.items() if entry.mode == SUBMODULE]:
         raise TabloopError(f"{sha[:7]} changed the submodule {submodules[0]}. Revert it with git.")
     versions = {path: Version(commit.parent, entry) for path, entry in before.items()}
-    contents = _all_read(await branch.read_all(versions))
+    contents = all_read(await branch.read_all(versions))
     return commit, {
         path: Staged(Version(commit.sha, new), Blob(contents[path], old.mode) if old else None)
         for path, (old, new) in difference.items()
@@ -81,12 +80,3 @@ def summary(draft: Draft) -> str:
         return f"Update {len(draft.files)} files"
     [(path, staged)] = draft.files.items()
     return f"{'Delete' if not staged.blob else 'Update' if staged.base.entry else 'Create'} {path}"
-
-
-def _all_read(results: Mapping[str, bytes | TabloopError]) -> dict[str, bytes]:
-    contents = {}
-    for path, result in results.items():
-        if isinstance(result, TabloopError):
-            raise result
-        contents[path] = result
-    return contents

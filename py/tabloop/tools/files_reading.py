@@ -121,7 +121,7 @@ class Reading:
 
 
 async def _file_facts(view: View, path: str) -> dict[str, object]:
-    entry = view.files().get(path) or view.file(path)
+    entry = view.entry(path) or view.file(path)
     facts: dict[str, object] = {"path": path, "type": type_of(entry), "bytes": entry.size, "sha": entry.sha}
     if entry.mode == EXECUTABLE:
         facts["executable"] = "yes"

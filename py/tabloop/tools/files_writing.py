@@ -10,7 +10,7 @@ from tabloop.errors import TabloopError
 from tabloop.forges.base import FILE
 from tabloop.fs import FileSystem, writes
 from tabloop.fs.content import MAX_FILE_BYTES, refuse_lfs, to_bytes
-from tabloop.fs.draft import Blob, Staged
+from tabloop.fs.draft import Blob, Staged, same
 from tabloop.fs.edit import replace_text
 from tabloop.fs.paths import normalise
 from tabloop.fs.view import View
@@ -33,11 +33,16 @@ class Writing:
     async def fs_write(self, path: str, content: str, message: str = "") -> Output:
         """Create a file, or replace all of it."""
         path, data = normalise(path), to_bytes(path, content)
-        before = None
+        before, outdated = None, False
 
         async def plan(view: View) -> writes.Changes:
-            nonlocal before
+            nonlocal before, outdated
             changes = await writes.write(view, path, data, None)
+            base = changes[path].base.entry
+            outdated = not same(base, view.base(path).entry)
+            # A merge would find no change of ours in this, and drop it without a word.
+            if outdated and same(changes[path].entry, base):
+                raise TabloopError(f"{path} has changed since you saw it. Read it again, then write.")
             if entry := view.entry(path):
                 before = await view.read(path) if entry.size <= MAX_FILE_BYTES else b""
             return changes
@@ -46,6 +51,8 @@ class Writing:
         if before == data:
             return Output(f"{path} already has that content.", {"path": path})
         done = f"Created {path}." if before is None else f"Replaced all of {path}."
+        if outdated:
+            done += " Someone has changed it since you read it. The two will be merged on commit."
         return _result(path, before, data, done, *_rewrite_warnings(before or b"", data))
 
     async def fs_edit(self, path: str, old: str, new: str, all: bool = False) -> Output:
