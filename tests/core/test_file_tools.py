@@ -1,0 +1,186 @@
+"""What a model is told by the file tools."""
+
+import asyncio
+import re
+
+import pytest
+
+from tabloop.errors import TabloopError
+from tabloop.hosts.store import MemoryStore
+from tabloop.tools.base import MAX_RESULT_CHARS
+from tabloop.tools.files import file_tools
+from tests.core.workspace import contents, workspace
+
+
+async def use(fs, name, **params):
+    [tool] = [tool for tool in file_tools(fs) if tool.name == name]
+    result = await tool.execute(params)
+    return getattr(result, "content", result)
+
+
+def test_the_tools_take_the_documented_parameters():
+    signatures = {
+        tool.name: " ".join(
+            name + "?" * (name not in tool.schema["required"]) for name in tool.schema["properties"]
+        )
+        for tool in file_tools(workspace())
+    }
+    assert signatures == {
+        "fs_read": "path offset? limit?",
+        "fs_write": "path content message?",
+        "fs_delete": "path",
+        "fs_list": "path?",
+        "fs_search": "query extension? regex?",
+        "fs_exists": "path",
+        "fs_create_dir": "path",
+        "fs_get_all": "glob?",
+        "fs_get_info": "path?",
+        "fs_edit": "path old new all?",
+        "fs_move": "path to",
+        "git_log": "path?",
+    }
+
+
+@pytest.mark.parametrize("width", [1, 500])
+async def test_following_the_page_notes_gives_the_whole_file(width):
+    text = "".join(f"{n:0{width}}\n" for n in range(2500 if width == 1 else 200))
+    fs, offset, pages = workspace({"a": text}), 1, []
+    while offset:
+        result = await use(fs, "fs_read", path="a", offset=offset)
+        assert len(result) < MAX_RESULT_CHARS
+        page, _, note = result.rpartition("[")
+        pages.append(page)
+        offset = (more := re.search(r"offset (\d+)", note)) and int(more[1])
+    assert len(pages) > 1
+    assert "".join(pages) == text
+
+
+async def test_a_read_is_the_plain_text_and_explains_what_it_cannot_show():
+    fs = workspace({"a": "1\n2\n3\n", "empty": "", "image": b"\0", "wide": "x" * 50_000})
+    assert await use(fs, "fs_read", path="a") == "1\n2\n3\n"
+    assert (
+        await use(fs, "fs_read", path="a", offset=2, limit=1)
+        == "2\n[Lines 2-2 of 3. For more, use offset 3.]"
+    )
+    assert await use(fs, "fs_read", path="empty") == "(empty file)"
+    assert "cut at 24,000 of 50,000 characters" in await use(fs, "fs_read", path="wide")
+    with pytest.raises(TabloopError, match="from 1 to 3"):
+        await use(fs, "fs_read", path="a", offset=4)
+    with pytest.raises(TabloopError, match="binary"):
+        await use(fs, "fs_read", path="image")
+
+
+async def test_capped_results_say_what_was_left_out_and_how_to_get_it():
+    fs = workspace({f"d/{n}": "x" for n in range(1200)})
+    assert (await use(fs, "fs_list", path="d")).endswith("[200 more left out. Use fs_get_all with a glob.]")
+    assert (await use(fs, "fs_get_all")).endswith("[200 more left out. Use a narrower glob.]")
+    assert (await use(fs, "fs_search", query="x")).endswith(
+        "[1,100 more left out. Use a longer query or an extension.]"
+    )
+
+
+@pytest.mark.parametrize(
+    ("glob", "found"),
+    [
+        ("*.py", "a.py src/deep/b.py"),
+        ("**/*.py", "a.py src/deep/b.py"),
+        ("src/**/*.py", "src/deep/b.py"),
+        ("./src/", "src/c.md src/deep/b.py"),
+        ("b.*", "src/deep/b.py"),
+    ],
+)
+async def test_a_glob_means_what_people_take_it_to(glob, found):
+    fs = workspace({"a.py": "", "src/deep/b.py": "", "src/c.md": ""})
+    assert (await use(fs, "fs_get_all", glob=glob)).split() == found.split()
+
+
+async def test_a_search_falls_back_to_any_case_and_mentions_names_and_skipped_files():
+    fs = workspace({"notes.md": "My Colour is blue", "colour.png": "x"})
+    assert (await use(fs, "fs_search", query="colour")).splitlines() == [
+        "notes.md:1: My Colour is blue",
+        "[These match only when case is ignored.]",
+        "[Paths that match: colour.png]",
+        "[Not searched: colour.png (binary)]",
+    ]
+    assert (await use(fs, "fs_search", query="red")).startswith("No matches.")
+
+
+async def test_folders_are_created_moved_into_and_deleted_only_on_purpose():
+    fs = workspace({"a": "1"})
+    await use(fs, "fs_create_dir", path="d/")
+    assert "already exists" in await use(fs, "fs_create_dir", path="d")
+    await use(fs, "fs_move", path="a", to="d")
+    assert await use(fs, "fs_list", path="d") == "d/.gitkeep\nd/a"
+    with pytest.raises(TabloopError, match=r"all 2 files in it, give d/\*\*"):
+        await use(fs, "fs_delete", path="d")
+    await use(fs, "fs_delete", path="d/**")
+    assert await use(fs, "fs_exists", path="d") == "false"
+
+
+async def test_info_and_history_describe_a_file_or_the_repository():
+    fs = workspace({"a": "1\n2\n", "b": ""})
+    await use(fs, "fs_write", path="b", content="x", message="Fill b\n\nWhy.")
+    assert {"type: file", "bytes: 4", "lines: 2"} <= set(
+        (await use(fs, "fs_get_info", path="a")).splitlines()
+    )
+    assert {"branch: main", "files: 2", f"commit: {fs.head}"} <= set(
+        (await use(fs, "fs_get_info")).splitlines()
+    )
+    assert re.fullmatch(rf"{fs.head[:7]} \S+ Fill b\n.* Start the workspace", await use(fs, "git_log"))
+    assert "Fill b" not in await use(fs, "git_log", path="a")
+    with pytest.raises(TabloopError, match="Did you mean a"):
+        await use(fs, "git_log", path="a.txt")
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "warning"),
+    [
+        ("a.py", "x = 1\n", "x = (\n", "a.py does not parse: '(' was never closed at line 1."),
+        ("a.py", "x = (\n", "y = (\n", "did not parse before either"),
+        ("a.json", "{}", '{\n"a": }', "a.json does not parse: Expecting value at line 2."),
+        ("a.py", "x = 1\n" * 300, "x = 1\n" * 10, "shrank from 300 lines"),
+        ("a.js", "a()\nb()\n", "c()\n// ... rest of the code as before\n", "stand in for code"),
+        ("a.txt", "a\r\n", "b\n", "from CRLF to LF"),
+        ("a.py", "x = 1\n", "x = '\\d'\n", None),
+        ("a.json", "{}", "\ufeff[]", None),
+    ],
+)
+async def test_a_suspicious_write_is_made_and_flagged(path, before, after, warning):
+    fs = workspace({path: before})
+    result = await use(fs, "fs_write", path=path, content=after)
+    assert warning in result if warning else "Warning" not in result
+    assert await contents(fs) == {path: after.encode()}
+
+
+async def test_an_edit_keeps_the_mode_reports_broken_syntax_and_gives_the_screen_a_diff():
+    fs = workspace({})
+    await fs.write_file("run.py", "a = 1\n", executable=True)
+    [edit] = [tool for tool in file_tools(fs) if tool.name == "fs_edit"]
+    result = await edit.execute({"path": "run.py", "old": "1", "new": "="})
+    assert result.content.startswith("Edited run.py at line 1.\nWarning: run.py does not parse")
+    assert result.details["diff"].endswith("-a = 1\n+a = =\n")
+    assert (await fs.entries())["run.py"].mode == "100755"
+
+
+async def test_edits_made_at_once_to_one_file_all_apply():
+    fs = workspace({"a": "abc"})
+    with fs.staging(fs.stage()):
+        await asyncio.gather(*(use(fs, "fs_edit", path="a", old=each, new=each.upper()) for each in "abc"))
+        assert await contents(fs) == {"a": b"ABC"}
+
+
+async def test_neither_a_search_nor_an_edit_counts_as_having_read_the_newer_version():
+    store = MemoryStore()
+    ours, theirs = (workspace({"a": "1\n2\n3\n4\n5\n"}, store) for _ in range(2))
+    stage = ours.stage()
+    with ours.staging(stage):
+        await use(ours, "fs_read", path="a")
+        await theirs.write_file("a", "1\n2\n3\n4\nfive\n")
+        await ours.refresh()
+        with pytest.raises(TabloopError, match="Read it again"):
+            await use(ours, "fs_write", path="a", content="1\n2\n3\n4\n5\n")
+        await use(ours, "fs_search", query="1")
+        await use(ours, "fs_edit", path="a", old="1", new="one")
+        assert "merged on commit" in await use(ours, "fs_write", path="a", content="one\ntwo\n3\n4\n5\n")
+    await stage.commit("Ours")
+    assert await contents(ours) == {"a": b"one\ntwo\n3\n4\nfive\n"}
