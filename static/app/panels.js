@@ -23,6 +23,7 @@ export function addFilesPanel(agent) {
     loaded = true;
     followRun();
   });
+  agent.panes.idleTab = "Files";
   agent.addEventListener("run-changed", followRun);
   settings.addEventListener("change", followRun);
   agent.addEventListener("run-committed", () => loaded && explorer.refresh());

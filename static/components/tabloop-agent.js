@@ -108,7 +108,12 @@ export class TabloopAgent extends Component {
   async openSettings(page, onModelSaved) {
     const { SettingsDialog } = await import("./settings-dialog.js");
     const dialog = this.root.appendChild(new SettingsDialog());
-    dialog.addEventListener("model-saved", () => onModelSaved?.(), { once: true });
+    dialog.addEventListener("model-saved", () => {
+      if (!onModelSaved) return;
+      dialog.remove();
+      this.#composer.input.focus();
+      onModelSaved();
+    });
     dialog.addEventListener("close", () => dialog.remove());
     dialog.open(page);
   }

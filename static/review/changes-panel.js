@@ -209,7 +209,7 @@ export class ChangesPanel {
     };
     const hint = "Keep what you want of each part between <<<<<<< and >>>>>>>, and remove the marker lines.";
     const saveCombined = async (/** @type {Uint8Array} */ data) => {
-      if (/^(<{7} this run|>{7} the branch)/m.test(new TextDecoder().decode(data))) throw new Error(hint);
+      if (/^(<{7} mine|>{7} theirs)/m.test(new TextDecoder().decode(data))) throw new Error(hint);
       await settle(data);
     };
     const card = conflictCard(file, {

@@ -44,6 +44,6 @@ export async function editFile(parent, { path, data, hint }, save) {
   dialog.classList.add("wide");
   dialog.addEventListener("cancel", askFirst);
   editor.addEventListener("save", keep);
-  await editor.open({ path, data });
+  editor.open({ path, data });
   editor.focus();
 }

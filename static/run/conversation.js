@@ -23,6 +23,8 @@ export class Conversation {
   /** @param {Actions & {startOver: () => void}} actions */
   constructor(actions) {
     this.#status = new StatusBar(actions);
+    const startOver = iconButton("plus", "New run", actions.startOver);
+    startOver.part.add("new-run");
     const header = h(
       "div",
       { class: "row panel-header" },
@@ -30,7 +32,7 @@ export class Conversation {
       this.#scripted,
       this.#place,
       iconButton("download", "Export this run", () => this.#export()),
-      iconButton("edit", "New run", actions.startOver),
+      startOver,
     );
     this.element = h(
       "div",

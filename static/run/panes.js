@@ -10,6 +10,9 @@ export class Panes {
   #tabs = new Tabs();
   #count = h("span", { class: "badge warning" });
   #conversationTab;
+  /** Beside the conversation, until the user chooses: this while there are no changes, and then the changes. */
+  idleTab = "Changes";
+  #chosen = false;
 
   /**
    * @param {HTMLElement} host
@@ -20,6 +23,9 @@ export class Panes {
     this.#conversationTab = this.#tabs.add("Conversation", conversation);
     this.#tabs.add("Changes", this.changes).append(this.#count);
     this.element.append(this.#tabs.list, conversation, this.changes);
+    this.element.addEventListener("focusin", ({ target }) => {
+      this.#chosen ||= !conversation.contains(/** @type {Node} */ (target));
+    });
     new ResizeObserver(() => this.#arrange(host.clientWidth >= SIDE_BY_SIDE_PIXELS)).observe(host);
   }
 
@@ -42,6 +48,7 @@ export class Panes {
 
   /** @param {number} changed */
   set count(changed) {
+    if (changed > 0 && this.#conversationTab.hidden && !this.#chosen) this.#tabs.select("Changes");
     this.#count.hidden = changed === 0;
     this.#count.textContent = String(changed);
   }
@@ -51,6 +58,7 @@ export class Panes {
     if (wide === this.#conversationTab.hidden) return;
     this.#conversationTab.hidden = this.element.classList.toggle("wide", wide);
     if (!wide) this.#tabs.select("Conversation");
-    else if (this.#tabs.selected === "Conversation") this.#tabs.select("Changes");
+    else if (this.#tabs.selected === "Conversation")
+      this.#tabs.select(this.#count.hidden ? this.idleTab : "Changes");
   }
 }

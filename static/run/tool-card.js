@@ -1,4 +1,4 @@
-import { diffView } from "../review/diff.js";
+import { diffView, lineCounts } from "../review/diff.js";
 import { fill, h } from "../ui/dom.js";
 import { duration } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
@@ -49,7 +49,8 @@ export function checklist(todos) {
 /** One tool call, from the model's asking to its result. The body is drawn when it is opened. */
 export class ToolCard {
   #mark = h("span", { class: "mark" });
-  #remark = h("span", { class: "muted small remark" });
+  #about = h("span", { class: "truncate grow muted" });
+  #remark = h("span", { class: "row muted small remark" });
   #body = h("div", { class: "tool-body" });
   #call;
   #fold;
@@ -59,11 +60,11 @@ export class ToolCard {
   /** @param {Call} call */
   constructor(call) {
     this.#call = call;
-    const about = h("span", { class: "truncate grow muted" }, subject(call));
+    this.#about.textContent = subject(call);
     const title = [
       this.#mark,
       h("code", { class: "truncate" }, call.name),
-      about,
+      this.#about,
       this.#remark,
       icon("chevron"),
     ];
@@ -88,7 +89,14 @@ export class ToolCard {
   finish(result) {
     this.#result = result;
     this.show(result.is_error ? "failed" : "done");
-    if (result.seconds >= 0.1) this.#remark.textContent = duration(result.seconds);
+    fill(this.#remark, counts(result.details?.diff), result.seconds >= 0.1 && duration(result.seconds));
+    if (!result.is_error && (!this.#about.textContent || this.#call.name === "run_tests")) {
+      // A report ends in its verdict.
+      const lines = result.content.trimEnd().slice(-2000).split("\n");
+      const verdict = lines.findLast((line) => /\d+ (passed|failed|error)/.test(line)) ?? lines.at(-1) ?? "";
+      this.#about.textContent = verdict.replace(/^=+ | in [\d.]+s.*/g, "").slice(0, 160);
+      this.#about.classList.toggle("danger", /\d+ (failed|error)/.test(verdict));
+    }
     if (result.is_error) {
       this.element.append(h("p", { class: "tool-note danger truncate" }, result.content.slice(0, 200)));
     }
@@ -102,6 +110,12 @@ export class ToolCard {
     const input = diff ? diffView(diff) : todos ? checklist(todos) : parameterList(this.#call.params);
     fill(this.#body, input, this.#result && outputBlock(this.#result.content));
   }
+}
+
+/** @param {string | undefined} diff */
+function counts(diff) {
+  const hunks = diff?.slice(diff.indexOf("\n@@")) ?? "";
+  return hunks.length > 1 && lineCounts(hunks.split("\n+").length - 1, hunks.split("\n-").length - 1);
 }
 
 /** @param {Picture} image */

@@ -30,7 +30,7 @@ def describe(file: ConflictedFile) -> dict[str, Any]:
 def _with_markers(*sides: bytes) -> bytes:
     end = b"\r\n" if b"\r\n" in b"".join(sides) else b"\n"
     ours, theirs = (side + end if side and not side.endswith(b"\n") else side for side in sides)
-    return b"<<<<<<< this run" + end + ours + b"=======" + end + theirs + b">>>>>>> the branch" + end
+    return b"<<<<<<< mine" + end + ours + b"=======" + end + theirs + b">>>>>>> theirs" + end
 
 
 def _merge(file: ConflictedFile, settle: Callable[[bytes, bytes], bytes]) -> bytes | None:
