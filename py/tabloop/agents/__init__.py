@@ -2,5 +2,6 @@
 
 from tabloop.agents.base import AgentEvent, AgentEventType, AgentResult, BaseAgent
 from tabloop.agents.registry import get_registry
+from tabloop.agents.workflow.flow import handle_issue
 
-__all__ = ["AgentEvent", "AgentEventType", "AgentResult", "BaseAgent", "get_registry"]
+__all__ = ["AgentEvent", "AgentEventType", "AgentResult", "BaseAgent", "get_registry", "handle_issue"]

@@ -44,7 +44,7 @@ class AgentResult:
 
 
 class BaseAgent(ABC):
-    """Subclasses write `plan` and `implement`. The workflow hands them a git worktree, and does the pushing."""
+    """Subclasses write `plan` and `implement`. The workflow gives them a git worktree, and it pushes."""
 
     name: str = ""
     requires_cli: bool = False

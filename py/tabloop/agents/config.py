@@ -40,7 +40,7 @@ _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false
 def known_settings(agents: Iterable[str]) -> dict[str, Setting]:
     settings = dict(_FIXED)
     for agent in agents:
-        section = _section(agent)
+        section = section_of(agent)
         settings[f"{section}.timeout"] = Setting(
             DEFAULT_TIMEOUT_SECONDS, "seconds for one plan, change or fix"
         )
@@ -84,7 +84,7 @@ def value(key: str) -> Value:
 
 def for_agent(agent: str) -> dict[str, Value]:
     """What is saved for one agent, by the last word of each key: path, model, timeout and so on."""
-    saved, section = load(), _section(agent)
+    saved, section = load(), section_of(agent)
     return {
         key[len(section) + 1 :]: parse(key, saved[key], setting)
         for key, setting in known_settings([agent]).items()
@@ -126,7 +126,7 @@ def file() -> Path:
     return config_folder() / "config.json"
 
 
-def _section(agent: str) -> str:
+def section_of(agent: str) -> str:
     return "agent." + agent.lower().replace("-", "_").replace("cursor_agent", "cursor")
 
 

@@ -5,13 +5,18 @@ A `.env` in a repository or in the current folder is never read unasked: it coul
 
 import argparse
 import os
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 
 from dotenv import dotenv_values
 
 from tabloop.errors import NotFound, TabloopError
+from tabloop.fs.address import parse_repository
 from tabloop.hosts import current_host
 from tabloop.hosts.cpython import config_folder
+
+_variables: ContextVar[Mapping[str, str]] = ContextVar("variables", default=os.environ)
 
 
 def add_env_file(parser: argparse.ArgumentParser) -> None:
@@ -21,11 +26,25 @@ def add_env_file(parser: argparse.ArgumentParser) -> None:
 
 
 def load_settings(repo: str | None, env_file: Path | None) -> None:
-    """Layer the files under the environment. `repo` is OWNER/NAME."""
-    current_host().environment = layered_environment(repo, env_file)
+    """Layer the files under the environment, for this task and those it starts."""
+    _variables.set(_layered(repo, env_file))
+    current_host().environment = _TaskEnvironment()
 
 
-def layered_environment(repo: str | None, env_file: Path | None) -> dict[str, str]:
+class _TaskEnvironment(Mapping[str, str]):
+    """The webhook works on several repositories at once, each with its own token and keys."""
+
+    def __getitem__(self, name: str) -> str:
+        return _variables.get()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_variables.get())
+
+    def __len__(self) -> int:
+        return len(_variables.get())
+
+
+def _layered(repo: str | None, env_file: Path | None) -> dict[str, str]:
     if env_file and not env_file.exists():
         raise NotFound(f"There is no file {env_file}. Check the path after --env-file.")
     files = [config_folder() / ".env", _repository_file(repo) if repo else None, env_file]
@@ -36,8 +55,9 @@ def layered_environment(repo: str | None, env_file: Path | None) -> dict[str, st
 
 def _repository_file(repo: str) -> Path | None:
     """Forges ignore letter case in names, so this does too."""
+    name = "/".join(parse_repository(repo)[:2]).lower()
     files = sorted((config_folder() / "repos").glob("*/*.env"))
-    return next((file for file in files if f"{file.parent.name}/{file.stem}".lower() == repo.lower()), None)
+    return next((file for file in files if f"{file.parent.name}/{file.stem}".lower() == name), None)
 
 
 def _read(file: Path) -> dict[str, str]:

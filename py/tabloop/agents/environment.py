@@ -1,0 +1,21 @@
+"""The variables that git and agents' programs get: the models' keys, but never the forge's token."""
+
+import os
+import re
+
+from tabloop.hosts import current_host
+
+_FORGE_SECRET = re.compile(r"(GITHUB|GH|GITEA|FORGEJO|GOGS|ACTIONS|TABLOOP|INPUT)_.*(TOKEN|SECRET)")
+_SHORTEST_TOKEN = 12  # a placeholder such as "t" is part of most values
+
+
+def child_environment() -> dict[str, str]:
+    """Copies of a token under other names are left out too."""
+    variables = {"PATH": os.defpath, **current_host().environment}
+    secrets = {name: value.strip() for name, value in variables.items() if _FORGE_SECRET.fullmatch(name)}
+    tokens = [value for value in secrets.values() if len(value) >= _SHORTEST_TOKEN]
+    return {
+        name: value
+        for name, value in variables.items()
+        if name not in secrets and not any(token in value for token in tokens)
+    }

@@ -1,0 +1,120 @@
+"""tabloop's own loop as an agent. It works through the forge's API, or in a folder."""
+
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from pathlib import Path
+from typing import Any
+
+from tabloop.agents import config as saved
+from tabloop.agents import sessions
+from tabloop.agents.base import AgentEvent, AgentEventType, committed, default_message
+from tabloop.agents.prompted import PromptedAgent, Session
+from tabloop.errors import TabloopError
+from tabloop.fs import GitHubFileSystem, open_file_system
+from tabloop.hosts import IN_BROWSER, current_host
+from tabloop.loop.agent import AgentLoop
+from tabloop.loop.github import AgentLoopGitHub
+from tabloop.models import get_model
+from tabloop.models.base import Model
+from tabloop.tools.base import Tool
+
+
+class TabloopAgent(PromptedAgent):
+    """A session is a run, with the same id. `repository_path` is a folder or OWNER/NAME.
+
+    The workflow puts `fs` and `memory` in the config, and `resume` to go on with a change that was cut short.
+    """
+
+    name = "tabloop"
+    _change: AgentLoopGitHub | None = None
+
+    async def work(self, session: Session) -> str:
+        run = await self._run_for(session)
+        if not session.read_only:
+            self._change = run
+        if run.log:
+            await session.tell(AgentEventType.STATUS, "Going on where it stopped.", cost=run.totals["cost"])
+        async with aclosing(run.events()) as events:
+            async for event in events:
+                cost = {"cost": event.data["cost"]} if event.type in ("model_reply", "compaction") else {}
+                await session.tell(*sessions.describe(event), event=event, **cost)
+        end = next(event for event in reversed(run.log) if event.type == "run_end")
+        if end.data["status"] != "done":
+            raise TabloopError(sessions.why_unfinished(end))
+        return str(end.data["answer"])
+
+    async def commit(
+        self, repository_path: str, issue_number: int, branch_name: str
+    ) -> AsyncIterator[AgentEvent]:
+        if self._is_folder(str(repository_path)):
+            async for event in super().commit(repository_path, issue_number, branch_name):
+                yield event
+            return
+        try:
+            commit = self._change and await self._change.commit(
+                default_message(issue_number), branch=branch_name
+            )
+        except TabloopError as error:
+            yield AgentEvent(AgentEventType.FAILURE, str(error))
+        else:
+            yield committed(commit.sha if commit else None)
+
+    async def validate_environment(self) -> tuple[bool, str | None]:
+        try:
+            getattr(self._model(), "_require_key", lambda: None)()
+        except TabloopError as error:
+            return False, str(error)
+        return True, None
+
+    def session_id(self, read_only: bool) -> str:
+        return (not read_only and self.config.get("resume")) or super().session_id(read_only)
+
+    def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Record | None]:
+        return nullcontext()  # The run's log is its record.
+
+    async def _run_for(self, session: Session) -> AgentLoopGitHub:
+        in_folder = self._is_folder(session.path)
+        tools: list[Tool] = []
+        if in_folder:
+            from tabloop.agents.shell import shell_tool
+
+            fs = open_file_system({"forge": "folder", "path": session.path})
+            tools.append(shell_tool(Path(session.path), fs))
+        else:
+            fs = self.config.get("fs") or GitHubFileSystem(saved_server() | {"repo": session.path})
+        options: dict[str, Any] = {
+            "fs": fs,
+            "model": self._model(),
+            # Commands must see each edit on disk.
+            "commit": "each" if in_folder and not session.read_only else "review",
+            "offer": lambda tool: (tool.read_only or not session.read_only) and self._could_run(tool),
+            "max_iterations": int(self.config.get("max_steps") or saved.value("agent.tabloop.max_steps")),
+            "max_cost": self.config.get("max_cost"),
+        } | {
+            name: self.config[name]
+            for name in ("approve", "allow", "toolboxes", "memory")
+            if name in self.config
+        }
+        if session.id != self.config.get("resume"):
+            return AgentLoopGitHub(session.prompt, tools, id=session.id, **options)
+        resumed: AgentLoopGitHub = await AgentLoop.resume(session.id, tools, **options)
+        return resumed
+
+    def _could_run(self, tool: Tool) -> bool:
+        """A tool that is sure to be denied would only waste steps."""
+        return not tool.needs_approval or bool(self.config.get("approve")) or self.allows(tool.name)
+
+    def _is_folder(self, path: str) -> bool:
+        return not (IN_BROWSER or self.config.get("fs")) and Path(path).is_dir()
+
+    def _model(self) -> Model:
+        if isinstance(model := self.config.get("model"), Model):
+            return model
+        endpoint = {name: self.config.get(name) for name in ("base_url", "api_key", "protocol")}
+        return get_model(model or None, **endpoint)
+
+
+def saved_server() -> dict[str, str]:
+    """The saved forge and token, for use with another of its repositories."""
+    config = current_host().saved_repository()
+    return {key: config[key] for key in ("api_url", "forge", "auth", "email") if key in config}

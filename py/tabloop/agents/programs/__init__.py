@@ -1,0 +1,1 @@
+"""Agents that are other people's command-line programs. CPython only."""

@@ -1,0 +1,137 @@
+"""One adapter for every program that speaks the Agent Client Protocol (https://agentclientprotocol.com)."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import acp
+from acp import schema
+
+from tabloop.agents.base import AgentEventType
+from tabloop.agents.programs.base import ProgramAgent
+from tabloop.agents.prompted import Session
+from tabloop.errors import TabloopError
+from tabloop.models.base import ToolCall
+
+if TYPE_CHECKING:
+    from acp.client.connection import ClientSideConnection
+
+_AUTH_REQUIRED = -32000
+_READS, _WRITES = ("read", "search", "think"), ("edit", "delete", "move")
+
+
+class AcpAgent(ProgramAgent):
+    sign_in: str | None = None
+    """The method to authenticate with if the program asks. It must need nobody at the keyboard."""
+
+    def arguments(self) -> Sequence[str]:
+        return ["acp"]
+
+    def variables(self) -> Mapping[str, str]:
+        return {}
+
+    async def work(self, session: Session) -> str:
+        client = _Client(self, session)
+        async with self.running(session, self.arguments(), self.variables()) as program:
+            connection = acp.connect_to_agent(cast(acp.Client, client), program.stdin, program.stdout)
+            try:
+                await connection.initialize(acp.PROTOCOL_VERSION, schema.ClientCapabilities())
+                reply = await connection.prompt(
+                    session_id=await self._open(connection, str(Path(session.path).resolve())),
+                    prompt=[schema.TextContentBlock(type="text", text=session.prompt)],
+                )
+            except acp.RequestError as error:
+                raise TabloopError(f"{self.name} failed: {error} {error.data or ''}".strip()) from None
+            except ConnectionError:
+                raise self.ended_early(program) from None
+            finally:
+                await connection.close()
+        if reply.stop_reason != "end_turn":
+            raise TabloopError(f"{self.name} stopped before it finished: {reply.stop_reason}.")
+        return client.take_text()
+
+    async def _open(self, connection: "ClientSideConnection", folder: str) -> str:
+        try:
+            return (await connection.new_session(folder)).session_id
+        except acp.RequestError as error:
+            if error.code != _AUTH_REQUIRED or not self.sign_in:
+                raise
+        await connection.authenticate(self.sign_in)
+        return (await connection.new_session(folder)).session_id
+
+
+class _Client:
+    """Our half of the conversation. The program reads and writes the files itself."""
+
+    def __init__(self, agent: AcpAgent, session: Session) -> None:
+        self.agent, self.session = agent, session
+        self._chunks: list[str] = []
+        self._kinds: dict[str, str | None] = {}
+        self._always: set[str] = set()
+        self._spent = 0.0
+
+    def take_text(self) -> str:
+        text, self._chunks = "".join(self._chunks).strip(), []
+        return text
+
+    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                self._chunks.append(text)
+            case schema.ToolCallStart():
+                self._kinds[update.tool_call_id] = update.kind
+                await self._tell_tool(update.title)
+            case schema.UsageUpdate(cost=schema.Cost(amount=total, currency="USD")):
+                cost, self._spent = total - self._spent, total
+                await self.session.tell(AgentEventType.STATUS, "", cost=cost)
+
+    async def request_permission(
+        self,
+        session_id: str,
+        tool_call: schema.ToolCallUpdate,
+        options: list[schema.PermissionOption],
+        **_: Any,
+    ) -> schema.RequestPermissionResponse:
+        title = tool_call.title or "a tool"
+        if tool_call.tool_call_id not in self._kinds:
+            await self._tell_tool(title)
+        if not (allowed := await self._permits(tool_call)):
+            await self.session.tell(AgentEventType.ERROR, f"Not allowed: {title}")
+        # Never "always": the program would keep that in its own settings.
+        wanted = "allow_once" if allowed else "reject_once"
+        if option := next((option for option in options if option.kind == wanted), None):
+            chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+            return schema.RequestPermissionResponse(outcome=chosen)
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    async def _tell_tool(self, title: str) -> None:
+        if text := self.take_text():
+            await self.session.tell(AgentEventType.OUTPUT, text)
+        await self.session.tell(AgentEventType.TOOL_USE, title)
+
+    async def _permits(self, call: schema.ToolCallUpdate) -> bool:
+        kind = call.kind or self._kinds.get(call.tool_call_id)
+        if kind in _READS or kind in _WRITES:
+            return self._stays_inside(call) and (kind in _READS or not self.session.read_only)
+        if self.session.read_only and kind != "fetch":
+            return False
+        # A tool of an unknown kind can do whatever a command can.
+        tool = "web_fetch" if kind == "fetch" else "shell"
+        if self.agent.allows(tool) or tool in self._always:
+            return True
+        if not (approve := self.agent.config.get("approve")):
+            return False
+        params = (
+            call.raw_input if isinstance(call.raw_input, dict) and call.raw_input else {"action": call.title}
+        )
+        answer = approve(ToolCall(call.tool_call_id, tool, params))
+        answer = await answer if inspect.isawaitable(answer) else answer
+        if getattr(answer, "always", False):
+            self._always.add(tool)
+        return bool(getattr(answer, "allowed", answer))
+
+    def _stays_inside(self, call: schema.ToolCallUpdate) -> bool:
+        root = Path(self.session.path).resolve()
+        paths = [(root / location.path).resolve() for location in call.locations or ()]
+        return all(path.is_relative_to(root) and not path.is_relative_to(root / ".git") for path in paths)

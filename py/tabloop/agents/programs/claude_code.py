@@ -1,0 +1,54 @@
+"""Claude Code, which has no ACP mode: it prints a stream of JSON."""
+
+from typing import Any
+
+from tabloop.agents.base import AgentEventType
+from tabloop.agents.programs.base import ProgramAgent, json_lines
+from tabloop.agents.prompted import Session
+from tabloop.agents.sessions import tool_line
+from tabloop.errors import TabloopError
+
+
+class ClaudeCode(ProgramAgent):
+    name = "claude-code"
+    commands = ("claude",)
+    install = "npm install -g @anthropic-ai/claude-code"
+
+    async def work(self, session: Session) -> str:
+        async with self.running(session, self._arguments(session.read_only)) as program:
+            async for message in json_lines(program, session.prompt):
+                if message.get("type") == "assistant":
+                    for block in message["message"]["content"]:
+                        await _tell(session, block)
+                elif message.get("type") == "result":
+                    await session.tell(AgentEventType.STATUS, "", cost=message.get("total_cost_usd"))
+                    if message.get("is_error"):
+                        reason = message.get("result") or " ".join(
+                            message.get("errors", [message["subtype"]])
+                        )
+                        raise TabloopError(f"{self.name} failed: {reason}")
+                    return str(message.get("result", ""))
+            raise self.ended_early(program)
+
+    def _arguments(self, read_only: bool) -> list[str]:
+        """It cannot ask in this mode, so it is given only the tools that are allowed already."""
+        allowed = ["Bash"] * (self.allows("shell") and not read_only) + ["WebFetch"] * self.allows(
+            "web_fetch"
+        )
+        tools = ["Read", "Glob", "Grep", *([] if read_only else ["Edit", "Write"]), *allowed]
+        arguments = ["--print", "--verbose", "--output-format", "stream-json", *self.model_flag()]
+        arguments += ["--permission-mode", "acceptEdits", "--tools", ",".join(tools)]
+        if allowed:
+            arguments += ["--allowedTools", ",".join(allowed)]
+        if not self.allows("shell"):  # a repository's hooks and MCP servers are commands too
+            arguments += ["--strict-mcp-config", "--settings", '{"disableAllHooks": true}']
+        if limit := self.config.get("max_cost"):
+            arguments += ["--max-budget-usd", f"{limit:f}"]
+        return arguments
+
+
+async def _tell(session: Session, block: dict[str, Any]) -> None:
+    if block["type"] == "text":
+        await session.tell(AgentEventType.OUTPUT, block["text"])
+    elif block["type"] == "tool_use":
+        await session.tell(AgentEventType.TOOL_USE, tool_line(block["name"], block["input"]))

@@ -1,0 +1,103 @@
+"""What the built-in agents share: one prompt in, events and an answer out, within a time limit."""
+
+import asyncio
+import secrets
+from abc import abstractmethod
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, aclosing, suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from tabloop.agents import prompts, sessions
+from tabloop.agents.base import AgentEvent, AgentEventType, AgentResult, BaseAgent
+from tabloop.agents.config import DEFAULT_TIMEOUT_SECONDS
+from tabloop.errors import TabloopError
+from tabloop.hosts.secrets import redact
+
+
+@dataclass(frozen=True)
+class Session:
+    id: str
+    prompt: str
+    path: str
+    read_only: bool
+    deliver: Callable[[AgentEvent], Awaitable[None]]
+
+    async def tell(self, type: AgentEventType, content: str, **metadata: Any) -> None:
+        """Waits until the reader has taken the event, so that it can stop the work before the next step."""
+        await self.deliver(AgentEvent(type, redact(content), {"session_id": self.id, **metadata}))
+
+
+class PromptedAgent(BaseAgent):
+    """Its config may hold `timeout`, `allow`, `approve`, and `on_event` to watch `plan` as it goes."""
+
+    @abstractmethod
+    async def work(self, session: Session) -> str:
+        """The final answer, or a `TabloopError`."""
+
+    async def plan(self, issue_content: str, repository_path: str) -> AgentResult:
+        result = AgentResult(success=True)
+        async with aclosing(self._events(prompts.planning(issue_content), repository_path, True)) as events:
+            async for event in events:
+                result.session_id = event.metadata["session_id"]
+                if event.type is AgentEventType.RESULT:
+                    result.output = event.content
+                elif event.type is AgentEventType.FAILURE:
+                    result.success, result.error = False, event.content
+                if on_event := self.config.get("on_event"):
+                    on_event(event)
+        return result
+
+    def implement(
+        self, issue_content: str, plan_content: str, repository_path: str, issue_number: int, branch_name: str
+    ) -> AsyncGenerator[AgentEvent]:
+        return self._events(prompts.implementing(issue_content, plan_content), repository_path, False)
+
+    def allows(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in self.config.get("allow", ()))
+
+    def session_id(self, read_only: bool) -> str:
+        return secrets.token_hex(6)
+
+    def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Record | None]:
+        return sessions.recording(session_id)
+
+    async def _events(self, prompt: str, path: str, read_only: bool) -> AsyncGenerator[AgentEvent]:
+        queue: asyncio.Queue[AgentEvent | None] = asyncio.Queue()
+
+        async def deliver(event: AgentEvent) -> None:
+            queue.put_nowait(event)
+            await queue.join()
+
+        session = Session(self.session_id(read_only), prompt, str(path), read_only, deliver)
+        async with self.recording(session.id) as record:
+            worker = asyncio.create_task(self._work_to_the_end(session))
+            worker.add_done_callback(lambda _: queue.put_nowait(None))
+            try:
+                while event := await queue.get():
+                    if record:
+                        await record(event)
+                    yield event
+                    queue.task_done()
+            finally:
+                worker.cancel()
+                with suppress(asyncio.CancelledError):
+                    await worker
+
+    async def _work_to_the_end(self, session: Session) -> None:
+        seconds = float(self.config.get("timeout", DEFAULT_TIMEOUT_SECONDS))
+        await session.tell(AgentEventType.STATUS, f"{self.name} started session {session.id}.")
+        try:
+            async with asyncio.timeout(seconds or None):
+                answer = await self.work(session)
+        except TimeoutError:
+            reason = (
+                f"{self.name} timed out after {seconds:g} seconds. Raise its timeout with `tabloop config`."
+            )
+            await session.tell(AgentEventType.FAILURE, reason)
+        except (TabloopError, OSError) as error:
+            await session.tell(AgentEventType.FAILURE, str(error))
+        else:
+            await session.tell(AgentEventType.RESULT, answer)
+            await session.tell(AgentEventType.COMPLETION, f"{self.name} finished.")

@@ -1,0 +1,127 @@
+"""Sessions in the store, so that another process can follow them."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from itertools import count
+
+from tabloop.agents.base import AgentEvent, AgentEventType
+from tabloop.errors import Busy, NotFound
+from tabloop.hosts import current_host
+from tabloop.hosts.store import FORMAT_VERSION, newer_format
+from tabloop.loop.events import Event
+from tabloop.loop.log import RunLog, is_held
+
+POLL_SECONDS = 0.25
+
+Record = Callable[[AgentEvent], Awaitable[None]]
+
+_ENDINGS = (AgentEventType.COMPLETION, AgentEventType.FAILURE)
+_CUT_SHORT = "The session was stopped before it finished."
+
+
+@asynccontextmanager
+async def recording(session_id: str) -> AsyncIterator[Record]:
+    store, numbers = current_host().store, count()
+
+    async def record(event: AgentEvent) -> None:
+        text = json.dumps({"v": FORMAT_VERSION, **asdict(event)})
+        await store.write({_key(session_id, next(numbers)): text.encode()}, durable=False)
+
+    async with store.lock(f"session {session_id}"):
+        yield record
+
+
+async def follow(session_id: str) -> AsyncIterator[AgentEvent]:
+    """The events of a recorded session or of a run. The last is always a completion or a failure."""
+    [recorded] = await current_host().store.get([_key(session_id, 0)])
+    last = None
+    try:
+        async for last in (_follow_recording if recorded else _follow_run)(session_id):
+            yield last
+    except NotFound:
+        yield AgentEvent(AgentEventType.FAILURE, f"There is no session {session_id} on this machine.")
+    else:
+        if last is None or last.type not in _ENDINGS:
+            yield AgentEvent(AgentEventType.FAILURE, _CUT_SHORT)
+
+
+def describe(event: Event) -> tuple[AgentEventType, str]:
+    """One of the loop's events in an agent's terms. The text is empty where there is nothing to say."""
+    data = event.data
+    match event.type:
+        case "model_reply" if data["calls"]:
+            return AgentEventType.OUTPUT, data["text"] or data["thought"]
+        case "tool_start":
+            return AgentEventType.TOOL_USE, tool_line(data["name"], data["params"])
+        case "tool_result" if data["is_error"]:
+            return AgentEventType.ERROR, data["content"][:500]
+        case "notice" if data["kind"] in ("retry", "warning"):
+            return AgentEventType.STATUS, data["text"]
+    return AgentEventType.STATUS, ""
+
+
+def tool_line(name: str, params: Mapping[str, object]) -> str:
+    """The tool and its first argument, which is usually what it acts on."""
+    return " ".join([name, *str(next(iter(params.values()), ""))[:100].split()])
+
+
+def why_unfinished(end: Event) -> str:
+    if error := end.data["error"]:
+        return str(error["message"])
+    return {
+        "steps": "The agent ran out of steps. Raise agent.tabloop.max_steps, or split the issue.",
+        "cost": "The spending limit was reached. Raise it with --max-cost.",
+        "repetition": "The agent kept repeating itself. Say more about what is wanted, or try another model.",
+    }.get(end.data["reason"], _CUT_SHORT)
+
+
+async def _follow_recording(session_id: str) -> AsyncIterator[AgentEvent]:
+    for number in count():
+        while True:
+            running = await _is_running(session_id)
+            [text] = await current_host().store.get([_key(session_id, number)])
+            if text or not running:
+                break
+            await asyncio.sleep(POLL_SECONDS)
+        if not text:
+            return
+        stored = json.loads(text)
+        if stored["v"] > FORMAT_VERSION:
+            raise newer_format(f"Session {session_id}", stored["v"])
+        yield AgentEvent(AgentEventType(stored["type"]), stored["content"], stored["metadata"])
+
+
+async def _follow_run(run_id: str) -> AsyncIterator[AgentEvent]:
+    log, shown, running = RunLog(current_host().store, run_id), 0, True
+    await log.load()
+    while running:
+        await asyncio.sleep(POLL_SECONDS if shown else 0)
+        running = await is_held(log.store, run_id)
+        await log.catch_up()
+        for type, text in map(describe, log.events[shown:]):
+            if text:
+                yield AgentEvent(type, text)
+        shown = len(log.events)
+    if log.state.status in ("running", "waiting"):
+        return
+    end = next(event for event in reversed(log.events) if event.type == "run_end")
+    if end.data["status"] == "done":
+        yield AgentEvent(AgentEventType.RESULT, end.data["answer"])
+        yield AgentEvent(AgentEventType.COMPLETION, "The run finished.")
+    else:
+        yield AgentEvent(AgentEventType.FAILURE, why_unfinished(end))
+
+
+async def _is_running(session_id: str) -> bool:
+    try:
+        async with current_host().store.lock(f"session {session_id}"):
+            return False
+    except Busy:
+        return True
+
+
+def _key(session_id: str, number: int) -> str:
+    return f"sessions/{session_id}/{number:08}"

@@ -1,0 +1,29 @@
+"""The `shell` tool, for a folder on this machine. It is no sandbox, so it needs approval."""
+
+import os
+from pathlib import Path
+
+from tabloop.errors import TabloopError
+from tabloop.fs import FileSystem
+from tabloop.hosts.cpython.processes import inherited_environment, supervise
+from tabloop.tools.base import Tool
+from tabloop.tools.decorator import tool
+
+MAX_SECONDS = 600
+
+_TOOLCHAINS = ("VIRTUAL_ENV", "JAVA_HOME", "GOPATH", "CARGO_HOME", "RUSTUP_HOME")
+
+
+def shell_tool(folder: Path, fs: FileSystem) -> Tool:
+    @tool(needs_approval=True)
+    async def shell(command: str) -> str:
+        """Run a shell command in the repository's root, and get its output and exit status."""
+        program = ["cmd", "/c"] if os.name == "nt" else ["/bin/sh", "-c"]
+        env = inherited_environment("HOME", "USERPROFILE", "TMPDIR", *_TOOLCHAINS)
+        output, status = await supervise([*program, command], cwd=folder, env=env, seconds=MAX_SECONDS)
+        await fs.refresh()
+        if status is None:
+            raise TabloopError(f"The command was stopped after {MAX_SECONDS} seconds.\n{output}")
+        return f"{output.rstrip()}\nExit status {status}.".lstrip()
+
+    return shell

@@ -1,0 +1,49 @@
+"""Reading what GitHub, Gitea and Gogs deliver. Only the body is signed, so no other header is believed."""
+
+import hmac
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs
+
+from tabloop.forges.issues import login_of, unmark
+
+_SIGNATURES = ("x-hub-signature-256", "x-gitea-signature", "x-forgejo-signature", "x-gogs-signature")
+
+
+class Trigger(NamedTuple):
+    """A reason to look at an issue. What it says, and whom it is assigned to, is then asked of the forge."""
+
+    repo: str
+    number: int
+    is_pull_request: bool
+    sender: str
+    is_remark: bool
+
+
+def is_signed(body: bytes, headers: Mapping[str, str], secret: str) -> bool:
+    expected = hmac.new(secret.encode(), body, "sha256").hexdigest().encode()
+    given = [headers[name].removeprefix("sha256=").encode() for name in _SIGNATURES if name in headers]
+    return bool(given) and all(hmac.compare_digest(signature, expected) for signature in given)
+
+
+def trigger_in(body: bytes) -> Trigger | None:
+    """None for an event that asks for no work. Raises `ValueError` if it is not an event at all."""
+    try:
+        event = json.loads(parse_qs(body.decode())["payload"][0] if body.startswith(b"payload=") else body)
+        match event:
+            case {"action": "created", "issue": issue, "comment": comment}:
+                ours = unmark(comment["body"])[1] is not None
+                return None if ours else _trigger(event, issue, bool(issue.get("pull_request")), True)
+            case {"action": "submitted" | "reviewed", "pull_request": pull, "review": {}}:
+                return _trigger(event, pull, True, True)
+            case {"action": "opened" | "assigned" | "reopened", "issue": issue}:
+                return _trigger(event, issue, False, False)
+    except (KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(f"{type(error).__name__}: {error}") from None
+    return None
+
+
+def _trigger(event: dict[str, Any], subject: dict[str, Any], is_pull: bool, is_remark: bool) -> Trigger:
+    repo = str(event["repository"]["full_name"])
+    return Trigger(repo, int(subject["number"]), is_pull, login_of(event["sender"]), is_remark)

@@ -1,0 +1,123 @@
+"""Deliveries that have been acknowledged. Each stays in the store until its work has ended."""
+
+import asyncio
+import hashlib
+import json
+import logging
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from tabloop.agents.webhook.deliveries import Trigger
+from tabloop.agents.workflow import Workflow
+from tabloop.errors import TabloopError, Transient
+from tabloop.forges.refusals import RateLimited
+from tabloop.hosts.secrets import redact
+from tabloop.hosts.store import FORMAT_VERSION, Store, newer_format
+
+RETRY_SECONDS = (5, 30, 120, 300, 600, 1800, 3600)
+REMEMBER_SECONDS = 30 * 86400
+
+_WORTH_RETRYING = ("claimed", Transient.kind, "unreachable", RateLimited.kind)
+
+log = logging.getLogger("tabloop.webhook")
+
+
+class Inbox:
+    def __init__(
+        self, store: Store, name: str, workflow_for: Callable[[str], Workflow], parallel: int
+    ) -> None:
+        """`workflow_for(repo)` is called in the task that then does the work."""
+        self._store, self._workflow_for = store, workflow_for
+        self._pending, self._seen = f"webhook/{name}/pending/", f"webhook/{name}/seen/"
+        self._turns = asyncio.Semaphore(parallel)
+        self._waiting: dict[tuple[str, int], dict[str, Trigger]] = {}
+        self._workers: set[asyncio.Task[None]] = set()
+
+    async def start(self) -> None:
+        """Go on with what an earlier process left."""
+        seen = await self._store.scan(self._seen)
+        old = [key for key, when in seen.items() if float(when) < time.time() - REMEMBER_SECONDS]
+        await self._store.write(dict.fromkeys(old))
+        for key, text in (await self._store.scan(self._pending)).items():
+            stored = json.loads(text)
+            if (version := stored.pop("v")) > FORMAT_VERSION:
+                raise newer_format("A waiting webhook event", version)
+            self._queue(key, Trigger(**stored))
+
+    async def stop(self) -> None:
+        for worker in self._workers:
+            worker.cancel()
+        await asyncio.gather(*self._workers, return_exceptions=True)
+
+    async def accept(self, body: bytes, trigger: Trigger) -> bool:
+        """False for a redelivery. That is told by the body: Gitea gives a repeat a new delivery id."""
+        digest = hashlib.sha256(body).hexdigest()
+        if await self._store.get([self._seen + digest]) != [None]:
+            return False
+        record = json.dumps({"v": FORMAT_VERSION, **trigger._asdict()}).encode()
+        await self._store.write({self._pending + digest: record, self._seen + digest: b"%d" % time.time()})
+        self._queue(self._pending + digest, trigger)
+        return True
+
+    @property
+    def waiting(self) -> int:
+        return sum(map(len, self._waiting.values()))
+
+    def _queue(self, key: str, trigger: Trigger) -> None:
+        subject = (trigger.repo, trigger.number)
+        if subject not in self._waiting:
+            worker = asyncio.create_task(self._work_off(subject))
+            self._workers.add(worker)
+            worker.add_done_callback(self._workers.discard)
+        self._waiting.setdefault(subject, {})[key] = trigger
+
+    async def _work_off(self, subject: tuple[str, int]) -> None:
+        """Events for one issue that come in together are one piece of work."""
+        waiting, delays = self._waiting[subject], iter(RETRY_SECONDS)
+        while waiting:
+            async with self._turns:
+                batch = dict(waiting)
+                outcome = await self._attempt(list(batch.values()))
+            if outcome in _WORTH_RETRYING and (delay := next(delays, None)):
+                await asyncio.sleep(delay)
+                continue
+            with suppress(TabloopError):  # Then the next start finds the work done.
+                await self._store.write(dict.fromkeys(batch))
+            for key in batch:
+                del waiting[key]
+        del self._waiting[subject]
+
+    async def _attempt(self, triggers: list[Trigger]) -> str:
+        """The result's status, or the kind of failure."""
+        name = f"{triggers[0].repo}#{triggers[0].number}"
+        try:
+            flow = self._workflow_for(triggers[0].repo)
+            if (number := await _issue_to_work_on(flow, triggers)) is None:
+                log.info("%s: ignored. It is not the bot's, or nobody with write access asked.", name)
+                return "ignored"
+            result = await flow.implement(number)
+        except TabloopError as error:
+            log.error("%s: %s", name, redact(str(error)))
+            return error.kind
+        except Exception:
+            log.exception("%s: tabloop itself failed.", name)
+            return "bug"
+        log.info("%s: %s. %s", name, result.metadata["status"], result.error or result.pr_url or "")
+        return str(result.metadata.get("kind") or result.metadata["status"])
+
+
+async def _issue_to_work_on(flow: Workflow, triggers: list[Trigger]) -> int | None:
+    hub, number = flow.project.hub, triggers[0].number
+    bot = (await hub.user()).login.lower()
+    senders = {
+        trigger.sender for trigger in triggers if not (trigger.is_remark and trigger.sender.lower() == bot)
+    }
+    if not any([await flow.project.trusts(sender) for sender in senders]):
+        return None
+    if triggers[0].is_pull_request:
+        if not (ours := re.match(r"issue-(\d+)-", (await hub.pull_request(number)).head)):
+            return None
+        number = int(ours[1])
+    return number if bot in map(str.lower, (await hub.issue(number)).assignees) else None

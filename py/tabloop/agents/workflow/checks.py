@@ -1,0 +1,92 @@
+"""Fix until green: the repository's own CI tests the change, whatever its language."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from tabloop.agents import config
+from tabloop.agents.prompts import quoted
+from tabloop.agents.workflow.job import Job
+from tabloop.agents.workflow.project import Project
+from tabloop.errors import NotFound, TabloopError
+from tabloop.forges.records import Check, PullRequest
+from tabloop.fs import FileSystem
+
+FIRST_POLL_SECONDS = 1.0
+LONGEST_POLL_SECONDS = 20.0
+START_SECONDS = 120.0
+"""How long a repository that has CI gets to begin a check."""
+MAX_LOG_CHARS = 24_000
+MAX_LOGS = 6
+
+_WORKFLOW_FOLDERS = (".github/workflows", ".gitea/workflows", ".forgejo/workflows")
+
+
+async def fix_until_green(job: Job, pull: PullRequest, content: str) -> None:
+    """Mark the pull request ready once its checks pass, or raise."""
+    if pull.number is None:
+        return
+    sha, fixes = job.place.tip.sha if job.place.tip else pull.head_sha, 0
+    while config.value("ci.timeout") and (failed := await _failures(job, sha, had_checks=fixes > 0)):
+        names = ", ".join(check.name for check in failed)
+        await job.place.open()
+        if job.place.tip and job.place.tip.sha == sha:  # Or else someone has pushed, and that may be the fix.
+            if fixes == config.value("ci.fixes"):
+                raise TabloopError(f"Checks still fail after {fixes} tries at fixing them: {names}.")
+            fixes += 1
+            job.say(f"Failed: {names}. Fix {fixes} of at most {config.value('ci.fixes')}.")
+            summary = await job.change(f"{content}\n\n{await _ask_for_fix(job.project, failed)}")
+            if not await job.commit(f"Fix the failing checks\n\n{summary}"):
+                raise TabloopError(f"Checks fail, and the agent found no fix: {names}.\n\n{summary}")
+        if job.place.tip is None:
+            raise NotFound(f"The branch {job.place.branch} was deleted, so there is nothing to fix.")
+        sha = job.place.tip.sha
+    await job.project.hub.mark_ready(pull.number)
+    job.say("The pull request is ready for review.")
+
+
+async def _failures(job: Job, sha: str, had_checks: bool) -> list[Check]:
+    """Wait for the checks of a commit to end."""
+    job.say(f"Waiting for the checks of {sha[:7]}.")
+    began, delay, before = time.monotonic(), FIRST_POLL_SECONDS, None
+    limit, start_limit = float(config.value("ci.timeout")), float(config.value("ci.start_timeout"))
+    checks = await job.project.hub.checks(sha)
+    if not checks and (had_checks or await _has_ci(job.project)):
+        start_limit = max(start_limit, START_SECONDS)
+    while True:
+        waited = time.monotonic() - began
+        pending = [check.name for check in checks if check.state == "pending"]
+        if not checks and waited >= min(start_limit, limit):
+            job.say("No check has begun, so this change is untested by CI.")
+            return []
+        # Twice in a row, because a job that waits for another appears only after that one has ended.
+        if checks and not pending and checks == before:
+            return [check for check in checks if check.state == "failed"]
+        if pending and waited >= limit:
+            raise TabloopError(
+                f"Checks are still running after {limit:g} seconds: {', '.join(pending)}. "
+                "Run this again to go on waiting, or raise ci.timeout."
+            )
+        await asyncio.sleep(delay)
+        delay = min(delay * 1.3, LONGEST_POLL_SECONDS)
+        before, checks = checks, await job.project.hub.checks(sha)
+
+
+async def _has_ci(project: Project) -> bool:
+    base = FileSystem(project.forge, await project.base())
+    await base.initialize()
+    if any([await base.exists(folder) for folder in _WORKFLOW_FOLDERS]):
+        return True
+    return bool(base.head and await project.hub.checks(base.head))
+
+
+async def _ask_for_fix(project: Project, failed: list[Check]) -> str:
+    parts = [
+        "The change is on this branch already, and these checks fail. Fix the cause; do not weaken a test."
+    ]
+    for check in failed[:MAX_LOGS]:
+        log = check.summary
+        with suppress(TabloopError):
+            log = await project.hub.check_log(check)
+        parts.append(quoted("log", log[-MAX_LOG_CHARS // min(len(failed), MAX_LOGS) :], check=check.name))
+    return "\n\n".join(parts)

@@ -1,0 +1,209 @@
+"""A git worktree for each issue, for agents that need real files. CPython only."""
+
+import asyncio
+import base64
+import re
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from filelock import FileLock, Timeout
+
+from tabloop.agents.git import Git, GitFailed
+from tabloop.agents.workflow.place import Place
+from tabloop.agents.workflow.project import Project
+from tabloop.errors import Denied, NotFound, TabloopError, Transient
+from tabloop.forges.base import SUBMODULE, Commit
+from tabloop.fs.draft import Blob
+from tabloop.hosts.cpython import data_folder
+from tabloop.hosts.retry import retrying
+from tabloop.hosts.secrets import guard
+
+_MEMORY = re.compile(
+    r"(.*/)?(AGENTS|CLAUDE|GEMINI)\.md|\.(agents|claude|codex|cursor|gemini|opencode)/.*"
+    r"|\.cursorrules|\.mcp\.json|opencode\.jsonc?"
+)
+
+
+class Clone(Place):
+    def __init__(self, project: Project, head: str, name: str) -> None:
+        super().__init__(project, head)
+        server = urlsplit(project.hub.api.http.origin).netloc
+        parts = (quote(part, safe="") for part in (server, *project.name.lower().split("/")))
+        self._home = data_folder().joinpath("clones", *parts)
+        self._shared, self.path = Git(self._home / "repository.git"), str(self._home / name)
+        self.git = Git(Path(self.path), self._shared.folder / "worktrees" / name)
+        self._start = f"refs/tabloop/{name}"
+
+    async def open(self, session_id: str | None = None) -> None:
+        self._base = f"refs/remotes/origin/{await self.project.base()}"
+        async with self._turn():
+            await self._fetch()
+            start = self.tip.sha if self.tip else await self._shared.resolve(self._base)
+            if start is None:
+                raise NotFound(
+                    f"{self.project.name} has no branch {await self.project.base()}. Push one first."
+                )
+            if not (self.git.folder.exists() and await self.git.resolve(self._start)):
+                session_id = None
+                shutil.rmtree(self.path, ignore_errors=True)
+                await self._shared("worktree", "prune")
+                await self._shared("worktree", "add", "--force", "--detach", self.path, start)
+        self.session_id = session_id
+        if session_id is None:
+            await self._start_from(start)
+
+    async def changed_paths(self) -> list[str]:
+        # An agent's own commits are taken apart, so that what the limits refuse is not in the history either.
+        await self.git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
+        await self.git("reset", "--quiet", self._start, "--")
+        await self.git("add", "--all")
+        return await self._differences("--cached")
+
+    async def versions(self, path: str) -> tuple[Blob | None, Blob | None]:
+        line = await self.git("diff", "--cached", "--raw", "--no-abbrev", "--no-renames", "--", path)
+        old_mode, new_mode, old, new = line.removeprefix(":").split()[:4]
+        return await self._blob(old_mode, old), await self._blob(new_mode, new)
+
+    async def branch_diff(self) -> str:
+        return await self.git("diff", "--no-color", "--no-ext-diff", f"{self._base}...{self._start}")
+
+    async def undo(self, path: str) -> None:
+        await self._restore(self._start, path)
+
+    async def own_message(self) -> str | None:
+        return await self.git("log", "-1", "--format=%B", f"{self._start}..HEAD") or None
+
+    async def publish(self, message: str) -> None:
+        if not (await self.project.repository()).can_push:
+            raise Denied(
+                f"The token may not push to {self.project.name}. Only the tabloop agent can use a fork."
+            )
+        user = await self.project.hub.user()
+        author = {"user.name": user.name or user.login, "user.email": user.email} if user.email else {}
+        git = replace(await self._with_token(self.git), identity=author)
+        if await git.commit_all(message):
+            await retrying(lambda: self._push(git), attempts=3)
+            await self._start_from("HEAD")
+
+    @asynccontextmanager
+    async def hosting(self) -> AsyncIterator[dict[str, Any]]:
+        # Only what the branch has changed: the files that it has not are the base's already.
+        paths = [
+            path
+            for path in await self._differences(f"{self._base}...{self._start}")
+            if _MEMORY.fullmatch(path)
+        ]
+        for path in paths:
+            await self._restore(self._base, path)
+        try:
+            yield {}
+        finally:
+            for path in paths:
+                await self.git.find("add", "--all", "--", path)
+                if not await self._differences("--cached", self._base, "--", path):
+                    await self._restore(self._start, path)
+
+    async def _push(self, git: Git) -> None:
+        try:
+            await git("push", "--quiet", "origin", f"HEAD:refs/heads/{self.branch}")
+        except GitFailed as error:
+            async with self._turn():
+                await self._fetch()
+            if (
+                not self.tip
+                or await git.find("merge-base", "--is-ancestor", self.tip.sha, "HEAD") is not None
+            ):
+                if not (self.tip and self.tip.sha == await git.resolve("HEAD")):  # or else the reply was lost
+                    raise Transient(str(error)) from None
+            else:
+                await self._put_on_top(git, self.tip.sha)
+                raise Transient(
+                    f"Others keep pushing to {self.branch}. Try again when they are done."
+                ) from None
+        self.tip = await self._commit_at("HEAD", git)
+
+    async def _put_on_top(self, git: Git, theirs: str) -> None:
+        try:
+            await git.as_author("rebase", "--onto", theirs, self._start)
+        except GitFailed:
+            await git.find("rebase", "--abort")
+            rescue = f"{self.branch}-{await git('rev-parse', '--short', 'HEAD')}"
+            await git("push", "--quiet", "origin", f"HEAD:refs/heads/{rescue}")
+            await self._start_from(theirs)
+            raise TabloopError(
+                f"Someone else changed the same lines on {self.branch}. This work is on {rescue}: "
+                "merge that branch, or run the agent again."
+            ) from None
+        await git("update-ref", self._start, theirs)
+
+    async def _fetch(self) -> None:
+        url = (await self.project.repository()).clone_url or ""
+        if not url or url.startswith("-"):
+            raise TabloopError(f"The forge gives no address to clone {self.project.name} from.")
+        self._shared.folder.mkdir(exist_ok=True)
+        await self._shared("init", "--quiet", "--bare")
+        await self._shared("config", "remote.origin.url", url)
+        await self._shared("config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
+        await (await self._with_token(self._shared))("fetch", "--quiet", "--prune", "origin")
+        self.tip = await self._commit_at(f"refs/remotes/origin/{self.branch}", self._shared)
+
+    async def _with_token(self, git: Git) -> Git:
+        url, api = (await self.project.repository()).clone_url or "", self.project.hub.api
+        token = self.project.config.get("auth")
+        if not (token and same_forge(url, api.http.origin)):
+            return git
+        pair = f"{token}:x-oauth-basic" if api.kind == "gogs" else f"x-access-token:{token}"
+        guard(basic := base64.b64encode(pair.encode()).decode())
+        # After a redirect, git would send the header to the new address too.
+        settings = {
+            f"http.{url}.extraHeader": f"Authorization: Basic {basic}",
+            "http.followRedirects": "false",
+        }
+        return replace(git, settings=settings)
+
+    async def _start_from(self, commit: str) -> None:
+        await self.git("checkout", "--quiet", "--force", "-B", self.branch, commit)
+        await self.git("clean", "--quiet", "-ffd")
+        await self.git("update-ref", self._start, "HEAD")
+
+    async def _restore(self, source: str, path: str) -> None:
+        await self.git("restore", "--source", source, "--staged", "--worktree", "--", path)
+
+    async def _differences(self, *between: str) -> list[str]:
+        return (await self.git("diff", "--name-only", "-z", "--no-renames", *between)).split("\0")[:-1]
+
+    async def _blob(self, mode: str, sha: str) -> Blob | None:
+        if not int(mode):
+            return None
+        return Blob(
+            mode=mode, data=b"" if mode == SUBMODULE else await self.git.output("cat-file", "blob", sha)
+        )
+
+    async def _commit_at(self, ref: str, git: Git) -> Commit | None:
+        sha = await git.resolve(ref)
+        return Commit(sha, await git("log", "-1", "--format=%B", sha)) if sha else None
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """Worktrees share one repository, in which only one may fetch at a time."""
+        data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = FileLock(self._home / "lock", blocking=False)
+        while not lock.is_locked:
+            with suppress(Timeout):
+                lock.acquire()
+            await asyncio.sleep(0 if lock.is_locked else 0.05)
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def same_forge(clone_url: str, api_origin: str) -> bool:
+    """Whether the token may go there. GitHub's API is on a subdomain of the host that serves git."""
+    clone, api = urlsplit(clone_url), urlsplit(api_origin)
+    return clone.scheme in ("https", api.scheme) and api.hostname in (clone.hostname, f"api.{clone.hostname}")

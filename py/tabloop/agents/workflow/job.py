@@ -1,0 +1,226 @@
+"""One agent at work on one branch: what it is told, what it spends, and what of its changes may stay."""
+
+import copy
+import math
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from tabloop.agents.base import AgentEvent, AgentEventType, AgentResult, BaseAgent, default_message
+from tabloop.agents.native import TabloopAgent
+from tabloop.agents.registry import get_registry
+from tabloop.agents.workflow import limits
+from tabloop.agents.workflow.place import Place, Staged
+from tabloop.agents.workflow.project import Project
+from tabloop.errors import TabloopError
+from tabloop.forges.records import PullRequest
+from tabloop.hosts import IN_BROWSER
+from tabloop.hosts.secrets import redact
+
+
+class Job:
+    def __init__(self, project: Project, name: str, head: str, number: int = 0, labels: Sequence[str] = ()):
+        self.project, self.number, self.labels = project, number, labels
+        self.agent = self._new_agent()
+        self.place = self._place(name, head)
+        self.session_id: str | None = None
+        self.costs: list[float | None] = []
+        self.started = time.time()
+        self._mid_change = False
+        self.left_out: dict[str, str] = {}
+        """The changes that were refused, by path, with the reason."""
+
+    async def study(self, content: str) -> str:
+        """The agent's answer. Whatever it changes is thrown away."""
+        await self.place.open()
+        async with self._agent_at_work():
+            result = await self.agent.plan(content, self.place.path)
+        self.session_id = result.session_id
+        self._watch(AgentEvent(AgentEventType.STATUS, "", result.metadata))
+        if not (result.success and result.output.strip()):
+            raise TabloopError(
+                result.error or f"{self.agent.name} gave no answer. Try again, or another agent."
+            )
+        return result.output.strip()
+
+    async def change(
+        self, content: str, plan: str = "", on_start: Callable[[], Awaitable[None]] | None = None
+    ) -> str:
+        """The agent's account of what it changed in the open place."""
+        place, said = self.place, {}
+        async with self._agent_at_work():
+            self._mid_change = True
+            events = self.agent.implement(content, plan, place.path, self.number, place.branch)
+            async with _closing(events):
+                async for event in events:
+                    # A session's id tells that a place holds work, so an agent that has none is given one.
+                    session_id = event.metadata.get("session_id") or place.session_id or self.agent.name
+                    if session_id != place.session_id:
+                        self.session_id = place.session_id = session_id
+                        if on_start:
+                            await on_start()
+                    self._watch(event)
+                    _require_success(event)
+                    if event.content:
+                        said[event.type] = event.content
+        self._mid_change = False
+        return (said.get(AgentEventType.RESULT) or said.get(AgentEventType.OUTPUT, "")).strip()
+
+    async def enforce_limits(self) -> list[str]:
+        """Undo what is not allowed, and give the paths that are still changed."""
+        kept = []
+        for path in await self.place.changed_paths():
+            if reason := await self._objection(path):
+                await self.place.undo(path)
+                self.left_out[path] = reason
+                self.say(f"Left out {path}: {reason}.")
+            else:
+                kept.append(path)
+        return kept
+
+    async def commit(self, message: str, trailer: str = "") -> bool:
+        """Put the changes on the forge. False if there are none."""
+        if not await self.enforce_limits():
+            return False
+        if not (self._mid_change or isinstance(self.place, Staged)):
+            async for event in self.agent.commit(self.place.path, self.number, self.place.branch):
+                _require_success(event)
+            own = await self.place.own_message()
+            message = own if own and own != default_message(self.number) else message
+            await self.enforce_limits()
+        await self.place.publish(redact(f"{message.strip()}\n\n{trailer}".strip()))
+        self.say(f"Committed to {self.place.branch}.")
+        return True
+
+    async def keep_unfinished(self, subject: str, cause: TabloopError) -> None:
+        """Commit what the agent had done, if it was changing files when it failed."""
+        if self._mid_change:
+            await self.commit(f"Unfinished work on {subject}\n\n{cause}")
+
+    async def propose(self, title: str, body: str) -> PullRequest:
+        """The branch's open pull request, which starts as a draft."""
+        pull = await self.project.hub.open_pull_request(
+            head=self.place.head,
+            base=await self.project.base(),
+            title=title,
+            body="\n\n".join(filter(None, [body.strip(), self.refusals()])),
+            draft=True,
+        )
+        self.say(f"Pull request: {pull.url}" if pull.number else f"{pull.note} Open it here: {pull.url}")
+        return pull
+
+    def say(self, text: str) -> None:
+        self._watch(AgentEvent(AgentEventType.STATUS, text))
+
+    @property
+    def cost(self) -> float | None:
+        known = [cost for cost in self.costs if cost is not None]
+        return sum(known) if known and len(known) == len(self.costs) else None
+
+    def account(self) -> str:
+        minutes, seconds = divmod(round(time.time() - self.started), 60)
+        cost = "unknown" if self.cost is None else f"${self.cost:.{4 if 0 < self.cost < 0.01 else 2}f}"
+        return (
+            f"Agent: {self.agent.name}. Cost: {cost}. Time: {f'{minutes} min ' * bool(minutes)}{seconds} s."
+        )
+
+    def refusals(self) -> str:
+        return "\n".join(f"- Left out `{path}`: {reason}." for path, reason in self.left_out.items())
+
+    def result(self, status: str, output: str = "", *, pr_url: str | None = None, **more: Any) -> AgentResult:
+        failed, seconds = status == "failed", round(time.time() - self.started, 1)
+        return AgentResult(
+            success=not failed,
+            output="" if failed else output,
+            session_id=self.session_id,
+            branch_name=self.place.branch if self.place.tip or pr_url or status == "review" else None,
+            pr_url=pr_url,
+            error=output if failed else None,
+            metadata={"status": status, "cost": self.cost, "seconds": seconds, **more},
+        )
+
+    async def _objection(self, path: str) -> str | None:
+        if (
+            self.project.options.unattended
+            and limits.is_workflow_file(path)
+            and not self._allows("workflow_files")
+        ):
+            return "unattended work changes workflow files only with `--allow workflow_files`"
+        if limits.has_label(self.labels, "documentation") and not limits.only_documents(
+            path, *await self.place.versions(path)
+        ):
+            return "the `documentation` label allows only documentation, comments and docstrings"
+        return None
+
+    def _allows(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.project.options.allow)
+
+    def _watch(self, event: AgentEvent) -> None:
+        if "cost" in event.metadata:
+            self.costs.append(event.metadata["cost"])
+            self.project.spent += event.metadata["cost"] or 0
+        if on_event := self.project.options.on_event:
+            on_event(replace(event, metadata={**event.metadata, "issue": self.number}))
+        if event.type is AgentEventType.TOOL_USE:  # Another request to the model would follow.
+            self.project.require_money()
+
+    @asynccontextmanager
+    async def _agent_at_work(self) -> AsyncIterator[None]:
+        self.project.require_money()
+        ready, problem = await self.agent.validate_environment()
+        if not ready:
+            raise TabloopError(f"The agent {self.agent.name} is not ready. {problem}")
+        left = self.project.money_left
+        async with self.place.hosting() as config:
+            self.agent.config |= config | {"max_cost": None if math.isinf(left) else left}
+            try:
+                yield
+            except TabloopError:
+                raise
+            except Exception as error:  # Another package's agent: its work is kept like anyone's.
+                raise TabloopError(f"{self.agent.name} crashed: {type(error).__name__}: {error}") from error
+
+    def _new_agent(self) -> BaseAgent:
+        options = self.project.options
+        given = {name: getattr(options, name) for name in ("model", "approve", "allow", "unattended")}
+        config = {"on_event": self._watch, "toolboxes": options.toolboxes, **given, **options.agent_config}
+        config = {name: value for name, value in config.items() if value is not None}
+        if not isinstance(options.agent, BaseAgent):
+            return get_registry().get(options.agent, config)
+        agent = copy.copy(options.agent)
+        agent.config = config | agent.config
+        return agent
+
+    def _place(self, name: str, head: str) -> Place:
+        project = self.project
+        if isinstance(self.agent, TabloopAgent):
+            if project.options.toolboxes is None and not IN_BROWSER:
+                from tabloop.tools.mcp import saved_toolboxes
+
+                # The forge tools would read the comments that unattended work leaves out.
+                hub = None if project.options.unattended else project.hub
+                self.agent.config["toolboxes"] = saved_toolboxes(project.name, hub)
+            wants_clone = self.agent.config.get("clone") or "shell" in project.options.allow
+            if IN_BROWSER or not (wants_clone or project.hub.api.kind == "gogs"):
+                return Staged(project, head)
+        from tabloop.agents.workflow.clone import Clone
+
+        return Clone(project, head, name)
+
+
+def _require_success(event: AgentEvent) -> None:
+    if event.type is AgentEventType.FAILURE:
+        raise TabloopError(event.content or "The agent failed, and did not say why.")
+
+
+@asynccontextmanager
+async def _closing(events: AsyncIterator[AgentEvent]) -> AsyncIterator[None]:
+    """Leaving a generator does not stop it, and it may have a process running."""
+    try:
+        yield
+    finally:
+        if isinstance(events, AsyncGenerator):
+            await events.aclose()

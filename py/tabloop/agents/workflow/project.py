@@ -1,0 +1,89 @@
+"""What all the work on one repository shares: its forge, the user's choices and one spending limit."""
+
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from tabloop.agents.base import AgentEvent, BaseAgent
+from tabloop.errors import Denied, TabloopError
+from tabloop.forges import open_forge, open_hub
+from tabloop.forges.base import Forge, Repository
+from tabloop.fs.address import normalise_config
+from tabloop.hosts import current_host
+from tabloop.hosts.store import FORMAT_VERSION, newer_format
+from tabloop.loop.run import Approve, Toolbox
+from tabloop.models.base import Model
+
+
+@dataclass(frozen=True)
+class Options:
+    agent: BaseAgent | str | None = None
+    model: Model | str | None = None
+    approve: Approve | None = None
+    allow: Sequence[str] = ()
+    """Tools that run unasked, as globs. `workflow_files` lets unattended work change CI."""
+    on_event: Callable[[AgentEvent], None] | None = None
+    max_cost: float | None = None
+    unattended: bool = False
+    """Leave out what people without write access say, and keep off workflow files."""
+    toolboxes: Sequence[Toolbox] | None = None
+    """None takes the saved MCP servers, on CPython."""
+    agent_config: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Project:
+    def __init__(self, config: Mapping[str, str], options: Options) -> None:
+        self.config, self.options = normalise_config(config), options
+        self.hub = open_hub(self.config)
+        self.name = self.hub.api.name
+        self.spent = 0.0
+        self._repository: Repository | None = None
+
+    @cached_property
+    def forge(self) -> Forge:
+        return open_forge(self.config)
+
+    async def repository(self) -> Repository:
+        self._repository = self._repository or await self.hub.describe()
+        return self._repository
+
+    async def base(self) -> str:
+        return self.config.get("branch") or (await self.repository()).default_branch
+
+    async def trusts(self, login: str) -> bool:
+        """Whether that is the token's user, or someone with write access."""
+        try:
+            return login == (await self.hub.user()).login or await self.hub.can_write(login)
+        except Denied:  # Only those with write access may ask who else has it.
+            return False
+
+    @property
+    def money_left(self) -> float:
+        return math.inf if self.options.max_cost is None else self.options.max_cost - self.spent
+
+    def require_money(self) -> None:
+        if self.money_left <= 0:
+            raise TabloopError(
+                f"The spending limit of ${self.options.max_cost:g} was reached. Raise it with --max-cost."
+            )
+
+    def key(self, kind: str, issue: int | str) -> str:
+        """A name in the store, or of a lock."""
+        return f"issues/{self.hub.api.http.base_url}/{self.name.lower()}/{issue}/{kind}"
+
+    async def recall(self, kind: str, issue: int) -> dict[str, Any] | None:
+        """What this machine has noted about an issue."""
+        [text] = await current_host().store.get([self.key(kind, issue)])
+        if text is None:
+            return None
+        note: dict[str, Any] = json.loads(text)
+        if (version := note.pop("v")) > FORMAT_VERSION:
+            raise newer_format(f"The work on issue #{issue}", version)
+        return note
+
+    async def note(self, kind: str, issue: int, note: dict[str, Any] | None) -> None:
+        text = None if note is None else json.dumps({"v": FORMAT_VERSION, **note}).encode()
+        await current_host().store.write({self.key(kind, issue): text})

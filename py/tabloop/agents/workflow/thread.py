@@ -1,0 +1,156 @@
+"""An issue's conversation: what people said, and how much of it tabloop's own comments have dealt with."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from tabloop.agents.prompts import quoted
+from tabloop.agents.workflow.limits import instructions_for
+from tabloop.agents.workflow.project import Project
+from tabloop.errors import TabloopError
+from tabloop.forges.records import Comment, Issue, PullRequest, Review
+
+MAX_SLUG_CHARS = 40
+MAX_CONVERSATION_CHARS = 60_000
+
+Kind = Literal["plan", "answer", "done", "unchanged", "failed"]
+
+_MARKER = re.compile(r"(plan|answer|done|unchanged|failed)/(\d{1,20})/([^/]*)/(.+)")
+
+
+class Position(NamedTuple):
+    """How far the conversation has been read."""
+
+    comment: int = 0
+    review: str = ""
+    """By time, since a review gets its id when it is begun and not when it is submitted."""
+
+    def __str__(self) -> str:
+        return f"{self.comment}/{self.review}"
+
+    def covers(self, other: "Position") -> bool:
+        return self.comment >= other.comment and self.review >= other.review
+
+
+class Report(NamedTuple):
+    """One of tabloop's comments. Its hidden marker holds the other fields."""
+
+    kind: str
+    position: Position
+    head: str
+    comment: Comment
+
+
+class Remark(NamedTuple):
+    created: str
+    position: Position
+    text: str
+
+
+@dataclass
+class Thread:
+    issue: Issue
+    reports: list[Report]
+    remarks: list[Remark]
+    pull: PullRequest | None
+
+    @classmethod
+    async def read(cls, project: Project, number: int) -> "Thread":
+        hub = project.hub
+        issue = await hub.issue(number)
+        if issue.is_pull_request:
+            raise TabloopError(f"#{number} is a pull request. Give the number of its issue.")
+        comments = await hub.comments(number)
+        thread, reviews = cls(issue, await reports_among(project, comments), [], None), []
+        if done := thread.latest("done"):
+            thread.pull = await hub.find_pull_request(done.head)
+        if thread.pull and thread.pull.number:
+            comments += await hub.comments(thread.pull.number)
+            reviews = await hub.reviews(thread.pull.number)
+        said = [(c.author, _comment(c)) for c in comments if c.marker is None]
+        said += [(r.author, _review(r)) for r in reviews if r.verdict != "approved" or r.comments]
+        for author, remark in said:
+            # Bots answer every push, so heeding them would never end.
+            if not author.endswith("[bot]") and (
+                not project.options.unattended or await project.trusts(author)
+            ):
+                thread.remarks.append(remark)
+        thread.remarks.sort()
+        return thread
+
+    @property
+    def position(self) -> Position:
+        positions = [Position(), *(remark.position for remark in self.remarks)]
+        return Position(max(p.comment for p in positions), max(p.review for p in positions))
+
+    @property
+    def head(self) -> str:
+        """The branch, as `owner:branch` if it is on a fork. It outlives a change of title."""
+        last = self.latest("done", "failed")
+        return last.head if last else branch_name(f"issue-{self.issue.number}", self.issue.title)
+
+    @property
+    def plan(self) -> str | None:
+        report = self.latest("plan")
+        return report and report.comment.body.removeprefix("## Plan").strip()
+
+    @property
+    def pr_url(self) -> str | None:
+        return self.pull.url if self.pull else None
+
+    def latest(self, *kinds: Kind) -> Report | None:
+        return next((report for report in reversed(self.reports) if report.kind in kinds), None)
+
+    def dealt_with(self, *kinds: Kind, up_to: Position | None = None) -> Report | None:
+        """The report of these kinds after which nobody has said anything new."""
+        report = self.latest(*kinds)
+        return report if report and report.position.covers(up_to or self.position) else None
+
+    def for_agent(self) -> str:
+        issue, earlier = self.issue, self.latest("done", "unchanged", "answer")
+        old = [remark for remark in self.remarks if earlier and earlier.position.covers(remark.position)]
+        new = [remark.text for remark in self.remarks if remark not in old]
+        parts = [remark.text for remark in old]
+        if earlier:
+            parts.append(quoted("your_last_report", earlier.comment.body))
+            parts += ["All of the above has been dealt with. Now deal with what came after it:"] * bool(new)
+        conversation = "\n\n".join(parts + new)
+        if len(conversation) > MAX_CONVERSATION_CHARS:
+            conversation = (
+                f"[Earlier comments are left out.]\n<comment>{conversation[-MAX_CONVERSATION_CHARS:]}"
+            )
+        report = quoted("issue", f"#{issue.number}: {issue.title}\n\n{issue.body}", author=issue.author)
+        return "\n\n".join(filter(None, [instructions_for(issue.labels), report, conversation]))
+
+
+def marker(kind: Kind, position: Position, head: str) -> str:
+    return f"{kind}/{position}/{head}"
+
+
+async def reports_among(project: Project, comments: list[Comment]) -> list[Report]:
+    """Anyone can imitate a marker, so only those of trusted authors count."""
+    return [
+        Report(found[1], Position(int(found[2]), found[3]), found[4], comment)
+        for comment in comments
+        if (found := _MARKER.fullmatch(comment.marker or "")) and await project.trusts(comment.author)
+    ]
+
+
+def branch_name(prefix: str, title: str) -> str:
+    letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
+    slug = "-".join(re.findall(r"[a-z0-9]+", letters))
+    if len(slug) > MAX_SLUG_CHARS:
+        slug = slug[: MAX_SLUG_CHARS + 1].rpartition("-")[0] or slug[:MAX_SLUG_CHARS]
+    return f"{prefix}-{slug or 'change'}"
+
+
+def _comment(comment: Comment) -> Remark:
+    text = quoted("comment", comment.body, author=comment.author)
+    return Remark(comment.created, Position(comment=comment.id), text)
+
+
+def _review(review: Review) -> Remark:
+    lines = [f"{line.path}, line {line.line or '?'}: {line.body}" for line in review.comments]
+    text = quoted("review", "\n\n".join([review.body, *lines]), author=review.author, verdict=review.verdict)
+    return Remark(review.created, Position(review=f"{review.created}#{review.id:012}"), text)

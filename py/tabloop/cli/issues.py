@@ -1,0 +1,147 @@
+"""What `plan`, `implement` and `webhook` share: their flags, choosing the issues, and showing the work."""
+
+import argparse
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from tabloop.agents import AgentEvent, AgentEventType, AgentResult, get_registry
+from tabloop.agents.workflow import Options, Workflow
+from tabloop.cli import options, questions
+from tabloop.cli.progress import printable, say
+from tabloop.cli.settings import load_settings
+from tabloop.errors import Denied, TabloopError
+from tabloop.forges.records import Issue
+from tabloop.fs.address import parse_repository
+from tabloop.hosts import current_host
+from tabloop.hosts.secrets import redact
+from tabloop.loop.approvals import Approval
+from tabloop.models.base import ToolCall
+
+_STYLES = {AgentEventType.TOOL_USE: "cyan", AgentEventType.ERROR: "red", AgentEventType.STATUS: "dim"}
+
+terminal = asyncio.Lock()
+"""Held while a question is asked, since issues in parallel share one keyboard."""
+
+
+def add_work_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--branch", metavar="B", help="the base branch (default: the repository's)")
+    options.add_forge_flags(parser)
+    parser.add_argument("--agent", metavar="NAME", help="one of `tabloop agents` (default: agent.default)")
+    parser.add_argument(
+        "--parallel", type=options.positive_int, default=1, metavar="N", help="issues at a time"
+    )
+    options.add_model_flags(parser)
+    options.add_approval_flags(parser)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--repo", metavar="OWNER/NAME", help="or its address (default: GITHUB_REPOSITORY)")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument(
+        "--issue", type=_issue_number, metavar="N", help="default: all that are assigned to you"
+    )
+    which.add_argument("--label", action="append", default=[], help="all open issues with this label")
+    parser.add_argument("--dry-run", action="store_true", help="list the issues and do nothing")
+    parser.add_argument(
+        "--unattended",
+        action="store_true",
+        help="ask nothing, heed only people with write access, and keep off workflow files",
+    )
+    add_work_flags(parser)
+
+
+def workflow_options(args: argparse.Namespace, *, unattended: bool) -> Options:
+    try:
+        get_registry().require(args.agent or get_registry().default())
+    except TabloopError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return Options(
+        agent=args.agent,
+        model=args.model,
+        approve=_approve if questions.interactive() and not unattended else None,
+        allow=args.allow,
+        on_event=show,
+        max_cost=args.max_cost,
+        unattended=unattended,
+        agent_config={"base_url": args.base_url, "protocol": args.protocol, "max_steps": args.max_steps},
+    )
+
+
+async def for_each_issue(
+    args: argparse.Namespace, work: Callable[[Workflow, int], Awaitable[AgentResult]]
+) -> int:
+    """The exit status."""
+    flow, number = await _open(args)
+    hub = flow.project.hub
+    if number:
+        issues = [await hub.issue(number)]
+    else:
+        assignee = None if args.label else (await hub.user()).login
+        issues = (await hub.issues(assignee=assignee, labels=args.label))[::-1]
+    if not issues:
+        say("No open issue has that label." if args.label else "No open issue is assigned to you.")
+    if args.dry_run:
+        for issue in issues:
+            print(f"#{issue.number} {printable(' '.join(issue.title.split()))}")
+        return 0
+    turns = asyncio.Semaphore(args.parallel)
+
+    async def attend_to(issue: Issue) -> bool:
+        async with turns:
+            try:
+                if not number:  # An issue that was never begun needs no comment about it.
+                    flow.project.require_money()
+                result = await work(flow, issue.number)
+            except TabloopError as error:
+                result = AgentResult(success=False, error=str(error))
+        _show_result(issue.number, result)
+        return result.success
+
+    work_in_progress = asyncio.gather(*map(attend_to, issues))
+    with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
+    return 0 if all(await work_in_progress) else 1
+
+
+def show(event: AgentEvent) -> None:
+    if event.content and event.type in (*_STYLES, AgentEventType.OUTPUT):
+        issue = f"#{event.metadata['issue']} " if event.metadata.get("issue") else ""
+        arrow = "→ " if event.type is AgentEventType.TOOL_USE else ""
+        say(f"{issue}{arrow}{redact(event.content)}", _STYLES.get(event.type, ""))
+
+
+async def _open(args: argparse.Namespace) -> tuple[Workflow, int | None]:
+    load_settings(None, args.env_file)
+    if not (repo := options.repository_config(args).get("repo")):
+        raise argparse.ArgumentTypeError("Name the repository with --repo OWNER/NAME.")
+    load_settings(repo, args.env_file)
+    environment = current_host().environment
+    in_actions = environment.get("GITHUB_ACTIONS") == "true"
+    flow = Workflow(
+        options.repository_config(args) | {"repo": repo},
+        workflow_options(args, unattended=args.unattended or in_actions),
+    )
+    actor = environment.get("GITHUB_ACTOR") if in_actions else None
+    if actor and not await flow.project.trusts(actor):
+        raise Denied(f"{actor} has no write access to {flow.project.name}, so cannot start unattended work.")
+    return flow, args.issue or parse_repository(repo).number
+
+
+def _show_result(number: int, result: AgentResult) -> None:
+    if not result.success:
+        say(f"#{number} failed: {redact(result.error or '')}", "red")
+    elif result.output:
+        print(printable(redact(f"#{number}: {result.output}")))
+    if result.pr_url:
+        print(printable(result.pr_url))
+
+
+async def _approve(call: ToolCall) -> Approval:
+    async with terminal:
+        return await questions.approve(call)
+
+
+def _issue_number(text: str) -> int:
+    return options.positive_int(text.strip().removeprefix("#"))
