@@ -12,7 +12,7 @@ export const AS_TOOL = Symbol("as tool");
 
 /** Python's GitHubFileSystem. See docs/console.md. */
 export class GitHubFileSystem {
-  /** What is shared with the views that `within` makes. */
+  /** What is shared with the views that `#within` makes. */
   #shared;
   /** @type {number | undefined} */
   #scope;
@@ -110,7 +110,7 @@ export class GitHubFileSystem {
     let outcome;
     /** @param {number} scope */
     const run = async (scope) => {
-      outcome = (async () => body(this.within(scope)))();
+      outcome = (async () => body(this.#within(scope)))();
       await outcome;
     };
     try {
@@ -134,14 +134,14 @@ export class GitHubFileSystem {
     const { toolScopes } = this.#shared;
     toolScopes.add(scope);
     try {
-      return await tool(this.within(scope));
+      return await tool(this.#within(scope));
     } finally {
       toolScopes.delete(scope);
     }
   }
 
   /** A view whose calls join the transaction or run that shared `scope`. @param {number} scope */
-  within(scope) {
+  #within(scope) {
     const view = new GitHubFileSystem(this.config);
     released.unregister(view);
     view.#shared = this.#shared;

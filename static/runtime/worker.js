@@ -1,5 +1,6 @@
 // The worker: starts Python, lends it the browser, and carries messages between it and the page.
 
+import { setAlarm } from "./alarm.js";
 import { saveBytecode } from "./bytecode.js";
 import { Database } from "./database.js";
 import { messageOf } from "./errors.js";
@@ -11,7 +12,7 @@ import { downloadWheel, localWheel, WHEELS } from "./vendor.js";
 const SAVE_BYTECODE_EVERY_MS = 5000;
 
 /** Python's `js.tabloopHost`. */
-const tabloopHost = { Database, Exchange, requestLock, WHEELS, localWheel, downloadWheel, post };
+const tabloopHost = { Database, Exchange, requestLock, setAlarm, WHEELS, localWheel, downloadWheel, post };
 Object.assign(globalThis, { tabloopHost });
 
 const started = start();
@@ -39,7 +40,8 @@ async function start() {
     postMessage({ type: "crashed", message: messageOf(error) });
 
   const dispatch = pyodide.pyimport("tabloop.worker.dispatch");
-  await dispatch.prepare();
+  const failure = await dispatch.prepare();
+  if (failure) throw new Error(failure);
 
   const bytecode = pyodide.pyimport("sitecustomize");
   const save = async () => {

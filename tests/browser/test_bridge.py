@@ -5,7 +5,7 @@ from tests.chromium import python
 FAILURE = "(error) => ({kind: error.kind, message: error.message, details: error.details})"
 
 OPERATIONS = """
-import asyncio, sys, types
+import asyncio, sys
 from tabloop.errors import Transient
 from tabloop.worker.dispatch import call_page, emit, operation
 
@@ -51,7 +51,8 @@ def test_text_bytes_and_null_cross_unchanged_in_both_directions(app):
         const bytes = new Uint8Array([9, 0, 255, 9]).subarray(1, 3);
         const value = {text: "é 🙂 \ud800 NaN", none: null, deep: [{bytes}]};
         const [seen, back] = await bridge.call("__main__.echo", {value});
-        return [seen, JSON.stringify(back) === JSON.stringify(value) && back.deep[0].bytes instanceof Uint8Array];
+        const same = JSON.stringify(back) === JSON.stringify(value);
+        return [seen, same && back.deep[0].bytes instanceof Uint8Array];
     }""")
     assert seen == repr({"text": "é 🙂 \ud800 NaN", "none": None, "deep": [{"bytes": b"\x00\xff"}]})
     assert same
@@ -108,7 +109,8 @@ def test_cancelling_a_call_interrupts_its_wait(app):
     page = with_operations(app)
     failure = page.evaluate(f"""() => {{
         const stop = new AbortController();
-        return bridge.call("__main__.wait", {{}}, {{signal: stop.signal, onEvent: () => stop.abort()}}).catch({FAILURE});
+        const options = {{signal: stop.signal, onEvent: () => stop.abort()}};
+        return bridge.call("__main__.wait", {{}}, options).catch({FAILURE});
     }}""")
     assert failure["kind"] == "cancelled"
     assert python(page, "cleaned_up") is True
@@ -129,7 +131,8 @@ def test_an_endless_loop_leaves_the_page_alive_and_a_restart_ends_it_with_the_st
         "    while True: pass"
     )
     failure = page.evaluate(
-        f"(source) => bridge.call('python.run', {{source}}, {{onEvent: () => bridge.restart()}}).catch({FAILURE})",
+        "(source) => bridge.call('python.run', {source}, {onEvent: () => bridge.restart()})"
+        f".catch({FAILURE})",
         source,
     )
     assert failure["kind"] == "restarted"

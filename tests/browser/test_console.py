@@ -79,9 +79,7 @@ def test_a_transaction_that_throws_commits_nothing_and_rethrows_the_same_error(p
 def test_a_conflict_carries_both_sides(page, repo):
     page.evaluate("fs.readFile('README.md')")
     repo.push({"README.md": "theirs\ntwo\nthree\n"}, "Outside")
-    failure = page.evaluate(
-        r"fs.writeFile('README.md', 'ours\ntwo\nthree\n').catch((e) => [e.kind, e.details])"
-    )
+    failure = page.evaluate(r"fs.writeFile('README.md', 'ours').catch((e) => [e.kind, e.details])")
     [file] = failure[1]["files"]
     assert (failure[0], file["ours"][:4], file["theirs"][:6]) == ("conflict", "ours", "theirs")
 

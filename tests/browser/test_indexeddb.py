@@ -65,7 +65,8 @@ dice, model, differences = random.Random(1), MemoryStore(), []
 keys = ["a", "a/", "a/1", "a/10", "a/2", "a0", "a/\\ufb01", "a/🙂", "b/é", "b/\\0"]
 for step in range(150):
     prefix = dice.choice(["", "a", "a/", "a/1", "b/", "c"])
-    writes = {key: dice.choice([None, b"", dice.randbytes(9)]) for key in dice.sample(keys, dice.randrange(4))}
+    chosen = dice.sample(keys, dice.randrange(4))
+    writes = {key: dice.choice([None, b"", dice.randbytes(9)]) for key in chosen}
     seen = []
     for each in (store, model):
         await (each.write(writes, durable=bool(step % 2)) if step % 10 else each.drop(prefix))

@@ -37,9 +37,9 @@ def pinned_files(root: Path) -> dict[str, str]:
 
 
 def fetch_missing(root: Path, into: Path) -> None:
-    """Bring `into`/vendor up to the pins of the app at `root`. Wheels go first: npm may be absent."""
+    """Fetch what the app at `root` lacks, into `into`/vendor. Wheels go first: npm may be absent."""
     pins = read_pins(root)
-    present = intact_files(into, pinned_files(root)).keys()
+    present = intact_files(root, pinned_files(root)).keys()
     missing = {
         f"{name}=={pin['version']}": pin
         for name, pin in pins["wheels"].items()

@@ -62,9 +62,14 @@ def shared_scope() -> Iterator[int]:
         del _scopes[scope]
 
 
-async def prepare() -> None:
-    """All that must happen before the page is told that Python is ready."""
-    await load_packages(*(name for name, pin in PINS.items() if pin["at_start"]))
+async def prepare() -> str | None:
+    """Load what an agent needs in order to start. Gives the reason, if that fails."""
+    try:
+        await load_packages(*(name for name, pin in PINS.items() if pin["at_start"]))
+    except TabloopError as error:
+        return str(error)
+    import_module("tabloop.worker.runs")
+    return None
 
 
 def receive(text: str, marker: str, buffers: Any) -> None:

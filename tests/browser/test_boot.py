@@ -1,0 +1,66 @@
+"""The bytecode cache: it spares compiling, and never decides what runs."""
+
+import json
+
+import pytest
+
+from tests.chromium import python
+
+CACHED = "caches.open('tabloop').then((cache) => cache.match('bytecode'))"
+
+IS_COMPILED_AGAIN = """
+import sys
+compiled = []
+sys.addaudithook(lambda event, args: event == "compile" and compiled.append(args[1]))
+import colorsys
+any(str(name).endswith("colorsys.py") for name in compiled)
+"""
+
+
+def test_a_module_that_one_visit_compiled_is_not_compiled_by_the_next(new_profile):
+    profile = new_profile()
+    first = profile.console()
+    seal = f"{CACHED}.then((response) => response.headers.get('ETag'))"
+    before = first.evaluate(seal)
+    assert python(first, IS_COMPILED_AGAIN) is True
+    while first.evaluate(seal) == before:
+        first.wait_for_timeout(100)
+    assert python(profile.console(), IS_COMPILED_AGAIN) is False
+
+
+def test_a_new_release_replaces_changed_modules_and_drops_those_that_are_gone(app):
+    sources = app.context.request.get(app.app_url + "py/sources.json").json()
+
+    def visit(**modules):
+        release = sources | {f"tabloop/{name}.py": text for name, text in modules.items()}
+        release["tabloop/__init__.py"] += f"\nfrom tabloop import {', '.join(modules)}"
+        app.context.route("**/py/sources.json", lambda route: route.fulfill(body=json.dumps(release)))
+        page = app.console()
+        saved = page.evaluate(f"{CACHED}.then((r) => r.text()).then((text) => text.includes('/gone.py'))")
+        return python(page, "import tabloop\ntabloop.changed.NUMBER"), saved
+
+    assert visit(changed="NUMBER = 1", gone="") == (1, True)
+    assert visit(changed="NUMBER = 2") == (2, False)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "bytes.fill(255, 1000, 9000)",
+        "headers.set('ETag', headers.get('ETag').replace(/^\\S+/, '0.1.0'))",
+    ],
+    ids=["altered bytes", "another Pyodide's"],
+)
+def test_a_cache_that_cannot_be_trusted_gives_a_normal_start_and_is_made_again(app, damage):
+    page = app.console()
+    page.evaluate(f"""async () => {{
+        const response = await {CACHED};
+        const [bytes, headers] = [await response.bytes(), new Headers(response.headers)];
+        {damage};
+        await (await caches.open("tabloop")).put("bytecode", new Response(bytes, {{headers}}));
+    }}""")
+    usable = "import('./static/runtime/bytecode.js').then((cache) => cache.loadBytecode()).then(Boolean)"
+    assert page.evaluate(usable) is False
+    page.close()
+    page = app.console()
+    assert (python(page, "1 + 1"), page.evaluate(usable)) == (2, True)
