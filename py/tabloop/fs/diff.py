@@ -1,13 +1,11 @@
 """Changes as people read them and as `git apply` takes them."""
 
-import base64
-import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from tabloop.forges.base import SUBMODULE, blob_sha
+from tabloop.forges.patch import literal, quoted
 from tabloop.fs.content import is_binary
 from tabloop.fs.draft import Blob
 from tabloop.fs.lines import Hunk, hunks, split_lines
@@ -49,7 +47,7 @@ def patch(path: str, old: Blob | None, new: Blob | None) -> bytes:
     if old and new and old.mode[:3] != new.mode[:3]:
         return patch(path, old, None) + patch(path, None, new)  # git's way to turn a link into a file
     before, after = old.data if old else b"", new.data if new else b""
-    parts = [b"diff --git %s %s\n" % (_quoted("a/" + path), _quoted("b/" + path)), _mode_change(old, new)]
+    parts = [b"diff --git %s %s\n" % (quoted("a/" + path), quoted("b/" + path)), _mode_change(old, new)]
     if new and not old:
         parts.append(f"new file mode {new.mode}\n".encode())
     if old and not new:
@@ -60,7 +58,7 @@ def patch(path: str, old: Blob | None, new: Blob | None) -> bytes:
         shas = [blob_sha(side.data) if side else "0" * 40 for side in (old, new)]
         parts.append(f"index {shas[0]}..{shas[1]}\n".encode())
     if is_binary(before) or is_binary(after):
-        return b"".join([*parts, b"GIT binary patch\n", *_literal(after), *_literal(before)])
+        return b"".join([*parts, b"GIT binary patch\n", *literal(after), *literal(before)])
     return b"".join([*parts, _names(path, old, new), *_unified(before, after)])
 
 
@@ -74,14 +72,9 @@ def _mode_change(old: Blob | None, new: Blob | None) -> bytes:
 
 def _names(path: str, old: Blob | None, new: Blob | None) -> bytes:
     end = b"\t" if " " in path else b""
-    before = _quoted("a/" + path) + end if old else b"/dev/null"
-    after = _quoted("b/" + path) + end if new else b"/dev/null"
+    before = quoted("a/" + path) + end if old else b"/dev/null"
+    after = quoted("b/" + path) + end if new else b"/dev/null"
     return b"--- %s\n+++ %s\n" % (before, after)
-
-
-def _quoted(path: str) -> bytes:
-    escaped, count = re.subn(rb'[\0-\x1f\x7f"\\]', lambda odd: b"\\%03o" % ord(odd[0]), path.encode())
-    return b'"%s"' % escaped if count else escaped
 
 
 def _unified(before: bytes, after: bytes) -> Iterator[bytes]:
@@ -112,14 +105,3 @@ def _range(start: int, length: int) -> bytes:
 def _marked(mark: bytes, lines: list[bytes]) -> Iterator[bytes]:
     for line in lines:
         yield mark + line + (b"" if line.endswith(b"\n") else b"\n\\ No newline at end of file\n")
-
-
-def _literal(data: bytes) -> Iterator[bytes]:
-    """Deflated, in base85 lines that each start with a letter for their length."""
-    lengths = b" ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
-    packed = zlib.compress(data)
-    yield b"literal %d\n" % len(data)
-    for start in range(0, len(packed), 52):
-        chunk = packed[start : start + 52]
-        yield b"%c%s\n" % (lengths[len(chunk)], base64.b85encode(chunk, pad=True))
-    yield b"\n"

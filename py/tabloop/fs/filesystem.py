@@ -8,12 +8,13 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, TypeVar
 
-from tabloop.errors import Conflict, NotFound, TabloopError
+from tabloop.errors import NotFound, TabloopError
 from tabloop.forges.base import BranchMoved, Commit, Forge, OnIntent, Repository, Tree
 from tabloop.fs import writes
 from tabloop.fs.branch import Branch
 from tabloop.fs.cache import Cache
 from tabloop.fs.content import refuse_lfs, to_bytes
+from tabloop.fs.direct import DirectAuthor
 from tabloop.fs.draft import Staged
 from tabloop.fs.paths import normalise
 from tabloop.fs.scope import Scope, bound, current_scope
@@ -46,9 +47,7 @@ class FileSystem:
     def __init__(self, forge: Forge, branch: str | None = None, *, store: Store | None = None) -> None:
         self.forge = forge
         self._branch = Branch(forge, branch or "", Cache(store or current_host().store))
-        self._direct = self.stage()
-        """Stages nothing: it remembers what was read and written outside any run."""
-        self._read_directly: set[str] = set()
+        self._direct = DirectAuthor(self._branch, {})
         self._queue = asyncio.Lock()
 
     @property
@@ -82,16 +81,16 @@ class FileSystem:
     async def refresh(self) -> None:
         """Take up the branch's new head. A file that was read earlier still merges when it is written."""
         await self._branch.refresh()
-        self._forget_unread()
+        self._direct.accept_head()
 
     async def read_file(self, path: str) -> File:
         async def read(view: View) -> File:
             real = await view.follow(normalise(path))
             if view.entry(real) is None:
-                self._note_read(view, real)
+                view.note_read(real)
             entry, data = view.file(real), await view.read(real)
             refuse_lfs(real, data)
-            self._note_read(view, real)
+            view.note_read(real)
             return File(normalise(path), data, entry.sha, len(data))
 
         return await self.look(read)
@@ -107,10 +106,9 @@ class FileSystem:
             folder, _, name = normalise(path).rpartition("/")
             real = normalise(f"{await view.follow(folder)}/{name}")
             found = view.entry(real) is not None or view.is_folder(real)
-            if not found:
-                self._note_read(view, real)
-            elif real in view.draft.seen and not view.draft.seen[real].entry and real not in view.draft.files:
-                view.draft.see(real, None)
+            seen = view.draft.last_seen(real)
+            if not found or (seen and not seen.entry):
+                view.note_read(real)  # whoever was told that it is missing means to create it, not replace it
             return found
 
         return await self.look(exists)
@@ -164,16 +162,16 @@ class FileSystem:
                 scope.put({path: each._replace(message=message or "") for path, each in changes.items()})
             return None
         async with self._queue:
-            stage = self._direct_stage()
+            stage = self._direct.begin()
             with self.staging(stage):
                 await self.apply(plan)
-            return await self._commit_directly(stage, message or writes.summary(stage))
+            return await self._direct.commit(stage, message or writes.summary(stage))
 
     @asynccontextmanager
     async def transaction(self, message: str) -> AsyncIterator["FileSystem"]:
         """Every write inside is one commit, or none. Inside a run or another transaction, it joins that."""
         outer = current_scope(self)
-        scope = Scope(outer.stage if outer else self._direct_stage(), outer)
+        scope = Scope(outer.stage if outer else self._direct.begin(), outer)
         try:
             with bound(self, scope):
                 yield self
@@ -182,7 +180,7 @@ class FileSystem:
             raise
         scope.state = "ended"
         if not outer:
-            await self._commit_directly(scope.stage, message)
+            await self._direct.commit(scope.stage, message)
 
     def stage(self, records: Mapping[str, bytes] = MappingProxyType({})) -> Stage:
         """A new stage, or one restored from what `Stage.unsaved` gave."""
@@ -203,40 +201,20 @@ class FileSystem:
         subject = undone.message.partition("\n")[0]
         message = f'Revert "{subject}"\n\nThis reverts commit {undone.sha}.'
         if commit := await stage.commit(message, on_intent=on_intent):
-            self._forget_unread()
+            self._direct.accept_head()
             return commit
         raise NotFound(f"Nothing of {sha[:7]} is left on {self.branch}, so there is nothing to undo.")
+
+    def take_seen(self) -> dict[str, bytes | None]:
+        """Records of what was read outside any run since the last call, for `restore_seen` after a restart."""
+        records = self._direct.reads.unsaved()
+        self._direct.reads.mark_saved(records)
+        return records
+
+    def restore_seen(self, records: Mapping[str, bytes]) -> None:
+        self._direct = DirectAuthor(self._branch, records)
 
     async def _view(self) -> View:
         await self._branch.open()
         scope = current_scope(self)
-        return View(self._branch, scope.stage if scope else self._direct)
-
-    def _note_read(self, view: View, path: str) -> None:
-        view.draft.see(path, view.base(path))
-        if view.draft is self._direct:
-            self._read_directly.add(path)
-
-    def _forget_unread(self) -> None:
-        """Whoever moves the snapshot on purpose accepts what became of files that they only ever wrote."""
-        for path in self._direct.seen.keys() - self._read_directly:
-            self._direct.see(path, None)
-
-    def _direct_stage(self) -> Stage:
-        stage = self.stage()
-        stage.earlier = self._direct.seen
-        return stage
-
-    async def _commit_directly(self, stage: Stage, message: str) -> Commit | None:
-        self._read_directly.update(stage.seen)
-        written = list(stage.paths)
-        try:
-            commit = await stage.commit(message)
-        except Conflict as conflict:
-            # The snapshot has moved on, and a bare retry must not take that for consent to overwrite.
-            for path in set(conflict.paths) & set(written):
-                self._direct.see(path, stage.files[path].base)
-            raise
-        for path in {*written, *stage.seen}:
-            self._direct.see(path, stage.seen.get(path))
-        return commit
+        return View(self._branch, scope.stage if scope else self._direct.reads)

@@ -38,6 +38,9 @@ class View:
         staged = self.draft.files.get(path)
         return staged.base if staged else self.snapshot.version(path)
 
+    def note_read(self, path: str) -> None:
+        self.draft.see(path, self.base(path))
+
     def files(self, folder: str = "") -> Tree:
         """Everything below `folder`, in order."""
         tree = self.snapshot.tree

@@ -1,6 +1,5 @@
 """What each kind of write stages, and what it refuses."""
 
-
 from tabloop.errors import TabloopError
 from tabloop.forges.base import EXECUTABLE, FILE, SUBMODULE, BranchMoved, Commit
 from tabloop.fs.branch import Branch, Version, all_read
