@@ -30,6 +30,7 @@ SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 20000
 [repository]
 ROOT = {folder}/repositories
+DEFAULT_REPO_UNITS = repo.code,repo.issues,repo.pulls
 [security]
 INSTALL_LOCK = true
 MIN_PASSWORD_LENGTH = 1
@@ -42,8 +43,6 @@ ENABLED = false
 [picture]
 DISABLE_GRAVATAR = true
 ENABLE_FEDERATED_AVATAR = false
-[actions]
-ENABLED = false
 [log]
 LEVEL = Warn
 """
@@ -150,6 +149,9 @@ class GiteaRepo(BareRepo):
         while was_empty and self.api("GET", "")["empty"]:  # Gitea takes note of a push in the background.
             time.sleep(0.05)
         return sha
+
+    def protect(self, branch=None):
+        self.api("POST", "/branch_protections", {"rule_name": branch or self.default_branch})
 
     def add_issue(self, title, body="", *, author="owner", labels=(), assignees=()):
         known = {label["name"]: label["id"] for label in self.api("GET", "/labels")}

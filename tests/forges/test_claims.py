@@ -1,0 +1,48 @@
+import asyncio
+
+import pytest
+
+from tabloop.errors import Busy
+from tabloop.forges import open_hub
+
+
+@pytest.fixture(params=["github", "gitea", "gogs"])
+def place(request):
+    """The config of a repository that has an issue 1."""
+    server = request.getfixturevalue(request.param)
+    repo = server if request.param == "gogs" else server.create_repo({"a": "1"})
+    repo.add_issue("Title")
+    yield repo.config("bot")
+    if request.param != "gogs":
+        assert list(repo.branches()) == ["main"]
+
+
+async def race(config, holders):
+    results = await asyncio.gather(
+        *(open_hub(config).claims.take(1, h) for h in holders), return_exceptions=True
+    )
+    [winner] = [result for result in results if not isinstance(result, Busy)]
+    return winner.holder
+
+
+async def test_one_rival_wins_a_free_claim_and_one_an_expired_claim_and_nothing_is_left(network, place):
+    hub = open_hub(place)
+    first = await race(place, "abc")
+    await hub.claims.take(1, first, seconds=-1)
+    second = await race(place, "def")
+
+    await hub.claims.release(1, first)
+    with pytest.raises(Busy, match=r"issue #1.*expire at 20\d\d-.* UTC"):
+        await hub.claims.take(1, first)
+    await hub.claims.release(1, second)
+    assert await hub.comments(1) == []
+
+
+async def test_lost_replies_neither_lose_a_claim_nor_leave_one(network, place):
+    hub = open_hub(place)
+    network.lose_next_reply("POST", "/git/refs|/contents|/comments")
+    claim = await hub.claims.take(1, "run", seconds=60)
+    assert (await hub.claims.take(1, "run", seconds=600)).expires > claim.expires
+    network.lose_next_reply("DELETE", "")
+    await hub.claims.release(1, "run")
+    assert await hub.comments(1) == []
