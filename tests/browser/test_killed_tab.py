@@ -7,7 +7,7 @@ from tests.core.scripts import action
 from tests.crashes.scenario import BRANCH, Scenario, Tripwire
 from tests.support import ROOT, serving
 
-# What a person does, and does again after a crash: go on with the run if there is one, and propose what it made.
+# What a person does, and again after a crash: go on with the run if there is one, and propose what it made.
 FINISH = """async ({ effect, branch }) => {
     const tools = [{ name: "notify", execute: async () => void (await fetch(effect)) }];
     const [stored] = await bridge.call("runs.past");

@@ -71,5 +71,5 @@ def positive_float(text: str) -> float:
     except ValueError:
         number = 0
     if not number > 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not an amount above zero, such as 0.50")
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above zero")
     return number

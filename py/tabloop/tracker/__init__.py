@@ -1,0 +1,1 @@
+"""An issue queue that agents share over MCP. CPython only."""

@@ -1,0 +1,118 @@
+"""Work off a tracker's queue: claim an issue, turn it into a pull request, and complete it with the link.
+
+An issue that fails goes back with the reason, and this worker does not try it again. The work is unattended:
+what is not allowed with --allow is denied. A tracker's token goes in TABLOOP_TRACKER_TOKEN.
+"""
+
+import argparse
+import asyncio
+import os
+import socket
+from contextlib import suppress
+
+from tabloop.agents.workflow import Workflow
+from tabloop.agents.workflow.tasks import implement_task, review_task
+from tabloop.cli import issues, options
+from tabloop.cli.progress import printable
+from tabloop.cli.settings import load_settings
+from tabloop.errors import TabloopError
+from tabloop.hosts import current_host
+from tabloop.hosts.secrets import guard
+from tabloop.tracker.client import Tracker, connect
+from tabloop.tracker.records import CLASSIFICATIONS, Issue
+
+POLL_SECONDS = 5
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tracker", required=True, metavar="URL", help="such as http://127.0.0.1:3000")
+    parser.add_argument("--repo", metavar="OWNER/NAME", help="or its address (default: GITHUB_REPOSITORY)")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--review", action="store_true", help="review completed issues: close or return each")
+    which.add_argument("--classification", choices=CLASSIFICATIONS, help="take only issues of this kind")
+    parser.add_argument("--wait", action="store_true", help="wait for more when the queue is empty")
+    issues.add_work_flags(parser)
+
+
+async def main(args: argparse.Namespace) -> int:
+    load_settings(args.repo, args.env_file)
+    flow = Workflow(options.repository_config(args), issues.workflow_options(args, unattended=True))
+    await flow.project.repository()  # A wrong token should claim nothing.
+    token = current_host().environment.get("TABLOOP_TRACKER_TOKEN", "").strip()
+    guard(token)
+    async with connect(args.tracker, token) as tracker:
+        worker = _Worker(tracker, flow, args)
+        await asyncio.gather(*(worker.work() for _ in range(args.parallel)))
+    return 1 if worker.failed else 0
+
+
+class _Worker:
+    def __init__(self, tracker: Tracker, flow: Workflow, args: argparse.Namespace) -> None:
+        self.tracker, self.flow, self.args = tracker, flow, args
+        self.name = f"tabloop@{socket.gethostname()}:{os.getpid()}"
+        self.failed: set[str] = set()
+        self._give_back = "complete_issue" if args.review else "return_issue"
+        self._claiming = asyncio.Lock()
+
+    async def work(self) -> None:
+        while True:
+            self.flow.project.require_money()
+            async with self._claiming:
+                issue = await self._claim()
+            if issue:
+                await self._attend_to(issue)
+            elif self.args.wait:
+                await asyncio.sleep(POLL_SECONDS)
+            else:
+                return
+
+    async def _claim(self) -> Issue | None:
+        kind, status = self.args.classification, "completed" if self.args.review else "created"
+        if self.failed:
+            waiting = await self.tracker.call("list_issues", status=status, classification=kind)
+            if all(issue["id"] in self.failed for issue in waiting["issues"]):
+                return None
+        # The tracker hands out the oldest, so the way past a failed issue is to hold it for a moment.
+        tool, passed_over = "get_next_review_item" if self.args.review else "get_next_issue", []
+        issue: Issue | None
+        while (issue := await self.tracker.call(tool, agent=self.name, classification=kind)) and issue[
+            "id"
+        ] in self.failed:
+            passed_over.append(issue)
+        for each in passed_over:
+            await self._report(each, self._give_back, "Passed over, having failed here before.")
+        return issue
+
+    async def _attend_to(self, issue: Issue) -> None:
+        try:
+            await (self._review(issue) if self.args.review else self._implement(issue))
+        except TabloopError as error:
+            self.failed.add(issue["id"])
+            await self._report(issue, self._give_back, str(error))
+        except BaseException:
+            with suppress(TabloopError, TimeoutError):
+                await asyncio.wait_for(self._report(issue, self._give_back, "The worker was stopped."), 5)
+            raise
+
+    async def _implement(self, issue: Issue) -> None:
+        fields = {name: issue[name] for name in ("id", "title", "description", "classification")}
+        comments = [f"{comment.get('agent')}: {comment.get('text')}" for comment in issue["comments"]]
+        result = await implement_task(self.flow, **fields, comments=comments)
+        if not result.success:
+            raise TabloopError(f"{result.error}\n\n{result.pr_url or ''}".strip())
+        await self._report(issue, "complete_issue", f"{result.pr_url}\n\n{result.output}")
+
+    async def _review(self, issue: Issue) -> None:
+        result = await review_task(
+            self.flow, **{name: issue[name] for name in ("id", "title", "description")}
+        )
+        if not result.success:
+            raise TabloopError(f"The review failed. {result.error}")
+        if result.metadata["approved"]:
+            await self._report(issue, "close_issue", result.output, resolution="closed")
+        else:
+            await self._report(issue, "return_issue", result.output)
+
+    async def _report(self, issue: Issue, tool: str, comment: str, **more: str) -> None:
+        moved = await self.tracker.call(tool, issue_id=issue["id"], comment=comment, agent=self.name, **more)
+        print(printable(f"{issue['title']} ({issue['id']}) is {moved['status']}: {comment}"), flush=True)
