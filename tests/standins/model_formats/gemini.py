@@ -5,7 +5,7 @@ import re
 from tests.standins.model_formats.common import Refusal, pieces, require, seal
 
 PATH = re.compile(r"/v1beta/models/([^/:]+):(?:streamGenerateContent\?alt=sse|generateContent\?.*)")
-HEADERS = {"x-goog-api-key", "x-goog-api-client"}
+HEADERS = {"x-goog-api-key"}
 KEY_HEADER = "x-goog-api-key"
 BAD_KEY = (400, "API key not valid. Please pass a valid API key.")
 UNSIGNED = "skip_thought_signature_validator"
@@ -91,3 +91,9 @@ def events(request, turn):
 def chunk(parts, finish_reason=None, **fields):
     ending = {"finishReason": finish_reason} if finish_reason else {}
     return {"candidates": [{"content": {"role": "model", "parts": parts}, **ending, **fields}]}
+
+
+def whole(chunks):
+    """The answer to a request that does not stream."""
+    parts = [part for one in chunks for part in one["candidates"][0]["content"]["parts"]]
+    return chunks[-1] | chunk(parts, chunks[-1]["candidates"][0].get("finishReason"))

@@ -11,16 +11,19 @@ from typing import Any
 
 
 class _Anything(type):
-    """A class with every attribute, each such a class too: enough to subclass, annotate or decorate with."""
+    """A class with every attribute, each such a class too: enough to subclass, catch or annotate with."""
 
     def __getattr__(cls, name: str) -> Any:
         return _attribute(name)
+
+    def __iter__(cls) -> Iterator[Any]:
+        return iter(())
 
 
 def _attribute(name: str) -> Any:
     if name.startswith("__"):
         raise AttributeError(name)
-    return _Anything(name, (), {"__init__": lambda *arguments, **options: None})
+    return _Anything(name, (Exception,), {"__init__": lambda *arguments, **options: None})
 
 
 class _Finder(MetaPathFinder, Loader):

@@ -1,0 +1,122 @@
+"""Gemini through the google-generativeai package, with the tag protocol.
+
+The package writes each request and reads each answer, but tabloop carries them. The package's own connection
+would block the tab, could not be stopped, and would take the key along on a redirect.
+"""
+
+import io
+import json
+import warnings
+from contextlib import ExitStack
+from typing import Any
+
+from tabloop.errors import TabloopError
+from tabloop.hosts import IN_BROWSER
+from tabloop.models.base import Prompt
+from tabloop.models.draft import Draft
+from tabloop.models.gemini import Gemini, Reader, contents
+from tabloop.models.providers import Provider
+from tabloop.models.remote import Json
+
+_WHEELS = (
+    "google-generativeai",
+    "google-ai-generativelanguage",
+    "google-api-core",
+    "google-auth",
+    "googleapis-common-protos",
+    "proto-plus",
+    "protobuf",
+    "requests",
+    "typing-extensions",
+)
+# Imported, but needed only for gRPC, service accounts, uploads and tools. Most cannot run in a tab.
+_UNUSED = (
+    "cryptography",
+    "googleapiclient",
+    "grpc",
+    "httplib2",
+    "pyasn1",
+    "pyasn1_modules",
+    "pydantic",
+    "tqdm",
+)
+
+
+class GeminiSdk(Gemini):
+    def __init__(
+        self, provider: Provider, model_id: str, base_url: str, api_key: str | None, protocol: str | None
+    ) -> None:
+        if protocol == "native":
+            raise TabloopError(
+                f"gemini-sdk has only the tag protocol. For native calls use gemini:{model_id}."
+            )
+        super().__init__(provider, model_id, base_url, api_key, "tags")
+
+    async def _stream(self, prompt: Prompt, draft: Draft) -> None:
+        genai = await _import_sdk()
+        courier = _Courier()
+        model = genai.GenerativeModel(self._model_id, system_instruction=prompt.system or None)
+        model._client = courier.client()
+        turns = contents(prompt.messages)
+
+        def read(answer: Json) -> None:
+            courier.answer = answer
+            parsed = model.generate_content(turns)._result
+            fields = type(parsed).to_json(parsed, use_integers_for_enums=False)
+            Reader(self.name, draft).read(json.loads(fields))
+
+        try:
+            model.generate_content(turns)
+        except _Written as request:
+            path, body = request.path, request.body
+        await self._post(path, body, read)
+
+
+class _Written(Exception):
+    """Carries the request out of the package, in place of sending it."""
+
+    def __init__(self, path: str, body: Json) -> None:
+        self.path = path
+        self.body = body
+
+
+class _Courier:
+    """A `requests` adapter. It takes the package's request; asked again, it gives the answer fetched since."""
+
+    answer: Json | None = None
+
+    def client(self) -> Any:
+        from google.ai.generativelanguage import GenerativeServiceClient
+
+        client = GenerativeServiceClient(transport="rest", client_options={"api_key": "added later"})
+        client.transport._session.adapters = {"": self}
+        return client
+
+    def send(self, request: Any, **options: object) -> Any:
+        import requests
+
+        if self.answer is None:
+            raise _Written(request.path_url.removeprefix("/v1beta"), json.loads(request.body))
+        response = requests.Response()
+        response.status_code, response.raw = 200, io.BytesIO(json.dumps(self.answer).encode())
+        return response
+
+
+async def _import_sdk() -> Any:
+    with ExitStack() as importing:
+        if IN_BROWSER:
+            from tabloop.hosts.browser.packages import load_packages
+            from tabloop.hosts.browser.placeholders import placeholders
+
+            await load_packages(*_WHEELS)
+            importing.enter_context(placeholders(*_UNUSED))
+        # It announces its own end of support at every import; the manual says so once.
+        importing.enter_context(warnings.catch_warnings(action="ignore", category=FutureWarning))
+        try:
+            import google.generativeai as genai
+        except ImportError as error:
+            raise TabloopError(
+                f"gemini-sdk needs a package that is missing ({error}). "
+                "Run `pip install google-generativeai==0.8.6`, or use gemini:NAME, which needs nothing."
+            ) from None
+    return genai
