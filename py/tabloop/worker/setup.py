@@ -1,0 +1,110 @@
+"""What the model form asks: which providers there are, whose key this is, and whether it works."""
+
+import secrets
+from dataclasses import asdict
+from typing import Any
+
+from tabloop.errors import Denied, TabloopError
+from tabloop.hosts import current_host
+from tabloop.models.providers import PROVIDERS, get_model, list_models
+from tabloop.worker.dispatch import operation
+
+_TRAINING = "Google may train on what a free key sends. For private code, use a key with billing switched on."
+_ADVICE = {
+    "gemini": _TRAINING,
+    "gemini-sdk": f"Downloads 23 MB. {_TRAINING}",
+    "ollama": "Ollama must allow this page: add its address to OLLAMA_ORIGINS.",
+    "openai-chat": "Any server that speaks Chat Completions and allows this page's origin (CORS).",
+}
+
+_KEY_PREFIXES = {
+    "gemini": ("AIza", "AQ."),
+    "anthropic": ("sk-ant-",),
+    "openrouter": ("sk-or-",),
+    "openai": ("sk-proj-", "sk-svcacct-"),
+}
+_GITHUB_PREFIXES = ("ghp_", "gho_", "ghu_", "ghs_", "github_pat_")
+
+
+@operation
+def providers() -> list[dict[str, Any]]:
+    """The default comes first."""
+    return [
+        {**asdict(provider), "advice": _ADVICE.get(provider.id, ""), "signs_in": provider.id == "openrouter"}
+        for provider in PROVIDERS.values()
+    ]
+
+
+@operation
+def provider_for(api_key: str, provider: str, base_url: str) -> str:
+    """The provider whose key this is, so that one pasted key is enough and goes to no other company."""
+    key, chosen = api_key.strip(), PROVIDERS[provider]
+    if key.startswith(_GITHUB_PREFIXES):
+        raise TabloopError("That is a GitHub token. It belongs under Repository; a model's key goes here.")
+    if not chosen.key_page or base_url not in ("", chosen.base_url):
+        return provider  # A server of the user's own may pass anyone's key on.
+    for owner, prefixes in _KEY_PREFIXES.items():
+        if key.startswith(prefixes) and PROVIDERS[owner].base_url != chosen.base_url:
+            return owner
+    if key.startswith("sk-") and provider.startswith("gemini"):
+        raise TabloopError(
+            "That is not a Gemini key, and several providers' keys look like it. Choose yours."
+        )
+    return provider
+
+
+@operation
+async def check_model(provider: str, name: str, base_url: str, api_key: str, protocol: str) -> dict[str, Any]:
+    """Test the connection by listing the models, which spends no quota, and work out what to save."""
+    chosen = PROVIDERS[provider]
+    base_url = base_url or chosen.base_url
+    api_key = api_key.strip() or _saved_key(provider, base_url)
+    if chosen.key_variable and base_url == chosen.base_url and not api_key:
+        raise Denied("Paste a key first." if chosen.key_page else "Give the server's base URL first.")
+
+    name = name.removeprefix(f"{provider}:") or chosen.default_model
+    models, problem = [], None
+    try:
+        models = await list_models(provider, base_url, api_key)
+    except TabloopError as error:
+        if not name:
+            raise
+        problem = {"kind": error.kind, "message": str(error)}
+    if not (name or models):
+        raise TabloopError("The server lists no models. Load one there, or type its name here.")
+
+    model = get_model(f"{provider}:{name or models[0]}", base_url=base_url, api_key=api_key)
+    settings = {"model": model.name, "api_key": api_key}
+    if model.settings["base_url"] != chosen.base_url:
+        settings["base_url"] = model.settings["base_url"]
+    if protocol:
+        settings["protocol"] = protocol
+    return {"settings": settings, "models": models, "problem": problem}
+
+
+def _saved_key(provider: str, base_url: str) -> str:
+    """Only for the provider and the address that it was saved with."""
+    saved = current_host().saved_model()
+    saved_url = saved.get("base_url", PROVIDERS[provider].base_url)
+    same = saved.get("model", "").partition(":")[0] == provider and saved_url.rstrip("/") == base_url.rstrip(
+        "/"
+    )
+    return saved.get("api_key", "") if same else ""
+
+
+@operation
+def begin_sign_in(return_page: str) -> dict[str, str]:
+    from tabloop.models.openrouter import start_sign_in
+
+    # OpenRouter also hands out codes that need no verifier, so it takes `state` to keep out a stranger's.
+    state = secrets.token_urlsafe()
+    return {**asdict(start_sign_in(f"{return_page}?state={state}")), "state": state}
+
+
+@operation
+async def end_sign_in(code: str | None, verifier: str) -> str:
+    from tabloop.models.openrouter import finish_sign_in
+
+    if not code:
+        raise Denied("The sign-in was not completed. Try again, or paste a key.")
+    return await finish_sign_in(code, verifier)

@@ -1,0 +1,152 @@
+import { highlighterFor } from "../explorer/highlight.js";
+import { call } from "../runtime/bridge.js";
+import { Component } from "../ui/component.js";
+import { button } from "../ui/controls.js";
+import { download, fill, h } from "../ui/dom.js";
+
+const MAX_BYTES = 2_000_000;
+const SMOOTH_MILLISECONDS = 16;
+const PAUSE_MILLISECONDS = 300;
+
+/** A text area with coloured text drawn behind it. Fires `input`, and `save` on Ctrl+S. */
+export class CodeEditor extends Component {
+  static observedAttributes = ["readonly"];
+
+  editable = false;
+  /** @type {Uint8Array} */
+  #original = new Uint8Array();
+  #originalText = "";
+  /** @type {import("../explorer/highlight.js").Highlighter | null} */
+  #highlight = null;
+  #colouringIsSlow = false;
+  #timer = 0;
+  #numbers = h("pre");
+  #colours = h("pre");
+  #area = h("textarea", {
+    wrap: "off",
+    spellcheck: false,
+    autocapitalize: "off",
+    autocorrect: false,
+    oninput: () => this.#redraw(),
+    onscroll: () => this.#follow(),
+    onkeydown: this.#saveOnShortcut.bind(this),
+  });
+  #layers = [
+    h("div", { class: "numbers", ariaHidden: "true" }, this.#numbers),
+    h(
+      "div",
+      { class: "text" },
+      h("div", { class: "colours", ariaHidden: "true" }, this.#colours),
+      this.#area,
+    ),
+  ];
+
+  constructor() {
+    super(import.meta.resolve("./code-editor.css"));
+  }
+
+  // A browser forgets how far an element was scrolled when it leaves the page.
+  connectedCallback() {
+    this.#follow();
+  }
+
+  attributeChangedCallback() {
+    this.#area.readOnly = this.hasAttribute("readonly");
+  }
+
+  get dirty() {
+    return this.editable && this.#area.value !== this.#originalText;
+  }
+
+  /** @param {{path: string, data: Uint8Array}} file */
+  open({ path, data }) {
+    const text = data.length > MAX_BYTES ? null : decode(data);
+    this.#original = data;
+    this.editable = text !== null;
+    if (text === null) {
+      fill(this.root, explainRefusal(path, data));
+      return;
+    }
+    // Opening what was just saved must not move the caret.
+    const caret = this.#area.selectionStart;
+    Object.assign(this.#area, { value: text, ariaLabel: path }).setSelectionRange(caret, caret);
+    this.#originalText = this.#area.value;
+    if (!this.root.contains(this.#area)) fill(this.root, this.#layers);
+    this.#redraw();
+    highlighterFor(path).then((highlight) => {
+      if (this.#original !== data) return;
+      this.#highlight = highlight;
+      this.#colour();
+    });
+  }
+
+  /**
+   * The file as edited, with its BOM, its line ends and every untouched byte.
+   * @returns {Promise<Uint8Array>}
+   */
+  async bytes() {
+    if (!this.dirty) return this.#original;
+    return call("editor.encode", { original: this.#original, text: this.#area.value.toWellFormed() });
+  }
+
+  focus() {
+    this.#area.focus();
+  }
+
+  #redraw() {
+    const count = this.#area.value.split("\n").length;
+    if (this.#numbers.dataset.count !== String(count)) {
+      this.#numbers.dataset.count = String(count);
+      this.#numbers.textContent = Array.from({ length: count }, (_, index) => index + 1).join("\n");
+    }
+    clearTimeout(this.#timer);
+    if (this.#colouringIsSlow) {
+      fill(this.#colours);
+      this.#timer = setTimeout(() => this.#colour(), PAUSE_MILLISECONDS);
+    } else this.#colour();
+  }
+
+  #colour() {
+    const start = performance.now();
+    fill(this.#colours, this.#highlight?.(this.#area.value));
+    this.#colouringIsSlow = performance.now() - start > SMOOTH_MILLISECONDS;
+  }
+
+  #follow() {
+    const { scrollLeft, scrollTop } = this.#area;
+    this.#colours.style.translate = `${-scrollLeft}px ${-scrollTop}px`;
+    this.#numbers.style.translate = `0 ${-scrollTop}px`;
+  }
+
+  /** @param {KeyboardEvent} event */
+  #saveOnShortcut(event) {
+    if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    this.emit("save");
+  }
+}
+
+/** Null for what a text area would damage. @param {Uint8Array} data */
+function decode(data) {
+  try {
+    return data.includes(0) ? null : new TextDecoder("utf-8", { fatal: true }).decode(data);
+  } catch {
+    return null;
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {Uint8Array} data
+ */
+function explainRefusal(path, data) {
+  const reason =
+    data.length > MAX_BYTES
+      ? `This file is over ${MAX_BYTES / 1e6} MB, too large to edit here.`
+      : "This file is binary or not UTF-8, so editing it here would damage it.";
+  const save = () => download(path.slice(path.lastIndexOf("/") + 1), data.slice());
+  const label = `Download (${data.length.toLocaleString()} bytes)`;
+  return h("div", { class: "empty grow" }, h("p", {}, reason), button(label, save, { icon: "download" }));
+}
+
+customElements.define("code-editor", CodeEditor);

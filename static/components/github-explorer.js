@@ -1,0 +1,252 @@
+import { GitHubFileSystem } from "../api/files.js";
+import { OpenFile } from "../explorer/open-file.js";
+import { Tree } from "../explorer/tree.js";
+import { call } from "../runtime/bridge.js";
+import { loadGitHubFSConfig, readSetting, settings } from "../runtime/settings.js";
+import { exactInput, form } from "../setup/fields.js";
+import { Outcome } from "../setup/outcome.js";
+import { Component } from "../ui/component.js";
+import { button, errorNote, field, iconButton, openDialog } from "../ui/controls.js";
+import { fill, h } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+
+/** @import { RepositoryConfig } from "../runtime/settings.js" */
+
+const STYLES = ["../review/changes.css", "../review/diff.css", "./github-explorer.css"];
+
+/** Browses and edits a repository. Fires `file-selected` and `file-saved`, with the path in `detail.id`. */
+export class GitHubExplorer extends Component {
+  /** @type {RepositoryConfig | null} */
+  #config = null;
+  /** @type {GitHubFileSystem | undefined} */
+  #fs;
+  #madeFrom = "";
+  #refreshing = Promise.resolve(true);
+  #place = "";
+  #writable = false;
+  /** Files by place and path. Those with unsaved edits stay, whatever is opened next. @type {Map<string, OpenFile>} */
+  #files = new Map();
+  /** @type {OpenFile | undefined} */
+  #shown;
+  #wanted = "";
+
+  #title = h("div", { class: "row grow" });
+  #create = iconButton("plus", "New file", () => this.#askForPath());
+  #query = exactInput({
+    type: "search",
+    placeholder: "Go to file",
+    ariaLabel: "Go to file",
+    oninput: () => this.#list(),
+  });
+  #drafts = h("div", { class: "drafts" });
+  #nothing = h("p", { class: "empty", hidden: true });
+  #outcome = new Outcome();
+  #main = h("div", { class: "main" });
+  #tree = new Tree({
+    list: (folder, start) => this.#ask("explorer.rows", { folder, start, query: this.#query.value }),
+    open: (path) => this.open(path),
+    fail: (error) => this.#outcome.show(errorNote(error)),
+  });
+
+  constructor() {
+    super(...STYLES.map((sheet) => import.meta.resolve(sheet)));
+    const refresh = iconButton("loop", "Refresh", () => this.refresh());
+    const side = h(
+      "div",
+      { class: "side" },
+      h("div", { class: "row bar" }, this.#title, this.#create, refresh),
+      this.#query,
+      this.#drafts,
+      h("div", { class: "scroller" }, this.#tree.element, this.#nothing),
+    );
+    fill(this.root, h("div", { class: "panes" }, side, this.#main), this.#outcome.element);
+    this.#show(undefined);
+  }
+
+  connectedCallback() {
+    // Set before this class was defined, it would hide the setter.
+    if (Object.hasOwn(this, "config")) {
+      this.#config = this.config;
+      Reflect.deleteProperty(this, "config");
+    }
+    this.listen(settings, "change", () => this.#configure());
+    this.listen(window, "beforeunload", (event) => {
+      if ([...this.#files.values()].some((file) => file.unsaved)) event.preventDefault();
+    });
+    this.#configure();
+  }
+
+  /** The repository to show. Left null, it is the saved one. */
+  get config() {
+    return this.#config;
+  }
+
+  set config(config) {
+    this.#config = config;
+    if (this.isConnected) this.#configure();
+  }
+
+  /** Takes up the branch's new head. */
+  async refresh() {
+    const fs = this.#fs;
+    this.#refreshing = this.#outcome.of("Loading the files…", async () => {
+      const { place, branch, repository } = await this.#ask("explorer.refresh");
+      if (fs !== this.#fs) return;
+      const moved = place !== this.#place;
+      [this.#place, this.#writable] = [place, repository.can_push];
+      this.#create.hidden = !this.#writable;
+      const name = h(
+        "strong",
+        { class: "truncate", title: `${repository.name}, ${branch}` },
+        repository.name,
+      );
+      fill(
+        this.#title,
+        name,
+        h("span", { class: "badge truncate" }, this.#writable ? branch : `${branch}, read only`),
+      );
+      if (moved) this.#tree.expanded.clear();
+      await this.#list();
+      const shown = moved ? undefined : this.#shown;
+      this.#show(shown);
+      if (shown && !shown.unsaved) await this.#reread(shown);
+    });
+    await this.#refreshing;
+  }
+
+  /** @param {string} path */
+  async open(path) {
+    this.#wanted = path;
+    this.emit("file-selected", { id: path });
+    await this.#refreshing;
+    await this.#outcome.of("Opening…", async () => {
+      const kept = this.#files.get(this.#place + path);
+      const file = kept?.unsaved ? kept : this.#view(await this.#ask("explorer.read", { path }), false);
+      if (this.#wanted === path) this.#show(file);
+    });
+  }
+
+  #configure() {
+    const saved = readSetting("github-explorer-config") ?? loadGitHubFSConfig() ?? { forge: "workspace" };
+    const config = this.#config ?? saved;
+    // A config without a token uses the saved one, so a new token counts as a change.
+    const madeFrom = JSON.stringify([config, loadGitHubFSConfig()?.auth]);
+    if (madeFrom === this.#madeFrom) return;
+    this.#madeFrom = madeFrom;
+    this.#fs = new GitHubFileSystem(config);
+    // Until it is known where the new config leads, nothing of the old place may be saved into it.
+    this.#place = "";
+    this.#create.hidden = this.#tree.element.hidden = this.#nothing.hidden = true;
+    fill(this.#title, h("strong", {}, "Files"));
+    this.#show(undefined);
+    this.refresh();
+  }
+
+  /**
+   * @param {string} operation
+   * @param {object} [params]
+   */
+  #ask(operation, params) {
+    return call(operation, { handle: this.#fs?.handle, ...params });
+  }
+
+  async #list() {
+    await this.#tree.reload().catch((error) => this.#outcome.show(errorNote(error)));
+    this.#nothing.hidden = !this.#tree.element.hidden;
+    this.#nothing.textContent = this.#query.value ? "No file's path matches." : "No files yet.";
+  }
+
+  /** @param {OpenFile} file */
+  async #reread(file) {
+    try {
+      file.follow(await this.#ask("explorer.read", { path: file.path }));
+    } catch (error) {
+      if (this.#shown === file) this.#show(undefined);
+      if (Object(error).kind !== "not_found") throw error;
+    }
+  }
+
+  /**
+   * @param {import("../explorer/open-file.js").File} content
+   * @param {boolean} isNew
+   */
+  #view(content, isNew) {
+    const { path } = content;
+    const key = this.#place + path;
+    const close = () => {
+      this.#show(undefined);
+      this.#tree.focus();
+    };
+    /** @type {OpenFile} */
+    const file = new OpenFile(
+      content,
+      { isNew, writable: this.#writable },
+      {
+        ask: this.#ask.bind(this),
+        close,
+        saved: (exists) => {
+          isNew = false;
+          if (!exists && this.#shown === file) close();
+          this.#list().then(() => this.#show(this.#shown));
+          this.emit("file-saved", { id: path });
+        },
+        discard: () => {
+          this.#files.delete(key);
+          close();
+          if (!isNew) this.open(path);
+        },
+      },
+    );
+    this.#files.set(key, file);
+    return file;
+  }
+
+  /** @param {OpenFile | undefined} file */
+  #show(file) {
+    if (!file) fill(this.#main, h("p", { class: "empty" }, icon("file"), "Pick a file to read or edit it."));
+    else if (file !== this.#shown) {
+      fill(this.#main, file.element);
+      // In one column the tree has just gone from view, and the focus with it.
+      if (!this.#query.checkVisibility()) file.element.querySelector("button")?.focus();
+    }
+    this.#shown = file;
+    this.#tree.select(file?.path ?? "");
+    fill(this.#drafts);
+    for (const [key, other] of this.#files) {
+      if (other === file) continue;
+      if (!other.unsaved) this.#files.delete(key);
+      else if (key === this.#place + other.path) {
+        this.#drafts.append(
+          button(`Unsaved: ${other.path}`, () => this.open(other.path), {
+            icon: "edit",
+            class: "quiet small",
+          }),
+        );
+      }
+    }
+  }
+
+  #askForPath() {
+    const path = exactInput({ placeholder: "notes/idea.md" });
+    const outcome = new Outcome();
+    const create = async () => {
+      const content = await this.#ask("explorer.begin", { path: path.value.trim() });
+      const kept = this.#files.get(this.#place + content.path);
+      dialog.close();
+      this.#show(kept?.unsaved ? kept : this.#view(content, true));
+      this.#shown?.editor.focus();
+    };
+    const parts = [
+      field("Path", path, "Folders are made as needed."),
+      h("button", { class: "primary" }, "Create"),
+    ];
+    const dialog = openDialog(
+      this.root,
+      "New file",
+      form(() => outcome.of("Checking…", create), outcome, parts),
+    );
+    path.focus();
+  }
+}
+
+customElements.define("github-explorer", GitHubExplorer);

@@ -1,0 +1,222 @@
+import { call } from "../runtime/bridge.js";
+import { readSetting, settings, writeSetting } from "../runtime/settings.js";
+import { exactInput, form, Picker } from "../setup/fields.js";
+import { Outcome } from "../setup/outcome.js";
+import { canSignIn, signIn } from "../setup/sign-in.js";
+import { Component } from "../ui/component.js";
+import { button, field, note } from "../ui/controls.js";
+import { fill, h, link } from "../ui/dom.js";
+
+/**
+ * @typedef {{id: string, label: string, base_url: string, default_model: string, key_page: string | null,
+ *   advice: string, signs_in: boolean}} Provider
+ * @typedef {{settings: {model: string}, models: string[], problem: {kind: string, message: string} | null}} Check
+ */
+
+const SETTING = "tabloop-model";
+
+/** Chooses, tests and saves the model. With `compact`, only the key's field shows at first. */
+export class ModelForm extends Component {
+  /** @type {Provider[]} */
+  #providers = [];
+  #provider = h("select", { disabled: true, onchange: () => this.#choose(this.#provider.value) });
+  #key = exactInput({ type: "password", placeholder: "Paste a key", oninput: () => this.#onKey() });
+  #keyLabel = h("span", {}, "API key");
+  #model = new Picker("Model", "Test the connection to list the models.");
+  #baseUrl = exactInput({ type: "url", oninput: () => this.#describe() });
+  #protocol = h(
+    "select",
+    {},
+    h("option", { value: "" }, "Automatic"),
+    h("option", { value: "native" }, "Native function calls"),
+    h("option", { value: "tags" }, "Tags in the text"),
+  );
+  #advice = h("p", { class: "hint" }, "From Gemini, Anthropic, OpenAI or OpenRouter. Google may train on what a free key sends.");
+  #signIn = button("Sign in with OpenRouter", () => this.#getKeyBySignIn(), { icon: "external" });
+  #more = h("details");
+  #outcome = new Outcome();
+  #shownSettings = "";
+
+  constructor() {
+    super(import.meta.resolve("../setup/forms.css"));
+    this.#signIn.hidden = true;
+  }
+
+  connectedCallback() {
+    this.#draw(this.hasAttribute("compact"));
+    this.listen(settings, "change", () => this.#showSaved());
+    // The page itself reports a Python that does not start, and saving tries again.
+    this.#load().catch(() => {});
+  }
+
+  focus() {
+    this.#key.focus();
+  }
+
+  /** Saves a key that was typed but not yet saved. False if there is none, or it was refused. */
+  async save() {
+    return this.#key.value.trim() !== "" && this.#save();
+  }
+
+  /** @param {boolean} compact */
+  #draw(compact) {
+    const key = h("label", { class: "field grow" }, this.#keyLabel, this.#key);
+    const provider = field("Provider", this.#provider);
+    const server = h(
+      "div",
+      { class: "pair" },
+      field("Base URL", this.#baseUrl),
+      field("Tool calls", this.#protocol),
+    );
+    const save = h("button", { class: compact ? "" : "primary" }, compact ? "Save key" : "Save model");
+    const test = button("Test connection", () => this.#test());
+    if (compact) {
+      const choices = h("div", { class: "pair" }, provider, this.#model.element);
+      const buttons = h("div", { class: "row wrap" }, test, this.#signIn);
+      const more = h("div", { class: "stack" }, choices, server, buttons);
+      fill(this.#more, h("summary", { class: "small" }, "Other providers and models"), more);
+    } else fill(this.#more, h("summary", {}, "Server and protocol"), h("div", { class: "stack" }, server));
+    const parts = compact
+      ? [h("div", { class: "row beside" }, key, save), this.#advice, this.#more]
+      : [provider, key, this.#advice, this.#model.element, this.#more];
+    const buttons = !compact && h("div", { class: "row wrap" }, save, test, this.#signIn);
+    fill(
+      this.root,
+      form(() => this.#save(), this.#outcome, parts, buttons),
+    );
+  }
+
+  async #load() {
+    if (this.#providers.length > 0) return;
+    this.#providers = await call("setup.providers");
+    fill(this.#provider, ...this.#providers.map(({ id, label }) => h("option", { value: id }, label)));
+    this.#provider.disabled = false;
+    this.#showSaved();
+  }
+
+  #showSaved() {
+    const saved = readSetting(SETTING);
+    if (this.#providers.length === 0 || JSON.stringify(saved) === this.#shownSettings) return;
+    const first = this.#shownSettings === "";
+    this.#shownSettings = JSON.stringify(saved);
+    if (!first) this.#key.value = "";
+    if (saved) {
+      const [provider, ...name] = String(saved.model).split(":");
+      this.#provider.value = provider;
+      this.#model.input.value = name.join(":");
+      this.#baseUrl.value = saved.base_url ?? "";
+      this.#protocol.value = saved.protocol ?? "";
+    } else if (!first) {
+      this.#choose(this.#providers[0].id);
+      this.#outcome.show(null);
+    }
+    this.#describe();
+  }
+
+  get #chosen() {
+    return this.#providers.find(({ id }) => id === this.#provider.value) ?? this.#providers[0];
+  }
+
+  /** @param {string} provider */
+  #choose(provider) {
+    this.#provider.value = provider;
+    for (const control of [this.#model.input, this.#baseUrl, this.#protocol]) control.value = "";
+    this.#model.offer([]);
+    this.#describe();
+  }
+
+  #describe() {
+    if (this.#providers.length === 0) return;
+    const { id, label, base_url, default_model, key_page, advice, signs_in } = this.#chosen;
+    const saved = readSetting(SETTING);
+    const keyIsSaved =
+      saved?.api_key && saved.model?.split(":")[0] === id && (saved.base_url ?? "") === this.#baseUrl.value;
+    this.#keyLabel.textContent = key_page ? `${label} API key` : "API key (if the server wants one)";
+    this.#key.placeholder = keyIsSaved ? "Saved. Leave blank to keep it" : "Paste a key";
+    this.#model.input.placeholder = default_model || "The server's first";
+    this.#baseUrl.placeholder = base_url;
+    this.#signIn.hidden = !(signs_in && canSignIn);
+    if (!key_page || this.#baseUrl.value) this.#more.open = true;
+    fill(this.#advice, key_page && [link(key_page, "Get a key"), ". It stays in this browser. "], advice);
+  }
+
+  #onKey() {
+    // A key that fits nobody is explained on saving, not while it is half typed.
+    this.#recogniseKey().catch(() => {});
+  }
+
+  async #recogniseKey() {
+    await this.#load();
+    const typed = this.#typed();
+    const { api_key, provider, base_url } = typed;
+    const owner = await call("setup.provider_for", { api_key, provider, base_url });
+    if (owner !== provider && JSON.stringify(typed) === JSON.stringify(this.#typed())) this.#choose(owner);
+  }
+
+  #typed() {
+    return {
+      provider: this.#chosen.id,
+      name: this.#model.input.value.trim(),
+      base_url: this.#baseUrl.value.trim(),
+      api_key: this.#key.value,
+      protocol: this.#protocol.value,
+    };
+  }
+
+  /** @returns {Promise<Check>} */
+  async #check() {
+    try {
+      await this.#recogniseKey();
+    } catch (error) {
+      this.#more.open = true;
+      throw error;
+    }
+    const check = await call("setup.check_model", this.#typed());
+    this.#model.offer(check.models);
+    return check;
+  }
+
+  #test() {
+    return this.#outcome.of("Testing the connection…", async () => {
+      const { models, problem } = await this.#check();
+      if (problem) throw new Error(problem.message);
+      return note("success", `Connected. ${models.length} to pick from under Model.`);
+    });
+  }
+
+  async #save() {
+    let saved = false;
+    await this.#outcome.of("Testing the connection…", async () => {
+      const { settings, problem } = await this.#check();
+      // A key may be allowed to use models but not to list them.
+      const anyway = button("Save anyway", () =>
+        this.#outcome.of("Saving…", async () => this.#keep(settings)),
+      );
+      if (problem?.kind === "denied") return note("danger", h("p", {}, problem.message), anyway);
+      const done = this.#keep(settings);
+      saved = true;
+      return problem ? note("warning", `Saved, but the test failed. ${problem.message}`) : done;
+    });
+    return saved;
+  }
+
+  /** @param {Check["settings"]} chosen */
+  #keep(chosen) {
+    writeSetting(SETTING, chosen);
+    this.#key.value = "";
+    this.emit("model-saved", { model: chosen.model });
+    return note("success", `Saved. The agent will use ${chosen.model}.`);
+  }
+
+  async #getKeyBySignIn() {
+    const { id } = this.#chosen;
+    const signedIn = await this.#outcome.of("Finish signing in, in the other window…", async () => {
+      const key = await signIn();
+      if (this.#chosen.id !== id || this.#baseUrl.value) this.#choose(id);
+      this.#key.value = key;
+    });
+    if (signedIn) await this.#save();
+  }
+}
+
+customElements.define("model-form", ModelForm);

@@ -1,0 +1,163 @@
+import { call } from "../runtime/bridge.js";
+import { loadGitHubFSConfig, saveGitHubFSConfig, settings } from "../runtime/settings.js";
+import { exactInput, form, Picker } from "../setup/fields.js";
+import { Outcome } from "../setup/outcome.js";
+import { Component } from "../ui/component.js";
+import { button, field, note } from "../ui/controls.js";
+import { fill, h, link } from "../ui/dom.js";
+
+const SITES = {
+  github: "GitHub",
+  enterprise: "GitHub Enterprise",
+  gitea: "Gitea or Forgejo",
+  workspace: "This browser (no account)",
+};
+
+/** Chooses, tests and saves the repository. With none saved, the app works in the browser workspace. */
+export class RepositoryForm extends Component {
+  #site = h(
+    "select",
+    { onchange: () => this.#describe() },
+    Object.entries(SITES).map(([value, label]) => h("option", { value }, label)),
+  );
+  #server = exactInput({
+    type: "url",
+    placeholder: "https://git.example.com",
+    oninput: () => this.#describe(),
+  });
+  #serverField = field("Server address", this.#server);
+  #token = exactInput({ type: "password" });
+  #tokenHint = h("p", { class: "hint" });
+  #steps = h("ol", { class: "small" });
+  #repository = new Picker("Repository");
+  #branch = new Picker("Branch");
+  #email = exactInput({ type: "email", placeholder: "Your account's" });
+  #remote = h("div", { class: "stack" });
+  #local = note("info", "A small sample project, kept in this browser. Its commits go nowhere else.");
+  #test = button("Test connection", () => this.#outcome.of("Testing the connection…", () => this.#connect()));
+  #outcome = new Outcome();
+  #shownConfig = "";
+
+  constructor() {
+    super(import.meta.resolve("../setup/forms.css"));
+    Object.assign(this.#repository.input, {
+      placeholder: "owner/name, or its address",
+      onfocus: () => this.#suggest(this.#repository, "repositories.names"),
+      // A branch of the last repository would hide the one that a pasted address names.
+      oninput: () => Object.assign(this.#branch.input, { value: "" }),
+    });
+    Object.assign(this.#branch.input, {
+      placeholder: "The default branch",
+      onfocus: () => this.#suggest(this.#branch, "repositories.branches"),
+    });
+    fill(
+      this.#remote,
+      this.#serverField,
+      field("Token", this.#token),
+      this.#tokenHint,
+      h("details", {}, h("summary", { class: "small" }, "Make a token by hand"), this.#steps),
+      h("div", { class: "pair" }, this.#repository.element, this.#branch.element),
+      field("Email for commits (optional)", this.#email),
+    );
+    const buttons = h(
+      "div",
+      { class: "row wrap" },
+      h("button", { class: "primary" }, "Save repository"),
+      this.#test,
+    );
+    const parts = [field("Where the files live", this.#site), this.#remote, this.#local, buttons];
+    fill(
+      this.root,
+      form(() => this.#save(), this.#outcome, parts),
+    );
+  }
+
+  connectedCallback() {
+    this.listen(settings, "change", () => this.#showSaved());
+    this.#showSaved();
+  }
+
+  #showSaved() {
+    const saved = loadGitHubFSConfig() ?? {};
+    if (JSON.stringify(saved) === this.#shownConfig) return;
+    this.#shownConfig = JSON.stringify(saved);
+    if (saved.repo) this.#site.value = siteOf(saved);
+    else if (this.#site.value !== "workspace") this.#outcome.show(null);
+    this.#server.value = saved.api_url ?? "";
+    this.#token.value = "";
+    this.#repository.input.value = [saved.owner, saved.repo].filter(Boolean).join("/");
+    this.#repository.offer([]);
+    this.#branch.input.value = saved.branch ?? "";
+    this.#email.value = saved.email ?? "";
+    this.#describe();
+  }
+
+  #typed() {
+    const [repo, branch] = [this.#repository.input, this.#branch.input];
+    const controls = {
+      site: this.#site,
+      server: this.#server,
+      auth: this.#token,
+      repo,
+      branch,
+      email: this.#email,
+    };
+    return Object.fromEntries(Object.entries(controls).map(([name, { value }]) => [name, value.trim()]));
+  }
+
+  async #describe() {
+    const form = this.#typed();
+    const saved = loadGitHubFSConfig();
+    const sameServer =
+      saved && siteOf(saved) === form.site && (form.site === "github" || saved.api_url === form.server);
+    this.#token.placeholder = sameServer && saved.auth ? "Saved. Leave blank to keep it" : "Paste a token";
+    this.#remote.hidden = this.#test.hidden = form.site === "workspace";
+    this.#local.hidden = form.site !== "workspace";
+    this.#serverField.hidden = form.site === "github";
+    const purpose = "It stays in this browser. Without one, a public repository can be read but not changed.";
+    fill(this.#tokenHint, purpose);
+    const help = await call("repositories.token_help", { form }).catch(() => ({ url: "", steps: [] }));
+    fill(this.#tokenHint, help.url && [link(help.url, "Make a token"), ". "], purpose);
+    fill(this.#steps, ...help.steps.map((/** @type {string} */ step) => h("li", {}, step)));
+  }
+
+  /**
+   * Suggestions are a help, so their failures are left for the connection test to explain.
+   * @param {Picker} picker
+   * @param {string} operation
+   */
+  async #suggest(picker, operation) {
+    picker.offer(await call(operation, { form: this.#typed() }).catch(() => []));
+  }
+
+  #save() {
+    return this.#outcome.of("Testing the connection…", async () => {
+      if (this.#site.value !== "workspace") return this.#connect({ save: true });
+      saveGitHubFSConfig(null);
+      this.emit("repository-saved", { name: "the browser workspace" });
+      return note("success", "Saved. The agent will work in this browser.");
+    });
+  }
+
+  async #connect({ save = false } = {}) {
+    const { config, repository } = await call("repositories.check", { form: this.#typed() });
+    if (save) {
+      saveGitHubFSConfig(config);
+      this.emit("repository-saved", { name: repository.name });
+    }
+    const connected = `${save ? "Saved. " : ""}Connected to ${repository.name}, branch ${config.branch}.`;
+    if (repository.can_push) return note("success", connected);
+    const limit = config.auth
+      ? "You may not push to it, so changes go to your fork, as a pull request."
+      : "Without a token it is read only.";
+    return note("info", `${connected} ${limit}`);
+  }
+}
+
+/** @param {import("../runtime/settings.js").RepositoryConfig} config */
+function siteOf({ forge, api_url }) {
+  if (forge === "gitea" || forge === "workspace") return forge;
+  return api_url ? "enterprise" : "github";
+}
+
+customElements.define("repository-form", RepositoryForm);

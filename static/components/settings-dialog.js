@@ -1,0 +1,57 @@
+import { forgetSettings } from "../runtime/settings.js";
+import { McpForm } from "../setup/mcp-form.js";
+import { Component } from "../ui/component.js";
+import { button, iconButton } from "../ui/controls.js";
+import { fill, h } from "../ui/dom.js";
+import { Tabs } from "../ui/tabs.js";
+import { ModelForm } from "./model-form.js";
+import { RepositoryForm } from "./repository-form.js";
+
+const SECTIONS = { model: "Model", repository: "Repository", mcp: "MCP servers" };
+
+/** All the settings, and the button that forgets them. Fires `close`. */
+export class SettingsDialog extends Component {
+  #tabs = new Tabs();
+  #dialog = h("dialog", { ariaLabel: "Settings", onclose: () => this.dispatchEvent(new Event("close")) });
+  #forgotten = h("p", { class: "grow hint", role: "status" });
+
+  constructor() {
+    super(import.meta.resolve("./settings-dialog.css"));
+  }
+
+  /** @param {keyof typeof SECTIONS} section */
+  open(section = "model") {
+    // Drawn on first use, so that a closed dialog asks nothing of Python.
+    if (!this.#dialog.isConnected) this.#draw();
+    this.#forgotten.textContent = "Keys are kept in this browser only.";
+    this.#tabs.select(SECTIONS[section]);
+    this.#dialog.showModal();
+    /** @type {HTMLElement} */ (this.#tabs.list.querySelector("[aria-selected=true]")).focus();
+  }
+
+  #draw() {
+    const forms = { model: new ModelForm(), repository: new RepositoryForm(), mcp: new McpForm() };
+    const panels = Object.entries(forms).map(([section, form]) => {
+      const panel = h("div", {}, form);
+      this.#tabs.add(SECTIONS[/** @type {keyof typeof SECTIONS} */ (section)], panel);
+      return panel;
+    });
+    const close = iconButton("close", "Close", () => this.#dialog.close());
+    const forget = button("Forget all keys", () => this.#forget(), { icon: "trash", class: "danger" });
+    fill(
+      this.#dialog,
+      h("div", { class: "row heading" }, h("h2", { class: "grow" }, "Settings"), close),
+      this.#tabs.list,
+      h("div", { class: "panels" }, panels),
+      h("div", { class: "row footing" }, this.#forgotten, forget),
+    );
+    fill(this.root, this.#dialog);
+  }
+
+  #forget() {
+    forgetSettings();
+    this.#forgotten.textContent = "All keys and settings are forgotten. Runs and files are kept.";
+  }
+}
+
+customElements.define("settings-dialog", SettingsDialog);

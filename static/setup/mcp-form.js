@@ -1,0 +1,125 @@
+import { call } from "../runtime/bridge.js";
+import { loadGitHubFSConfig, readSetting, settings, writeSetting } from "../runtime/settings.js";
+import { Component } from "../ui/component.js";
+import { button, field, note } from "../ui/controls.js";
+import { fill, h } from "../ui/dom.js";
+import { form } from "./fields.js";
+import { Outcome } from "./outcome.js";
+
+/** @typedef {{name: string, trusted: boolean, tools: {name: string, description: string}[], error: string | null}} Server */
+
+const SETTING = "tabloop-mcp";
+const EXAMPLE = `{
+  "mcpServers": {
+    "tracker": {
+      "type": "http",
+      "url": "http://localhost:3000/mcp"
+    }
+  }
+}`;
+
+/** Edits the MCP servers, which are saved as typed: under "default", or under a repository's name. */
+export class McpForm extends Component {
+  #level = h("select", { onchange: () => this.#showLevel() });
+  #text = h("textarea", {
+    rows: 10,
+    placeholder: EXAMPLE,
+    spellcheck: false,
+    autocapitalize: "off",
+    oninput: () => this.#drafts.set(this.#level.value, this.#text.value),
+  });
+  /** What was typed but not saved, by level. @type {Map<string, string>} */
+  #drafts = new Map();
+  #outcome = new Outcome();
+
+  constructor() {
+    super(import.meta.resolve("./forms.css"));
+    const test = button("Test connection", () => this.#outcome.of("Connecting…", () => this.#test()));
+    const parts = [
+      h(
+        "p",
+        { class: "muted" },
+        "A run gets the tools of these servers. It asks before each call, unless you trust the server.",
+      ),
+      field("For", this.#level, "A repository's own list replaces the default one."),
+      field("Servers", this.#text, "The usual mcpServers JSON, with type http. Headers count as keys."),
+      h("div", { class: "row wrap" }, h("button", { class: "primary" }, "Save servers"), test),
+    ];
+    fill(
+      this.root,
+      form(() => this.#outcome.of("Saving…", () => this.#save()), this.#outcome, parts),
+    );
+  }
+
+  connectedCallback() {
+    this.listen(settings, "change", ({ detail }) => {
+      if (detail.key === null) {
+        this.#drafts.clear();
+        this.#outcome.show(null);
+      }
+      this.#listLevels();
+    });
+    this.#listLevels();
+  }
+
+  #listLevels() {
+    const config = loadGitHubFSConfig();
+    const current = config?.repo ? [[config.owner, config.repo].filter(Boolean).join("/")] : [];
+    const levels = [...new Set(["default", ...current, ...Object.keys(readSetting(SETTING) ?? {})])];
+    const shown = this.#level.value;
+    const options = levels.map((value) =>
+      h("option", { value }, value === "default" ? "Every repository" : value),
+    );
+    fill(this.#level, options).value = levels.includes(shown) ? shown : "default";
+    this.#showLevel();
+  }
+
+  #showLevel() {
+    this.#text.value = this.#drafts.get(this.#level.value) ?? readSetting(SETTING)?.[this.#level.value] ?? "";
+  }
+
+  async #save() {
+    const [level, text] = [this.#level.value, this.#text.value];
+    const servers = await call("mcp.trust_by_server", { text });
+    this.#drafts.delete(level);
+    writeSetting(SETTING, { ...readSetting(SETTING), [level]: text.trim() ? text : undefined });
+    return note("success", `Saved: ${Object.keys(servers).join(", ") || "no servers"}.`);
+  }
+
+  async #test() {
+    /** @type {Server[]} */
+    const servers = await call("mcp.check", { text: this.#text.value });
+    return h("div", { class: "servers stack" }, ...servers.map((server) => this.#report(server)));
+  }
+
+  /** @param {Server} server */
+  #report({ name, tools, error, trusted }) {
+    if (error) return note("danger", `${name}: ${error}`);
+    const onchange = async () => {
+      this.#drafts.set(
+        this.#level.value,
+        await call("mcp.with_trust", { text: this.#text.value, server: name, trust: trust.checked }),
+      );
+      this.#showLevel();
+    };
+    // Ticking it is no reason to clear the report that it is in.
+    const oninput = (/** @type {Event} */ event) => event.stopPropagation();
+    const trust = h("input", { type: "checkbox", checked: trusted, onchange, oninput });
+    const entries = tools.flatMap((tool) => [
+      h("dt", {}, tool.name),
+      h("dd", { class: "hint" }, tool.description),
+    ]);
+    return note(
+      "success",
+      h(
+        "details",
+        { open: tools.length <= 8 },
+        h("summary", {}, `${name}: ${tools.length} tools`),
+        h("dl", {}, entries),
+      ),
+      h("label", { class: "row" }, trust, `Trust ${name}: once saved, its tools run without asking`),
+    );
+  }
+}
+
+customElements.define("mcp-form", McpForm);
