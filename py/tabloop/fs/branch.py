@@ -50,7 +50,8 @@ class Branch:
         """Held while the snapshot moves, so that commits queue and a slow refresh cannot undo one."""
         self.is_outdated = False
         """The snapshot must move before it is used again, as when a folder's file has changed on disk."""
-        self._downloads = 0
+        self._reading_ahead = asyncio.Lock()
+        self._reads_ahead = 0
         self._copied: set[str] = set()
 
     async def open(self) -> Repository:
@@ -115,7 +116,6 @@ class Branch:
         yield {e.sha: too_large(path, e.size) for path, e in remote.items() if e.size > MAX_FILE_BYTES}
         remote = {path: entry for path, entry in remote.items() if entry.size <= MAX_FILE_BYTES}
         if remote and commit:
-            self._downloads += 1
             async for batch in self.forge.blobs(commit, remote):
                 await self._keep({sha: data for sha, data in batch.items() if isinstance(data, bytes)})
                 self.is_outdated |= any(isinstance(data, BranchMoved) for data in batch.values())
@@ -143,14 +143,14 @@ class Branch:
         }
 
     async def read(self, path: str, snapshot: Snapshot) -> bytes:
-        """One file. Whoever keeps missing the cache is probably reading them all, so others come along."""
         sha = snapshot.tree[path].sha
         data: bytes | TabloopError | None = self.cache.memory.get(sha)
         if data is None:
             data = (await self.cache.load_blobs([sha])).get(sha)
+        if data is None and self.forge.batch_size > 1 and _is_batchable(path, snapshot.tree[path]):
+            data = await self._read_ahead(path, snapshot)
         if data is None:
-            paths = [path, *self._ahead_of(path, snapshot)]
-            data = (await self.read_all({each: snapshot.version(each) for each in paths}))[path]
+            data = (await self.read_all({path: snapshot.version(path)}))[path]
         if isinstance(data, TabloopError):
             raise data
         if not self.forge.keeps_history and sha not in self._copied:
@@ -158,20 +158,27 @@ class Branch:
             await self.cache.save_blobs({sha: data})
         return data
 
-    def _ahead_of(self, path: str, snapshot: Snapshot) -> Iterator[str]:
-        # Nothing on the first download, which is also when a forge learns whether it can batch.
-        files, room = (self.forge.batch_size - 1) * min(self._downloads, 4), READ_AHEAD_BYTES
-        if not files:
-            return
-        start = bisect_left(snapshot.paths, path)
+    async def _read_ahead(self, path: str, snapshot: Snapshot) -> bytes | TabloopError:
+        """Whoever keeps missing the cache is probably reading every file, so each miss brings more along."""
+        async with self._reading_ahead:  # reads made at once would each fetch the same neighbours
+            others = [] if snapshot.tree[path].sha in self.cache.memory else self._neighbours(path, snapshot)
+            found = await self.read_all({each: snapshot.version(each) for each in [path, *others]})
+            self._reads_ahead += bool(others)
+            return found[path]
+
+    def _neighbours(self, path: str, snapshot: Snapshot) -> list[str]:
+        # Only one at first: that is when a forge finds out that its server cannot batch after all.
+        most = (self.forge.batch_size - 1) * min(self._reads_ahead, 4) if self._reads_ahead else 1
+        room, start = READ_AHEAD_BYTES, bisect_left(snapshot.paths, path)
+        neighbours: list[str] = []
         for other in snapshot.paths[start + 1 :] + snapshot.paths[:start]:
-            mode, sha, size = snapshot.tree[other]
-            needs_own_request = size > READ_AHEAD_FILE_BYTES or has_binary_name(other)
-            if not (needs_own_request or mode == SUBMODULE or sha in self.cache.memory):
-                files, room = files - 1, room - size
-                if files < 0 or room < 0:
-                    return
-                yield other
+            entry = snapshot.tree[other]
+            if entry.sha not in self.cache.memory and _is_batchable(other, entry):
+                room -= entry.size
+                if len(neighbours) == most or room < 0:
+                    break
+                neighbours.append(other)
+        return neighbours
 
     async def _keep(self, blobs: Mapping[str, bytes]) -> None:
         if self.forge.cacheable:
@@ -196,6 +203,11 @@ def all_read(results: Mapping[str, bytes | TabloopError]) -> dict[str, bytes]:
             raise result
         contents[path] = result
     return contents
+
+
+def _is_batchable(path: str, entry: Entry) -> bool:
+    """The others would each cost a request of their own."""
+    return entry.mode != SUBMODULE and entry.size <= READ_AHEAD_FILE_BYTES and not has_binary_name(path)
 
 
 def _by_size(entries: Tree) -> Iterator[Tree]:

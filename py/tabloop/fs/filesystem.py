@@ -206,7 +206,7 @@ class FileSystem:
         raise NotFound(f"Nothing of {sha[:7]} is left on {self.branch}, so there is nothing to undo.")
 
     def take_seen(self) -> dict[str, bytes | None]:
-        """Records of what was read outside any run since the last call, for `restore_seen` after a restart."""
+        """Records of what was read outside any run since last asked, for `restore_seen` after a restart."""
         records = self._direct.reads.unsaved()
         self._direct.reads.mark_saved(records)
         return records
