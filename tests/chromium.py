@@ -30,22 +30,30 @@ def launch_options():
     return {"executable_path": find_chromium(), "args": FLAGS}
 
 
-class _ServerWithBlankPage(AppServer):
+class LocalApp(AppServer):
+    """What `tabloop serve` serves, with an empty page at blank.html and any other `files`."""
+
+    def __init__(self, files=()):
+        super().__init__(0)
+        self.files = {"blank.html": b'<!doctype html><title>Blank</title><link rel="icon" href="data:,">'}
+        self.files.update(files)
+        self.asked_for = []
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
     def read(self, name):
-        if name == "blank.html":
-            return b'<!doctype html><title>Blank</title><link rel="icon" href="data:,">'
-        return super().read(name)
+        self.asked_for.append(name)
+        return self.files.get(name) or super().read(name)
+
+    def server_close(self):
+        self.shutdown()
+        super().server_close()
 
 
 @contextmanager
 def served_app():
-    """What `tabloop serve` serves, and an empty page at blank.html. Yields the address, ending in a slash."""
-    with _ServerWithBlankPage(0) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield server.url
-        finally:
-            server.shutdown()
+    """Yields the app's address, which ends in a slash."""
+    with LocalApp() as server:
+        yield server.url
 
 
 def save_settings(page, settings):

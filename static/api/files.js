@@ -1,50 +1,38 @@
-import { call } from "../runtime/bridge.js";
 import { loadGitHubFSConfig } from "../runtime/settings.js";
+import { FilesHandle } from "./files-handle.js";
 
 /** @typedef {import("../runtime/settings.js").RepositoryConfig} RepositoryConfig */
-
-// A file system can hold a large repository's tree, so Python lets go of it when the page does.
-const released = new FinalizationRegistry((id) => call("files.release", { id }).catch(() => {}));
-let lastId = 0;
 
 /** The key of a method that only the agent's proxy calls. */
 export const AS_TOOL = Symbol("as tool");
 
 /** Python's GitHubFileSystem. See docs/console.md. */
 export class GitHubFileSystem {
-  /** What is shared with the views that `#within` makes. */
-  #shared;
+  #handle;
   /** @type {number | undefined} */
   #scope;
 
-  /** @param {RepositoryConfig | null} [config] Left out, the saved one. */
+  /** @param {RepositoryConfig | FilesHandle | null} [config] Left out, the saved one. */
   constructor(config) {
-    const handle = { id: ++lastId, config: { ...(config ?? loadGitHubFSConfig()) } };
-    this.#shared = {
-      handle,
-      branch: handle.config.branch,
-      head: /** @type {string | null} */ (null),
-      toolScopes: /** @type {Set<number>} */ (new Set()),
-    };
-    released.register(handle, handle.id, this);
+    this.#handle =
+      config instanceof FilesHandle ? config : new FilesHandle({ ...(config ?? loadGitHubFSConfig()) });
   }
 
-  /** Names the Python object, and holds all it takes to make it again after a restart. */
   get handle() {
-    return this.#shared.handle;
+    return this.#handle;
   }
 
   get config() {
-    return this.handle.config;
+    return this.#handle.config;
   }
 
   get branch() {
-    return this.#shared.branch;
+    return this.#handle.branch;
   }
 
   /** The snapshot's commit, as of the last call. */
   get head() {
-    return this.#shared.head;
+    return this.#handle.head;
   }
 
   initialize() {
@@ -114,7 +102,7 @@ export class GitHubFileSystem {
       await outcome;
     };
     try {
-      await this.#call("files.transaction", { message }, { run });
+      await this.#handle.call("files.transaction", { message }, this.#scope, { run });
     } catch (error) {
       // The caller wants the very thing that `body` threw, not Python's account of it.
       await outcome;
@@ -131,7 +119,7 @@ export class GitHubFileSystem {
    * @param {(view: GitHubFileSystem) => T | Promise<T>} tool
    */
   async [AS_TOOL](scope, tool) {
-    const { toolScopes } = this.#shared;
+    const { toolScopes } = this.#handle;
     toolScopes.add(scope);
     try {
       return await tool(this.#within(scope));
@@ -142,9 +130,7 @@ export class GitHubFileSystem {
 
   /** A view whose calls join the transaction or run that shared `scope`. @param {number} scope */
   #within(scope) {
-    const view = new GitHubFileSystem(this.config);
-    released.unregister(view);
-    view.#shared = this.#shared;
+    const view = new GitHubFileSystem(this.#handle);
     view.#scope = scope;
     return view;
   }
@@ -155,19 +141,7 @@ export class GitHubFileSystem {
    * @param {object} [options]
    */
   #use(method, args, options = {}) {
-    return this.#call("files.use", { method, args, options });
-  }
-
-  /**
-   * @param {string} operation
-   * @param {object} params
-   * @param {Record<string, (...args: any[]) => unknown>} [callbacks]
-   */
-  async #call(operation, params, callbacks) {
-    const scope = this.#scope ?? [...this.#shared.toolScopes].at(-1);
-    const reply = await call(operation, { handle: this.handle, ...params }, { scope, callbacks });
-    Object.assign(this.#shared, { branch: reply.branch, head: reply.head });
-    return reply.value;
+    return this.#handle.call("files.use", { method, args, options }, this.#scope);
   }
 }
 

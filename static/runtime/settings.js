@@ -50,12 +50,11 @@ export function writeSetting(key, value) {
 }
 
 export function allSettings() {
-  return Object.fromEntries(keysIn("localStorage").map((key) => [key, readSetting(key)]));
+  return Object.fromEntries(savedKeys().map((key) => [key, readSetting(key)]));
 }
 
 export function forgetSettings() {
-  for (const key of keysIn("localStorage")) localStorage.removeItem(key);
-  for (const key of keysIn("sessionStorage")) sessionStorage.removeItem(key);
+  for (const key of savedKeys()) localStorage.removeItem(key);
   announce(null);
 }
 
@@ -69,12 +68,11 @@ export function saveGitHubFSConfig(config) {
   writeSetting(REPOSITORY, config);
 }
 
-/** @param {"localStorage" | "sessionStorage"} area Merely naming one throws where storage is blocked. */
-function keysIn(area) {
+function savedKeys() {
   try {
-    return Object.keys(window[area]).filter((key) => OURS.test(key));
+    return Object.keys(localStorage).filter((key) => OURS.test(key));
   } catch {
-    return [];
+    return []; // Where storage is blocked, merely naming it throws.
   }
 }
 

@@ -21,7 +21,7 @@ ATTEMPTS = """async (url) => {
     ];
     const broken = [];
     for (const attempt of attempts) {
-        const violation = new Promise((resolve) => document.addEventListener("securitypolicyviolation", resolve));
+        const violation = new Promise((resolve) => addEventListener("securitypolicyviolation", resolve));
         setTimeout(attempt);
         broken.push((await violation).effectiveDirective);
     }

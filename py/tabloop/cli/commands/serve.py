@@ -9,6 +9,7 @@ import threading
 import webbrowser
 from contextlib import suppress
 
+from tabloop.cli.listen import port_number
 from tabloop.cli.server import AppServer
 from tabloop.errors import TabloopError
 
@@ -16,7 +17,9 @@ DEFAULT_PORT = 28417
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--port", type=_port, default=DEFAULT_PORT, metavar="N", help="default: %(default)s")
+    parser.add_argument(
+        "--port", type=port_number, default=DEFAULT_PORT, metavar="N", help="default: %(default)s"
+    )
     parser.add_argument("--no-open", action="store_true", help="do not open a browser")
 
 
@@ -37,9 +40,3 @@ def main(args: argparse.Namespace) -> int:
             threading.Thread(target=webbrowser.open, args=(server.url,), daemon=True).start()
         server.serve_forever()
     return 0
-
-
-def _port(text: str) -> int:
-    if not text.isdecimal() or int(text) > 65535:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port: give a number up to 65535")
-    return int(text)

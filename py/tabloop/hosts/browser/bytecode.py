@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from types import CodeType
 
 _SAVED = "/lib/bytecode"
+_ROOM_BYTES = 20_000_000
 
 _modules: dict[str, tuple[bytes, bytes]] = {}
 """A stamp of the source, and the marshalled code, by path."""
@@ -25,19 +26,23 @@ _changed = False
 
 
 def unsaved() -> bytes | None:
-    """The whole cache, if it has changed since the last call. Modules that are gone are left out."""
+    """The whole cache, if it has changed since the last call."""
     global _changed
     if not _changed:
         return None
     _changed = False
-    return marshal.dumps({path: entry for path, entry in _modules.items() if _may_return(path)})
+    # Every start reads all of it, so large packages that are loaded on use must not pile up in it.
+    has_room = sum(len(code) for _, code in _modules.values()) < _ROOM_BYTES
+    return marshal.dumps({path: entry for path, entry in _modules.items() if _worth_keeping(path, has_room)})
 
 
-def _may_return(path: str) -> bool:
-    archive, separator, _ = path.partition(".whl/")
-    if separator:
-        return os.path.exists(archive + ".whl")
-    return "/tabloop/" not in path or os.path.exists(path)
+def _worth_keeping(path: str, has_room: bool) -> bool:
+    """What an earlier release left behind is not."""
+    if ".whl/" in path:
+        return os.path.exists(path.partition(".whl/")[0] + ".whl")
+    if "/tabloop/" in path:
+        return os.path.exists(path)
+    return has_room or "/site-packages/" not in path
 
 
 def _code(loader: zipimport.zipimporter | SourceFileLoader, path: str, stamp: bytes) -> "CodeType":
