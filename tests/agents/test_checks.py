@@ -86,8 +86,8 @@ async def test_a_token_that_cannot_read_checks_is_told_which_permission_it_lacks
     result = await flow.implement(1)
 
     assert result.pr_url == pulls(repo)[0]["html_url"]
-    assert "permission" in result.error
-    assert "Actions" in comments(repo)[-1]
+    assert "Checks: read" in result.error
+    assert "Checks: read" in comments(repo)[-1]
 
 
 async def test_on_gitea_a_failing_status_is_fixed(gitea, new_issue):

@@ -113,13 +113,14 @@ async def test_stopped_work_lets_go_of_its_claim_and_repeats_no_request(new_issu
         if event.metadata.get("event", {}).get("type") == "tool_result":
             work.cancel()
 
-    work = asyncio.create_task(workflow(repo, PLAN, EDIT, DONE, on_event=stop_after_the_edit).implement(1))
+    start, rest = workflow(repo, PLAN, EDIT, on_event=stop_after_the_edit), workflow(repo, DONE)
+    work = asyncio.create_task(start.implement(1))
     await asyncio.wait([work])
-    assert list(repo.branches()) == ["main"]
+    assert (work.cancelled(), list(repo.branches())) == (True, ["main"])
 
-    rest = workflow(repo, DONE)
-    await rest.implement(1)
-    assert len(prompts_of(rest)) == 1
+    assert (await rest.implement(1)).error is None
+    assert "Mend the spelling" in prompts_of(rest)[0]
+    assert b"hello" in repo.files(BRANCH)["greet.py"]
     assert_done_once(repo)
 
 

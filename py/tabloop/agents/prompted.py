@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, aclosing, suppress
+from contextlib import AbstractAsyncContextManager, aclosing
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -82,8 +82,8 @@ class PromptedAgent(BaseAgent):
                     queue.task_done()
             finally:
                 worker.cancel()
-                with suppress(asyncio.CancelledError):
-                    await worker
+                await asyncio.wait([worker])
+            worker.result()  # A bug in `work` is raised here.
 
     async def _work_to_the_end(self, session: Session) -> None:
         seconds = float(self.config.get("timeout", DEFAULT_TIMEOUT_SECONDS))

@@ -53,6 +53,9 @@ class Workflow:
 
         return await asyncio.gather(*map(status, issues))
 
+    async def issue(self, number: int) -> IssueStatus:
+        return await self._status(await self.project.hub.issue(number))
+
     async def current_plan(self, number: int) -> str | None:
         return (await Thread.read(self.project, number)).plan
 

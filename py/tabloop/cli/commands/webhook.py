@@ -7,7 +7,6 @@ holds for each piece of work.
 
 import argparse
 import logging
-import socket
 
 import uvicorn
 
@@ -15,6 +14,7 @@ from tabloop.agents.webhook.inbox import Inbox, log
 from tabloop.agents.webhook.server import application
 from tabloop.agents.workflow import Workflow
 from tabloop.cli import issues, options
+from tabloop.cli.listen import listen, port_number
 from tabloop.cli.settings import load_settings
 from tabloop.errors import TabloopError
 from tabloop.forges.api import GITHUB_API
@@ -27,7 +27,9 @@ DEFAULT_PORT = 8787
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
-    parser.add_argument("--port", type=int, default=DEFAULT_PORT, metavar="N", help="default: %(default)s")
+    parser.add_argument(
+        "--port", type=port_number, default=DEFAULT_PORT, metavar="N", help="default: %(default)s"
+    )
     parser.add_argument("--repo", metavar="OWNER/NAME", help="ignore the events of other repositories")
     issues.add_work_flags(parser)
 
@@ -50,16 +52,9 @@ async def main(args: argparse.Namespace) -> int:
     inbox = Inbox(current_host().store, forge, workflow_for, args.parallel)
     logging.basicConfig(format="%(asctime)s %(message)s")
     log.setLevel(logging.INFO)
-    with _listen(args.host, args.port) as listener:
+    with listen(args.host, args.port) as listener:
         await inbox.start()
         log.info("Listening on http://%s:%d/ for events from %s", args.host, listener.getsockname()[1], forge)
         settings = uvicorn.Config(application(inbox, secret, only_repo), log_level="warning")
         await uvicorn.Server(settings).serve([listener])
     return 0
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, OverflowError) as error:
-        raise TabloopError(f"Cannot listen on {host}:{port} ({error}). Choose another with --port.") from None

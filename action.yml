@@ -1,0 +1,75 @@
+name: tabloop
+description: Turn an issue into a plan or a pull request.
+branding:
+  icon: git-pull-request
+  color: blue
+
+inputs:
+  command:
+    description: "`implement`, `plan`, or `list`, which only sets the output `issues`."
+    default: implement
+  issue:
+    description: The issue's number. Without it, every open issue that has `label`.
+    required: false
+  label:
+    description: The label that marks the issues to work on.
+    default: tabloop
+  token:
+    description: A token that may write contents, issues and pull requests, and read checks.
+    default: ${{ github.token }}
+  agent:
+    description: The agent. Install its program in an earlier step, if it has one.
+    required: false
+  model:
+    description: The model, as `provider:name`. Give its key in `env`.
+    required: false
+  max-cost:
+    description: The spending limit of this job, in US dollars.
+    required: false
+  allow:
+    description: What may run unasked, separated by spaces, such as `run_tests web_fetch`.
+    required: false
+
+outputs:
+  issues:
+    description: For `list`, the numbers as a JSON array, ready for a matrix.
+    value: ${{ steps.work.outputs.issues }}
+
+runs:
+  using: composite
+  steps:
+    - name: Install tabloop
+      shell: bash
+      run: |
+        python3 -m venv "$RUNNER_TEMP/tabloop"
+        "$RUNNER_TEMP/tabloop/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+
+    # Inputs reach the script as variables, never as its text. An issue's own text is read by tabloop alone.
+    - name: Work
+      id: work
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        COMMAND: ${{ inputs.command }}
+        ISSUE: ${{ inputs.issue }}
+        LABEL: ${{ inputs.label }}
+        AGENT: ${{ inputs.agent }}
+        MODEL: ${{ inputs.model }}
+        MAX_COST: ${{ inputs.max-cost }}
+        ALLOW: ${{ inputs.allow }}
+      run: |
+        set -o noglob
+        tabloop="$RUNNER_TEMP/tabloop/bin/tabloop"
+        flags=(--unattended ${AGENT:+"--agent=$AGENT"} ${MODEL:+"--model=$MODEL"} ${MAX_COST:+"--max-cost=$MAX_COST"})
+        if [ -n "$ISSUE" ]; then flags+=("--issue=$ISSUE"); else flags+=("--label=$LABEL"); fi
+        for tool in $ALLOW; do flags+=("--allow=$tool"); done
+        case "$COMMAND" in
+          plan | implement)
+            "$tabloop" "$COMMAND" "${flags[@]}" ;;
+          list)
+            numbers=$("$tabloop" implement --dry-run "${flags[@]}" | sed -n 's/^#\([0-9]*\) .*/\1/p' | paste -sd, -)
+            echo "issues=[$numbers]" >> "$GITHUB_OUTPUT" ;;
+          *)
+            echo "The input 'command' must be implement, plan or list." >&2
+            exit 2 ;;
+        esac

@@ -1,0 +1,97 @@
+"""`tabloop plan`, `implement` and `monitor`, as real processes."""
+
+import os
+import re
+import subprocess
+
+from tabloop.agents import config
+from tabloop.agents.workflow import Options, Workflow
+from tabloop.models import ScriptedModel
+from tests.agents.issues import BRANCH, DONE, EDIT, PLAN, assert_done_once, comments, reports
+from tests.cli.terminal import TABLOOP, started, tabloop
+from tests.core.scripts import action
+
+
+def test_without_a_number_it_takes_the_users_issues_or_those_with_a_label(new_issue):
+    repo = new_issue()
+    repo.add_issue("Labelled", labels=["Ready"])
+    repo.add_issue("Also mine", assignees=["bot"])
+    env = repo.environment("bot")
+
+    assert tabloop("implement", "--dry-run", env=env).stdout == "#1 Fix the greeting!\n#3 Also mine\n"
+    assert tabloop("implement", "--dry-run", "--label", "ready", env=env).stdout == "#2 Labelled\n"
+    assert reports(repo) == []
+    tabloop("plan", "--agent", "mock", "--parallel", 2, env=env)
+    assert [reports(repo, number) for number in (1, 2, 3)] == [["plan"], [], ["plan"]]
+
+
+def test_it_works_in_a_services_bare_environment_and_a_failure_exits_1(new_issue, tmp_path):
+    repo = new_issue()
+    (tmp_path / "bot.env").write_text(
+        "".join(f"{name}={value}\n" for name, value in repo.environment("bot").items())
+    )
+    bare = {"HOME": str(tmp_path), "PATH": os.defpath, "XDG_CONFIG_HOME": os.environ["XDG_CONFIG_HOME"]}
+    command = [*TABLOOP, "implement", "--issue", "#1", "--agent", "mock", "--env-file", tmp_path / "bot.env"]
+    config.save("agent.mock.fail_implement", True)
+
+    result = subprocess.run(command, env=bare, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+
+    assert result.returncode == 1, result.stderr
+    assert "fail_implement" in comments(repo)[-1]
+    assert repo.messages(BRANCH)[0].startswith("Unfinished work on #1")
+
+
+def test_at_a_terminal_it_shows_the_diff_and_asks(new_issue, model_server):
+    repo = new_issue()
+    model_server.script(PLAN, EDIT, DONE)
+    env = repo.environment("bot") | model_server.environment()
+
+    declined = tabloop("implement", "--issue", 1, typed="n\n", env=env)
+    assert '+    return "hello"' in declined.stderr
+    assert list(repo.branches()) == ["main"]
+
+    accepted = tabloop("implement", "--issue", 1, typed="y\n", env=env)
+    assert accepted.stdout.splitlines()[-1] == repo.pulls[2]["html_url"]
+    assert_done_once(repo)
+
+    session = re.findall(r"started session (\w+)", declined.stderr)[-1]
+    replay = tabloop("monitor", session)
+    assert ("fs_edit greet.py" in replay.stderr, replay.stdout) == (True, "Mended the spelling.\n")
+
+
+def test_monitor_follows_another_process_which_lets_go_of_its_claim_when_ended(new_issue):
+    repo = new_issue()
+    config.save("agent.mock.implement_delay", 600)
+    with started("implement", "--issue", 1, "--agent", "mock", env=repo.environment("bot")) as work:
+        sessions = (found[1] for line in work.stderr if (found := re.search(r"started session (\w+)", line)))
+        _, session = next(sessions), next(sessions)
+        with started("monitor", session) as monitor:
+            assert any("write mock-" in line for line in monitor.stderr)
+            work.terminate()
+            assert "stopped before it finished" in monitor.communicate()[1]
+        assert (work.wait(), monitor.returncode, list(repo.branches())) == (1, 1, ["main"])
+
+
+def test_in_actions_only_someone_with_write_access_starts_work(new_issue):
+    repo = new_issue()
+    env = repo.environment("bot") | {"GITHUB_ACTIONS": "true", "GITHUB_ACTOR": "stranger"}
+    assert "stranger has no write access" in tabloop("plan", "--agent", "mock", env=env, status=1).stderr
+    assert reports(repo) == []
+
+
+async def test_issues_share_one_spending_limit(new_issue):
+    class Priced(ScriptedModel):
+        async def cost(self, usage):
+            return 0.25
+
+    repo = new_issue()
+    repo.add_issue("Another")
+    model = Priced([PLAN, EDIT, DONE, PLAN, EDIT, action("fs_list"), DONE])
+    flow = Workflow(repo.config("bot"), Options(model=model, max_cost=1.4))
+
+    first, second = await flow.implement(1), await flow.implement(2)
+
+    assert (first.metadata["cost"], "Cost: $0.75" in comments(repo)[-1]) == (0.75, True)
+    assert "spending limit of $1.4" in second.error
+    assert len(model.prompts) == 6
+    assert b"hello" in repo.files("issue-2-another")["greet.py"]

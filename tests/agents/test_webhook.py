@@ -1,0 +1,135 @@
+"""`tabloop webhook`, as a real process, with deliveries from a real Gitea and in GitHub's form."""
+
+import hmac
+import json
+import os
+import time
+from contextlib import contextmanager
+from urllib.parse import urlencode
+
+import httpx2
+import pytest
+
+from tabloop.agents import config
+from tabloop.agents.webhook.server import MAX_BODY_BYTES
+from tabloop.hosts.cpython import config_folder
+from tests.agents.issues import BRANCH, DONE, EDIT, FILES, PLAN, assert_done_once, pulls, reports
+from tests.cli.terminal import TABLOOP, tabloop
+from tests.core.scripts import action
+from tests.support import free_port, running
+
+SECRET = "the-webhooks-secret"
+
+
+@contextmanager
+def webhook(*flags, env):
+    """Leaving the block kills it."""
+    port, env = free_port(), os.environ | env | {"TABLOOP_WEBHOOK_SECRET": SECRET}
+    with running([*TABLOOP, "webhook", "--port", str(port), *flags], port, env=env):
+        yield f"http://127.0.0.1:{port}"
+
+
+def until(condition):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def until_idle(url):
+    until(lambda: httpx2.get(f"{url}/health", timeout=60).json()["waiting"] == 0)
+
+
+def deliver(url, event, secret=SECRET):
+    body = event if isinstance(event, bytes) else json.dumps(event).encode()
+    signature = {"X-Hub-Signature-256": "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()}
+    return httpx2.post(url, content=body, headers=signature if secret else {}, timeout=60).status_code
+
+
+def event(repo, action="assigned", sender="owner", number=1, **more):
+    issue = {"number": number}
+    return {
+        "action": action,
+        "issue": issue,
+        "repository": {"full_name": repo.name},
+        "sender": {"login": sender},
+    } | more
+
+
+@pytest.mark.parametrize("kind", ["gitea", "gogs"])
+def test_on_gitea_assigning_an_issue_ends_in_a_pull_request_that_merges(
+    gitea, model_server, quick_checks, kind
+):
+    repo = gitea.create_repo(FILES, private=True)
+    model_server.script(PLAN, EDIT, DONE, action("fs_edit", path="greet.py", old="hello", new="Hello"), DONE)
+    env = model_server.environment() | {"GITHUB_TOKEN": gitea.token("bot")}
+
+    with webhook("--forge", "gitea", "--api-url", repo.config()["api_url"], env=env) as url:
+        target = {"url": url, "content_type": "json", "secret": SECRET}
+        events = ["issues", "issue_comment", "pull_request", "pull_request_review"]
+        repo.api("POST", "/hooks", {"type": kind, "active": True, "config": target, "events": events})
+        repo.add_issue("Fix the greeting", "It says helo.")
+        repo.api("PATCH", "/issues/1", {"assignees": ["bot"]})
+        until(lambda: "done" in reports(repo))
+        until_idle(url)
+        assert_done_once(repo)
+
+        repo.api("POST", "/pulls/2/reviews", {"event": "REQUEST_CHANGES", "body": "Use a capital."})
+        until(lambda: reports(repo).count("done") == 2)
+        until_idle(url)
+
+    assert "Use a capital." in model_server.requests[3].text
+    until(lambda: pulls(repo)[0]["mergeable"])
+    repo.api("POST", "/pulls/2/merge", {"Do": "merge"})
+    assert b"Hello" in repo.files("main")["greet.py"]
+    until(lambda: repo.api("GET", "/issues/1")["state"] == "closed")
+
+
+def test_only_a_signed_first_delivery_from_a_writer_for_the_bots_issue_starts_work(github, new_issue):
+    repo = new_issue()
+    repo.add_issue("Not the bot's")
+    (config_folder() / "repos/owner").mkdir(parents=True)
+    (config_folder() / "repos/owner/project.env").write_text(f"GITHUB_TOKEN={github.token('bot')}")
+
+    with webhook("--agent", "mock", env={"GITHUB_API_URL": github.url}) as url:
+        assert [deliver(url, event(repo), secret) for secret in ("wrong", "")] == [401, 401]
+        assert deliver(url, event(repo, padding="x" * MAX_BODY_BYTES)) == 413
+        assert httpx2.post(url, content=iter([b"x" * MAX_BODY_BYTES, b"x"])).status_code == 413
+        assert [deliver(url, body) for body in (b"{", event(repo, issue=None), {"zen": "ping"})] == [
+            400,
+            400,
+            200,
+        ]
+        assert (
+            deliver(url, event(repo, "created", comment={"body": "Done.\n\n<!-- tabloop:done/0//x -->"}))
+            == 200
+        )
+        deliver(url, event(repo, "created", "bot", comment={"body": "Hello."}))
+        deliver(url, event(repo, sender="stranger"))
+        deliver(url, event(repo, number=2))
+        until_idle(url)
+        assert github.count("POST") == 0
+
+        form = urlencode({"payload": json.dumps(event(repo))}).encode()
+        assert [deliver(url, form), deliver(url, form)] == [202, 200]
+        until_idle(url)
+    assert_done_once(repo)
+
+
+def test_an_event_is_worked_off_after_a_kill(new_issue):
+    repo = new_issue()
+    config.save("agent.mock.implement_delay", 600)
+    with webhook("--agent", "mock", env=repo.environment("bot")) as url:
+        assert deliver(url, event(repo)) == 202
+        until(lambda: reports(repo) == ["plan"])
+    assert BRANCH not in repo.branches()
+
+    config.save("agent.mock.implement_delay", 0)
+    with webhook("--agent", "mock", env=repo.environment("bot")) as url:
+        assert deliver(url, event(repo)) == 200
+        until_idle(url)
+    assert_done_once(repo)
+
+
+def test_it_does_not_start_without_a_secret():
+    assert "TABLOOP_WEBHOOK_SECRET" in tabloop("webhook", "--port", 0, status=1).stderr
