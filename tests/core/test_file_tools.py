@@ -86,6 +86,8 @@ async def test_capped_results_say_what_was_left_out_and_how_to_get_it():
         ("**/*.py", "a.py src/deep/b.py"),
         ("src/**/*.py", "src/deep/b.py"),
         ("./src/", "src/c.md src/deep/b.py"),
+        ("src/*.{md,py}", "src/c.md src/deep/b.py"),
+        (".", "a.py src/c.md src/deep/b.py"),
         ("b.*", "src/deep/b.py"),
     ],
 )

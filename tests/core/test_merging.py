@@ -80,6 +80,16 @@ async def test_a_file_that_was_only_written_merges_until_a_refresh_accepts_the_h
     assert (await ours.read_file("b")).content == "ours again"
 
 
+async def test_what_was_read_can_be_carried_over_a_restart():
+    ours, theirs = two_tabs({"a": "base"})
+    await ours.read_file("a")
+    await theirs.write_file("a", "theirs")
+    theirs.restore_seen(ours.take_seen())
+    assert ours.take_seen() == {}
+    with pytest.raises(Conflict):
+        await theirs.write_file("a", "ours")
+
+
 async def test_a_transaction_merges_against_what_was_read_before_it():
     ours, theirs = two_tabs()
     await ours.read_file("a")

@@ -81,6 +81,31 @@ async def test_nothing_is_read_ahead_once_a_server_proves_unable_to_batch(github
             await fs.read_file(path)
 
 
+async def test_files_that_cost_a_request_each_are_read_ahead_but_never_more_than_were_read(github):
+    fs = GitHubFileSystem(github.create_repo({f"{n:03}.png": b"\0%d" % n for n in range(200)}).config())
+    paths = await fs.paths()
+    for path in paths[:20]:
+        await fs.read_file(path)
+    with costing(github, 0):
+        for path in paths[20:40]:
+            await fs.read_file(path)
+    for path in paths[:40:-16]:
+        await fs.read_file(path)
+    assert github.count("GET", "/blobs/") <= 2 * 50
+
+
+def test_one_file_system_serves_several_event_loops(github):
+    repo = github.create_repo({"a": ""})
+    fs = GitHubFileSystem(repo.config())
+
+    async def write(names):
+        await asyncio.gather(*(fs.write_file(name, name) for name in names))
+
+    asyncio.run(write("bc"))
+    asyncio.run(write("de"))
+    assert list(repo.files()) == list("abcde")
+
+
 async def test_one_file_that_fails_hides_none_of_its_neighbours(github):
     fs = GitHubFileSystem(github.create_repo({"a": "x1", "b": "x" * 600_000, "c": "x2"}).config())
     github.fail("GET", (await fs.entries())["b"].sha, times=100)

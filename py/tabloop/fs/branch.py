@@ -1,8 +1,6 @@
 """One branch of a forge, as of a snapshot, with its content read through the cache."""
 
-import asyncio
 import json
-from bisect import bisect_left
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +9,11 @@ from typing import NamedTuple
 from tabloop.errors import NotFound, TabloopError, Transient
 from tabloop.forges.base import SUBMODULE, BranchMoved, Commit, Edit, Entry, Forge, Repository, Tree, blob_sha
 from tabloop.fs.cache import Cache
-from tabloop.fs.content import MAX_FILE_BYTES, has_binary_name, too_large
+from tabloop.fs.content import MAX_FILE_BYTES, too_large
+from tabloop.fs.read_ahead import ReadAhead
+from tabloop.fs.turns import Turns
 
 LOAD_BYTES = 8_000_000
-READ_AHEAD_BYTES = 4_000_000
-READ_AHEAD_FILE_BYTES = 256_000
 
 Blobs = dict[str, bytes | TabloopError]
 
@@ -46,12 +44,11 @@ class Branch:
         self.forge, self.name, self.cache = forge, name, cache
         self.snapshot = Snapshot(None, {})
         self.repository: Repository | None = None
-        self.lock = asyncio.Lock()
+        self.lock = Turns()
         """Held while the snapshot moves, so that commits queue and a slow refresh cannot undo one."""
         self.is_outdated = False
         """The snapshot must move before it is used again, as when a folder's file has changed on disk."""
-        self._reading_ahead = asyncio.Lock()
-        self._reads_ahead = 0
+        self._ahead, self._downloading = ReadAhead(forge), Turns()
         self._copied: set[str] = set()
 
     async def open(self) -> Repository:
@@ -144,41 +141,28 @@ class Branch:
 
     async def read(self, path: str, snapshot: Snapshot) -> bytes:
         sha = snapshot.tree[path].sha
-        data: bytes | TabloopError | None = self.cache.memory.get(sha)
+        self._ahead.reads += 1
+        data = self.cache.memory.get(sha)
         if data is None:
             data = (await self.cache.load_blobs([sha])).get(sha)
-        if data is None and self.forge.batch_size > 1 and _is_batchable(path, snapshot.tree[path]):
-            data = await self._read_ahead(path, snapshot)
         if data is None:
-            data = (await self.read_all({path: snapshot.version(path)}))[path]
-        if isinstance(data, TabloopError):
-            raise data
+            data = await self._download(path, snapshot)
         if not self.forge.keeps_history and sha not in self._copied:
             self._copied.add(sha)  # a resumed run may have to merge against this version
             await self.cache.save_blobs({sha: data})
         return data
 
-    async def _read_ahead(self, path: str, snapshot: Snapshot) -> bytes | TabloopError:
-        """Whoever keeps missing the cache is probably reading every file, so each miss brings more along."""
-        async with self._reading_ahead:  # reads made at once would each fetch the same neighbours
-            others = [] if snapshot.tree[path].sha in self.cache.memory else self._neighbours(path, snapshot)
-            found = await self.read_all({each: snapshot.version(each) for each in [path, *others]})
-            self._reads_ahead += bool(others)
-            return found[path]
-
-    def _neighbours(self, path: str, snapshot: Snapshot) -> list[str]:
-        # Only one at first: that is when a forge finds out that its server cannot batch after all.
-        most = (self.forge.batch_size - 1) * min(self._reads_ahead, 4) if self._reads_ahead else 1
-        room, start = READ_AHEAD_BYTES, bisect_left(snapshot.paths, path)
-        neighbours: list[str] = []
-        for other in snapshot.paths[start + 1 :] + snapshot.paths[:start]:
-            entry = snapshot.tree[other]
-            if entry.sha not in self.cache.memory and _is_batchable(other, entry):
-                room -= entry.size
-                if len(neighbours) == most or room < 0:
-                    break
-                neighbours.append(other)
-        return neighbours
+    async def _download(self, path: str, snapshot: Snapshot) -> bytes:
+        paths, cached = [path], self.cache.memory
+        # One at a time, or reads made at once would each fetch the same neighbours.
+        async with self._downloading:
+            if snapshot.tree[path].sha not in cached:
+                paths += self._ahead.neighbours(path, snapshot.paths, snapshot.tree, cached)
+            found = (
+                await self.read_all({each: snapshot.version(each) for each in paths}) if paths[1:] else None
+            )
+        found = found or await self.read_all({path: snapshot.version(path)})
+        return all_read({path: found[path]})[path]
 
     async def _keep(self, blobs: Mapping[str, bytes]) -> None:
         if self.forge.cacheable:
@@ -203,11 +187,6 @@ def all_read(results: Mapping[str, bytes | TabloopError]) -> dict[str, bytes]:
             raise result
         contents[path] = result
     return contents
-
-
-def _is_batchable(path: str, entry: Entry) -> bool:
-    """The others would each cost a request of their own."""
-    return entry.mode != SUBMODULE and entry.size <= READ_AHEAD_FILE_BYTES and not has_binary_name(path)
 
 
 def _by_size(entries: Tree) -> Iterator[Tree]:

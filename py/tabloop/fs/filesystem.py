@@ -1,6 +1,5 @@
 """A repository as a file system: a snapshot to read, staged changes on top, and commits that merge."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from tabloop.fs.paths import normalise
 from tabloop.fs.scope import Scope, bound, current_scope
 from tabloop.fs.search import Matches, search
 from tabloop.fs.stage import Stage
+from tabloop.fs.turns import Turns
 from tabloop.fs.view import DirectoryEntry, View
 from tabloop.hosts import current_host
 from tabloop.hosts.store import Store
@@ -48,7 +48,7 @@ class FileSystem:
         self.forge = forge
         self._branch = Branch(forge, branch or "", Cache(store or current_host().store))
         self._direct = DirectAuthor(self._branch, {})
-        self._queue = asyncio.Lock()
+        self._queue = Turns()
 
     @property
     def branch(self) -> str:

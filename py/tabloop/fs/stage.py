@@ -1,6 +1,5 @@
 """Staged changes: to review, to store, and to commit."""
 
-import asyncio
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from tabloop.fs.commit import publish
 from tabloop.fs.content import to_bytes
 from tabloop.fs.draft import Blob, Draft, Staged, same
 from tabloop.fs.paths import normalise
+from tabloop.fs.turns import Turns
 
 if TYPE_CHECKING:
     from tabloop.fs.diff import Change
@@ -20,7 +20,7 @@ class Stage(Draft):
     def __init__(self, branch: Branch, records: Mapping[str, bytes]) -> None:
         super().__init__(records)
         self._branch = branch
-        self.queue = asyncio.Lock()
+        self.queue = Turns()
         """Held by each write while it looks at the files and changes them."""
 
     @property

@@ -64,9 +64,8 @@ class Reading:
     async def fs_get_all(self, glob: str = "") -> str:
         """List all paths, or those matching a glob like *.py."""
         paths = await self._fs.paths()
-        if glob := glob.strip().removeprefix("./").strip("/"):
-            from_root = f"{fnmatch.translate(glob.replace('**/', '*'))}|{re.escape(glob)}/"
-            pattern = re.compile(from_root)
+        if glob := normalise(glob.strip()):
+            pattern = _glob_pattern(glob)
             paths = [path for path in paths if pattern.match(path) or pattern.match(path.rpartition("/")[2])]
         if glob and not paths:
             return f"No path matches {glob}. Try a wider glob, like *name*."
@@ -132,6 +131,15 @@ async def _file_facts(view: View, path: str) -> dict[str, object]:
         refuse_lfs(path, data)
         facts |= {"binary": "yes"} if is_binary(data) else {"lines": len(data.splitlines())}
     return facts
+
+
+def _glob_pattern(glob: str) -> re.Pattern[str]:
+    """Generous: `*` crosses folders, a folder stands for all it holds, and `{a,b}` is a choice."""
+    choice = re.fullmatch(r"([^{]*)\{([^}]*,[^}]*)\}(.*)", glob)
+    globs = [choice[1] + option + choice[3] for option in choice[2].split(",")] if choice else [glob]
+    return re.compile(
+        "|".join(f"{fnmatch.translate(each.replace('**/', '*'))}|{re.escape(each)}/" for each in globs)
+    )
 
 
 def _page(lines: Sequence[str], offset: int, limit: int) -> str:

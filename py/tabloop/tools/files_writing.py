@@ -32,6 +32,8 @@ class Writing:
 
     async def fs_write(self, path: str, content: str, message: str = "") -> Output:
         """Create a file, or replace all of it."""
+        if path.endswith("/"):
+            raise TabloopError(f"{path} names a folder. Add the file's name, or use fs_create_dir.")
         path, data = normalise(path), to_bytes(path, content)
         before, outdated = None, False
 
