@@ -48,6 +48,8 @@ class Transient(TabloopError):
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+        self.given_up = False
+        """Set once it has outlasted its retries, so that an outer attempt does not multiply them."""
 
     def details(self) -> dict[str, Any]:
         return {"retry_after": self.retry_after}

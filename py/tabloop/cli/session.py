@@ -8,11 +8,9 @@ from typing import Any
 from tabloop.cli import options, questions
 from tabloop.cli.progress import Progress, console, printable, say
 from tabloop.errors import Conflict
-from tabloop.fs import FileSystem
 from tabloop.loop.agent import AgentLoop
 from tabloop.loop.events import Event
 from tabloop.loop.github import AgentLoopGitHub
-from tabloop.tools.mcp import saved_toolboxes
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -26,11 +24,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     options.add_approval_flags(parser)
 
 
-def agent_options(args: argparse.Namespace, fs: FileSystem) -> dict[str, Any]:
-    place = fs.location
-    repository = f"{place['owner']}/{place['repo']}" if "owner" in place else None
-    toolboxes = saved_toolboxes(repository, fs.hub)
-    return {"approve": questions.approve, "allow": args.allow, "toolboxes": toolboxes, **options.limits(args)}
+def agent_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {"approve": questions.approve, "allow": args.allow, **options.limits(args)}
 
 
 async def see_through(agent: AgentLoop, args: argparse.Namespace, message: str | None = None) -> int:

@@ -26,15 +26,17 @@ async def retrying(attempt: Callable[[], Awaitable[T]], attempts: int = ATTEMPTS
     A write must check, inside `attempt`, whether its previous try landed. A wait longer than a person
     would sit through is not started: the error, which says when to come back, is raised instead.
     """
-    for failures in range(attempts - 1):
+    failures = 0
+    while True:
         try:
             return await attempt()
         except Transient as error:
             backoff = FIRST_DELAY_SECONDS * 2**failures * random.uniform(1, 1.25)
             delay = backoff if error.retry_after is None else error.retry_after
-            if delay > LONGEST_WAIT_SECONDS:
+            failures += 1
+            error.given_up |= failures >= attempts or delay > LONGEST_WAIT_SECONDS
+            if error.given_up:
                 raise
             if announce := on_retry.get():
                 await announce(error, delay)
             await asyncio.sleep(delay)
-    return await attempt()

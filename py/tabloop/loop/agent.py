@@ -42,7 +42,7 @@ class AgentLoop(Options):
         approve: Approve | None = None,
         allow: Sequence[str] = (),
         instructions: str = "",
-        toolboxes: Sequence[Toolbox] = (),
+        toolboxes: Sequence[Toolbox] | None = None,
         store: Store | None = None,
         id: str | None = None,
     ) -> None:

@@ -1,6 +1,6 @@
 """`AgentLoopGitHub`: the loop with every built-in tool, and the review of what it changed."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -11,7 +11,7 @@ from tabloop.fs import FileSystem, GitHubFileSystem, Stage
 from tabloop.loop.agent import AgentLoop
 from tabloop.loop.commits import Committer
 from tabloop.loop.drive import wound_down
-from tabloop.loop.run import CommitMode
+from tabloop.loop.run import CommitMode, Toolbox
 from tabloop.loop.subagent import task
 from tabloop.tools.base import Tool
 from tabloop.tools.code import code_tools
@@ -58,6 +58,14 @@ class AgentLoopGitHub(AgentLoop):
     def _tools_for(self, fs: FileSystem | None) -> list[Tool]:
         built_in = [*file_tools(self.fs), *code_tools(self.fs), todo_write, task, web_fetch]
         return [*built_in, skill_tool(self.memory or self.fs), *super()._tools_for(fs)]
+
+    def _toolboxes(self) -> Sequence[Toolbox]:
+        if self.toolboxes is not None:
+            return self.toolboxes
+        from tabloop.tools.mcp import saved_toolboxes
+
+        home = self._committer.home
+        return saved_toolboxes(home.repository.name if home.hub else None, home.hub)
 
     async def changes(self) -> "list[Change]":
         """What is staged: each file's `path`, `status`, `added` and `removed` counts, and `diff`."""

@@ -31,7 +31,7 @@ class Options(ABC):
     """Which class to resume the run as."""
     goal: str
     instructions: str
-    toolboxes: Sequence[Toolbox]
+    toolboxes: Sequence[Toolbox] | None
     offer: Callable[[Tool], bool] | None = None
     """Keeps the tools that it refuses from the model."""
     memory: FileSystem | None = None
@@ -56,6 +56,9 @@ class Options(ABC):
 
     @abstractmethod
     def _tools_for(self, fs: FileSystem | None) -> list[Tool]: ...
+
+    def _toolboxes(self) -> Sequence[Toolbox]:
+        return self.toolboxes or ()
 
 
 @dataclass(frozen=True)

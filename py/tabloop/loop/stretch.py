@@ -59,7 +59,7 @@ class Stretch:
             self._begin(drive, system=await system_prompt(self.options, fs, self.tools, self.today))
         await self.log.save()
         await drive.pace()
-        for toolbox in self.options.toolboxes:
+        for toolbox in self.options._toolboxes():
             self._offer(await stack.enter_async_context(toolbox(self._warn)))
         system = self.log.state.setup["system"]
         return Run(self.log, self.options, system, self.tools, drive.pace, self._after_write)

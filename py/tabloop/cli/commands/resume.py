@@ -4,11 +4,10 @@ It keeps its repository, model and limits unless you give others. `tabloop runs`
 """
 
 import argparse
-from typing import Any
 
 from tabloop.cli import options, session
 from tabloop.cli.settings import add_env_file, load_settings
-from tabloop.fs import GitHubFileSystem, open_file_system
+from tabloop.fs import GitHubFileSystem
 from tabloop.hosts import current_host
 from tabloop.loop.agent import AgentLoop
 from tabloop.loop.log import RunLog
@@ -27,12 +26,10 @@ async def main(args: argparse.Namespace) -> int:
     place, settings = log.state.setup["place"] or {}, log.state.setup["model_settings"]
     on_forge = "owner" in place
     load_settings(f"{place['owner']}/{place['repo']}" if on_forge else None, args.env_file)
-    chosen: dict[str, Any] = options.limits(args)
-    if place:
+    chosen = session.agent_options(args)
+    if on_forge:
         # The user sent the token to this address when they began the run, with --api-url if need be.
-        config = current_host().saved_repository() | place
-        fs = GitHubFileSystem(config) if on_forge else open_file_system(place)
-        chosen = {"fs": fs, **session.agent_options(args, fs)}
+        chosen["fs"] = GitHubFileSystem(current_host().saved_repository() | place)
     if args.model is None and (args.base_url or args.protocol):
         args.model, args.base_url = settings["model"], args.base_url or settings.get("base_url")
     agent = await AgentLoop.resume(log.id, model=options.chosen_model(args) if args.model else None, **chosen)

@@ -40,6 +40,6 @@ async def main(args: argparse.Namespace) -> int:
         fs=fs,
         model=options.chosen_model(args),
         commit=args.commit or ("end" if args.yes else "review"),
-        **session.agent_options(args, fs),
+        **session.agent_options(args),
     )
     return await session.see_through(agent, args)
