@@ -112,6 +112,7 @@ def test_an_overflow_is_recognised_in_each_providers_words(error, window):
         (429, {"message": "Rate limit exceeded: free-models-per-day"}, "quota"),
         (429, {"message": "You exceeded your current quota.", "code": "insufficient_quota"}, "quota"),
         (400, {"message": "Your credit balance is too low."}, "quota"),
+        (429, {"message": "Request too large for gpt on tokens per min (TPM)."}, "context_overflow"),
         (402, "Insufficient credits", "quota"),
         (403, {"message": "Country not supported"}, "denied"),
         (404, {"message": "model 'x' not found"}, "not_found"),

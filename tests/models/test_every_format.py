@@ -1,11 +1,16 @@
 """What holds for every wire format. The stand-in refuses any request that the provider's SDK would."""
 
 import asyncio
+import json
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from itertools import permutations
 
 import pytest
 
 from tabloop.errors import Denied, NotFound, TabloopError, Transient
+from tabloop.hosts import current_host, retry
+from tabloop.hosts.http import Response
 from tabloop.hosts.retry import ATTEMPTS, on_retry
 from tabloop.models import draft, remote
 from tabloop.models.base import Reply, UserMessage
@@ -14,6 +19,7 @@ from tabloop.tools.base import Tool
 from tests.models.talk import FORMATS, Talk
 from tests.standins import model as standin
 from tests.standins.model import KEY, Cut, Events, Fail, Hold, Truncated, action, answer
+from tests.standins.model_formats.common import Turn
 
 TWO_READS = (
     "<thought>Both files matter.</thought>" + action("fs_read", path="é 🙂") + action("fs_read", path="b")
@@ -245,3 +251,49 @@ async def test_models_are_listed_without_spending_a_request(model_server, provid
 async def test_a_base_url_without_its_version_is_explained(model_server, provider):
     with pytest.raises(NotFound, match="ends with the version"):
         await Talk(model_server.model(provider, base_url=model_server.url)).step()
+
+
+def damaged(value):
+    """Every copy of this JSON in which one part, at any depth, is replaced by something of the wrong shape."""
+    yield from (None, 7, "x", [7], {})
+    children = (
+        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    )
+    for key, child in children:
+        for wrong in damaged(child):
+            copy = value.copy()
+            copy[key] = wrong
+            yield copy
+
+
+@every_format
+async def test_no_damage_to_an_event_crashes_this_step_or_the_next(model_server, provider, monkeypatch):
+    monkeypatch.setattr(retry, "FIRST_DELAY_SECONDS", 0)
+    script = "<thought>Hm.</thought>Hi" + action("fs_read")
+    model_server.script(script)
+    await Talk(model_server.model(provider)).step()
+    (request,) = model_server.requests
+    wire = next(wire for wire in standin.FORMATS if wire.PATH.fullmatch(request.path))
+    events = list(wire.events(request, Turn.of(script, request, truncated=False)))
+
+    @dataclass
+    class Playback:
+        events: list
+
+        @asynccontextmanager
+        async def open(self, request):
+            yield Response(200, {}, self.chunks())
+
+        async def chunks(self):
+            for event in self.events:
+                yield f"data: {json.dumps(event)}\n\n".encode().replace(b'"[DONE]"', b"[DONE]")
+
+    survived = 0
+    for stream in (stream for stream in damaged(events) if isinstance(stream, list)):
+        current_host().transport = Playback(stream)
+        talk = Talk(model_server.model(provider))
+        with suppress(TabloopError):
+            await talk.step()
+            await talk.step()
+            survived += 1
+    assert survived > 20

@@ -210,8 +210,8 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             text = reply if isinstance(reply, str) else reply.reply
             events = list(wire.events(request, Turn.of(text, request, isinstance(reply, Truncated))))
-        if ":generateContent" in request.path:
-            return self._send_json(200, gemini.whole(events))
+        if not request.streams:
+            return self._send_json(200, wire.whole(events))
         self._start(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
         middle = len(events) // 2
         self._send_events(events[:middle])

@@ -8,7 +8,8 @@ from typing import ClassVar
 from tabloop.models.base import ContextOverflow, Message, Prompt, Reply, ToolResult, Usage
 from tabloop.models.draft import Draft, DraftCall
 from tabloop.models.failures import declined
-from tabloop.models.remote import Json, RemoteModel, count
+from tabloop.models.fields import Json, count
+from tabloop.models.remote import RemoteModel
 
 MAX_OUTPUT_TOKENS = 32_000
 
@@ -147,6 +148,7 @@ class _Reader:
             raise declined(self._model, reason)
         if reason == "model_context_window_exceeded":
             raise ContextOverflow(f"{self._model} ran out of room for its reply. Start anew.")
+        self._draft.ended |= reason is not None
         self._draft.cut_off |= reason in ("max_tokens", "pause_turn")
 
 

@@ -1,5 +1,6 @@
 """A reply that is still arriving. Every wire format pours its stream into one of these."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -32,8 +33,8 @@ class Draft:
         """The server said that this is all. Without that, a dropped connection could pass for the end."""
         self.cut_off = False
         """It ended at the output limit."""
-        self._on_delta = on_delta
-        self._parser = TagParser(on_delta) if tags else None
+        self._on_delta: OnDelta = lambda kind, text: on_delta(kind, _whole(text))
+        self._parser = TagParser(self._on_delta) if tags else None
         self._text: list[str] = []
         self._thought: list[str] = []
         self._size = 0
@@ -73,7 +74,8 @@ class Draft:
         if self.cut_off and reply.text.strip() and not (calls or answered):
             reply = replace(reply, correction=TEXT_CUT_OFF)
         thought = f"{''.join(self._thought).strip()}\n\n{reply.thought}".strip()
-        return replace(reply, text=_whole(reply.text), thought=_whole(thought), calls=calls, usage=self.usage)
+        raw = None if self._parser else json.loads(_whole(json.dumps(self.raw, ensure_ascii=False)))
+        return Reply(_whole(reply.text), _whole(thought), calls, self.usage, reply.correction, raw)
 
     def _finished(self, call: DraftCall, tool_names: Mapping[str, str], used_ids: set[str]) -> ToolCall:
         call_id = call.id if call.id and call.id not in used_ids else new_call_id()

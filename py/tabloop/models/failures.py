@@ -65,7 +65,8 @@ def failure(
         return Denied(f"{provider.label} refused the key {quoted}. {key_advice(provider)}")
     if status == 402 or _NO_CREDIT.search(said):
         return QuotaExhausted(f"The account has no credit left {quoted}. Add some, or use another model.")
-    if status == 429:
+    # OpenAI answers 429 to a request that is larger than a whole minute's allowance, and so never passes.
+    if status == 429 and "Request too large" not in said:
         return _rate_limit(name, _wait(headers, said), said, quoted)
     if status == 413 or _OVERFLOW.search(said):
         window = _WINDOW.search(said)

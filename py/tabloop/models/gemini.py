@@ -8,7 +8,8 @@ from urllib.parse import quote
 from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage
 from tabloop.models.draft import Draft
 from tabloop.models.failures import Unusable, declined
-from tabloop.models.remote import Json, RemoteModel, count, records
+from tabloop.models.fields import Json, count, records
+from tabloop.models.remote import RemoteModel
 
 MAX_CONTINUATIONS = 20
 
@@ -28,6 +29,10 @@ class Gemini(RemoteModel):
     OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {"store": r"\bstore\b", "generationConfig": "thinking"}
     STALE_REASONING = "thought.?signature"
     context_window = 1_000_000
+
+    @property
+    def _resource(self) -> str:
+        return "models/" + quote(self._model_id.removeprefix("models/"), safe="")
 
     async def offered_models(self) -> list[str]:
         listing = await self._request("GET", "/models?pageSize=1000")
@@ -51,10 +56,9 @@ class Gemini(RemoteModel):
                 for tool in prompt.tools
             ]
             body["tools"] = [{"functionDeclarations": declarations}]
-        model = quote(self._model_id.removeprefix("models/"), safe="")
         for _ in range(MAX_CONTINUATIONS):
             reader = Reader(self.name, draft)
-            await self._post(f"/models/{model}:streamGenerateContent?alt=sse", body, reader.read)
+            await self._post(f"/{self._resource}:streamGenerateContent?alt=sse", body, reader.read)
             if not (reader.wants_to_continue and reader.token):
                 return
             body["continuationToken"] = reader.token
@@ -82,13 +86,13 @@ class Reader:
             raise declined(self._model, reason)
         for candidate in (chunk.get("candidates") or [])[:1]:
             for part in (candidate.get("content") or {}).get("parts") or ():
-                self._read_part(part)
+                self._read_part({name: value for name, value in part.items() if value is not None})
             self.token = candidate.get("continuationToken") or self.token
             if reason := candidate.get("finishReason"):
                 self._finish(reason)
 
     def _read_part(self, part: Json) -> None:
-        if function := part.get("functionCall"):
+        if (function := part.get("functionCall")) is not None:
             call = self._draft.open_call(function.get("id"), function.get("name"))
             self._draft.add_arguments(call, json.dumps(function.get("args")))
             # The name and arguments are in the reply's calls; only their place is kept here.

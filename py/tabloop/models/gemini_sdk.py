@@ -14,9 +14,10 @@ from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER
 from tabloop.models.base import Prompt
 from tabloop.models.draft import Draft
+from tabloop.models.failures import Unusable
+from tabloop.models.fields import Json
 from tabloop.models.gemini import Gemini, Reader, contents
 from tabloop.models.providers import Provider
-from tabloop.models.remote import Json
 
 _WHEELS = (
     "google-generativeai",
@@ -54,14 +55,19 @@ class GeminiSdk(Gemini):
 
     async def _stream(self, prompt: Prompt, draft: Draft) -> None:
         genai = await _import_sdk()
+        from google.protobuf.json_format import ParseError
+
         courier = _Courier()
-        model = genai.GenerativeModel(self._model_id, system_instruction=prompt.system or None)
+        model = genai.GenerativeModel(self._resource, system_instruction=prompt.system or None)
         model._client = courier.client()
         turns = contents(prompt.messages)
 
         def read(answer: Json) -> None:
             courier.answer = answer
-            parsed = model.generate_content(turns)._result
+            try:
+                parsed = model.generate_content(turns)._result
+            except ParseError as error:
+                raise Unusable(f"{self.name} sent a garbled reply.") from error
             fields = type(parsed).to_json(parsed, use_integers_for_enums=False)
             Reader(self.name, draft).read(json.loads(fields))
 
@@ -81,7 +87,7 @@ class _Written(Exception):
 
 
 class _Courier:
-    """A `requests` adapter. It takes the package's request; asked again, it gives the answer fetched since."""
+    """A `requests` adapter. It takes the request and, asked again, gives the answer fetched since."""
 
     answer: Json | None = None
 

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from tabloop.errors import TabloopError
 from tabloop.models.base import OnDelta, Prompt, Reply
+from tabloop.models.fields import count, records
 from tabloop.models.openai_chat import OpenAIChat
-from tabloop.models.remote import count, records
 
 
 class Ollama(OpenAIChat):

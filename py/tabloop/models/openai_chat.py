@@ -10,7 +10,8 @@ from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage
 from tabloop.models.calls import make_call
 from tabloop.models.draft import Draft, DraftCall
 from tabloop.models.failures import declined
-from tabloop.models.remote import Json, RemoteModel, count
+from tabloop.models.fields import Json, count
+from tabloop.models.remote import RemoteModel
 
 # Stops a model that goes on to invent a result. These cannot occur in a call: JSON escapes its line breaks.
 _STOPS = [f"</action>{gap}{result}" for gap in ("\n", "\n\n") for result in ("<observation", "Observation:")]
@@ -28,9 +29,11 @@ class OpenAIChat(RemoteModel):
         return set()
 
     def _adapt(self, said: str, prompt: Prompt) -> bool:
+        if super()._adapt(said, prompt):
+            return True
         demanded = {name for name in _DEMANDS if name in said} - self._demands
         self._demands.update(demanded)
-        return bool(demanded) or super()._adapt(said, prompt)
+        return bool(demanded)
 
     async def _stream(self, prompt: Prompt, draft: Draft) -> None:
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []

@@ -9,7 +9,8 @@ from tabloop.errors import TabloopError
 from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage
 from tabloop.models.draft import Draft
 from tabloop.models.failures import declined
-from tabloop.models.remote import Json, RemoteModel, count
+from tabloop.models.fields import Json, count
+from tabloop.models.remote import RemoteModel
 
 # The list of models does not say what each one is for.
 _NOT_FOR_CHAT = re.compile("audio|dall-e|embedding|image|moderation|realtime|sora|transcribe|tts|whisper")
@@ -109,7 +110,8 @@ class _Reader:
         if reason == "content_filter":
             raise declined(self._model, reason)
         draft.ended, draft.cut_off = True, bool(reason) or response.get("status") == "incomplete"
-        items = response.get("output") or list(self._items.values())
+        output = response.get("output") or self._items.values()
+        items = [item for item in output if item["type"] in ("reasoning", "message", "function_call")]
         for item in items:
             if item["type"] == "function_call":
                 draft.add_arguments(

@@ -3,10 +3,11 @@
 import base64
 import hashlib
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
-from tabloop.errors import Denied
+from tabloop.errors import Denied, NotFound
 from tabloop.hosts.http import Http, origin_of
 from tabloop.hosts.secrets import guard
 from tabloop.models.openai_chat import OpenAIChat
@@ -15,7 +16,7 @@ from tabloop.models.providers import PROVIDERS
 
 class OpenRouter(OpenAIChat):
     async def offered_models(self) -> list[str]:
-        if self._api_key and self._base_url.endswith("/api/v1"):
+        with suppress(NotFound):
             await self._request("GET", "/key")  # The list is public, so it says nothing about the key.
         return await super().offered_models()
 

@@ -9,19 +9,17 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from tabloop.errors import Denied, TabloopError, Unreachable
-from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.http import Http, Response, WholeResponse
 from tabloop.hosts.retry import retrying
 from tabloop.hosts.sse import server_events
 from tabloop.models.base import MAX_BLANK_REPLIES, ContextOverflow, Model, OnDelta, Prompt, Reply, Usage
 from tabloop.models.draft import Draft
 from tabloop.models.failures import TOOLS_REFUSED, Rejected, Unusable, failure, key_advice, status_of
+from tabloop.models.fields import Json, records
 from tabloop.models.portable import portable_name, portable_prompt
 from tabloop.models.prices import price
 from tabloop.models.providers import Provider
 from tabloop.models.tag_prompt import tag_prompt
-
-Json = dict[str, Any]
 
 FIRST_PATIENCE_SECONDS = 90.0
 LONGEST_PATIENCE_SECONDS = 600.0
@@ -42,7 +40,7 @@ class RemoteModel(Model):
     STALE_REASONING: ClassVar[str]
     """A pattern for the error about replayed reasoning that the server no longer accepts."""
     MODELS_PATH = "/models"
-    CORS_ADVICE = "If the server is running, have it allow this page's origin (CORS)."
+    CORS_ADVICE = ""
 
     def __init__(
         self, provider: Provider, model_id: str, base_url: str, api_key: str | None, protocol: str | None
@@ -102,10 +100,11 @@ class RemoteModel(Model):
         """Send `prompt`, which is already portable, and pour the reply into `draft`."""
 
     async def _ask(self, prompt: Prompt, draft: Draft) -> Reply:
-        native = self._protocol != "tags"
-        await self._stream(portable_prompt(prompt if native else tag_prompt(prompt), self._is_own), draft)
+        written = tag_prompt(prompt) if self._protocol == "tags" else prompt
+        await self._stream(portable_prompt(written, self._is_own), draft)
         if not draft.ended:
             raise Unreachable(f"The reply of {self.name} broke off before its end. Check the connection.")
+        draft.raw["model"] = self.name
         self._call_ids.update(call.id for turn in _replies(prompt) for call in turn.calls)
         reply = draft.finish({portable_name(tool.name): tool.name for tool in prompt.tools}, self._call_ids)
         if reply.is_blank:
@@ -113,7 +112,7 @@ class RemoteModel(Model):
                 "reached its output limit before it wrote anything" if draft.cut_off else "sent a blank reply"
             )
             raise Unusable(f"{self.name} {cause}.")
-        return replace(reply, raw={"model": self.name, **draft.raw}) if native else reply
+        return reply
 
     def _is_own(self, reply: Reply) -> bool:
         return reply.raw is not None and reply.raw.get("model") == self.name and reply.raw not in self._stale
@@ -197,12 +196,12 @@ class RemoteModel(Model):
 
     def _explained(self, error: Unreachable) -> Unreachable:
         """A browser reports a blocked request just as it does a server that is down."""
-        return Unreachable(f"{error} {self.CORS_ADVICE}") if IN_BROWSER else error
+        return Unreachable(f"{error} {self.CORS_ADVICE}".strip()) if "CORS" in str(error) else error
 
     def _require_key(self) -> None:
         provider = self._provider
         if provider.key_variable and self._base_url == provider.base_url and not self._api_key:
-            raise Denied(f"{self.name} needs an API key. {key_advice(provider)}")
+            raise Denied(f"{provider.label} needs an API key. {key_advice(provider)}")
 
     def _http(self) -> Http:
         header, prefix = self.KEY_HEADER
@@ -214,20 +213,6 @@ class RemoteModel(Model):
             headers=self.HEADERS,
             stall_seconds=self._patience,
         )
-
-
-def records(listing: Any, key: str, name: str) -> list[Json]:
-    """The entries of a server's list that have a `name`."""
-    entries = listing.get(key) or [] if isinstance(listing, dict) else listing
-    if not isinstance(entries, list):
-        raise TabloopError("The server's list of models is not a list. Check the base URL.")
-    return [entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get(name), str)]
-
-
-def count(fields: Json | None, name: str) -> int:
-    """A number of tokens, which servers leave out or set to null when it is none."""
-    value = (fields or {}).get(name)
-    return value if isinstance(value, int) and value > 0 else 0
 
 
 def _replies(prompt: Prompt) -> list[Reply]:

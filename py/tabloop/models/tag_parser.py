@@ -74,7 +74,7 @@ class TagParser:
             self._calls += self._action.calls(closed=False)
         thought, prose = "".join(self._thought).strip(), "".join(self._prose).strip()
         if self._answer is not None:
-            return Reply("".join(self._answer).strip(), thought)
+            return Reply("".join(self._answer).strip(), f"{thought}\n{prose}".strip())
         if not self._calls and (untagged := _untagged_call(prose)):
             return Reply("", thought, [untagged])
         if thought and not (self._calls or prose):
@@ -112,8 +112,7 @@ class TagParser:
         elif tag == "answer":
             self._state, self._answer = self._in_answer, []
         elif tag in ("", "observation", "/observation") and self._since_thought is None:
-            self._prose.append(text)
-            self._on_delta("text", text)
+            self._show(self._prose, text)
 
     def _in_thought(self, text: str, tag: str) -> None:
         if tag == "/thought":
@@ -139,8 +138,7 @@ class TagParser:
         if tag == "/answer":
             self._state, self._after_answer = self._past_answer, [text]
         elif self._answer is not None:
-            self._answer.append(text)
-            self._on_delta("text", text)
+            self._show(self._answer, text)
 
     def _past_answer(self, text: str, tag: str) -> None:
         if tag == "/answer":  # So the one before was part of the answer.
@@ -153,6 +151,11 @@ class TagParser:
 
     def _dropping(self, text: str, tag: str) -> None:
         pass
+
+    def _show(self, shown: list[str], text: str) -> None:
+        if text := text if shown else text.lstrip():
+            shown.append(text)
+            self._on_delta("text", text)
 
 
 class _Action:

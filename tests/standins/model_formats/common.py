@@ -36,6 +36,10 @@ class Request:
     hung_up: threading.Event = field(default_factory=threading.Event)
 
     @property
+    def streams(self):
+        return self.body.get("stream") or "alt=sse" in self.path
+
+    @property
     def turn(self):
         """How many replies the history holds."""
         return sum(role == "assistant" for role, _ in self.messages)

@@ -24,11 +24,11 @@ def listing(names):
 
 
 def read(request):
-    from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+    from openai.types.chat.completion_create_params import CompletionCreateParams
 
     body = request.body
     plain = json.loads(json.dumps(body["messages"]), object_hook=_without_extensions)
-    check_type({**body, "messages": plain}, CompletionCreateParamsStreaming)
+    check_type({**body, "messages": plain}, CompletionCreateParams)
     request.model = body["model"]
     require(body.get("tools") != [], "Invalid 'tools': empty array.")
     for tool in body.get("tools", ()):
@@ -69,7 +69,7 @@ def events(request, turn):
         for piece in pieces(turn.arguments(index)):
             yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
     yield chunk({}, "length" if turn.truncated else "tool_calls" if turn.calls else "stop")
-    if request.body.get("stream_options", {}).get("include_usage"):
+    if not request.streams or request.body.get("stream_options", {}).get("include_usage"):
         usage = {"prompt_tokens": request.tokens, "completion_tokens": turn.tokens}
         yield chunk({}) | {"choices": [], "usage": {**usage, "total_tokens": sum(usage.values())}}
     yield "[DONE]"
@@ -78,3 +78,15 @@ def events(request, turn):
 def chunk(delta, finish_reason=None):
     choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
     return {"id": "chat", "object": "chat.completion.chunk", "created": 0, "model": "m", "choices": [choice]}
+
+
+def whole(chunks):
+    """The answer to a request that does not stream."""
+    choices = [choice for one in chunks[:-1] for choice in one["choices"]]
+    deltas, calls = [choice["delta"] for choice in choices], {}
+    for piece in (piece for delta in deltas for piece in delta.get("tool_calls", ())):
+        if calls.setdefault(piece["index"], piece) is not piece:
+            calls[piece["index"]]["function"]["arguments"] += piece["function"]["arguments"]
+    text = "".join(delta.get("content", "") for delta in deltas)
+    message = {"role": "assistant", "content": text, "tool_calls": list(calls.values())}
+    return chunks[-2] | {"object": "chat.completion", "choices": [choices[-1] | {"message": message}]}

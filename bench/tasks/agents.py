@@ -1,0 +1,123 @@
+"""The contestants. All get the same model and the very same file tools; each brings its own loop and prompt."""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from tabloop import AgentLoopGitHub, MemoryStore, TabloopError, Tool
+from tabloop.fs import FileSystem
+from tabloop.hosts import current_host
+from tabloop.models import get_model
+from tabloop.models.providers import PROVIDERS
+from tabloop.tools.arguments import checked_arguments
+from tabloop.tools.base import Output
+from tabloop.tools.files import file_tools
+from tests.support import installed
+
+SMOLAGENTS = "smolagents[openai]==1.26.0"
+
+
+@dataclass
+class Attempt:
+    answer: str = ""
+    requests: int = 0
+    input: int = 0
+    output: int = 0
+    transcript: list[str] = field(default_factory=list)
+
+
+async def tabloop(
+    goal: str, fs: FileSystem, settings: dict[str, str], steps: int, offer_all: bool = False
+) -> Attempt:
+    options = dict(settings)
+    model = get_model(options.pop("model"), **options)
+    names = {tool.name for tool in file_tools(fs)}
+    offer = None if offer_all else lambda tool: tool.name in names
+    agent = AgentLoopGitHub(goal, fs=fs, model=model, max_iterations=steps, offer=offer, store=MemoryStore())
+    attempt = Attempt()
+    try:
+        attempt.answer = await agent.run()
+    except TabloopError as error:
+        attempt.answer = f"Error: {error}"
+    for event in agent.log:
+        data = event.data
+        attempt.requests += event.type in ("model_reply", "compaction") or data.get("kind") == "retry"
+        if event.type == "model_reply":
+            calls = (f"{call['name']}({call['params']})" for call in data["calls"])
+            attempt.transcript.append(" ".join(filter(None, [data["thought"], data["text"], *calls])))
+        elif event.type in ("tool_result", "notice"):
+            attempt.transcript.append(f"-> {data.get('content') or data.get('text')}")
+    attempt.input, attempt.output = agent.totals["input"], agent.totals["output"]
+    return attempt
+
+
+async def smolagents(goal: str, fs: FileSystem, settings: dict[str, str], steps: int, kind: str) -> Attempt:
+    library, attempt = _import_smolagents(), Attempt()
+
+    class CountedModel(library.OpenAIModel):
+        def generate(self, *arguments: Any, **options: Any) -> Any:
+            attempt.requests += 1
+            message = super().generate(*arguments, **options)
+            attempt.input += message.token_usage.input_tokens
+            attempt.output += message.token_usage.output_tokens
+            return message
+
+    provider, _, model_id = settings["model"].partition(":")
+    key = settings.get("api_key") or current_host().environment.get(PROVIDERS[provider].key_variable or "")
+    # It reaches every provider through that provider's Chat Completions endpoint.
+    address = settings["base_url"] + ("/openai" if provider.startswith("gemini") else "")
+    tools = [_as_smolagents_tool(library, tool) for tool in file_tools(fs)]
+    agent = getattr(library, kind)(tools, CountedModel(model_id, address, key or "none"), verbosity_level=-1)
+    try:
+        attempt.answer = str(await asyncio.to_thread(agent.run, goal, max_steps=steps))
+    except library.AgentError as error:
+        attempt.answer = f"Error: {error}"
+    for step in agent.memory.steps:
+        if isinstance(step, library.ActionStep):
+            attempt.transcript += [
+                str(step.model_output or step.tool_calls),
+                f"-> {step.error or step.observations}",
+            ]
+    return attempt
+
+
+def _import_smolagents() -> Any:
+    """From a folder of its own, so that it is no dependency of the project."""
+    pip = (sys.executable, "-m", "pip", "install", "--target", "{folder}", SMOLAGENTS)
+    folder = str(installed(f"peer-smolagents-{SMOLAGENTS.partition('==')[2]}", *pip))
+    if folder not in sys.path:
+        sys.path.append(folder)
+    import smolagents
+
+    return smolagents
+
+
+def _as_smolagents_tool(library: Any, tool: Tool) -> Any:
+    loop, properties = asyncio.get_running_loop(), tool.schema["properties"]
+
+    class Wrapped(library.Tool):
+        name, description, output_type = tool.name, tool.description, "string"
+        skip_forward_signature_validation = True
+
+        def forward(self, *arguments: Any, **named: Any) -> str:
+            params = checked_arguments(tool, dict(zip(properties, arguments, strict=False)) | named)
+            result = asyncio.run_coroutine_threadsafe(tool.execute(params), loop).result()
+            return result.content if isinstance(result, Output) else result
+
+    Wrapped.inputs = {
+        name: {"type": schema["type"], "description": schema.get("description", name)}
+        | ({} if name in tool.schema.get("required", ()) else {"nullable": True})
+        for name, schema in properties.items()
+    }
+    return Wrapped()
+
+
+AGENTS: dict[str, Callable[..., Any]] = {
+    "tabloop": tabloop,
+    "tabloop-all-tools": partial(tabloop, offer_all=True),
+    "smolagents": partial(smolagents, kind="ToolCallingAgent"),
+    "smolagents-code": partial(smolagents, kind="CodeAgent"),
+}

@@ -1,0 +1,45 @@
+"""The task benchmark's harness, with a scripted server in place of a model. LONG=1 adds smolagents."""
+
+import os
+
+import pytest
+
+from bench.tasks.__main__ import main
+from bench.tasks.goals import goals, project, read_tree
+from tests.standins.model import action, answer
+
+
+@pytest.fixture(scope="module")
+def tree():
+    return read_tree(project())
+
+
+def test_no_goal_is_met_by_doing_nothing_or_by_harming_another_file(tree):
+    assert len(goals(tree)) == 20
+    for goal in goals(tree):
+        solved = {path: data for path, data in {**tree, **goal.changes}.items() if data is not None}
+        assert goal.fault(goal.answer, tree, solved) is None
+        assert goal.fault(goal.text, tree, tree)
+        assert goal.fault(goal.answer, tree, {**solved, "README.rst": b""}) == "README.rst is wrong"
+        assert not goal.answer or goal.fault("\n".join(tree), tree, tree)
+
+
+@pytest.mark.parametrize("agent", ["tabloop", "smolagents"] if os.environ.get("LONG") else ["tabloop"])
+def test_the_report_counts_what_the_server_saw(model_server, tree, capsys, monkeypatch, agent):
+    def respond(request):
+        goal = next(goal for goal in goals(tree) if goal.text in request.text)
+        if request.turn == 0 and goal.kind == "delete":
+            return "".join(action("fs_delete", path=path) for path in goal.changes)
+        text = goal.answer or "Done."
+        return action("final_answer", answer=text) if "final_answer" in request.tools else answer(text)
+
+    model_server.respond = respond
+    settings = model_server.settings()
+    monkeypatch.setenv("OPENAI_API_KEY", settings["api_key"])
+    model = ["--model", settings["model"], "--base-url", settings["base_url"]]
+    main([*model, "--agents", agent, "--only", "1", "15", "delete"])
+    report = capsys.readouterr().out
+    assert "MISSED, setup.cfg is wrong" in report
+    assert (
+        f"| {agent} | 4 of 5 | 8 | {sum(request.tokens for request in model_server.requests):,} |" in report
+    )
