@@ -36,7 +36,7 @@ function showPlace() {
 /** A link can name a run to look at. It can never start one, or change a setting. */
 function followAddress() {
   const id = new URLSearchParams(location.hash.slice(1)).get("run");
-  if (id || agent.session) agent.showRun(id ?? undefined);
+  agent.showRun(id ?? undefined);
 }
 
 /** @param {number} changed */
@@ -46,7 +46,7 @@ function runChanged(changed) {
   const hash = id && address(id);
   if (hash !== location.hash) history.pushState(null, "", hash || location.pathname);
   const alert = session?.phase === "waiting" ? "Approval needed · " : changed > 0 ? `(${changed}) ` : "";
-  document.title = `${alert}${id && `${session?.activity.start?.goal.slice(0, 60)} · `}tabloop`;
+  document.title = `${alert}${id && `${session?.goal.slice(0, 60)} · `}tabloop`;
   pastRuns.refresh(id);
 }
 
@@ -78,5 +78,5 @@ addEventListener("keydown", (event) => event.key === "Escape" && showMenu(false)
 
 showMenu(false);
 showPlace();
-followAddress();
+if (location.hash) followAddress();
 pastRuns.refresh();

@@ -89,7 +89,7 @@ export class PastRuns {
       "li",
       { class: "row run", "data-id": run.id },
       open,
-      iconButton("trash", `Delete: ${goal}`, () => this.#delete(run)),
+      run.status !== "running" && iconButton("trash", `Delete: ${goal}`, () => this.#delete(run)),
     );
   }
 

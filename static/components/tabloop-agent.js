@@ -1,37 +1,47 @@
 // <tabloop-agent tools="tools.py" goal="…">: the whole agent in one tag.
 
 import "../runtime/bridge.js";
-import { AgentLoopGitHub } from "../api/agent.js";
-import { ChangesPanel, noChanges } from "../review/changes-panel.js";
+import { noChanges } from "../review/changes-panel.js";
 import { acceptDrops, placeFiles } from "../review/drop.js";
 import { Composer } from "../run/composer.js";
 import { Conversation } from "../run/conversation.js";
 import { editLimits } from "../run/limits.js";
 import { Loading } from "../run/loading.js";
+import { OpenRuns } from "../run/open-runs.js";
 import { Panes } from "../run/panes.js";
-import { Session } from "../run/session.js";
 import { hasModel, Welcome } from "../run/welcome.js";
 import { TabloopError } from "../runtime/errors.js";
 import { settings } from "../runtime/settings.js";
 import { Component } from "../ui/component.js";
 import { errorNote } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
 
 /** @import { Dropped } from '../review/drop.js' */
-/** @typedef {{session: Session, review?: ChangesPanel}} Run */
+/** @import { Run } from "../run/open-runs.js" */
 
 const STYLES = ["../run/layout.css", "../run/transcript.css", "../review/changes.css", "../review/diff.css"];
 
-/** Fires "run-changed" when another run is shown, or when what is stored about the one shown has changed. */
+/**
+ * Fires "run-changed" when another run is shown, or when what is stored about the one shown has changed,
+ * and "run-committed".
+ */
 export class TabloopAgent extends Component {
   /** @type {Run | undefined} */
   #run;
-  /** @type {Map<string, Run>} Runs that this tab drives go on while another is shown. */
-  #background = new Map();
-  /** @type {string | undefined} */
+  #runs = new OpenRuns(() => this.#pythonTools(), {
+    changed: () => {
+      // A timer and not a frame, because a hidden tab must still say in its title that it needs an answer.
+      this.#redraw ||= setTimeout(() => this.#draw());
+    },
+    committed: () => this.emit("run-committed"),
+    reveal: (run, pane) => run === this.#run && this.panes.select(pane),
+  });
+  /** @type {Promise<Run> | undefined} */
   #opening;
+  #placeholder = h("p", { class: "empty opening" }, icon("spinner"), "Opening the run…");
   #announced = "";
-  #frame = 0;
+  #redraw = 0;
   #problem = h("div");
   #loading = new Loading();
   #welcome = new Welcome({
@@ -66,7 +76,10 @@ export class TabloopAgent extends Component {
       this.#problem,
       this.#composer.element,
     );
-    this.panes = new Panes(this, h("div", {}, this.#welcome.element, this.#conversation.element, footer));
+    this.panes = new Panes(
+      this,
+      h("div", {}, this.#welcome.element, this.#placeholder, this.#conversation.element, footer),
+    );
     fill(this.root, this.panes.element);
     acceptDrops(this, (dropped) => this.addFiles(dropped));
     this.#show(undefined);
@@ -89,14 +102,14 @@ export class TabloopAgent extends Component {
   async showRun(id) {
     this.panes.select("Conversation");
     if (id && id === this.session?.agent.id) return;
-    this.#opening = id;
+    const opening = id ? this.#runs.open(id) : undefined;
+    this.#show(undefined, opening);
+    if (!opening) return this.#composer.input.focus();
     try {
-      const run = id
-        ? (this.#background.get(id) ?? this.#adopt(await Session.open(id, this.#tools)))
-        : undefined;
-      if (this.#opening === id) this.#show(run);
-      if (!id) this.#composer.input.focus();
+      const run = await opening;
+      if (this.#opening === opening) this.#show(run);
     } catch (error) {
+      if (this.#opening === opening) this.#show(undefined);
       fill(this.#problem, errorNote(error));
     }
   }
@@ -118,17 +131,18 @@ export class TabloopAgent extends Component {
     dialog.open(page);
   }
 
-  #tools = async () => {
+  async #pythonTools() {
     const url = this.getAttribute("tools");
     if (!url) return "";
     const response = await fetch(url).catch(() => undefined);
     if (response?.ok) return response.text();
     throw new TabloopError(`The page's tools did not load from ${url}. Check the tag's tools attribute.`);
-  };
+  }
 
   async #submit() {
     const { input } = this.#composer;
     if (!input.value.trim()) return input.focus();
+    await this.#opening?.catch(() => {});
     if (!hasModel() && this.#run) return this.openSettings("model", () => this.#submit());
     if (!hasModel() && !(await this.#welcome.saveKey())) return;
     const text = input.value.trim();
@@ -148,8 +162,8 @@ export class TabloopAgent extends Component {
     if (!script && (await this.intercept(goal))) return true;
     // Without this, a browser may erase runs and uncommitted changes when it wants the space.
     navigator.storage?.persist?.().catch(() => {});
-    const run = this.#adopt(Session.create(goal, this.#tools, script));
-    this.#show(run, goal);
+    const run = this.#runs.create(goal, script);
+    this.#show(run);
     this.#composer.input.focus({ preventScroll: true });
     if (await run.session.drive()) return true;
     if (this.#run === run) this.#show(undefined);
@@ -169,55 +183,34 @@ export class TabloopAgent extends Component {
     });
   }
 
-  /** @param {Session} session */
-  #adopt(session) {
-    const redraw = () => {
-      if (session.driving) this.#background.set(session.agent.id, run);
-      else this.#background.delete(session.agent.id);
-      this.#frame ||= requestAnimationFrame(() => this.#draw());
-    };
-    session.addEventListener("change", redraw);
-    /** @type {Run} */
-    const run = {
-      session,
-      review: session.agent instanceof AgentLoopGitHub ? new ChangesPanel(session, redraw) : undefined,
-    };
-    session.agent.watch(({ type }) => {
-      if (type !== "commit") return;
-      this.emit("run-committed");
-      if (this.#run === run) this.panes.select("Conversation");
-    });
-    return run;
-  }
-
   /**
    * @param {Run | undefined} run
-   * @param {string} [goal]
+   * @param {Promise<Run>} [opening] The run that will be shown instead, once it is read.
    */
-  #show(run, goal) {
-    this.#run = run;
-    this.#opening = undefined;
-    this.#welcome.element.hidden = Boolean(run);
-    this.#conversation.show(run?.session, goal);
+  #show(run, opening) {
+    [this.#run, this.#opening] = [run, opening];
+    this.#welcome.element.hidden = Boolean(run ?? opening);
+    this.#placeholder.hidden = !opening;
+    this.#conversation.show(run?.session);
     fill(this.#problem);
-    fill(this.panes.changes, run?.review?.element ?? noChanges());
+    fill(this.panes.changes, run?.review?.element ?? (!opening && noChanges()));
     this.#draw();
   }
 
   #draw() {
-    this.#frame = 0;
+    this.#redraw = 0;
     const { session, review } = this.#run ?? {};
     const changed = review?.changes.length ?? 0;
     this.#conversation.update(changed);
     this.panes.count = changed;
-    this.#composer.mode = !session ? "goal" : session.driving ? "running" : "idle";
-    const state = [
-      session?.agent.id,
-      session?.phase,
-      !session?.activity.start,
-      changed,
-      this.#background.size,
-    ].join();
+    this.#composer.mode = session?.driving ? "running" : (session ?? this.#opening) ? "idle" : "goal";
+    if (this.#opening) return;
+    const phases = [session, ...this.#runs.driven].map((each) => [
+      each?.agent.id,
+      each?.phase,
+      !each?.activity.start,
+    ]);
+    const state = [phases, changed].join();
     if (this.#announced && state !== this.#announced) this.emit("run-changed", { changed });
     this.#announced = state;
   }
@@ -225,7 +218,7 @@ export class TabloopAgent extends Component {
   #settingsChanged() {
     this.#welcome.showSettings();
     this.#composer.showSettings();
-    for (const { session } of this.#background.values()) session.applySettings();
+    for (const session of this.#runs.driven) session.applySettings();
   }
 }
 

@@ -1,85 +1,97 @@
-import { AgentLoopGitHub, HANDLE } from "../api/agent.js";
+import { HANDLE } from "../api/agent.js";
 import { TabloopError } from "../runtime/errors.js";
 import { button, confirmAction, errorNote, iconButton, note } from "../ui/controls.js";
 import { download, fill, h } from "../ui/dom.js";
 import { plural } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { Slices } from "../ui/slices.js";
 import { CommitForm } from "./commit-form.js";
-import { conflictCard } from "./conflict.js";
+import { Conflicts } from "./conflicts.js";
 import { lineCounts } from "./diff.js";
 import { editFile } from "./edit-dialog.js";
-import { fileChange } from "./file-change.js";
+import { FileList } from "./file-list.js";
 
-/** @import { Change } from '../api/agent.js' */
-/** @import { Session } from '../run/session.js' */
-/** @import { ConflictedFile } from './conflict.js' */
+/** @import { AgentLoopGitHub, Change } from "../api/agent.js" */
+/** @import { Session } from "../run/session.js" */
 
-/** Past this many lines in all, files start folded. */
-const OPEN_LINES = 1500;
-const PAGE_FILES = 100;
+/** Between two readings, so that a fast run is not slowed by working out diffs. */
+const REST_MILLISECONDS = 300;
 
-/** Reviews one run's staged changes: diffs, edits, conflicts, and the ways to commit. */
-export class ChangesPanel {
+/** Reviews one run's staged changes. Fires "change" when it has read them again, and "committed". */
+export class ChangesPanel extends EventTarget {
   /** @type {Change[]} */
   changes = [];
-  #summary = h("div", { class: "row panel-header" });
-  #conflicts = h("div", { class: "stack conflicts" });
-  #files = h("div", { class: "stack" });
-  #more = button("Show more files", () => this.#drawFiles(this.#shown + PAGE_FILES));
-  #problem = h("div", { class: "panel-problem" });
+  #title = h("div", { class: "row grow" });
+  #header = h(
+    "div",
+    { class: "row panel-header" },
+    this.#title,
+    iconButton("download", "Download patch", () => this.#try(() => this.#downloadPatch())),
+    iconButton("trash", "Discard all changes", () => this.#discard()),
+  );
+  #files = new FileList({
+    edit: (path) => this.#try(() => this.#edit(path)),
+    discard: (path) => this.#discard(path),
+  });
+  #problem = h("div", { class: "panel-problem stack" });
   #form = new CommitForm((message, branch) => this.#commit(message, branch));
   #empty = noChanges();
-  #body = h(
-    "div",
-    { class: "panel-body stack", tabIndex: -1 },
-    this.#empty,
-    this.#conflicts,
-    this.#files,
-    this.#more,
-  );
-  element = h("div", { class: "changes" }, this.#summary, this.#body, this.#problem, this.#form.element);
-  /** @type {Map<string, {change: Change, element: HTMLElement}>} Kept while they are the same, folds and all. */
-  #drawn = new Map();
-  /** @type {Slices<() => void>} */
-  #slices = new Slices((draw) => draw());
-  #shown = PAGE_FILES;
-  /** @type {'idle' | 'loading' | 'stale'} */
-  #loading = "idle";
+  /** @type {"idle" | "loading" | "stale" | "failed"} */
+  #state = "idle";
   #session;
   #agent;
-  #onChange;
+  #conflicts;
+  #body;
 
   /**
    * @param {Session} session
-   * @param {() => void} onChange Called when `changes` has been read again.
+   * @param {AgentLoopGitHub} agent Its agent.
    */
-  constructor(session, onChange) {
-    if (!(session.agent instanceof AgentLoopGitHub)) throw new TypeError("Only AgentLoopGitHub has changes.");
+  constructor(session, agent) {
+    super();
     this.#session = session;
-    this.#agent = session.agent;
-    this.#onChange = onChange;
-    this.#agent.watch(({ type }) => ["tool_result", "commit", "notice"].includes(type) && this.refresh());
-    session.addEventListener("change", () => this.#follow());
+    this.#agent = agent;
+    this.#conflicts = new Conflicts(agent, (action) => this.#try(action));
+    const content = [this.#empty, this.#conflicts.element, ...this.#files.elements];
+    this.#body = h("div", { class: "panel-body stack", tabIndex: -1 }, content);
+    const forIssue = note("info", "These changes are for an issue. Open their pull request under Issues.");
+    const footer = session.forIssue ? h("div", { class: "panel-problem" }, forIssue) : this.#form.element;
+    this.element = h("div", { class: "changes" }, this.#header, this.#body, this.#problem, footer);
+    agent.watch(({ type }) => ["tool_result", "commit", "notice"].includes(type) && this.#refresh());
+    session.addEventListener("change", () => {
+      this.#form.locked = session.driving || session.phase === "elsewhere";
+    });
     this.#draw();
-    if (this.#agent.log.length > 0) this.refresh();
-  }
-
-  /** However often it is called, one request is in flight, and the last one sees the latest state. */
-  async refresh() {
-    const idle = this.#loading === "idle";
-    this.#loading = "stale";
-    if (!idle) return;
-    while (this.#loading === "stale") {
-      this.#loading = "loading";
-      await this.#load().catch((error) => this.#loadFailed(error));
-    }
-    this.#loading = "idle";
+    if (agent.log.length > 0) this.#refresh();
   }
 
   /** @param {{path: string, data: Uint8Array}[]} files */
   write(files) {
     return this.#agent[HANDLE].call("review.write", { files });
+  }
+
+  /** @returns {Promise<boolean>} False if something needs the user, which the panel then shows. */
+  commitUnreviewed() {
+    return this.#try(() => this.#agent.commit());
+  }
+
+  /** However often it is called, one request is in flight, and the last one sees the latest state. */
+  async #refresh() {
+    if (this.#state === "failed") fill(this.#problem);
+    const busy = this.#state === "loading" || this.#state === "stale";
+    this.#state = busy ? "stale" : "loading";
+    if (busy) return;
+    try {
+      await this.#load();
+    } catch (error) {
+      this.#state = "failed";
+      this.#empty.hidden = true;
+      this.#fail(error, () => this.#refresh());
+      return;
+    }
+    await new Promise((resolve) => setTimeout(resolve, REST_MILLISECONDS));
+    const stale = this.#state === "stale";
+    this.#state = "idle";
+    if (stale) this.#refresh();
   }
 
   async #load() {
@@ -88,87 +100,37 @@ export class ChangesPanel {
       this.#form.show(await this.#agent[HANDLE].call("review.target"), this.#session.activity.start?.place);
     }
     this.changes = changes;
-    this.#problem.querySelector(".load-failure")?.remove();
     this.#draw();
-    this.#onChange();
-  }
-
-  /** @param {unknown} error */
-  #loadFailed(error) {
-    const retry = button("Try again", () => this.refresh());
-    fill(this.#problem, h("div", { class: "load-failure stack" }, errorNote(error), retry));
-    this.#empty.hidden = true;
-  }
-
-  #follow() {
-    const { driving, phase, problem } = this.#session;
-    this.#form.locked = driving || phase === "elsewhere";
-    if (isConflict(problem) && !this.#conflicts.firstChild) this.#showConflicts();
+    this.dispatchEvent(new Event("change"));
   }
 
   #draw() {
     const { changes } = this;
-    const total = (/** @type {'added' | 'removed'} */ key) =>
+    const total = (/** @type {"added" | "removed"} */ key) =>
       changes.reduce((sum, each) => sum + each[key], 0);
-    fill(
-      this.#summary,
-      h("h2", {}, `${plural(changes.length, "file")} changed`),
-      lineCounts(total("added"), total("removed")),
-      h("span", { class: "grow" }),
-      iconButton("download", "Download patch", () => this.#try(() => this.#downloadPatch())),
-      iconButton("trash", "Discard all changes", () => this.#discard()),
-    );
+    const title = h("h2", {}, `${plural(changes.length, "file")} changed`);
+    fill(this.#title, title, lineCounts(total("added"), total("removed")));
     this.#empty.hidden = changes.length > 0;
-    this.#summary.hidden = this.#form.element.hidden = changes.length === 0;
-    if (changes.length === 0) this.#form.element.reset();
-    this.#drawFiles(this.#shown);
-  }
-
-  /** @param {number} count */
-  #drawFiles(count) {
-    this.#shown = count;
-    this.#more.hidden = this.changes.length <= count;
-    const wanted = new Map(this.changes.slice(0, count).map((change) => [change.path, change]));
-    for (const [path, { change, element }] of this.#drawn) {
-      const now = wanted.get(path);
-      if (now?.diff === change.diff && now.status === change.status) continue;
-      element.remove();
-      this.#drawn.delete(path);
+    this.#header.hidden = this.#form.element.hidden = changes.length === 0;
+    if (changes.length === 0) {
+      this.#form.element.reset();
+      this.#conflicts.clear();
     }
-    this.#slices.clear();
-    let lines = 0;
-    [...wanted.values()].forEach((change, index) => {
-      const open = lines < OPEN_LINES;
-      lines += Math.min(change.added + change.removed + 10, 200);
-      if (!this.#drawn.has(change.path)) this.#slices.push(() => this.#drawFile(change, index, open));
-    });
+    this.#files.show(changes);
   }
 
-  /**
-   * @param {Change} change
-   * @param {number} index
-   * @param {boolean} open
-   */
-  #drawFile(change, index, open) {
-    const { path } = change;
-    const edit = async () => {
-      const data = await this.#agent[HANDLE].call("review.read", { path });
-      await editFile(this.element, { path, data }, (edited) => this.write([{ path, data: edited }]));
-    };
-    const element = fileChange(change, open, {
-      edit: () => this.#try(edit),
-      discard: () => this.#discard(path),
-    });
-    this.#drawn.set(path, { change, element });
-    this.#files.insertBefore(element, this.#files.children[index] ?? null);
+  /** @param {string} path */
+  async #edit(path) {
+    const data = await this.#agent[HANDLE].call("review.read", { path });
+    await editFile(this.element, { path, data }, (edited) => this.write([{ path, data: edited }]));
   }
 
   /** @param {string} [path] */
   async #discard(path) {
     const text = `The changes to ${path ?? plural(this.changes.length, "file")} will be lost.`;
     if (!(await confirmAction(this.element, { title: "Discard changes?", text, action: "Discard" }))) return;
+    this.#conflicts.clear();
     await this.#try(() => this.#agent.discard(path));
-    fill(this.#conflicts);
     this.#body.focus();
   }
 
@@ -181,68 +143,41 @@ export class ChangesPanel {
    * @param {string} [branch]
    */
   async #commit(message, branch) {
-    fill(this.#conflicts);
-    await this.#try(() =>
-      branch ? this.#agent.openPullRequest(message, branch) : this.#agent.commit(message),
-    );
-    await this.refresh();
+    const agent = this.#agent;
+    this.#conflicts.clear();
+    const commit = () => (branch ? agent.openPullRequest(message, branch) : agent.commit(message));
+    // When only the pull request fails, the form goes with the committed changes.
+    const retry = branch ? () => this.#commit(message, branch) : undefined;
+    if (await this.#try(commit, retry)) this.dispatchEvent(new Event("committed"));
+    this.#refresh();
   }
 
-  async #showConflicts() {
-    const text =
-      "Someone else changed the same lines, so nothing was committed. Settle each file, then commit again.";
-    fill(this.#conflicts, Object.assign(note("warning", text), { role: "alert" }));
-    /** @type {ConflictedFile[]} */
-    const files = await this.#agent[HANDLE].call("review.conflicts");
-    this.#conflicts.append(...files.map((file) => this.#conflictCard(file)));
-    this.#body.scrollTop = 0;
-  }
-
-  /** @param {ConflictedFile} file */
-  #conflictCard(file) {
-    const settle = async (/** @type {Uint8Array | null} */ data) => {
-      this.#session.problem = undefined;
-      await this.#agent.resolve(file.path, data);
-      card.remove();
-      if (!this.#conflicts.querySelector(".conflict")) fill(this.#conflicts);
-      this.#body.focus();
-    };
-    const hint = "Keep what you want of each part between <<<<<<< and >>>>>>>, and remove the marker lines.";
-    const saveCombined = async (/** @type {Uint8Array} */ data) => {
-      if (/^(<{7} mine|>{7} theirs)/m.test(new TextDecoder().decode(data))) throw new Error(hint);
-      await settle(data);
-    };
-    const card = conflictCard(file, {
-      keep: (data) => this.#try(() => settle(data)),
-      combine: (data) => editFile(this.element, { path: file.path, data, hint }, saveCombined),
-    });
-    return card;
-  }
-
-  /** @param {() => Promise<unknown>} action */
-  async #try(action) {
+  /**
+   * @param {() => Promise<unknown>} action
+   * @param {() => void} [retry]
+   */
+  async #try(action, retry) {
     fill(this.#problem);
     try {
       await action();
+      return true;
     } catch (error) {
-      if (isConflict(error)) await this.#showConflicts();
-      else fill(this.#problem, errorNote(error));
+      if (error instanceof TabloopError && error.kind === "conflict") await this.#conflicts.show();
+      else this.#fail(error, retry);
+      return false;
     }
+  }
+
+  /**
+   * @param {unknown} error
+   * @param {() => void} [retry]
+   */
+  #fail(error, retry) {
+    fill(this.#problem, errorNote(error), retry && button("Try again", retry));
   }
 }
 
 export function noChanges() {
-  const text = "What the agent changes waits here until you commit it.";
-  return h(
-    "div",
-    { class: "empty" },
-    icon("diff"),
-    h("strong", {}, "No uncommitted changes"),
-    h("p", {}, text),
-  );
-}
-
-/** @param {unknown} error */
-function isConflict(error) {
-  return error instanceof TabloopError && error.kind === "conflict";
+  const text = h("p", {}, "What the agent changes waits here until you commit it.");
+  return h("div", { class: "empty" }, icon("diff"), h("strong", {}, "No uncommitted changes"), text);
 }

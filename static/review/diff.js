@@ -3,7 +3,7 @@
 import { button } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 
-const PAGE_LINES = 200;
+export const PAGE_LINES = 200;
 const MAX_LINE_CHARS = 1000;
 
 /** @param {string} diff */

@@ -12,9 +12,9 @@ const TONES = { added: "success", modified: "", deleted: "danger" };
  *
  * @param {Change} change
  * @param {boolean} open
- * @param {{edit: () => void, discard: () => void}} actions
+ * @param {{edit: () => void, discard: () => void}} [actions]
  */
-export function fileChange(change, open, { edit, discard }) {
+export function fileChange(change, open, actions) {
   const { path, status, binary, diff } = change;
   const body = h("div");
   const name = h("code", { class: "truncate", title: path }, path);
@@ -49,8 +49,8 @@ export function fileChange(change, open, { edit, discard }) {
     toggle,
     status !== "modified" && h("span", { class: `badge ${TONES[status]}` }, status),
     !binary && lineCounts(change.added, change.removed),
-    !binary && status !== "deleted" && iconButton("edit", `Edit ${path}`, edit),
-    iconButton("trash", `Discard ${path}`, discard),
+    actions && !binary && status !== "deleted" && iconButton("edit", `Edit ${path}`, actions.edit),
+    actions && iconButton("trash", `Discard ${path}`, actions.discard),
   );
   return h("div", { class: "file" }, header, body);
 }

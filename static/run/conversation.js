@@ -43,22 +43,19 @@ export class Conversation {
     );
   }
 
-  /**
-   * @param {Session | undefined} session
-   * @param {string} [goal] For the moment before the run has stored it.
-   */
-  show(session, goal) {
+  /** @param {Session | undefined} session */
+  show(session) {
     this.#unwatch();
     this.#session = session;
     this.element.hidden = !session;
     if (!session) return;
-    this.#title.textContent = (goal ?? session.activity.start?.goal ?? "").slice(0, 200);
+    this.#title.textContent = session.goal.slice(0, 200);
     this.#transcript.reset({
       answer: (question, answer) => {
         session.answer(question, answer);
         this.#transcript.focus();
       },
-      undo: (commit) => this.#undo(session, commit.sha, commit.branch),
+      undo: (commit) => this.#undo(session, commit.sha),
     });
     for (const event of session.agent.log) this.#transcript.add(event);
     this.#unwatch = session.agent.watch((event) => this.#transcript.add(event));
@@ -106,11 +103,10 @@ export class Conversation {
   /**
    * @param {Session} session
    * @param {string} sha
-   * @param {string} branch
    */
-  async #undo(session, sha, branch) {
+  async #undo(session, sha) {
     const { agent } = session;
-    const text = `A new commit on ${branch} will revert ${sha.slice(0, 7)}. The history keeps both.`;
+    const text = `A new commit will revert ${sha.slice(0, 7)}. The history keeps both.`;
     const agreed = await confirmAction(this.element, { title: "Undo this commit?", text, action: "Revert" });
     if (agreed && agent instanceof AgentLoopGitHub) await session.attempt(() => agent.revert(sha));
   }

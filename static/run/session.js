@@ -5,7 +5,7 @@ import { GitHubFileSystem } from "../api/files.js";
 import { TabloopError } from "../runtime/errors.js";
 import { loadGitHubFSConfig, readSetting } from "../runtime/settings.js";
 import { Activity } from "./activity.js";
-import { commitsAutomatically, loadPreferences } from "./preferences.js";
+import { loadPreferences } from "./preferences.js";
 
 /** @import { RunEvent, Status, ToolCall } from '../api/run-handle.js' */
 /** @import { Answer } from './approval.js' */
@@ -13,7 +13,7 @@ import { commitsAutomatically, loadPreferences } from "./preferences.js";
 
 const FOLLOW_MILLISECONDS = 1000;
 
-/** Fires "change" whenever anything about it has changed. */
+/** Fires "change" whenever anything about it has changed, and "answered" when a drive here ends in an answer. */
 export class Session extends EventTarget {
   activity = new Activity();
   /** @type {unknown} A failure that the run's log does not show. */
@@ -67,6 +67,11 @@ export class Session extends EventTarget {
     return session;
   }
 
+  /** @returns {string} */
+  get goal() {
+    return this.activity.start?.goal ?? this.agent[HANDLE].setup.goal;
+  }
+
   get driving() {
     return this.#drives > 0;
   }
@@ -76,6 +81,11 @@ export class Session extends EventTarget {
     const { status } = this.agent;
     if (!this.driving) return this.#elsewhere ? "elsewhere" : status;
     return this.#stopping ? "stopping" : this.#awaitedAnswer ? "waiting" : "running";
+  }
+
+  /** The Issues panel drives and publishes such a run, within the limits of the issue's labels. */
+  get forIssue() {
+    return this.agent.id.startsWith("issue-");
   }
 
   /** The name of the prepared replies that it is playing, if it is. */
@@ -98,6 +108,7 @@ export class Session extends EventTarget {
     this.problem = undefined;
     this.#changed();
     try {
+      if (this.forIssue) throw new TabloopError("This run is for an issue. Steer it under Issues.");
       this.agent[HANDLE].pythonTools = await this.#pythonTools();
       // Prepared replies cannot answer a message, so a real model takes over.
       this.applySettings(message === undefined ? this.script : null);
@@ -111,7 +122,7 @@ export class Session extends EventTarget {
     if (this.agent.log.length > 0) this.agent[HANDLE].setup.fs = undefined;
     if (--this.#drives === 0) {
       this.#awaitedAnswer = this.#earlyAnswer = undefined;
-      await this.#commitIfWanted();
+      if (!this.problem && this.agent.status === "done") this.dispatchEvent(new Event("answered"));
     }
     this.#changed();
     return this.agent.log.length > stored;
@@ -168,15 +179,6 @@ export class Session extends EventTarget {
       this.problem = error;
     }
     this.#changed();
-  }
-
-  async #commitIfWanted() {
-    const { agent, problem, activity } = this;
-    const answered = !problem && agent.status === "done" && !this.script;
-    if (answered && agent instanceof AgentLoopGitHub && commitsAutomatically(activity.start?.place)) {
-      this.#changed();
-      await this.attempt(() => agent.commit());
-    }
   }
 
   /** @param {ToolCall} call */

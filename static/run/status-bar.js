@@ -96,7 +96,7 @@ export class StatusBar {
     const { end } = session.activity;
     const primary = { class: "primary" };
     if (session.driving) return [button("Stop", () => session.stop(), { icon: "stop" })];
-    if (["done", "elsewhere", "waiting"].includes(session.phase)) return [];
+    if (session.forIssue || ["done", "elsewhere", "waiting"].includes(session.phase)) return [];
     if (end?.reason === "cost") return [button("Raise the limit", this.#actions.raiseLimit, primary)];
     const resume = () => session.drive();
     if (end?.error?.kind !== "quota") return [button("Resume", resume, { icon: "play", ...primary })];

@@ -3,8 +3,9 @@
 /** @typedef {Node | string | false | null | undefined} Child */
 
 /**
- * `h('button', {class: 'primary', onclick: save}, 'Save')`. A name that the element has as a property is set
- * as one; any other becomes an attribute. Undefined values and falsy children are left out.
+ * `h('button', {class: 'primary', onclick: save}, 'Save')`. A function becomes a listener. A name that the
+ * element has as a property is set as one, and any other as an attribute.
+ * Undefined values and falsy children are left out.
  *
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
@@ -16,8 +17,11 @@ export function h(tag, properties = {}, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(properties)) {
     if (value === undefined) continue;
+    if (typeof value === "function")
+      element.addEventListener(name.slice("on".length), (event) => value(event));
     // Reflect.set is false for a read-only property, such as an input's `list`.
-    if (!(name in element && Reflect.set(element, name, value))) element.setAttribute(name, String(value));
+    else if (!(name in element && Reflect.set(element, name, value)))
+      element.setAttribute(name, String(value));
   }
   return fill(element, ...children);
 }

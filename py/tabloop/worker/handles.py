@@ -45,6 +45,7 @@ class Opened:
     made_from: str
     sent: int
     conflict: Conflict | None = None
+    model_choice: object = None
     calls: list[Context] = field(default_factory=list)
     """Those in flight. The oldest carries the news, so the page hears each event once."""
 

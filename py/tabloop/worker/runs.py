@@ -1,26 +1,22 @@
 """Driving, following and listing runs. The JavaScript half is static/api/agent.js."""
 
-from collections.abc import Sequence
 from contextlib import aclosing
 from typing import Any, Literal
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
-from tabloop.hosts.browser.page import setting
 from tabloop.loop import log
-from tabloop.loop.agent import AgentLoop
 from tabloop.loop.github import AgentLoopGitHub
-from tabloop.loop.run import Toolbox
 from tabloop.models import get_model
 from tabloop.models.base import Model
 from tabloop.worker.dispatch import call_page, operation
-from tabloop.worker.handles import Handle, opened_by_key, using
+from tabloop.worker.handles import Handle, Opened, opened_by_key, using
 
 
 @operation
 async def drive(handle: Handle, message: str | None = None) -> str:
     async with using(handle) as opened:
-        _prepare(opened.agent, handle)
+        _prepare(opened, handle)
         return await (opened.agent.run() if message is None else opened.agent.send(message))
 
 
@@ -28,7 +24,7 @@ async def drive(handle: Handle, message: str | None = None) -> str:
 async def events(handle: Handle, message: str | None = None) -> None:
     """Drive the run no faster than the page reads it."""
     async with using(handle) as opened:
-        _prepare(opened.agent, handle)
+        _prepare(opened, handle)
         async with aclosing(opened.agent.events(message)) as stream:
             async for event in stream:
                 await call_page("read", event)
@@ -47,7 +43,7 @@ def stop(key: str) -> bool:
 @operation
 async def configure(handle: Handle) -> None:
     async with using(handle) as opened:
-        _apply_options(opened.agent, handle["options"])
+        _apply_options(opened, handle["options"])
 
 
 @operation
@@ -75,15 +71,19 @@ async def delete(id: str) -> None:
     await log.delete_run(current_host().store, id)
 
 
-def _prepare(agent: AgentLoop, handle: Handle) -> None:
-    _apply_options(agent, handle["options"])
-    if isinstance(agent, AgentLoopGitHub):
-        agent.toolboxes = _saved_toolboxes(agent)
+def _prepare(opened: Opened, handle: Handle) -> None:
+    _apply_options(opened, handle["options"])
+    if isinstance(agent := opened.agent, AgentLoopGitHub):
+        from tabloop.worker.mcp import saved_toolboxes
+
+        agent.toolboxes = saved_toolboxes(agent.fs)
 
 
-def _apply_options(agent: AgentLoop, options: dict[str, Any]) -> None:
-    if options.get("model") is not None:
-        agent.model = _model(options["model"])
+def _apply_options(opened: Opened, options: dict[str, Any]) -> None:
+    agent, choice = opened.agent, [options.get("model"), current_host().saved_model()]
+    # A model spends requests on learning what its server takes, so it is kept until the choice changes.
+    if choice != opened.model_choice and options.get("model") is not None:
+        agent.model, opened.model_choice = _model(options["model"]), choice
     agent.max_iterations = options.get("max_iterations", agent.max_iterations)
     agent.max_cost = options.get("max_cost", agent.max_cost)
 
@@ -100,12 +100,3 @@ def _model(choice: Any) -> Model:
     return get_model(
         choice.get("model"), **{name: choice.get(name) for name in ("base_url", "api_key", "protocol")}
     )
-
-
-def _saved_toolboxes(agent: AgentLoopGitHub) -> Sequence[Toolbox]:
-    from tabloop.tools.mcp import toolboxes_from
-
-    place = agent.fs.location
-    saved = {name.lower(): text for name, text in setting("tabloop-mcp").items()}
-    own = saved.get(f"{place.get('owner')}/{place.get('repo')}".lower())
-    return toolboxes_from(own or saved.get("default"), agent.fs.hub)

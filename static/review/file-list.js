@@ -1,0 +1,65 @@
+import { button } from "../ui/controls.js";
+import { h } from "../ui/dom.js";
+import { Slices } from "../ui/slices.js";
+import { PAGE_LINES } from "./diff.js";
+import { fileChange } from "./file-change.js";
+
+/** @import { Change } from "../api/agent.js" */
+/** @typedef {{edit: (path: string) => void, discard: (path: string) => void}} Actions */
+
+/** Past this many lines in all, files start folded. */
+const OPEN_LINES = 1500;
+const PAGE_FILES = 100;
+
+/** The changed files, a page at a time. One that has not changed again stays as the user left it. */
+export class FileList {
+  #files = h("div", { class: "stack" });
+  #more = button("Show more files", () => this.show(this.#changes, this.#shown + PAGE_FILES));
+  elements = [this.#files, this.#more];
+  /** @type {Change[]} */
+  #changes = [];
+  /** @type {Map<string, {change: Change, element: HTMLElement}>} */
+  #drawn = new Map();
+  /** @type {Slices<() => void>} */
+  #slices = new Slices((draw) => draw());
+  #shown = PAGE_FILES;
+  #actions;
+
+  /** @param {Actions} actions */
+  constructor(actions) {
+    this.#actions = actions;
+  }
+
+  /** @param {Change[]} changes In the order of their paths. */
+  show(changes, count = this.#shown) {
+    [this.#changes, this.#shown] = [changes, count];
+    this.#more.hidden = changes.length <= count;
+    const wanted = new Map(changes.slice(0, count).map((change) => [change.path, change]));
+    for (const [path, { change, element }] of this.#drawn) {
+      const now = wanted.get(path);
+      if (now?.diff === change.diff && now.status === change.status) continue;
+      element.remove();
+      this.#drawn.delete(path);
+    }
+    this.#slices.clear();
+    let lines = 0;
+    for (const [index, change] of changes.slice(0, count).entries()) {
+      const open = lines < OPEN_LINES;
+      lines += Math.min(change.added + change.removed + 10, PAGE_LINES);
+      if (!this.#drawn.has(change.path)) this.#slices.push(() => this.#draw(change, index, open));
+    }
+  }
+
+  /**
+   * @param {Change} change
+   * @param {number} index
+   * @param {boolean} open
+   */
+  #draw(change, index, open) {
+    const { edit, discard } = this.#actions;
+    const { path } = change;
+    const element = fileChange(change, open, { edit: () => edit(path), discard: () => discard(path) });
+    this.#drawn.set(path, { change, element });
+    this.#files.insertBefore(element, this.#files.children[index] ?? null);
+  }
+}

@@ -1,0 +1,68 @@
+import { AgentLoopGitHub } from "../api/agent.js";
+import { ChangesPanel } from "../review/changes-panel.js";
+import { commitsAutomatically } from "./preferences.js";
+import { Session } from "./session.js";
+
+/** @typedef {{session: Session, review?: ChangesPanel}} Run */
+
+/**
+ * @typedef {object} Listeners
+ * @property {() => void} changed
+ * @property {() => void} committed A commit has landed, in whatever way.
+ * @property {(run: Run, pane: string) => void} reveal There is something to see in that pane.
+ */
+
+/** Opens runs for the screen. Those that this tab drives are kept, and go on while another is shown. */
+export class OpenRuns {
+  /** @type {Map<string, Run>} */
+  #driven = new Map();
+  #pythonTools;
+  #listeners;
+
+  /**
+   * @param {() => Promise<string>} pythonTools
+   * @param {Listeners} listeners
+   */
+  constructor(pythonTools, listeners) {
+    this.#pythonTools = pythonTools;
+    this.#listeners = listeners;
+  }
+
+  get driven() {
+    return [...this.#driven.values()].map((run) => run.session);
+  }
+
+  /**
+   * @param {string} goal
+   * @param {string} [script]
+   */
+  create(goal, script) {
+    return this.#adopt(Session.create(goal, this.#pythonTools, script));
+  }
+
+  /** @param {string} id */
+  async open(id) {
+    return this.#driven.get(id) ?? this.#adopt(await Session.open(id, this.#pythonTools));
+  }
+
+  /** @param {Session} session */
+  #adopt(session) {
+    const { agent } = session;
+    const { changed, committed, reveal } = this.#listeners;
+    const review = agent instanceof AgentLoopGitHub ? new ChangesPanel(session, agent) : undefined;
+    const run = { session, review };
+    session.addEventListener("change", () => {
+      if (session.driving) this.#driven.set(agent.id, run);
+      else this.#driven.delete(agent.id);
+      changed();
+    });
+    session.addEventListener("answered", async () => {
+      if (!review || session.script || !commitsAutomatically(session.activity.start?.place)) return;
+      if (!(await review.commitUnreviewed())) reveal(run, "Changes");
+    });
+    review?.addEventListener("change", changed);
+    review?.addEventListener("committed", () => reveal(run, "Conversation"));
+    agent.watch(({ type }) => type === "commit" && committed());
+    return run;
+  }
+}

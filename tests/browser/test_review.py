@@ -1,0 +1,170 @@
+"""The Changes panel, checked with git on the other side."""
+
+import re
+import shutil
+import subprocess
+
+from playwright.sync_api import expect
+
+from tests.browser.screen import open_app
+from tests.standins.model import action, answer
+from tests.support import source_package
+
+LINES = "".join(f"line {number}\n" for number in range(1, 21))
+
+
+def edit(screen, old, new):
+    editor = screen.dialog.get_by_role("textbox")
+    expect(editor).to_have_value(re.compile(re.escape(old)))
+    editor.fill(editor.input_value().replace(old, new))
+    screen.press("Save")
+
+
+def drop(page, name, data):
+    transfer = page.evaluate_handle(
+        """([name, data]) => {
+            const transfer = new DataTransfer();
+            transfer.items.add(new File([new Uint8Array(data)], name));
+            return transfer;
+        }""",
+        [name, list(data)],
+    )
+    page.locator("tabloop-agent").dispatch_event("drop", {"dataTransfer": transfer})
+
+
+def test_a_bug_in_a_real_project_is_found_fixed_tested_and_proposed(app, github, model_server, tmp_path):
+    project = shutil.copytree(source_package("inflection", "0.6.1"), tmp_path / "project")
+    module = next(project.glob("**/inflection/__init__.py"))
+    path, sound = str(module.relative_to(project)), module.read_bytes()
+    right, wrong = "in (11, 12, 13):", "in (11, 12):"
+    assert sound.count(right.encode()) == 1
+    module.write_bytes(sound.replace(right.encode(), wrong.encode()))
+    repo = github.create_repo(project)
+    tests = action("run_tests", args="-k ordinal")
+    model_server.script(
+        action("fs_search", query="def ordinal("),
+        tests,
+        action("fs_edit", path=path, old=wrong, new=right),
+        tests,
+        answer("13 was missing from the teens."),
+    )
+    screen = open_app(app, model_server, repo.config())
+    screen.finish("ordinalize(13) gives 13rd", "13 was missing")
+
+    found, failing, _, passing = (request.last for request in model_server.requests[1:])
+    assert path in found
+    assert re.search(r"\d+ failed", failing) and "13rd" in failing
+    assert re.search(r"\d+ passed", passing) and "failed" not in passing
+    expect(screen.changes).to_contain_text("1 file changed")
+    expect(screen.changes.locator(".line.removed")).to_contain_text(wrong)
+    expect(screen.changes.locator(".line.added")).to_contain_text(right)
+
+    screen.page.get_by_label("Commit message").fill("Give 13 its th")
+    screen.page.get_by_label("New branch and pull request").check()
+    screen.page.get_by_label("New branch", exact=True).fill("fix-ordinal")
+    assert screen.violations() == []
+    screen.press("Open pull request")
+    expect(screen.transcript.get_by_role("link", name="pull request #1")).to_be_visible()
+    assert [(pull["title"], pull["head"]["ref"]) for pull in repo.pulls.values()] == [
+        ("Give 13 its th", "fix-ordinal")
+    ]
+    assert repo.git("diff", "--numstat", "main", "fix-ordinal").split() == ["1", "1", path]
+    assert repo.files("fix-ordinal")[path] == sound
+    assert len(repo.messages("main")) == 1
+
+
+def test_changes_are_edited_discarded_added_to_patched_committed_and_undone(
+    app, github, model_server, tmp_path
+):
+    before = {"crlf.txt": b"one\r\ntwo\r\n", "old.txt": b"old\n"}
+    repo = github.create_repo(before)
+    model_server.script(
+        action("fs_edit", path="crlf.txt", old="one", new="first")
+        + action("fs_delete", path="old.txt")
+        + action("fs_write", path="junk.txt", content="junk\n"),
+        answer("Changed three."),
+        action("fs_write", path="later.txt", content="later\n"),
+        answer("One more."),
+    )
+    screen = open_app(app, model_server, repo.config())
+    screen.finish("Change things", "Changed three.")
+    screen.page.get_by_label("Commit message").fill("My own words")
+    screen.press("Discard junk.txt")
+    screen.press("Discard")
+    expect(screen.changes).to_contain_text("2 files changed")
+    screen.press("Edit crlf.txt")
+    edit(screen, "two", "second")
+    expect(screen.changes).to_contain_text("+second")
+    drop(screen.page, "logo.bin", b"\0\xff\x01")
+    screen.page.get_by_label("Folder").fill("assets")
+    screen.press("Add to changes")
+    expect(screen.changes).to_contain_text("A binary file")
+
+    after = {"crlf.txt": b"first\r\nsecond\r\n", "assets/logo.bin": b"\0\xff\x01"}
+    subprocess.run(["git", "clone", "-q", repo.path, tmp_path], check=True)
+    subprocess.run(["git", "apply", screen.download("Download patch")], cwd=tmp_path, check=True)
+    assert {name: (tmp_path / name).read_bytes() for name in after} == after
+    assert not (tmp_path / "old.txt").exists()
+
+    screen.page.get_by_label("Commit automatically").check()
+    screen.press("Commit")
+    expect(screen.changes).to_contain_text("No uncommitted changes")
+    assert (repo.files(), repo.messages()[0]) == (after, "My own words")
+    screen.press("Undo")
+    screen.press("Revert")
+    expect(screen.transcript).to_contain_text('Revert "My own words"')
+    assert repo.files() == before
+
+    screen.finish("Add one more", "One more.")
+    expect(screen.button("Undo")).to_have_count(3)
+    assert repo.files() == before | {"later.txt": b"later\n"}
+
+
+def test_a_conflict_shows_both_sides_and_settling_it_keeps_what_is_not_in_dispute(app, github, model_server):
+    names = ("combined.txt", "mine.txt", "theirs.txt")
+    repo = github.create_repo(dict.fromkeys(names, LINES))
+    ours = LINES.replace("line 2\n", "ours\n").replace("line 10\n", "only ours\n")
+    theirs = LINES.replace("line 2\n", "theirs\n").replace("line 19\n", "only theirs\n")
+    model_server.script(
+        "".join(action("fs_write", path=name, content=ours) for name in names), answer("Edited.")
+    )
+    screen = open_app(app, model_server, repo.config())
+    screen.finish("Edit all three", "Edited.")
+    repo.push(dict.fromkeys(names, theirs))
+
+    screen.press("Commit")
+    combined, mine, other = (screen.page.get_by_role("group", name=f"Conflict in {name}") for name in names)
+    expect(mine.locator(".line.added")).to_have_text(["+ours", "+only ours", "+theirs", "+only theirs"])
+    assert screen.violations() == []
+    assert len(repo.messages()) == 2
+    screen.press("Keep mine", mine)
+    screen.press("Keep theirs", other)
+    screen.press("Combine by hand", combined)
+    screen.press("Save")
+    expect(screen.dialog.get_by_role("alert")).to_contain_text("remove the marker lines")
+    edit(screen, "<<<<<<< mine\nours\n=======\ntheirs\n>>>>>>> theirs\n", "both\n")
+    expect(screen.dialog).to_have_count(0)
+    screen.press("Commit")
+
+    expect(screen.transcript).to_contain_text("Committed")
+    merged = ours.replace("line 19\n", "only theirs\n")
+    settled = (merged.replace("\nours\n", f"\n{word}\n").encode() for word in ("both", "ours", "theirs"))
+    assert repo.files() == dict(zip(names, settled, strict=True))
+
+
+def test_a_file_dropped_on_someone_elses_repository_is_proposed_from_a_fork(app, github):
+    repo = github.create_repo({"README.md": "# Theirs\n"})
+    screen = open_app(app, config=repo.config("stranger"))
+    expect(screen.button("Run")).to_be_visible()
+    drop(screen.page, "idea.md", b"An idea\n")
+    screen.press("Add to changes")
+    expect(screen.page.get_by_label("Pull request from your fork")).to_be_checked()
+    expect(screen.page.get_by_label("Commit to main")).to_be_disabled()
+    screen.page.get_by_label("New branch", exact=True).fill("idea")
+    github.fail("POST", "/pulls", status=403)
+    screen.press("Open pull request")
+
+    compare = screen.transcript.get_by_role("link", name="compare page")
+    expect(compare).to_have_attribute("href", re.compile(r"/compare/main\.\.\.stranger(:|%3A)idea\?.*title="))
+    assert github.repos["stranger/project"].files("idea")["idea.md"] == b"An idea\n"
+    assert list(repo.branches()) == ["main"]
