@@ -31,10 +31,14 @@ def test_each_labelled_issue_gets_a_job_and_a_pull_request(github, new_issue, tm
         shutil.copytree(ROOT / folder, action / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for file in (file for pattern in ACTION_FILES for file in ROOT.glob(pattern)):
         shutil.copy(file, action)
-    (tmp_path / "project").mkdir()
+    subprocess.run(["git", "clone", "-q", repo.path, tmp_path / "project"], check=True)
     variables = {
-        "GITHUB_API_URL": github.url, "GITHUB_REPOSITORY": repo.name, "TABLOOP_AGENT": "mock",
-        "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": wheels, "PIP_COMPILE": "0",
+        "GITHUB_API_URL": github.url,
+        "GITHUB_REPOSITORY": repo.name,
+        "TABLOOP_AGENT": "mock",
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": wheels,
+        "PIP_COMPILE": "0",
     }
     command = [
         *(act / "act", "workflow_dispatch", "--workflows", ROOT / "examples/issues-workflow.yml"),

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -61,11 +62,24 @@ def read_leniently(request):
         request.messages.append(("assistant" if called else "tool", json.dumps(item)))
 
 
+def in_full(events, request, turn):
+    """Adds the fields that tabloop has no use for, and these programs need."""
+    for event in events(request, turn):
+        if "message" in event:
+            event["message"] |= {"id": f"msg_{request.turn}", "model": request.model}
+        if "response" in event:
+            event["response"]["id"] = f"resp_{request.turn}"
+            if usage := event["response"].get("usage"):
+                usage["total_tokens"] = usage["input_tokens"] + usage["output_tokens"]
+        yield event
+
+
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(anthropic, "PATH", re.compile(r"/v1/messages\?beta=true"))
     for wire in (anthropic, openai_responses):
         monkeypatch.setattr(wire, "read", read_leniently)
+        monkeypatch.setattr(wire, "events", partial(in_full, wire.events))
     with model.model_server() as server:
         server.key = None
         yield server
@@ -106,13 +120,13 @@ def agent(name, server, *steps, **config):
         replies[min(request.turn, len(steps))] if request.tools else answer("Title")
     )
     return get_registry().get(
-        name, {"path": str(downloads()[name]), "model": MODELS[name], "timeout": 200, **config}
+        name, {"path": str(downloads()[name]), "model": MODELS[name], "timeout": 100, **config}
     )
 
 
 async def implement(agent, folder):
     events = [event async for event in agent.implement("Make a file.", "", str(folder), 1, "issue-1-x")]
-    assert events[-1].type is AgentEventType.COMPLETION, events
+    assert events[-1].type is AgentEventType.COMPLETION, [event.content for event in events]
     assert (events[-2].type, events[-2].content) == (AgentEventType.RESULT, "All done.")
     return events
 

@@ -54,7 +54,7 @@ def test_at_a_terminal_it_shows_the_diff_and_asks(new_issue, model_server):
     assert accepted.stdout.splitlines()[-1] == repo.pulls[2]["html_url"]
     assert_done_once(repo)
 
-    session = re.findall(r"started session (\w+)", declined.stderr)[-1]
+    session = re.findall(r"started session ([\w-]+)", declined.stderr)[-1]
     replay = tabloop("monitor", session)
     assert ("fs_edit greet.py" in replay.stderr, replay.stdout) == (True, "Mended the spelling.\n")
 
@@ -63,7 +63,9 @@ def test_monitor_follows_another_process_which_lets_go_of_its_claim_when_ended(n
     repo = new_issue()
     config.save("agent.mock.implement_delay", 600)
     with started("implement", "--issue", 1, "--agent", "mock", env=repo.environment("bot")) as work:
-        sessions = (found[1] for line in work.stderr if (found := re.search(r"started session (\w+)", line)))
+        sessions = (
+            found[1] for line in work.stderr if (found := re.search(r"started session ([\w-]+)", line))
+        )
         _, session = next(sessions), next(sessions)
         with started("monitor", session) as monitor:
             assert any("write mock-" in line for line in monitor.stderr)

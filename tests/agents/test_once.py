@@ -1,4 +1,4 @@
-"""However often it is run, wherever, and whenever it is cut short: one branch, one pull request, no repeats."""
+"""However often and wherever it runs, and whenever it is cut short: one branch and one pull request."""
 
 import asyncio
 import os

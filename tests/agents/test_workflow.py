@@ -198,6 +198,8 @@ async def test_discarded_changes_are_not_published(new_issue):
     repo = new_issue()
     flow = workflow(repo, PLAN, EDIT, DONE)
     await flow.implement(1, pause=True)
+    with pytest.raises(TabloopError, match="Publish or discard them first"):
+        await flow.plan(1)
     await flow.discard(1)
 
     with pytest.raises(TabloopError, match="Implement it first"):

@@ -1,4 +1,4 @@
-"""An agent program on the Agent Client Protocol's own SDK. PLAY holds, as JSON, the kinds of tool it asks for."""
+"""An agent program on the Agent Client Protocol's SDK. PLAY lists the kinds of tool that it asks for."""
 
 import asyncio
 import json

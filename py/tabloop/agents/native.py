@@ -67,7 +67,8 @@ class TabloopAgent(PromptedAgent):
         return True, None
 
     def session_id(self, read_only: bool) -> str:
-        return (not read_only and self.config.get("resume")) or super().session_id(read_only)
+        # By the prefix, the page knows to leave the committing of this run to the workflow.
+        return (not read_only and self.config.get("resume")) or f"issue-{super().session_id(read_only)}"
 
     def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Record | None]:
         return nullcontext()  # The run's log is its record.

@@ -99,10 +99,22 @@ async def for_each_issue(
         _show_result(issue.number, result)
         return result.success
 
-    work_in_progress = asyncio.gather(*map(attend_to, issues))
+    async def attend_to_all() -> list[bool]:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(attend_to(issue)) for issue in issues]
+        return [task.result() for task in tasks]
+
+    return 0 if all(await _until_terminated(asyncio.create_task(attend_to_all()))) else 1
+
+
+async def _until_terminated(work: asyncio.Task[list[bool]]) -> list[bool]:
+    """SIGTERM stops the work as Ctrl-C does, so that agents' programs end and claims are let go."""
     with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
-    return 0 if all(await work_in_progress) else 1
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, work.cancel)
+    try:
+        return await work
+    except asyncio.CancelledError:
+        raise TabloopError("Stopped. Run the same command to go on.") from None
 
 
 def show(event: AgentEvent) -> None:

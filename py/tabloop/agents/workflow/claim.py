@@ -62,4 +62,6 @@ async def _renewing(project: Project, issue: int, holder: str) -> AsyncIterator[
             finally:
                 renewal.cancel()
     except TimeoutError:
+        if not work.expired():
+            raise
         raise Busy(f"The claim on issue #{issue} expired, and another run has taken the work over.") from None

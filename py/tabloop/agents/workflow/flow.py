@@ -11,7 +11,7 @@ from tabloop.agents.native import saved_server
 from tabloop.agents.workflow.claim import claimed
 from tabloop.agents.workflow.project import Options, Project
 from tabloop.agents.workflow.steps import Steps
-from tabloop.agents.workflow.thread import Thread, reports_among
+from tabloop.agents.workflow.thread import PLAN_HEADING, Thread, reports_among
 from tabloop.errors import Busy, NotFound, TabloopError
 from tabloop.forges.records import Issue
 from tabloop.hosts import current_host
@@ -65,12 +65,14 @@ class Workflow:
         steps = await self._read(number)
         if report := steps.thread.latest("plan"):
             await self.project.hub.update_comment(
-                report.comment.id, f"## Plan\n\n{text}", marker=report.comment.marker
+                report.comment.id, PLAN_HEADING + text, marker=report.comment.marker
             )
         else:
-            await steps.report("plan", f"## Plan\n\n{text}")
+            await steps.report("plan", PLAN_HEADING + text)
 
     async def plan(self, number: int) -> AgentResult:
+        if await self._awaits_review(number):  # Planning would reset the worktree that holds them.
+            raise TabloopError(f"Changes for issue #{number} await review. Publish or discard them first.")
         return await self._do(number, Steps.plan, unless=Steps.already_planned)
 
     async def implement(self, number: int, *, pause: bool = False) -> AgentResult:
@@ -80,7 +82,7 @@ class Workflow:
         )
 
     async def publish(self, number: int, message: str | None = None) -> AgentResult:
-        if not await self.project.recall("draft", number):
+        if not await self._awaits_review(number):
             raise NotFound(f"No changes for issue #{number} are waiting here. Implement it first.")
         return await self._do(number, lambda steps: steps.publish(message), Steps.already_implemented)
 
@@ -121,8 +123,14 @@ class Workflow:
     async def _read(self, number: int) -> Steps:
         return Steps(self.project, await Thread.read(self.project, number))
 
+    async def _awaits_review(self, number: int) -> bool:
+        return (await self.project.recall("draft", number) or {}).get("summary") is not None
+
     async def _status(self, issue: Issue) -> IssueStatus:
-        reports = await reports_among(self.project, await self.project.hub.comments(issue.number))
+        hub = self.project.hub
+        # Without a token, no author can be checked, and requests are scarce.
+        comments = await hub.comments(issue.number) if hub.api.http.has_key else []
+        reports = await reports_among(self.project, comments)
         draft = await self.project.recall("draft", issue.number) or {}
         status = _STATUS.get(reports[-1].kind, "failed") if reports else "new"
         links = [
@@ -130,7 +138,7 @@ class Workflow:
         ]
         return IssueStatus(
             *(issue.number, issue.title, issue.url, issue.labels),
-            status="review" if draft.get("summary") is not None else status,
+            status="review" if await self._awaits_review(issue.number) else status,
             pr_url=links[-1][0] if links and links[-1] else None,
             session_id=draft.get("session_id"),
         )

@@ -123,9 +123,8 @@ class Job:
     def account(self) -> str:
         minutes, seconds = divmod(round(time.time() - self.started), 60)
         cost = "unknown" if self.cost is None else f"${self.cost:.{4 if 0 < self.cost < 0.01 else 2}f}"
-        return (
-            f"Agent: {self.agent.name}. Cost: {cost}. Time: {f'{minutes} min ' * bool(minutes)}{seconds} s."
-        )
+        taken = f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+        return f"Agent: {self.agent.name}. Cost: {cost}. Time: {taken}."
 
     def refusals(self) -> str:
         return "\n".join(f"- Left out `{path}`: {reason}." for path, reason in self.left_out.items())
@@ -143,20 +142,15 @@ class Job:
         )
 
     async def _objection(self, path: str) -> str | None:
-        if (
-            self.project.options.unattended
-            and limits.is_workflow_file(path)
-            and not self._allows("workflow_files")
-        ):
+        options = self.project.options
+        may_change_ci = not options.unattended or any(fnmatchcase("workflow_files", p) for p in options.allow)
+        if limits.is_workflow_file(path) and not may_change_ci:
             return "unattended work changes workflow files only with `--allow workflow_files`"
-        if limits.has_label(self.labels, "documentation") and not limits.only_documents(
-            path, *await self.place.versions(path)
-        ):
-            return "the `documentation` label allows only documentation, comments and docstrings"
+        if limits.has_label(self.labels, "documentation"):
+            before, after = await self.place.versions(path)
+            if not limits.only_documents(path, before, after):
+                return "the `documentation` label allows only documentation, comments and docstrings"
         return None
-
-    def _allows(self, name: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in self.project.options.allow)
 
     def _watch(self, event: AgentEvent) -> None:
         if "cost" in event.metadata:

@@ -9,7 +9,7 @@ from tabloop.agents.workflow import checks
 from tabloop.agents.workflow.job import Job
 from tabloop.agents.workflow.limits import has_label
 from tabloop.agents.workflow.project import Project
-from tabloop.agents.workflow.thread import Kind, Position, Thread, marker
+from tabloop.agents.workflow.thread import PLAN_HEADING, Kind, Position, Thread, marker
 from tabloop.errors import Conflict, NotFound, TabloopError
 from tabloop.forges.base import Commit
 from tabloop.fs.diff import change
@@ -44,9 +44,7 @@ class Steps:
 
     def already_planned(self) -> AgentResult | None:
         if report := self.thread.dealt_with("answer" if self.is_question else "plan"):
-            return self.job.result(
-                "already_done", report.comment.body if self.is_question else self.thread.plan or ""
-            )
+            return self.job.result("already_done", report.comment.body.removeprefix(PLAN_HEADING))
         return self._closed()
 
     def already_implemented(self) -> AgentResult | None:
@@ -61,7 +59,7 @@ class Steps:
         if self.is_question:
             await self.report("answer", text)
             return self.job.result("answered", text)
-        await self.report("plan", f"## Plan\n\n{text}")
+        await self.report("plan", PLAN_HEADING + text)
         return self.job.result("planned", text)
 
     async def implement(self, *, pause: bool) -> AgentResult:
@@ -122,11 +120,8 @@ class Steps:
             old = Draft(**noted)
             # Finished work is published even if more has been said since. That is for the next round.
             current = old.summary is not None or old.position == draft.position
-            if (
-                current
-                and old.agent == draft.agent
-                and not self.thread.dealt_with("done", up_to=old.position)
-            ):
+            reported = self.thread.dealt_with("done", up_to=old.position)
+            if current and old.agent == draft.agent and not reported:
                 draft = old
         await job.place.open(draft.session_id)
         if draft.session_id and job.place.session_id is None:  # Its run or worktree has been deleted.
@@ -165,12 +160,8 @@ class Steps:
         return result
 
     async def _save(self, draft: Draft) -> None:
-        job = self.job
-        draft.session_id, draft.costs, draft.seconds = (
-            job.place.session_id,
-            job.costs[:],
-            time.time() - job.started,
-        )
+        draft.session_id, draft.costs = self.job.place.session_id, self.job.costs[:]
+        draft.seconds = time.time() - self.job.started
         await self.project.note("draft", self.number, asdict(draft))
 
     def _commit_of(self, draft: Draft) -> Commit | None:

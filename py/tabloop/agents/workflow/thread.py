@@ -11,6 +11,7 @@ from tabloop.agents.workflow.project import Project
 from tabloop.errors import TabloopError
 from tabloop.forges.records import Comment, Issue, PullRequest, Review
 
+PLAN_HEADING = "## Plan\n\n"
 MAX_SLUG_CHARS = 40
 MAX_CONVERSATION_CHARS = 60_000
 
@@ -93,7 +94,7 @@ class Thread:
     @property
     def plan(self) -> str | None:
         report = self.latest("plan")
-        return report and report.comment.body.removeprefix("## Plan").strip()
+        return report and report.comment.body.removeprefix(PLAN_HEADING.strip()).strip()
 
     @property
     def pr_url(self) -> str | None:
