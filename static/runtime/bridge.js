@@ -138,7 +138,11 @@ function report(next) {
 
 /** @param {object} message */
 function send(message) {
-  session.worker.postMessage(pack(message));
+  const { worker, ready } = session;
+  const packet = pack(message);
+  const transfer = packet.buffers.map((bytes) => bytes.buffer);
+  // A worker that is still loading would miss it. If it never starts, the call is told elsewhere.
+  ready.then(() => worker.postMessage(packet, transfer)).catch(() => {});
 }
 
 function sendSettings() {

@@ -1,7 +1,11 @@
 // Pinned third-party files: from vendor/ where the site carries them, else from a CDN. Checked by hash.
 
 import { TabloopError } from "./errors.js";
-import pins from "./pins.json" with { type: "json" };
+
+/** @import PINS from "./pins.json" with {type: "json"} */
+
+/** Fetched, because Firefox cannot import JSON in a worker. @type {typeof PINS} */
+const pins = await (await fetch(new URL("pins.json", import.meta.url), { cache: "no-cache" })).json();
 
 /** @typedef {keyof typeof pins.npm} Library */
 /** @typedef {keyof typeof pins.wheels} Wheel */

@@ -15,17 +15,13 @@ const SAVE_BYTECODE_EVERY_MS = 5000;
 const tabloopHost = { Database, Exchange, requestLock, setAlarm, WHEELS, localWheel, downloadWheel, post };
 Object.assign(globalThis, { tabloopHost });
 
-const started = start();
-started.then(
-  () => postMessage({ type: "ready" }),
+start().then(
+  (receive) => {
+    addEventListener("message", ({ data }) => receive(data.json, data.marker, data.buffers));
+    postMessage({ type: "ready" });
+  },
   (error) => postMessage({ type: "failed", message: messageOf(error) }),
 );
-
-// Listeners wait on one promise, so messages that come early keep their order.
-addEventListener("message", async ({ data }) => {
-  const receive = await started.catch(() => undefined);
-  receive?.(data.json, data.marker, data.buffers);
-});
 
 async function start() {
   if (!isSecureContext) throw new Error("Open this page over https, or at localhost or 127.0.0.1.");

@@ -21,7 +21,10 @@ ATTEMPTS = """async (url) => {
     ];
     const broken = [];
     for (const attempt of attempts) {
-        const violation = new Promise((resolve) => addEventListener("securitypolicyviolation", resolve));
+        const violation = new Promise((resolve) => {
+            addEventListener("securitypolicyviolation", resolve);
+            setTimeout(resolve, 10_000, {effectiveDirective: "allowed"});
+        });
         setTimeout(attempt);
         broken.push((await violation).effectiveDirective);
     }
