@@ -5,7 +5,7 @@ import asyncio
 import httpx2
 import pytest
 
-from tabloop.errors import Denied
+from tabloop.errors import Denied, TabloopError
 from tabloop.forges import open_forge, open_hub
 from tabloop.forges.base import BranchMoved
 from tabloop.forges.records import LineComment
@@ -65,6 +65,9 @@ async def test_a_failing_action_has_its_log(gitea):
 
     [check] = await hub.checks(sha)
     assert (check.state, await hub.check_log(check)) == ("failed", "FAILED test_a\n")
+    repo.api("PATCH", "", {"private": True})
+    assert "only to the owner's token" in await hub.check_log(check)
+    assert await open_hub(repo.config("owner")).check_log(check) == "FAILED test_a\n"
 
 
 def fail_the_waiting_job(gitea, repo, line):
@@ -100,3 +103,10 @@ async def test_in_an_organisation_write_access_is_never_guessed(gitea):
         await open_hub(config).can_write("owner")
     gitea.api("PUT", "/repos/team/project/collaborators/bot", {"permission": "admin"})
     assert await open_hub(config).can_write("owner")
+
+
+async def test_a_sha_256_repository_is_refused_plainly(gitea):
+    gitea.api("POST", "/user/repos", {"name": "long", "auto_init": True, "object_format_name": "sha256"})
+    forge = open_forge({"forge": "gitea", "api_url": gitea.url, "owner": "owner", "repo": "long"})
+    with pytest.raises(TabloopError, match="SHA-256"):
+        await forge.head("main")

@@ -1,8 +1,11 @@
+import asyncio
+
 import pytest
 
 from tabloop.errors import Denied, NotFound, Transient
 from tabloop.forges import open_forge
 from tabloop.forges.base import EXECUTABLE, FILE, BranchMoved, Edit
+from tabloop.hosts import retry
 from tests.forges.helpers import commit
 
 # How a commit becomes visible, by the kind of branch.
@@ -37,6 +40,21 @@ async def test_more_text_than_one_request_holds_is_still_one_commit(github):
     files = {f"{number}.txt": b"%d" % number * 900_000 for number in range(5)}
     await commit(open_forge(repo.config()), files)
     assert (repo.files(), len(repo.messages())) == ({"a": b"1", **files}, 2)
+
+
+async def test_a_binary_file_is_uploaded_once_and_not_again_when_it_moves(github):
+    repo = github.create_repo({"old.png": b"\0old"})
+    await commit(open_forge(repo.config()), {"old.png": None, "moved.png": b"\0old", "a": b"\0", "b": b"\0"})
+    assert repo.files() == {"moved.png": b"\0old", "a": b"\0", "b": b"\0"}
+    assert github.count("POST", "/git/blobs") == 1
+
+
+async def test_a_long_run_of_uploads_to_github_dot_com_is_paced(github, network, monkeypatch):
+    network.detours = {"https://api.github.com": github.url}
+    repo, pauses, sleep = github.create_repo({"a": "1"}), [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: pauses.append(seconds) or sleep(0))
+    await commit(open_forge(repo.config(api_url="")), {f"{n}.png": bytes([0, n]) for n in range(18)})
+    assert (pauses.count(1), len(repo.files())) == (3, 19)
 
 
 @pytest.mark.parametrize("status", [502, None])
@@ -153,6 +171,15 @@ async def test_a_real_reset_or_deletion_is_not_mistaken_for_lag(github):
     with pytest.raises(NotFound):
         await forge.head("topic")
     assert repo.branches() == {"main": start}
+
+
+async def test_a_server_that_stays_down_is_not_asked_over_and_over(github):
+    repo = github.create_repo({"a": "1"})
+    github.fail("PATCH", "/git/refs/", None, times=99)
+    github.fail("GET", "/project/commits", None, times=99)
+    with pytest.raises(Transient):
+        await commit(open_forge(repo.config()), {"a": "2"})
+    assert github.count("GET", "/project/commits") <= 2 * retry.ATTEMPTS
 
 
 async def test_a_fork_is_made_once_despite_a_lost_reply_and_a_name_that_is_taken(github):

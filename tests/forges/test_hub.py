@@ -104,5 +104,8 @@ async def test_rivals_open_one_pull_request_from_a_fork(server):
         *(h.open_pull_request(head="stranger:fix", base="main", title="Fix") for h in hubs)
     )
 
-    assert {(pull.number, pull.head) for pull in pulls} == {(1, "stranger:fix")}
+    [number] = {pull.number for pull in pulls}
+    pull = await hubs[0].pull_request(number)
+    assert pull.head == "stranger:fix"
+    assert await hubs[0].find_pull_request("stranger:fix") == pull
     assert await hubs[0].find_pull_request("fix") is None

@@ -57,9 +57,21 @@ async def test_a_token_that_cannot_fork_is_told_where_to_do_it_and_then_finds_th
     assert (await forge.fork()).location["owner"] == "stranger"
 
 
-async def test_single_sign_on_is_named(github, repo):
-    github.fail("GET", "/repos/", 403, message="SAML enforcement", headers={"X-GitHub-SSO": "required"})
-    with pytest.raises(Denied, match="single sign-on"):
+@pytest.mark.parametrize(
+    ("message", "headers", "cure"),
+    [
+        (
+            "Resource protected by organization SAML enforcement",
+            {"X-GitHub-SSO": "required"},
+            "single sign-on",
+        ),
+        ("Repository was archived so is read-only.", {}, "Unarchive"),
+        ("GitHub Actions is not permitted to create or approve pull requests.", {}, "Settings, Actions"),
+    ],
+)
+async def test_a_refusal_that_no_permission_cures_has_a_cure_of_its_own(github, repo, message, headers, cure):
+    github.fail("GET", "/repos/", 403, message=message, headers=headers)
+    with pytest.raises(Denied, match=cure):
         await open_forge(repo.config()).describe()
 
 

@@ -15,6 +15,7 @@ from tests.standins.github.bare import GIT_ENVIRONMENT, BareRepo
 from tests.support import conda_bin, free_port, running
 
 PASSWORD = "only-for-tests-1"
+DOCUMENTED_SCOPES = ["write:repository", "write:issue", "read:user"]
 SETTINGS = """
 RUN_USER = {user}
 I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
@@ -33,7 +34,7 @@ ROOT = {folder}/repositories
 DEFAULT_REPO_UNITS = repo.code,repo.issues,repo.pulls
 [security]
 INSTALL_LOCK = true
-MIN_PASSWORD_LENGTH = 1
+PASSWORD_HASH_ALGO = pbkdf2_v1
 [cors]
 ENABLED = true
 [webhook]
@@ -78,7 +79,7 @@ class Gitea:
             self._send(
                 "POST", "/admin/users", user | {"must_change_password": False}, auth=("admin", PASSWORD)
             )
-            scopes = {"name": "tests", "scopes": ["all"]}
+            scopes = {"name": "tests", "scopes": ["all"] if login == "owner" else DOCUMENTED_SCOPES}
             self._tokens[login] = self._send(
                 "POST", f"/users/{login}/tokens", scopes, auth=(login, PASSWORD)
             )["sha1"]
@@ -93,6 +94,8 @@ class Gitea:
         """A repository of `owner`, with a new name, to which `bot` may write."""
         data = self.api("POST", "/user/repos", {"name": f"project{next(self._numbers)}", "private": private})
         repo = GiteaRepo(self, data["full_name"])
+        # This hook starts the whole program on every push, only to guard refs/pull/.
+        (repo.path / "hooks/update.d/gitea").unlink()
         repo.api("PUT", "/collaborators/bot", {"permission": "write"})
         if files:
             repo.push(files, "First commit", author="owner")

@@ -41,6 +41,8 @@ class Api:
             key_prefix="Bearer " if on_github else "token ",
             headers={"Accept": "application/vnd.github+json" if on_github else "application/json"},
         )
+        self.site = self.http.base_url.removesuffix("/api/v1")
+        """Where Gitea's and Gogs' pages are."""
         self.owner, repo = config.get("owner", ""), config.get("repo", "")
         self.name = f"{self.owner}/{repo}" if repo else ""
         self.repo = f"/repos/{quote(self.owner, safe='')}/{quote(repo, safe='')}"

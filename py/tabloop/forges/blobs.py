@@ -91,9 +91,9 @@ class BlobReader:
         """None if the server gave up on it, as it does with a query that takes too long."""
         try:
             return await self.read_many(batch)
-        except RateLimited:
-            raise
-        except Transient:
+        except Transient as error:
+            if error.retry_after is not None:
+                raise
             return None
 
     async def _alone(self, file: Wanted) -> bytes | TabloopError:

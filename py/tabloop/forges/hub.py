@@ -54,7 +54,7 @@ class Hub(Issues):
     async def find_pull_request(
         self, head: str, base: str | None = None, *, state: str = "all"
     ) -> PullRequest | None:
-        """The open pull request from `head`, or else the newest of the others."""
+        """The first open pull request from `head`, or else the newest of the others."""
         owner, _, branch = head.rpartition(":")
         owner = owner or self.api.owner
         pages = self.api.pages(f"{self.api.repo}/pulls", state=state, head=f"{owner}:{branch}")
@@ -65,7 +65,8 @@ class Hub(Issues):
             if (_head_owner(data).lower(), _head_branch(data)) == (owner.lower(), branch)
             and base in (None, data["base"]["ref"])
         ]
-        return max(found, key=lambda pull: (pull.state == "open", pull.number), default=None)
+        found.sort(key=lambda pull: pull.number or 0)
+        return next((pull for pull in found if pull.state == "open"), found[-1] if found else None)
 
     async def open_pull_request(
         self, *, head: str, base: str, title: str, body: str = "", draft: bool = False
@@ -123,9 +124,11 @@ class Hub(Issues):
             if data["state"] not in ("PENDING", "DISMISSED", "REQUEST_REVIEW") and not data.get("dismissed")
         ]
 
-    async def _job_log(self, job: int) -> str:
-        # Two tries only: GitHub redirects to another host, which a tab may be unable to read.
-        reply = await retrying(lambda: self.api.send("GET", f"{self.api.repo}/actions/jobs/{job:d}/logs"), 2)
+    async def _read_log(self, url: str) -> str:
+        # Two tries only: the log may be on another host, which a tab is not allowed to read.
+        reply = await retrying(lambda: self.api.send("GET", url), 2)
+        if "html" in reply.headers.get("content-type", ""):
+            raise Denied("A sign-in page is in the way.")
         return _LOG_NOISE.sub("", reply.text[-MAX_LOG_CHARS:])
 
     async def _statuses(self, sha: str) -> list[Check]:

@@ -169,7 +169,6 @@ class Issues(ABC):
 
     def _issue_from(self, data: Json) -> Issue:
         assignees = data.get("assignees") or filter(None, [data.get("assignee")])
-        site = self.api.http.base_url.removesuffix("/api/v1")
         return Issue(
             number=data["number"],
             title=data["title"],
@@ -178,7 +177,7 @@ class Issues(ABC):
             author=login_of(data["user"]),
             labels=tuple(label["name"] for label in data.get("labels") or []),
             assignees=tuple(map(login_of, assignees)),
-            url=data.get("html_url") or f"{site}/{self.api.name}/issues/{data['number']}",
+            url=data.get("html_url") or f"{self.api.site}/{self.api.name}/issues/{data['number']}",
             created=utc(data["created_at"]),
             updated=utc(data["updated_at"]),
             is_pull_request=bool(data.get("pull_request")),

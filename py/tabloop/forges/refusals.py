@@ -34,6 +34,10 @@ class Protected(Denied):
         self.wants_signature = bool(_UNSIGNED.search(reason))
 
 
+class BareNotFound(NotFound):
+    """A 404 to a write, which is also GitHub's way to refuse one."""
+
+
 class RateLimited(Transient):
     kind = "rate_limited"
 
@@ -68,6 +72,11 @@ class Refusals:
             return protected
         if status == 403:
             return self._forbidden(method, url, reason, reply.headers)
+        if status == 404 and method != "GET":
+            return BareNotFound(
+                f"{self.service} answered a write to {self.repository} with “not found”. "
+                "Check that what it changes still exists, and that the token's user may write there."
+            )
         if status == 404:
             return self.not_found(self.repository or "that address")
         if status < 400:
@@ -100,11 +109,17 @@ class Refusals:
     def _forbidden(self, method: str, url: str, reason: str, headers: Mapping[str, str]) -> Denied:
         if "x-github-sso" in headers:
             cure = "Authorise the token for the organisation's single sign-on, in the token's settings."
+        elif "archived" in reason:
+            cure = "Unarchive the repository, or work on a fork."
+        elif "not permitted to create" in reason:
+            cure = "Allow it under Settings, Actions, General, Workflow permissions."
         elif not self.has_token:
             cure = "Add a token."
+        elif self.service != "GitHub":
+            cure = "Check the token's scopes, and what its user may do in the repository."
         else:
-            level = "read" if method == "GET" else "write"
-            cure = f"Give the token access to {self.repository}, with “{_permission_for(url)}: {level}”."
+            level, place = "read" if method == "GET" else "write", self.repository or "the repository"
+            cure = f"Give the token access to {place}, with “{_permission_for(url)}: {level}”."
         return Denied(f"{self.service} did not allow this ({reason}). {cure}")
 
 

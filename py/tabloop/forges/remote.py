@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -46,10 +47,8 @@ class RemoteForge(Forge):
         return await self.api.describe()
 
     def blobs(self, commit: str, wanted: Mapping[str, Entry]) -> AsyncIterator[Found]:
-        reader = BlobReader(
-            partial(self._read_one, commit), partial(self._read_many, commit), self.batch_size
-        )
-        return reader.read(wanted)
+        read_one, read_many = partial(self._read_one, commit), partial(self._read_many, commit)
+        return BlobReader(read_one, read_many, self.batch_size).read(wanted)
 
     async def log(self, commit: str, path: str, limit: int) -> list[Commit]:
         try:
@@ -65,9 +64,8 @@ class RemoteForge(Forge):
         if parent:
             return await self._commit_on(branch, parent, edits, message, on_intent)
         # An empty repository takes only the contents API, which knows no modes. The rest is a second commit.
-        chosen = sorted(edits, key=lambda edit: (edit.mode != FILE, len(edit.data or b"")))[
-            : self.first_commit_files
-        ]
+        plainest_first = sorted(edits, key=lambda edit: (edit.mode != FILE, len(edit.data or b"")))
+        chosen = plainest_first[: self.first_commit_files]
         files = {edit.path: edit.data or b"" for edit in chosen}
         entries = {path: Entry(FILE, blob_sha(data), len(data)) for path, data in files.items()}
         rest = [
@@ -130,11 +128,9 @@ class RemoteForge(Forge):
         return data["full_name"] if parent.get("full_name", "").lower() == self.api.name.lower() else None
 
     async def _check_copied(self) -> None:
-        try:
+        with suppress(NotFound):
             if await self.head((await self.describe()).default_branch):
                 return
-        except NotFound:
-            pass
         raise Transient(f"{self.api.service} is still making the fork {self.api.name}. Try again shortly.")
 
     def _sibling(self, name: str) -> Self:
@@ -163,10 +159,10 @@ class RemoteForge(Forge):
 
     def _author(self) -> Json:
         """Left out, the server credits the token's user."""
-        email = self.api.config.get("email")
-        return (
-            {"author": {"name": email.partition("@")[0].rpartition("+")[2], "email": email}} if email else {}
-        )
+        if not (email := self.api.config.get("email")):
+            return {}
+        name = email.partition("@")[0].rpartition("+")[2]  # GitHub's private addresses are NUMBER+LOGIN@…
+        return {"author": {"name": name, "email": email}}
 
     @abstractmethod
     async def _commit_on(

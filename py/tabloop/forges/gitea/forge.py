@@ -10,7 +10,7 @@ from tabloop.errors import Denied, NotFound, TabloopError, Transient
 from tabloop.forges.api import Json, check_branch, quote_branch, write_once
 from tabloop.forges.base import BranchMoved, Commit, Edit, OnIntent, Tree
 from tabloop.forges.blobs import Batch, Wanted
-from tabloop.forges.gitea.patch import patch_for
+from tabloop.forges.gitea.patch import NO_SHA, patch_for
 from tabloop.forges.refusals import Rejected
 from tabloop.forges.remote import RemoteForge, tree_from
 
@@ -24,6 +24,10 @@ class GiteaForge(RemoteForge):
         refs = await self.api.find(f"{self.api.repo}/git/refs/heads/{quote_branch(branch)}") or []
         for ref in refs if isinstance(refs, list) else [refs]:
             if ref["ref"] == f"refs/heads/{branch}":
+                if len(ref["object"]["sha"]) != len(NO_SHA):
+                    raise TabloopError(
+                        f"{self.api.name} uses SHA-256, and only SHA-1 repositories can be opened."
+                    )
                 return str(ref["object"]["sha"])
         if (await self.api.get(self.api.repo))["empty"]:
             return None

@@ -5,9 +5,8 @@ from base64 import b64encode
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import urlsplit
 
-from tabloop.errors import Denied, NotFound
+from tabloop.errors import Denied, TabloopError
 from tabloop.forges.api import Api, Json, first
 from tabloop.forges.base import blob_sha
 from tabloop.forges.claims import BranchClaims, Tip
@@ -20,6 +19,7 @@ JOBS_SEARCHED = 200
 
 # A draft is a pull request whose title starts like this.
 _DRAFT = re.compile(r"^(WIP:|\[WIP\])\s*", re.I)
+_JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
 
 
 class GiteaHub(Hub):
@@ -48,19 +48,27 @@ class GiteaHub(Hub):
         return await self._statuses(sha)
 
     async def check_log(self, check: Check) -> str:
-        if "/actions/runs/" in check.url:
-            # A status links to its job's page, whose address does not hold the job's id.
-            with suppress(Denied, NotFound):
-                jobs = self.api.pages(f"{self.api.repo}/actions/jobs", "jobs", status="failure")
-                for job in await first(JOBS_SEARCHED, jobs):
-                    if job["html_url"].endswith(urlsplit(check.url).path):
-                        return await self._job_log(job["id"])
-        return check.summary
+        if not (page := _JOB_PAGE.search(check.url)):
+            return check.summary
+        with suppress(TabloopError):
+            # The page's address does not hold the job's id, and only the repository's owner may list jobs.
+            jobs = self.api.pages(f"{self.api.repo}/actions/jobs", "jobs", status="failure")
+            for job in await first(JOBS_SEARCHED, jobs):
+                if job["html_url"].endswith(page[0]):
+                    return await self._read_log(f"{self.api.repo}/actions/jobs/{job['id']}/logs")
+        with suppress(TabloopError):
+            return await self._read_log(f"{self.api.site}/{self.api.name}{page[0]}/logs")
+        return f"The log could not be read. Gitea shows it only to the owner's token.\n{check.summary}"
 
     async def _create_pull(self, wanted: PullRequest, body: str) -> PullRequest:
         title = f"WIP: {wanted.title}" if wanted.draft else wanted.title
         fields = {"head": wanted.head, "base": wanted.base, "title": title, "body": body}
-        return self._pull_from((await self.api.send("POST", f"{self.api.repo}/pulls", fields)).json())
+        mine = self._pull_from((await self.api.send("POST", f"{self.api.repo}/pulls", fields)).json())
+        # Gitea lets duplicates through if they are asked for at the same moment. The first one stays.
+        oldest = await self.find_pull_request(mine.head, mine.base, state="open")
+        if oldest and oldest.number != mine.number:
+            await self.api.call("PATCH", f"{self.api.repo}/pulls/{mine.number}", {"state": "closed"})
+        return oldest or mine
 
     async def _ask_can_write(self, login: str) -> bool:
         try:

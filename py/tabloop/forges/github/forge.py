@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from urllib.parse import quote
 
-from tabloop.errors import Denied, NotFound, TabloopError, Transient, Unreachable
+from tabloop.errors import Denied, TabloopError, Transient, Unreachable
 from tabloop.forges.api import GITHUB_API, Api
 from tabloop.forges.base import FILE, BranchMoved, Commit, Edit, Intent, OnIntent, Tree, blob_sha
 from tabloop.forges.blobs import Batch, Wanted
 from tabloop.forges.github.graphql import graphql
 from tabloop.forges.github.refs import Refs
 from tabloop.forges.github.trees import read_tree, tree_of, write_tree
-from tabloop.forges.refusals import BadToken, Protected, Rejected
+from tabloop.forges.refusals import BadToken, BareNotFound, Protected, Rejected
 from tabloop.forges.remote import RemoteForge
 
 RAW_HOST = "https://raw.githubusercontent.com"
@@ -48,7 +48,7 @@ class GitHubForge(RemoteForge):
             return await super().commit(branch, parent, edits, message, on_intent)
         except (BadToken, Protected):
             raise
-        except (Denied, NotFound, Rejected) as error:
+        except (Denied, BareNotFound, Rejected) as error:
             raise self._with_likely_cause(error, edits) from None
 
     async def _commit_on(
@@ -68,9 +68,8 @@ class GitHubForge(RemoteForge):
     ) -> Commit:
         tree = await write_tree(self.api, self._trees.get(parent) or await tree_of(self.api, parent), edits)
         fields = {"message": message, "tree": tree, "parents": [parent], **self._author()}
-        commit = self.api.commit_from(
-            await self.api.call("POST", f"{self.api.repo}/git/commits", fields), branch
-        )
+        made = await self.api.call("POST", f"{self.api.repo}/git/commits", fields)
+        commit = self.api.commit_from(made, branch)
         self._trees[commit.sha] = tree
 
         async def publish() -> Commit:
@@ -131,16 +130,14 @@ class GitHubForge(RemoteForge):
         return commit
 
     def _with_likely_cause(self, error: TabloopError, edits: Sequence[Edit]) -> TabloopError:
-        """GitHub refuses some writes with a bare 404."""
-        unexplained = str(error) == str(self.api.refusals.not_found(self.api.name))
         workflow = next((edit.path for edit in edits if edit.path.startswith(".github/workflows/")), None)
-        if workflow and (unexplained or isinstance(error, Denied) or "workflow" in str(error)):
+        if workflow and (isinstance(error, BareNotFound | Denied) or "workflow" in str(error)):
             return Denied(
                 f"GitHub refused the commit, which changes {workflow}. That takes “Workflows: write” "
                 "as well as “Contents: write”, or a classic token's workflow scope. "
                 "Add it, or discard that change."
             )
-        if unexplained:
+        if isinstance(error, BareNotFound):
             return Denied(
                 f"GitHub refused the write to {self.api.name}. Give the token “Contents: write” on it, "
                 "or commit to a new branch, which goes to your fork."
@@ -158,9 +155,8 @@ class GitHubForge(RemoteForge):
         raw = {"Accept": "application/vnd.github.raw+json"}
         reply = await self.api.send("GET", f"{self.api.repo}/git/blobs/{file.sha}", headers=raw)
         if blob_sha(reply.body) != file.sha:
-            with suppress(
-                TabloopError, LookupError, TypeError, ValueError
-            ):  # Some servers send JSON regardless.
+            # Some servers send JSON whatever is asked for.
+            with suppress(TabloopError, LookupError, TypeError, ValueError):
                 return b64decode(reply.json()["content"])
         return reply.body
 

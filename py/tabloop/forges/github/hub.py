@@ -69,7 +69,7 @@ class GitHubHub(Hub):
         if check.id is None:
             return check.summary
         try:
-            return await self._job_log(check.id)
+            return await self._read_log(f"{self.api.repo}/actions/jobs/{check.id}/logs")
         except TabloopError as error:
             lines = [f"The log could not be read. {error}", check.summary]
         with suppress(Denied, NotFound):

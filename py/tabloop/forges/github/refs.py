@@ -1,6 +1,7 @@
 """Branch heads on GitHub, whose replicas can answer with an older head for a while after a write."""
 
-from collections import defaultdict
+import time
+from dataclasses import dataclass, field
 
 from tabloop.errors import Denied, NotFound, Transient
 from tabloop.forges.api import Api, check_branch, quote_branch, write_once
@@ -8,22 +9,44 @@ from tabloop.forges.base import BranchMoved
 from tabloop.forges.refusals import Rejected
 from tabloop.hosts.retry import retrying
 
+# After this long, whatever the server says is believed.
+LAG_SECONDS = 120.0
+
+
+@dataclass
+class Recent:
+    """What our own writes to a branch have shown."""
+
+    written: str | None = None
+    """Where we put it, unless it has moved on since."""
+    left: set[str | None] = field(default_factory=set)
+    """Where it no longer is."""
+    until: float = field(default_factory=lambda: time.monotonic() + LAG_SECONDS)
+
 
 class Refs:
     def __init__(self, api: Api) -> None:
         self.api = api
-        self._written: dict[str, str] = {}
-        """Where we last put each branch."""
-        self._left: defaultdict[str, set[str | None]] = defaultdict(set)
-        """Where each branch is known to have moved on from."""
+        self._recent: dict[str, Recent] = {}
 
     async def head(self, branch: str) -> str | None:
         async def fresh() -> str | None:
-            sha = await self._reported(branch)
-            if sha not in self._left[branch] or (sha and await self._is_back_at(branch, sha)):
+            recent = self._known(branch)
+            try:
+                sha = await self._reported(branch)
+            except NotFound:
+                # A new branch may not show yet. If it is really gone, this raises again.
+                if not recent.written:
+                    raise
+                await self._is_at(branch, recent.written)
+                return recent.written
+            if sha not in recent.left:
                 return sha
-            if (written := self._written.get(branch)) and written not in self._left[branch]:
-                return written
+            if sha and await self._is_at(branch, sha):  # Someone reset it.
+                self._recent.pop(branch, None)
+                return sha
+            if recent.written:
+                return recent.written
             raise Transient(f"GitHub still shows an old state of {branch}. Try again in a moment.")
 
         return await retrying(fresh)
@@ -35,7 +58,7 @@ class Refs:
             return True
 
         async def landed() -> bool | None:
-            ref = await self.api.find(f"{self.api.repo}/git/ref/heads/{quote_branch(branch)}")
+            ref = await self.api.find(self._url(branch, "ref"))
             return True if ref and ref["object"]["sha"] == sha else None
 
         try:
@@ -44,15 +67,13 @@ class Refs:
             if "already exists" in error.reason:
                 return False
             raise
-        self._left.pop(branch, None)
-        self._written[branch] = sha
+        self._recent[branch] = Recent(sha)
         return True
 
     async def advance(self, branch: str, sha: str) -> None:
         """One try, never forced."""
-        url = f"{self.api.repo}/git/refs/heads/{quote_branch(branch)}"
         try:
-            await self.api.send("PATCH", url, {"sha": sha, "force": False})
+            await self.api.send("PATCH", self._url(branch, "refs"), {"sha": sha, "force": False})
         except Rejected as error:
             words = error.reason.lower().replace("-", " ")
             if "does not exist" in words:
@@ -64,41 +85,34 @@ class Refs:
 
     def note_move(self, branch: str, old: str | None, new: str | None = None) -> None:
         """The branch has left `old`: for our commit `new`, or for someone else's."""
-        self._left[branch].add(old)
-        if new:
-            self._left[branch].discard(new)
-            self._written[branch] = new
+        self._recent[branch] = Recent(new, self._known(branch).left | {old})
+
+    def _known(self, branch: str) -> Recent:
+        recent = self._recent.get(branch)
+        return recent if recent and time.monotonic() < recent.until else Recent()
 
     async def _reported(self, branch: str) -> str | None:
         try:
-            ref = (await self.api.send("GET", f"{self.api.repo}/git/ref/heads/{quote_branch(branch)}")).json()
+            reply = await self.api.send("GET", self._url(branch, "ref"))
         except NotFound:
-            if (written := self._written.get(branch)) and await self._exists(branch, written):
-                return written
             raise self._missing(branch) from None
         except Rejected as error:
             if error.status == 409:  # an empty repository
                 return None
             raise
-        return str(ref["object"]["sha"])
+        return str(reply.json()["object"]["sha"])
 
-    async def _is_back_at(self, branch: str, sha: str) -> bool:
-        """Tell lag from a reset. Writes see the truth, and moving a branch to where it is changes nothing."""
+    async def _is_at(self, branch: str, sha: str) -> bool:
+        """Writes see the truth, and moving a branch to where it is changes nothing."""
         try:
             await self.advance(branch, sha)
         except (BranchMoved, Denied):
             return False
-        self._left.pop(branch, None)
         return True
 
-    async def _exists(self, branch: str, written: str) -> bool:
-        """Tell a new branch that does not show yet from one that was deleted, in the same way."""
-        try:
-            await self._is_back_at(branch, written)
-        except NotFound:
-            return False
-        return True
+    def _url(self, branch: str, section: str) -> str:
+        """GitHub reads at `ref` and writes at `refs`."""
+        return f"{self.api.repo}/git/{section}/heads/{quote_branch(branch)}"
 
     def _missing(self, branch: str) -> NotFound:
-        self._written.pop(branch, None)
         return self.api.refusals.not_found(f"the branch {branch} in {self.api.name}")

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from tabloop.errors import NotFound, TabloopError
-from tabloop.forges.api import Api, Json
-from tabloop.forges.base import SUBMODULE, Edit, Tree
+from tabloop.forges.api import GITHUB_API, Api, Json
+from tabloop.forges.base import SUBMODULE, Edit, Tree, blob_sha
 from tabloop.forges.blobs import CONCURRENT_REQUESTS
 from tabloop.forges.refusals import Rejected
 from tabloop.forges.remote import tree_from
@@ -17,6 +17,9 @@ EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 # Requests with more content than this have been seen to time out.
 INLINE_BYTES = 2_000_000
 ENTRIES_PER_REQUEST = 1000
+# github.com allows 80 writes a minute, and asks that a long run of them be a second apart.
+UNPACED_UPLOADS = 15
+UPLOAD_PAUSE_SECONDS = 1.0
 
 
 async def read_tree(api: Api, root: str) -> Tree:
@@ -59,14 +62,16 @@ async def tree_of(api: Api, commit: str) -> str:
 
 async def write_tree(api: Api, base: str, edits: Sequence[Edit]) -> str:
     """The SHA of the tree `base` with these edits. Nothing shows yet, so every request can be repeated."""
-    removals = [await _entry(api, edit) for edit in edits if edit.data is None]
-    additions = [await _entry(api, edit) for edit in edits if edit.data is not None]
+    entries = [_entry(edit) for edit in edits]
+    await _upload(api, edits, {entry.get("sha") for entry in entries})
+    removals = [entry for entry in entries if _is_removal(entry)]
+    additions = [entry for entry in entries if not _is_removal(entry)]
     # One request cannot name a path both as a file and as a folder.
     paths = {edit.path for edit in edits}
     reshapes = any(str(folder) in paths for path in paths for folder in PurePosixPath(path).parents)
     for group in (removals, additions) if reshapes else (additions + removals,):
-        for entries in _requests(group):
-            base = await _apply(api, base, entries)
+        for batch in _requests(group):
+            base = await _apply(api, base, batch)
     return base
 
 
@@ -76,13 +81,29 @@ async def _apply(api: Api, base: str, entries: list[Json]) -> str:
         return str((await api.call("POST", f"{api.repo}/git/trees", fields))["sha"])
     except (NotFound, Rejected):
         # Nor will it make a tree without files, though it takes that tree's well-known SHA.
-        removed = {entry["path"] for entry in entries if entry.get("sha", "") is None}
+        removed = {entry["path"] for entry in entries if _is_removal(entry)}
         if len(removed) == len(entries) and removed == (await read_tree(api, base)).keys():
             return EMPTY_TREE
         raise
 
 
-async def _entry(api: Api, edit: Edit) -> Json:
+async def _upload(api: Api, edits: Sequence[Edit], named: set[str | None]) -> None:
+    """Create the blobs that entries name by SHA, except those that are only moving."""
+    needed = named - {edit.replaces.sha for edit in edits if edit.replaces}
+    contents = {edit.data: None for edit in edits if edit.data is not None and blob_sha(edit.data) in needed}
+    for count, data in enumerate(contents):
+        if count >= UNPACED_UPLOADS and api.http.base_url == GITHUB_API:
+            await asyncio.sleep(UPLOAD_PAUSE_SECONDS)
+        await api.call(
+            "POST", f"{api.repo}/git/blobs", {"content": b64encode(data).decode(), "encoding": "base64"}
+        )
+
+
+def _is_removal(entry: Json) -> bool:
+    return "sha" in entry and entry["sha"] is None
+
+
+def _entry(edit: Edit) -> Json:
     mode = edit.replaces.mode if edit.data is None and edit.replaces else edit.mode
     entry: Json = {"path": edit.path, "mode": mode, "type": "commit" if mode == SUBMODULE else "blob"}
     if edit.data is None:
@@ -90,8 +111,7 @@ async def _entry(api: Api, edit: Edit) -> Json:
     if len(edit.data) <= INLINE_BYTES // 2 and b"\0" not in edit.data:
         with suppress(UnicodeDecodeError):
             return entry | {"content": edit.data.decode()}
-    blob = {"content": b64encode(edit.data).decode(), "encoding": "base64"}
-    return entry | {"sha": (await api.call("POST", f"{api.repo}/git/blobs", blob))["sha"]}
+    return entry | {"sha": blob_sha(edit.data)}
 
 
 def _requests(entries: list[Json]) -> Iterator[list[Json]]:
