@@ -136,10 +136,11 @@ async def test_a_redirect_takes_the_token_only_within_its_origin(github, repo):
     forge = open_forge(repo.config(repo="old-name"))
     github.fail("GET", "/old-name", 301, headers={"Location": f"{github.url}/repos/owner/project"})
     assert (await forge.describe()).can_push
+    assert (await commit(forge, {"a": "2"})).repository == "owner/project"
     with GitHub() as other:
         other.create_repo()
         github.fail("GET", "/old-name", 301, headers={"Location": f"{other.url}/repos/owner/project"})
-        await forge.describe()
+        await open_forge(repo.config(repo="old-name")).describe()
         assert ["authorization" in request.headers for request in other.requests] == [False]
 
 

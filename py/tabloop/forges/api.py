@@ -43,9 +43,11 @@ class Api:
         )
         self.site = self.http.base_url.removesuffix("/api/v1")
         """Where Gitea's and Gogs' pages are."""
-        self.owner, repo = config.get("owner", ""), config.get("repo", "")
-        self.name = f"{self.owner}/{repo}" if repo else ""
-        self.repo = f"/repos/{quote(self.owner, safe='')}/{quote(repo, safe='')}"
+        self._point_at(config.get("owner", ""), config.get("repo", ""))
+
+    def _point_at(self, owner: str, repo: str) -> None:
+        self.owner, self.name = owner, f"{owner}/{repo}" if repo else ""
+        self.repo = f"/repos/{quote(owner, safe='')}/{quote(repo, safe='')}"
         self.refusals = Refusals(self.service, self.name, self.http.has_key)
 
     async def send(
@@ -93,7 +95,11 @@ class Api:
                 return
 
     async def describe(self) -> Repository:
-        return self.repository_from(await self.get(self.repo))
+        repository = self.repository_from(await self.get(self.repo))
+        if repository.name.lower() != self.name.lower():
+            # It was renamed. Reads are redirected, but a tab does not follow the redirect of a write.
+            self._point_at(*repository.name.split("/"))
+        return repository
 
     def repository_from(self, data: Json) -> Repository:
         if not isinstance(data, dict) or "full_name" not in data:
