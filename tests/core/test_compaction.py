@@ -1,5 +1,7 @@
 """Long runs in a small window."""
 
+from dataclasses import replace
+
 import pytest
 
 from tabloop import AgentLoop, MemoryStore, tool
@@ -33,7 +35,7 @@ class Reader(Model):
         assert [call.id for m in prompt.messages if isinstance(m, Reply) for call in m.calls] == [
             m.call_id for m in prompt.messages if isinstance(m, ToolResult)
         ]
-        self.prompts.append(prompt)
+        self.prompts.append(replace(prompt, messages=list(prompt.messages)))
         step = len(self.prompts)
         if step > self.steps:
             return Reply(text="read it all")

@@ -2,6 +2,7 @@
 
 import json
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 from tabloop.loop.events import Event
@@ -31,8 +32,9 @@ class Conversation:
         self._user_spoke_at = -1
 
     @property
-    def messages(self) -> list[Message]:
-        return [*self.history, *(message for _, message in self._unheard)]
+    def messages(self) -> Sequence[Message]:
+        unheard = [message for _, message in self._unheard]
+        return self.history + unheard if unheard else self.history  # Most steps copy nothing.
 
     def apply(self, event: Event) -> None:
         data = event["data"]
@@ -54,7 +56,7 @@ class Conversation:
             case "tool_result":
                 self._take_result(ToolResult(data["id"], data["name"], data["content"], data["is_error"]))
             case "compaction":
-                self.history[: data["replaces"]] = [UserMessage(data["summary"])]
+                self.history = [UserMessage(data["summary"]), *self.history[data["replaces"] :]]
                 self.tokens = sum(map(tokens_in, self.messages))
             case "run_end" if data["reason"] == "repetition":
                 self.recent_turns.clear()

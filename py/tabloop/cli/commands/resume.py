@@ -7,6 +7,7 @@ import argparse
 
 from tabloop.cli import options, session
 from tabloop.cli.settings import add_env_file, load_settings
+from tabloop.errors import TabloopError
 from tabloop.fs import GitHubFileSystem
 from tabloop.hosts import current_host
 from tabloop.loop.agent import AgentLoop
@@ -23,6 +24,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 async def main(args: argparse.Namespace) -> int:
     log = RunLog(current_host().store, args.id.strip())
     await log.load()
+    if log.id.startswith("issue-"):
+        # Committing here would land on the base branch, past the limits that the issue's labels set.
+        raise TabloopError(
+            f"Run {log.id} works on an issue. Go on with `tabloop implement` or `tabloop plan`."
+        )
     place, settings = log.state.setup["place"] or {}, log.state.setup["model_settings"]
     on_forge = "owner" in place
     load_settings(f"{place['owner']}/{place['repo']}" if on_forge else None, args.env_file)
