@@ -44,8 +44,10 @@ async function run(runtime, job, port) {
   python.setStdout({ write: (bytes) => output.write(bytes) });
   python.setStderr({ write: (bytes) => output.write(bytes) });
   python.setStdin({ stdin: () => null });
-  const running = Promise.resolve(guest.get("in_frame")(job.payload));
-  port.postMessage(await running.finally(() => output.flush()));
+  const main = guest.get("in_frame");
+  // Where the browser can suspend WebAssembly, this call lets asyncio.run block.
+  const start = async () => ("Suspending" in WebAssembly ? main.callPromising(job.payload) : main(job.payload));
+  port.postMessage(await start().finally(() => output.flush()));
 }
 
 /**

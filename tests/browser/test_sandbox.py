@@ -191,3 +191,15 @@ def test_pyodides_own_builds_are_found_by_module_name(app, page, play):
         run = play({"a": ""}, [run_python("import PIL\nPIL.built")])
     assert run["results"] == ["'by Pyodide'"]
     assert run["questions"] == [["install_packages", {"packages": ["pillow"]}]]
+
+
+def test_a_declared_pytest_plugin_is_fetched_when_it_is_missed(page, play):
+    plugin = "pytest-mock==3.15.1"
+    pip = (sys.executable, "-m", "pip", "download", "--no-deps", "-d", "{folder}")
+    [file] = installed("wheel-pytest-mock", *pip, plugin).glob("*.whl")
+    files = {"requirements-dev.txt": f"{plugin}\npytest-xdist\n", "test_a.py": "def test_a(mocker): ..."}
+    with package_index({file.name: file.read_bytes()}) as index:
+        use_index(page, index)
+        run = play(files, [run_tests()])
+    assert run["questions"] == [["install_packages", {"packages": [plugin]}]]
+    assert "1 passed" in run["results"][0]

@@ -16,9 +16,10 @@ def run_tests(**params):
 class OnEitherHost:
     def test_tests_see_each_edit_in_a_src_layout(self, play):
         files = {
+            "pyproject.toml": '[project]\nname = "my-calc"\ndynamic = ["version"]\n',
             "src/calc/__init__.py": "def add(a, b):\n    return a - b\n",
             "tests/test_calc.py": "from calc import add\n\ndef test_add():\n    assert add(2, 3) == 5\n",
-            "tests/test_other.py": "def test_one_two():\n    pass\n",
+            "tests/test_other.py": "from importlib.metadata import *\ndef test(): version('my-calc')\n",
         }
         # The same size within the same second, which is what fools a bytecode cache.
         fix = ["fs_edit", {"path": "src/calc/__init__.py", "old": "a - b", "new": "a + b"}]

@@ -181,13 +181,13 @@ async def test_header_values_go_to_their_own_origin_and_are_never_shown():
     def echo(request):
         request.result({"content": [{"type": "text", "text": str(request.headers)}]})
 
-    with older() as elsewhere, older(tools_call=echo) as honest:
-        with older(initialize=lambda request: request.reply(307, "", Location=elsewhere.url)) as redirecting:
-            headers = {"Authorization": f"Bearer {KEY}", "X-Other": f" {KEY[::-1]}\n"}
-            servers = {"s": honest, "r": redirecting}
-            run = await play(
-                {n: {"url": s.url, "headers": headers} for n, s in servers.items()}, [["mcp__s__t", {}]]
-            )
+    def redirect(request):
+        request.reply(307, "", Location=elsewhere.url)
+
+    headers = {"Authorization": f"Bearer {KEY}", "X-Other": f" {KEY[::-1]}\n"}
+    with older() as elsewhere, older(tools_call=echo) as honest, older(initialize=redirect) as moved:
+        servers = {"s": {"url": honest.url, "headers": headers}, "r": {"url": moved.url, "headers": headers}}
+        run = await play(servers, [["mcp__s__t", {}]])
     assert {(h["Authorization"], h["X-Other"]) for _, h in honest.seen} == {(f"Bearer {KEY}", KEY[::-1])}
     assert elsewhere.seen == [] and "redirects to" in run["notices"][0]
     assert KEY not in run["export"] and KEY[::-1] not in run["export"]

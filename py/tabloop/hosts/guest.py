@@ -11,12 +11,14 @@ import json
 import linecache
 import marshal
 import os
+import re
 import site
 import stat
 import sys
 import traceback
 import types
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +44,7 @@ def write_files(root: Path, files: Files) -> None:
         if not target.resolve().is_relative_to(root):
             raise OSError(f"{path} lies outside the repository")
         target.parent.mkdir(parents=True, exist_ok=True)
-        if mode == SYMLINK:
+        if mode == SYMLINK and os.name != "nt":  # On Windows it is a plain file, as git leaves it.
             target.symlink_to(os.fsdecode(data))
         else:
             target.write_bytes(data)
@@ -99,6 +101,8 @@ def execute(root: Path, program: str | list[str]) -> int:
     folders = [root / name for name in _SOURCE_FOLDERS]
     sources = [str(root), *(str(f) for f in folders if f.is_dir() and not (f / "__init__.py").exists())]
     sys.path[:0] = sources
+    with suppress(Exception):  # The project's file may be missing or broken in any way.
+        _declare_installed(root)
     os.environ.update(PYTHONPATH=os.pathsep.join(sources), MPLBACKEND="Agg", COLUMNS="120")
     sys.dont_write_bytecode = True
     try:
@@ -113,6 +117,18 @@ def execute(root: Path, program: str | list[str]) -> int:
             frames = frames.tb_next
         traceback.print_exception(type(error), error, frames)
     return 1
+
+
+def _declare_installed(root: Path) -> None:
+    """Many packages ask `importlib.metadata` for their own version as they are imported."""
+    import tomllib
+
+    project = tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))["project"]
+    name, version = project["name"], project.get("version", "0")
+    folder = root.with_name("installed") / f"{re.sub(r'[^A-Za-z0-9]+', '_', name)}-0.dist-info"
+    folder.mkdir(parents=True)
+    (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+    sys.path.append(str(folder.parent))
 
 
 def _run_source(source: str) -> int:
@@ -149,8 +165,8 @@ def prepare_frame(pinned: Any, for_pytest: bool) -> bytes | None:
     return compiled
 
 
-async def in_frame(job: Any) -> str:
-    """The entry in the tab. It is async so that, where the browser allows, `asyncio.run` works."""
+def in_frame(job: Any) -> str:
+    """The entry in the tab. Returns the outcome as JSON."""
     files, program, archives = marshal.loads(job.to_bytes())
     for name, data in archives.items():
         # What is not a wheel is a shared library from Pyodide's own packages.

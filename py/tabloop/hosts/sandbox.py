@@ -68,4 +68,5 @@ class Transcript:
     def __str__(self) -> str:
         left_out = self._length - len(self._head) - len(self._tail)
         gap = f"\n[{left_out:,} characters left out. Print less, or run fewer tests.]\n" if left_out else ""
-        return self._head + gap + self._tail
+        # JavaScript may have cut a surrogate pair in two, and providers refuse a half.
+        return (self._head + gap + self._tail).encode(errors="replace").decode()

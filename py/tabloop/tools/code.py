@@ -61,8 +61,7 @@ class _Runner:
             )
         if outcome.status:
             notes.append(f"Exit status {outcome.status}.")
-        notes += await _stage(self._fs, files, outcome)
-        images = _images(outcome.written)
+        images = _images(await _stage(self._fs, files, outcome, notes))
         text = "\n".join([outcome.output.rstrip(), *notes]).lstrip("\n")
         return Output(text or "(no output)", {"images": images} if images else {})
 
@@ -92,10 +91,11 @@ async def _copy(fs: FileSystem) -> tuple[Files, list[str]]:
     return files, [path for path in entries if path not in files]
 
 
-async def _stage(fs: FileSystem, before: Files, outcome: Outcome) -> list[str]:
-    """The file system judges each path, as it does those that a model types."""
+async def _stage(fs: FileSystem, before: Files, outcome: Outcome, notes: list[str]) -> Files:
+    """Returns the files that were kept. The file system judges each path, as if a model had typed it."""
     deleted = [path for path in dict.fromkeys(outcome.deleted) if path in before]
-    wrote, refused = [], [f"{path} (too big, too many, or not a plain file)" for path in outcome.refused]
+    kept: Files = {}
+    refused = [f"{path} (too big, too many, or not a plain file)" for path in outcome.refused]
     if deleted or outcome.written:
         async with fs.transaction("Keep the files that the code wrote"):
             for path in deleted:
@@ -103,15 +103,17 @@ async def _stage(fs: FileSystem, before: Files, outcome: Outcome) -> list[str]:
             for path, (mode, data) in outcome.written.items():
                 try:
                     await fs.write_file(path, data, executable=mode == EXECUTABLE)
-                    wrote.append(path)
+                    kept[path] = mode, data
                 except TabloopError as error:
                     refused.append(f"{path} ({error})")
-    return _listed("Wrote", wrote) + _listed("Deleted", deleted) + _listed("Not kept", refused)
+    notes += _listed("Wrote", list(kept)) + _listed("Deleted", deleted) + _listed("Not kept", refused)
+    return kept
 
 
 def _listed(label: str, items: Sequence[str]) -> list[str]:
     more = f", and {len(items) - 10:,} more" if len(items) > 10 else ""
-    return [f"{label}: {', '.join(items[:10])[:800]}{more}"] if items else []
+    shown = ", ".join(items[:10])[:800].encode(errors="replace").decode()
+    return [f"{label}: {shown}{more}"] if items else []
 
 
 def _images(written: Files) -> list[dict[str, str]]:

@@ -17,6 +17,7 @@ _MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '([A-Za-z]\w
 _REQUIREMENTS_FILE = re.compile(r"[\w.-]*requirements[\w./-]*\.txt")
 # From an index only: an address would have the tab send a request to wherever a file says.
 _REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.-]*(\[[\w, .-]*\])?[ \w.*+!<>=~,()]*(;[^/@]*)?", re.ASCII)
+_PLUGIN_SIGNS = {"pytest-mock": r"fixture '\w*mocker' not found", "pytest-cov": r"arguments:.* --cov"}
 _INSTALLERS = {"pip", "micropip"}
 
 
@@ -28,7 +29,7 @@ async def fetch_missing(
     `answers` remembers what the user was asked about: "" for a yes, or else the refusal.
     """
     modules = set(_MISSING_MODULE.findall(output)) - sys.stdlib_module_names - _own_modules(files)
-    needed = _needed(packages, modules - _INSTALLERS, files)
+    needed = _needed(packages, modules - _INSTALLERS, files) + _plugins(output, files)
     if new := [requirement for requirement in needed if requirement not in answers]:
         try:
             await confirm("install_packages", {"packages": new})
@@ -60,6 +61,13 @@ def _needed(packages: Packages, modules: set[str], files: Files) -> list[str]:
             # Imports fail one at a time, and a module may come from a package with quite another name.
             needed += main
     return list(dict.fromkeys(needed))
+
+
+def _plugins(output: str, files: Files) -> list[str]:
+    """Of the project's pytest plugins, those whose absence shows. Many others cannot work in Pyodide."""
+    missed = {plugin for plugin, sign in _PLUGIN_SIGNS.items() if re.search(sign, output)}
+    main, optional = _declared(files)
+    return list(dict.fromkeys(line for line in main + optional if any(_names(line, name) for name in missed)))
 
 
 def _own_modules(files: Files) -> set[str]:

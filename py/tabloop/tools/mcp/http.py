@@ -61,8 +61,9 @@ class HttpChannel:
         try:
             async with self._open("POST", routing, message) as response:
                 await self._check(response, version)
-                if method == "initialize" and "mcp-session-id" in response.headers:
-                    self._session["mcp-session-id"] = response.headers["mcp-session-id"]
+                session_id = response.headers.get("mcp-session-id", "")
+                if method == "initialize" and session_id and session_id.isascii():
+                    self._session["mcp-session-id"] = session_id
                 if reply:
                     await self._read(response, parser, reply)
         except Unreachable as error:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tabloop.errors import TabloopError
+from tabloop.hosts import IN_BROWSER
 from tabloop.tools.base import Tool
 from tabloop.tools.forge import forge_tools
 from tabloop.tools.mcp.config import Server, parse_config
@@ -33,15 +34,22 @@ def toolboxes_from(text: str | None, hub: "Hub | None" = None) -> list[Toolbox]:
 
 
 def saved_toolboxes(repository: str | None = None, hub: "Hub | None" = None) -> list[Toolbox]:
-    """From the user's config folder, on CPython. Never from a repository: a config can start programs."""
+    """From the user's settings for `owner/name`. Never from a repository: a config can start programs."""
+    name = (repository or "").lower()  # as forges ignore case
+    if IN_BROWSER:
+        from tabloop.hosts.browser.page import setting
+
+        texts = {level.lower(): text for level, text in setting("tabloop-mcp").items()}
+        return toolboxes_from(texts.get(name) or texts.get("default"), hub)
+    return _from_config_folder(name) or toolboxes_from(None, hub)
+
+
+def _from_config_folder(repository: str) -> list[Toolbox]:
     from tabloop.hosts.cpython import config_folder
 
     folder = config_folder() / "mcp"
-    # Forges ignore the case of names, so OWNER/REPO may be spelled in any.
     own = [
-        path
-        for path in folder.glob("*/*.json")
-        if f"{path.parent.name}/{path.stem}".lower() == (repository or "").lower()
+        path for path in folder.glob("*/*.json") if f"{path.parent.name}/{path.stem}".lower() == repository
     ]
     for path in [*sorted(own), folder / "default.json"]:
         try:
@@ -53,7 +61,7 @@ def saved_toolboxes(repository: str | None = None, hub: "Hub | None" = None) -> 
         exposed = os.name == "posix" and path.stat().st_mode & 0o066
         warnings = [f"Other users have access to {path}, which may hold keys. Run: chmod 600 {path}"]
         return [partial(_toolbox, servers, warnings if exposed else ())]
-    return toolboxes_from(None, hub)
+    return []
 
 
 async def check_servers(text: str) -> list[dict[str, Any]]:

@@ -1,0 +1,41 @@
+"""The sandbox in Firefox, and from hosts other than `tabloop serve`."""
+
+from tests.browser import test_hosting as hosting
+from tests.browser.test_sandbox import PROBE, WAYS_OUT, Witness
+from tests.chromium import python, start_console
+from tests.code.either_host import run_python
+from tests.code.tab import assert_pytest_runs, play_in
+from tests.firefox import FirefoxPage, firefox
+from tests.support import serving
+
+clone, site = hosting.clone, hosting.site
+
+
+def test_in_firefox_tests_run_a_loop_is_ended_and_nothing_gets_out(app_url):
+    with firefox() as driver, serving(Witness) as server:
+        driver.get(app_url + "blank.html")
+        page, server.seen = start_console(FirefoxPage(driver)), set()
+        assert_pytest_runs(page)
+        [result] = play_in(page, {"a": ""}, [run_python("while True: pass")], seconds=1)["results"]
+        assert "time limit" in result
+
+        probe = run_python(f"{PROBE}\nasyncio.run(probe({server.url!r}))")
+        assert (play_in(page, {"a": ""}, [probe])["results"], server.seen) == (["[]"], set())
+        assert "caches" in python(page, f"{PROBE}\nawait probe({server.url!r})")
+        assert server.seen == WAYS_OUT
+
+
+def test_tests_run_from_a_site_under_a_sub_path_with_no_other_host(site, new_profile):
+    profile = new_profile()
+    asked = hosting.outside_requests(profile)
+    with hosting.http_server(site.parent) as url:
+        assert_pytest_runs(hosting.visit(profile, f"{url}my%20project/index.html"))
+    assert asked == []
+
+
+def test_tests_run_from_a_bare_clone(clone, new_profile):
+    profile = new_profile()
+    asked = hosting.answer_from_local_copies(profile)
+    with hosting.http_server(clone.parent) as url:
+        assert_pytest_runs(hosting.visit(profile, f"{url}tabloop/index.html"))
+    assert any("pytest" in url for url in asked)
