@@ -1,12 +1,13 @@
 import { GitHubFileSystem } from "../api/files.js";
+import { askForPath } from "../explorer/new-file.js";
 import { OpenFile } from "../explorer/open-file.js";
 import { Tree } from "../explorer/tree.js";
 import { call } from "../runtime/bridge.js";
 import { loadGitHubFSConfig, readSetting, settings } from "../runtime/settings.js";
-import { exactInput, form } from "../setup/fields.js";
+import { exactInput } from "../setup/fields.js";
 import { Outcome } from "../setup/outcome.js";
 import { Component } from "../ui/component.js";
-import { button, errorNote, field, iconButton, openDialog } from "../ui/controls.js";
+import { button, errorNote, iconButton } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 
@@ -30,8 +31,8 @@ export class GitHubExplorer extends Component {
   #shown;
   #wanted = "";
 
-  #title = h("div", { class: "row grow" });
-  #create = iconButton("plus", "New file", () => this.#askForPath());
+  #title = h("div", { class: "row grow" }, h("strong", {}, "Files"));
+  #create = iconButton("plus", "New file", () => this.#newFile());
   #query = exactInput({
     type: "search",
     placeholder: "Go to file",
@@ -92,8 +93,8 @@ export class GitHubExplorer extends Component {
     this.#refreshing = this.#outcome.of("Loading the files…", async () => {
       const { place, branch, repository } = await this.#ask("explorer.refresh");
       if (fs !== this.#fs) return;
-      const moved = place !== this.#place;
-      [this.#place, this.#writable] = [place, repository.can_push];
+      this.#arriveAt(place);
+      this.#writable = repository.can_push;
       this.#create.hidden = !this.#writable;
       const name = h(
         "strong",
@@ -105,13 +106,10 @@ export class GitHubExplorer extends Component {
         name,
         h("span", { class: "badge truncate" }, this.#writable ? branch : `${branch}, read only`),
       );
-      if (moved) this.#tree.expanded.clear();
       await this.#list();
-      const shown = moved ? undefined : this.#shown;
-      this.#show(shown);
-      if (shown && !shown.unsaved) await this.#reread(shown);
+      if (this.#shown && !this.#shown.unsaved) await this.#reread(this.#shown);
     });
-    await this.#refreshing;
+    if (!(await this.#refreshing) && fs === this.#fs && this.#main.inert) this.#arriveAt("");
   }
 
   /** @param {string} path */
@@ -135,11 +133,20 @@ export class GitHubExplorer extends Component {
     this.#madeFrom = madeFrom;
     this.#fs = new GitHubFileSystem(config);
     // Until it is known where the new config leads, nothing of the old place may be saved into it.
-    this.#place = "";
-    this.#create.hidden = this.#tree.element.hidden = this.#nothing.hidden = true;
+    this.#main.inert = this.#create.hidden = true;
+    this.#wanted = "";
+    this.refresh();
+  }
+
+  /** @param {string} place Empty if it could not be opened. */
+  #arriveAt(place) {
+    this.#main.inert = false;
+    if (place === this.#place) return;
+    this.#place = place;
+    this.#tree.expanded.clear();
+    this.#tree.element.hidden = this.#nothing.hidden = true;
     fill(this.#title, h("strong", {}, "Files"));
     this.#show(undefined);
-    this.refresh();
   }
 
   /**
@@ -226,26 +233,11 @@ export class GitHubExplorer extends Component {
     }
   }
 
-  #askForPath() {
-    const path = exactInput({ placeholder: "notes/idea.md" });
-    const outcome = new Outcome();
-    const create = async () => {
-      const content = await this.#ask("explorer.begin", { path: path.value.trim() });
-      const kept = this.#files.get(this.#place + content.path);
-      dialog.close();
-      this.#show(kept?.unsaved ? kept : this.#view(content, true));
-      this.#shown?.editor.focus();
-    };
-    const parts = [
-      field("Path", path, "Folders are made as needed."),
-      h("button", { class: "primary" }, "Create"),
-    ];
-    const dialog = openDialog(
-      this.root,
-      "New file",
-      form(() => outcome.of("Checking…", create), outcome, parts),
-    );
-    path.focus();
+  async #newFile() {
+    const content = await askForPath(this.root, (path) => this.#ask("explorer.begin", { path }));
+    const kept = this.#files.get(this.#place + content.path);
+    this.#show(kept?.unsaved ? kept : this.#view(content, true));
+    this.#shown?.editor.focus();
   }
 }
 

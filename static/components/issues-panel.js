@@ -154,10 +154,10 @@ export class IssuesPanel extends Component {
 
   #drawSelection() {
     const rows = this.#shown.filter((row) => row.checkbox.checked);
-    const startAll = (/** @type {"plan" | "implement"} */ action) => () => {
+    const startAll = (/** @type {"plan" | "implement"} */ step) => () => {
       for (const row of rows) {
         row.checkbox.checked = false;
-        row[action]();
+        row.work(step);
       }
       rows[0].element.focus();
       this.#drawSelection();

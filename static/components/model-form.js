@@ -31,7 +31,11 @@ export class ModelForm extends Component {
     h("option", { value: "native" }, "Native function calls"),
     h("option", { value: "tags" }, "Tags in the text"),
   );
-  #advice = h("p", { class: "hint" }, "From Gemini, Anthropic, OpenAI or OpenRouter. Google may train on what a free key sends.");
+  #advice = h(
+    "p",
+    { class: "hint" },
+    "From Gemini, Anthropic, OpenAI or OpenRouter. Google may train on what a free key sends.",
+  );
   #signIn = button("Sign in with OpenRouter", () => this.#getKeyBySignIn(), { icon: "external" });
   #more = h("details");
   #outcome = new Outcome();
@@ -44,7 +48,10 @@ export class ModelForm extends Component {
 
   connectedCallback() {
     this.#draw(this.hasAttribute("compact"));
-    this.listen(settings, "change", () => this.#showSaved());
+    this.listen(settings, "change", ({ detail }) => {
+      if (detail.key === null) this.#key.value = "";
+      this.#showSaved();
+    });
     // The page itself reports a Python that does not start, and saving tries again.
     this.#load().catch(() => {});
   }
@@ -190,21 +197,24 @@ export class ModelForm extends Component {
       const { settings, problem } = await this.#check();
       // A key may be allowed to use models but not to list them.
       const anyway = button("Save anyway", () =>
-        this.#outcome.of("Saving…", async () => this.#keep(settings)),
+        this.#outcome.of("Saving…", async () => this.#keep(settings, problem)),
       );
       if (problem?.kind === "denied") return note("danger", h("p", {}, problem.message), anyway);
-      const done = this.#keep(settings);
       saved = true;
-      return problem ? note("warning", `Saved, but the test failed. ${problem.message}`) : done;
+      return this.#keep(settings, problem);
     });
     return saved;
   }
 
-  /** @param {Check["settings"]} chosen */
-  #keep(chosen) {
+  /**
+   * @param {Check["settings"]} chosen
+   * @param {Check["problem"]} problem
+   */
+  #keep(chosen, problem) {
     writeSetting(SETTING, chosen);
     this.#key.value = "";
-    this.emit("model-saved", { model: chosen.model });
+    this.emit("model-saved", { model: chosen.model, warned: Boolean(problem) });
+    if (problem) return note("warning", `Saved, but the test failed. ${problem.message}`);
     return note("success", `Saved. The agent will use ${chosen.model}.`);
   }
 

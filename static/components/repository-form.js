@@ -31,9 +31,12 @@ export class RepositoryForm extends Component {
   #steps = h("ol", { class: "small" });
   #repository = new Picker("Repository");
   #branch = new Picker("Branch");
-  #email = exactInput({ type: "email", placeholder: "Your account's" });
+  #email = exactInput({ type: "email", placeholder: "Left blank, your account's" });
   #remote = h("div", { class: "stack" });
-  #local = note("info", "A small sample project, kept in this browser. Its commits go nowhere else.");
+  #local = note(
+    "info",
+    "A small sample project, kept in this browser. Choosing it forgets the saved repository and its token.",
+  );
   #test = button("Test connection", () => this.#outcome.of("Testing the connection…", () => this.#connect()));
   #outcome = new Outcome();
   #shownConfig = "";
@@ -73,7 +76,10 @@ export class RepositoryForm extends Component {
   }
 
   connectedCallback() {
-    this.listen(settings, "change", () => this.#showSaved());
+    this.listen(settings, "change", ({ detail }) => {
+      if (detail.key === null) this.#token.value = "";
+      this.#showSaved();
+    });
     this.#showSaved();
   }
 
@@ -134,7 +140,7 @@ export class RepositoryForm extends Component {
     return this.#outcome.of("Testing the connection…", async () => {
       if (this.#site.value !== "workspace") return this.#connect({ save: true });
       saveGitHubFSConfig(null);
-      this.emit("repository-saved", { name: "the browser workspace" });
+      this.emit("repository-saved", { name: "Browser workspace" });
       return note("success", "Saved. The agent will work in this browser.");
     });
   }
@@ -143,7 +149,7 @@ export class RepositoryForm extends Component {
     const { config, repository } = await call("repositories.check", { form: this.#typed() });
     if (save) {
       saveGitHubFSConfig(config);
-      this.emit("repository-saved", { name: repository.name });
+      this.emit("repository-saved", { name: repository.name, warned: !repository.can_push });
     }
     const connected = `${save ? "Saved. " : ""}Connected to ${repository.name}, branch ${config.branch}.`;
     if (repository.can_push) return note("success", connected);

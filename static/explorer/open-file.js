@@ -42,18 +42,20 @@ export class OpenFile {
     this.#isNew = this.#differs = isNew;
     const name = h("code", { class: "truncate grow", title: file.path }, file.path);
     const back = iconButton("back", "Back to the files", owner.close);
+    this.editor.open(file);
     this.element = h(
       "div",
       { class: "open-file" },
       h("div", { class: "row bar" }, back, name, this.#badge, writable && this.#delete),
       this.#outcome.element,
       this.editor,
-      writable && h("div", { class: "row bar" }, this.#message, this.#discard, this.#save),
+      writable &&
+        this.editor.editable &&
+        h("div", { class: "row bar" }, this.#message, this.#discard, this.#save),
     );
     this.editor.toggleAttribute("readonly", !writable);
     this.editor.addEventListener("input", () => this.#update());
     this.editor.addEventListener("save", () => this.#saveEdits());
-    this.editor.open(file);
     this.#update();
   }
 

@@ -15,7 +15,6 @@ export class Tree {
     role: "tree",
     ariaLabel: "Files",
     onkeydown: this.#onKey.bind(this),
-    onfocusin: (/** @type {FocusEvent} */ event) => this.#makeTabStop(event.target),
   });
   /** @type {Set<string>} */
   expanded = new Set();
@@ -26,6 +25,7 @@ export class Tree {
   /** @param {{list: List, open: (path: string) => void, fail: (error: unknown) => void}} source */
   constructor(source) {
     this.#source = source;
+    this.element.addEventListener("focusin", (event) => this.#makeTabStop(event.target));
   }
 
   /** Lists everything anew. Open folders stay open, and the focus stays where it was. */

@@ -1,11 +1,10 @@
-import { approvalCard } from "../run/approval.js";
 import { loadPreferences } from "../run/preferences.js";
 import { call } from "../runtime/bridge.js";
 import { button, confirmAction, errorNote, field, note } from "../ui/controls.js";
 import { fill, h, link } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { markdown } from "../ui/markdown.js";
-import { reviewOf } from "./review.js";
+import { accountOf, contentOf } from "./result.js";
+import { Task } from "./task.js";
 
 /**
  * @typedef {object} Issue
@@ -13,47 +12,35 @@ import { reviewOf } from "./review.js";
  * @property {string} title
  * @property {string} url
  * @property {string[]} labels
- * @property {keyof typeof STATUS} status
+ * @property {string} status
  * @property {string | null} pr_url
  * @property {string | null} session_id
- *
- * @typedef {{output: string, error: string | null, pr_url: string | null, metadata: Record<string, any>}} Result
  */
 
-/** Each status, with its words and its tone. */
+/** @type {Record<string, Task["status"]>} */
 const STATUS = {
-  new: ["New", ""],
-  planned: ["Planned", ""],
-  review: ["Needs your review", "warning"],
-  pull_request: ["Pull request", "success"],
-  answered: ["Answered", "success"],
-  failed: ["Failed", "danger"],
+  new: { words: "New" },
+  planned: { words: "Planned" },
+  review: { words: "Needs your review", tone: "warning" },
+  pull_request: { words: "Pull request", tone: "success" },
+  answered: { words: "Answered", tone: "success" },
+  failed: { words: "Failed", tone: "danger" },
 };
 
-const DOING = {
-  plan: "Planning",
-  implement: "Implementing",
-  review: "Loading the changes",
-  publish: "Opening the pull request",
-  fix_until_green: "Waiting for CI",
-};
-
-/** One issue: where it stands, what can be done next, and the work in progress. */
+/** One issue: where it stands, and what can be done next. */
 export class IssueRow {
   checkbox = h("input", { type: "checkbox" });
   #heading = h("div", { class: "grow" });
   #badge = h("span", { role: "status" });
-  #progress = h("p", { class: "muted small truncate" });
-  #questions = h("div", { class: "stack" });
-  #problem = h("div");
+  #activity = h("div", { class: "stack" });
   #result = h("div", { class: "stack" });
   #buttons = h("div", { class: "row wrap" });
   #plan = h("textarea", { class: "plan", rows: 8 });
   #postedPlan = "";
-  /** @type {{label: string, stop: AbortController, queued?: boolean} | undefined} */
+  /** @type {Task | undefined} */
   #task;
-  /** @type {string | null} */
-  #run = null;
+  /** @type {string | undefined} */
+  #lastRun;
   #place;
   #showRun;
 
@@ -67,11 +54,12 @@ export class IssueRow {
     this.issue = issue;
     this.#showRun = showRun;
     this.checkbox.ariaLabel = `Select issue ${issue.number}`;
-    const top = h("div", { class: "row top" }, this.checkbox, this.#heading, this.#badge);
-    const below = [this.#progress, this.#questions, this.#problem, this.#result, this.#buttons];
-    const properties = { class: "issue", role: "group", ariaLabel: `Issue ${issue.number}`, tabIndex: -1 };
-    this.element = h("div", properties, top, h("div", { class: "stack below" }, below));
-    this.update(issue);
+    this.element = h(
+      "div",
+      { class: "issue", role: "group", ariaLabel: `Issue ${issue.number}`, tabIndex: -1 },
+      h("div", { class: "row top" }, this.checkbox, this.#heading, this.#badge),
+      h("div", { class: "stack below" }, this.#result, this.#activity, this.#buttons),
+    );
   }
 
   /** Whether dropping the row would drop work or typing. */
@@ -86,104 +74,47 @@ export class IssueRow {
   /** @param {Issue} issue */
   update(issue) {
     this.issue = issue;
+    const number = h("span", { class: "muted" }, `#${issue.number}`);
     const labels = issue.labels.map((label) => h("span", { class: "badge label" }, label));
-    fill(
-      this.#heading,
-      link(issue.url, issue.title),
-      h("span", { class: "muted" }, `#${issue.number}`),
-      labels,
-    );
+    fill(this.#heading, link(issue.url, issue.title), number, labels);
     this.#draw();
   }
 
   /** Does what comes next, short of anything that a person should look at first. */
   begin() {
-    if (this.issue.status === "review") this.#do(() => this.#step("review"));
-    else if (this.issue.status === "planned") this.#editPlan();
-    else if (!this.issue.pr_url) this.plan();
+    if (this.issue.status === "review") this.work("review");
+    else if (this.issue.status === "planned") this.#do(() => this.#savePlan().then(() => this.#showPlan()));
+    else if (!this.issue.pr_url) this.work("plan");
   }
 
-  plan() {
-    return this.#do(async () => {
+  /** @param {"plan" | "implement" | "review" | "publish" | "fix_until_green"} step */
+  work(step) {
+    return this.#do(async (task) => {
       await this.#savePlan();
-      await this.#step("plan");
+      const params = { step, max_cost: loadPreferences().maxCost };
+      /** @type {import("./result.js").Result} */
+      const result = await this.#ask("issues.work", params, task.callOptions);
+      if (["failed", "claimed"].includes(result.metadata.status))
+        throw new Error(result.error ?? result.output);
+      const planned = step === "plan" && (await this.#showPlan());
+      if (!planned) fill(this.#result, contentOf(result));
+      return accountOf(result);
     });
   }
 
-  implement() {
-    return this.#do(async () => {
-      await this.#savePlan();
-      await this.#step("implement");
-    });
-  }
-
-  #draw() {
-    const task = this.#task;
-    const [words, tone] = STATUS[this.issue.status];
-    const asking = this.#questions.childElementCount > 0;
-    const doing = asking ? "Needs your approval" : task?.queued ? "Queued" : task?.label;
-    this.#badge.className = `badge row ${asking ? "warning" : task ? "" : tone}`;
-    fill(this.#badge, task && !task.queued && !asking && icon("spinner"), doing ?? words);
-    this.#result.inert = Boolean(task);
-    // The button that had the focus is about to go.
-    if (this.#buttons.matches(":focus-within")) this.element.focus({ preventScroll: true });
-    const run = this.#run ?? this.issue.session_id;
-    const small = (/** @type {string} */ label, /** @type {() => unknown} */ action) =>
-      button(label, action, { class: "small" });
-    fill(
-      this.#buttons,
-      Object.entries(task ? { Stop: () => task.stop.abort() } : this.#actions()).map((entry) =>
-        small(...entry),
-      ),
-      run && small(task ? "Watch" : "Show the run", () => this.#watch(run)),
-      this.issue.pr_url && link(this.issue.pr_url, "View the pull request"),
-    );
-  }
-
-  /** @returns {Record<string, () => unknown>} */
-  #actions() {
-    const { status, pr_url } = this.issue;
-    const implement = () => this.implement();
-    if (status === "review") {
-      if (!this.#result.firstChild) return { "Review the changes": () => this.begin() };
-      return { "Open pull request": () => this.#publish(), Discard: () => this.#discard() };
-    }
-    if (pr_url)
-      return {
-        "Fix until green": () => this.#do(() => this.#step("fix_until_green")),
-        "Take up new comments": implement,
-      };
-    if (this.#result.contains(this.#plan))
-      return { Implement: implement, "Save plan": () => this.#do(() => this.#savePlan()) };
-    if (status === "planned") return { Implement: implement, "Edit the plan": () => this.#editPlan() };
-    return { Plan: () => this.plan(), Implement: implement };
-  }
-
-  /** The run's changes can be edited there, so a diff that is shown here would go stale. @param {string} run */
-  #watch(run) {
-    if (this.issue.status === "review") fill(this.#result);
-    this.#draw();
-    this.#showRun(run);
-  }
-
-  /** @param {() => Promise<unknown>} action */
+  /** @param {(task: Task) => Promise<unknown>} action It may give an element, to stay in the task's place. */
   async #do(action) {
     if (this.#task) return;
-    this.#task = { label: "Working", stop: new AbortController() };
-    fill(this.#problem);
+    const task = new Task(() => this.#draw());
+    this.#task = task;
+    fill(this.#activity, task.elements);
     this.#draw();
-    try {
-      await action();
-    } catch (error) {
-      const stopped = Object(error).kind === "cancelled";
-      fill(
-        this.#problem,
-        stopped ? note("info", "Stopped. What was done so far is kept.") : errorNote(error),
-      );
-    }
-    fill(this.#progress);
-    fill(this.#questions);
+    const ending = await action(task).catch((error) =>
+      error.kind === "cancelled" ? note("info", "Stopped. What was done so far is kept.") : errorNote(error),
+    );
+    fill(this.#activity, ending instanceof Element && ending);
     const issue = await this.#ask("issues.status").catch(() => this.issue);
+    this.#lastRun = task.run ?? this.#lastRun;
     this.#task = undefined;
     this.update(issue);
   }
@@ -197,81 +128,63 @@ export class IssueRow {
     return call(operation, { place: this.#place, number: this.issue.number, ...params }, options);
   }
 
-  /** @param {keyof typeof DOING} step */
-  async #step(step) {
-    const task = Object.assign(this.#task ?? {}, { label: DOING[step] });
-    this.#draw();
-    /** @param {{text?: string, run?: string, queued?: boolean}} news */
-    const onEvent = ({ text, run = this.#run ?? undefined, queued }) => {
-      if (text) return void fill(this.#progress, text);
-      this.#run = run ?? null;
-      Object.assign(task, { queued });
-      this.#draw();
-    };
-    const options = {
-      onEvent,
-      callbacks: { approve: this.#approve.bind(this) },
-      signal: this.#task?.stop.signal,
-    };
-    /** @type {Result} */
-    const result = await this.#ask("issues.work", { step, max_cost: loadPreferences().maxCost }, options);
-    const { status, changes } = result.metadata;
-    if (status === "failed" || status === "claimed") throw new Error(result.error ?? result.output);
-    if (status === "review") fill(this.#result, reviewOf(result.output, changes));
-    else if (step === "plan" && status !== "answered") await this.#loadPlan(result.output);
-    else
-      fill(
-        this.#result,
-        step === "fix_until_green"
-          ? note("success", "No check fails. The pull request is ready for review.")
-          : markdown(result.output),
-      );
-    return result;
-  }
+  #draw() {
+    const task = this.#task;
+    const { words, tone = "", moving } = task?.status ?? STATUS[this.issue.status];
+    fill(this.#badge, moving && icon("spinner"), words).className = `badge row ${tone}`;
+    this.#result.inert = Boolean(task);
 
-  /** @param {{name: string, params: Record<string, unknown>}} toolCall */
-  async #approve(toolCall) {
-    const { promise, resolve } = Promise.withResolvers();
-    const card = this.#questions.appendChild(approvalCard(toolCall, resolve));
-    this.#draw();
-    const answer = await promise;
-    card.remove();
-    this.#draw();
-    return answer;
-  }
-
-  #editPlan() {
-    return this.#do(() => this.#loadPlan(""));
-  }
-
-  /** @param {string} otherwise What to show if there is no plan, as for a question. */
-  async #loadPlan(otherwise) {
-    const plan = await this.#ask("issues.current_plan");
-    if (!this.#planIsEdited) {
-      this.#plan.value = plan ?? "";
-      this.#postedPlan = this.#plan.value;
-    }
+    const actions = task ? { Stop: () => task.stop() } : this.#actions();
+    const run = task ? task.run : (this.issue.session_id ?? this.#lastRun);
+    if (run) Object.assign(actions, { [task ? "Watch" : "Show the run"]: () => this.#watch(run) });
+    // The button that has the focus is about to go.
+    if (this.#buttons.matches(":focus-within")) this.element.focus({ preventScroll: true });
     fill(
-      this.#result,
-      plan
-        ? field("Plan", this.#plan, "It is a comment on the issue. Edit it as you like.")
-        : markdown(otherwise),
+      this.#buttons,
+      Object.entries(actions).map(([label, action]) => button(label, action, { class: "small" })),
+      this.issue.pr_url && link(this.issue.pr_url, "View the pull request"),
     );
+  }
+
+  /** @returns {Record<string, () => unknown>} */
+  #actions() {
+    const { status, pr_url } = this.issue;
+    const implement = () => this.work("implement");
+    if (status === "review") {
+      const diffIsShown = this.#result.querySelector(".review");
+      if (!diffIsShown) return { "Review the changes": () => this.begin() };
+      return { "Open pull request": () => this.work("publish"), Discard: () => this.#discard() };
+    }
+    if (pr_url)
+      return { "Fix until green": () => this.work("fix_until_green"), "Take up comments": implement };
+    if (this.#result.contains(this.#plan)) {
+      return { Implement: implement, "Save plan": () => this.#do(() => this.#savePlan()) };
+    }
+    if (status === "planned") return { Implement: implement, "Edit the plan": () => this.begin() };
+    return { Plan: () => this.work("plan"), Implement: implement };
+  }
+
+  /** The run's changes can be edited there, so a diff shown here would go stale. @param {string} run */
+  #watch(run) {
+    this.#result.querySelector(".review")?.remove();
+    this.#draw();
+    this.#showRun(run);
+  }
+
+  /** False if there is no plan, as for a question. */
+  async #showPlan() {
+    const plan = await this.#ask("issues.current_plan");
+    if (!plan) return false;
+    this.#plan.value = plan;
+    this.#postedPlan = this.#plan.value;
+    fill(this.#result, field("Plan", this.#plan, "It is a comment on the issue. Edit it as you like."));
+    return true;
   }
 
   async #savePlan() {
     if (!this.#planIsEdited) return;
     await this.#ask("issues.save_plan", { text: this.#plan.value });
     this.#postedPlan = this.#plan.value;
-  }
-
-  #publish() {
-    return this.#do(async () => {
-      const { pr_url } = await this.#step("publish");
-      this.update(await this.#ask("issues.status"));
-      // Where the token may not open one, the link is to the page on which a person can.
-      if (pr_url && !pr_url.includes("/compare/")) await this.#step("fix_until_green");
-    });
   }
 
   async #discard() {

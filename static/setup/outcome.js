@@ -30,6 +30,8 @@ export class Outcome {
   /** @param {Node | null} content */
   show(content) {
     fill(this.element, content);
+    // The end of a long form may be out of view.
+    if (content && this.element.closest("form")) this.element.scrollIntoView({ block: "nearest" });
     return ++this.#latest;
   }
 }

@@ -4,6 +4,7 @@ import * as tabloop from "../tabloop.js";
 import "../components/model-form.js";
 import "../components/repository-form.js";
 import "../components/tabloop-agent.js";
+import { placeName } from "../run/welcome.js";
 import { forgetSettings, readSetting, settings } from "../runtime/settings.js";
 import { liveCheck } from "./live-check.js";
 
@@ -12,9 +13,13 @@ Object.assign(window, { tabloop });
 const steps = [...document.querySelectorAll("details")];
 const [repository, model, check, agent, files] = steps;
 
-/** @param {HTMLDetailsElement} next */
-function goTo(next) {
-  for (const step of steps) step.open = step === next;
+/**
+ * @param {HTMLDetailsElement} next
+ * @param {Event} saved A step that ends in a warning stays open, so that it can be read.
+ */
+function goTo(next, saved) {
+  const { warned } = /** @type {CustomEvent} */ (saved).detail;
+  for (const step of steps) step.open = step === next || (warned && step === saved.currentTarget);
   next.querySelector("summary")?.focus();
 }
 
@@ -26,17 +31,20 @@ function mark(step, choice) {
   step.querySelector(".choice")?.replaceChildren(choice);
 }
 
-function markSaved() {
-  const config = tabloop.loadGitHubFSConfig();
-  mark(repository, [config?.owner, config?.repo].filter(Boolean).join("/"));
+/** @param {string | null} changed The setting's key, or null for all of them. */
+function markSaved(changed) {
   mark(model, readSetting("tabloop-model")?.model ?? "");
+  if (changed && changed !== "github-fs-config") return;
+  const config = tabloop.loadGitHubFSConfig();
+  mark(repository, config ? placeName(config) : "");
+  mark(check, "");
 }
 
 repository.addEventListener("repository-saved", (event) => {
   mark(repository, /** @type {CustomEvent} */ (event).detail.name);
-  goTo(model);
+  goTo(model, event);
 });
-model.addEventListener("model-saved", () => goTo(check));
+model.addEventListener("model-saved", (event) => goTo(check, event));
 check.append(
   liveCheck(() => {
     mark(check, "Passed");
@@ -53,5 +61,5 @@ document.querySelector("#forget")?.addEventListener("click", () => {
   forgetSettings();
   document.querySelector("#forgotten")?.replaceChildren("All keys and settings are forgotten.");
 });
-settings.addEventListener("change", markSaved);
-markSaved();
+settings.addEventListener("change", (event) => markSaved(/** @type {CustomEvent} */ (event).detail.key));
+markSaved(null);

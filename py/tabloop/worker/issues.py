@@ -1,13 +1,16 @@
 """What the Issues panel asks of the workflow. A `place` is a repository's config without its token."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Any, Literal
 
 from tabloop.agents.base import AgentEvent, AgentResult
 from tabloop.agents.native import saved_server
 from tabloop.agents.workflow import Options, Workflow, parse_issue_url
 from tabloop.agents.workflow.flow import MAX_LISTED, IssueStatus
+from tabloop.agents.workflow.thread import Thread
 from tabloop.fs import GitHubFileSystem
 from tabloop.fs.address import normalise_config
 from tabloop.hosts import current_host
@@ -68,22 +71,42 @@ async def work(
     step: Literal["plan", "implement", "review", "publish", "fix_until_green"],
     max_cost: float | None,
 ) -> AgentResult:
-    """Emits `queued`, `run` and `text` as it goes. Planning and implementing wait their turn."""
+    """Emits what it is `doing`, the `run` that does it, and lines of `text`."""
     config = _config(place)
     toolboxes = saved_toolboxes(GitHubFileSystem(config))
     flow = Workflow(config, Options(approve=ask_page, on_event=_tell, max_cost=max_cost, toolboxes=toolboxes))
     match step:
+        case "plan":
+            async with _turn("Planning"):
+                return await flow.plan(number)
+        case "implement":
+            async with _turn("Implementing"):
+                return await flow.implement(number, pause=True)
         case "review":  # The work is done, so this only gives its changes again.
             return await flow.implement(number, pause=True)
         case "publish":
-            return await flow.publish(number)
+            emit({"doing": "Opening the pull request"})
+            result = await flow.publish(number)
+            # Where the token may not open one, the result links to the page on which a person can.
+            opened = result.success and (await Thread.read(flow.project, number)).pull
+            return await _fix_until_green(flow, number) if opened else result
         case "fix_until_green":
-            return await flow.fix_until_green(number)
+            return await _fix_until_green(flow, number)
+
+
+async def _fix_until_green(flow: Workflow, number: int) -> AgentResult:
+    emit({"doing": "Waiting for CI"})
+    result = await flow.fix_until_green(number)
+    return replace(result, output="No check fails. It is ready for review.") if result.success else result
+
+
+@asynccontextmanager
+async def _turn(doing: str) -> AsyncIterator[None]:
     if _turns.locked():
-        emit({"queued": True})
+        emit({"doing": "Queued"})
     async with _turns:
-        emit({"queued": False})
-        return await (flow.plan(number) if step == "plan" else flow.implement(number, pause=True))
+        emit({"doing": doing})
+        yield
 
 
 def _tell(event: AgentEvent) -> None:

@@ -1,6 +1,7 @@
 """The MCP servers in the page's settings, and what their form asks about the `text` typed there."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from tabloop.errors import TabloopError
@@ -11,7 +12,7 @@ from tabloop.tools.mcp import check_servers, parse_config, toolboxes_from
 from tabloop.worker.dispatch import operation
 
 
-def saved_toolboxes(fs: FileSystem) -> list[Toolbox]:
+def saved_toolboxes(fs: FileSystem) -> Sequence[Toolbox]:
     """The repository's own servers, or else the default ones."""
     saved = {name.lower(): text for name, text in setting("tabloop-mcp").items()}
     own = saved.get(f"{fs.location.get('owner')}/{fs.location.get('repo')}".lower())

@@ -57,10 +57,12 @@ def provider_for(api_key: str, provider: str, base_url: str) -> str:
 async def check_model(provider: str, name: str, base_url: str, api_key: str, protocol: str) -> dict[str, Any]:
     """Test the connection by listing the models, which spends no quota, and work out what to save."""
     chosen = PROVIDERS[provider]
+    if provider == "openai-chat" and not base_url:  # or else another company's key would go to OpenAI
+        raise TabloopError("Give the server's base URL, with the version, as in http://localhost:1234/v1.")
     base_url = base_url or chosen.base_url
     api_key = api_key.strip() or _saved_key(provider, base_url)
-    if chosen.key_variable and base_url == chosen.base_url and not api_key:
-        raise Denied("Paste a key first." if chosen.key_page else "Give the server's base URL first.")
+    if chosen.key_page and base_url == chosen.base_url and not api_key:
+        raise Denied("Paste a key first.")
 
     name = name.removeprefix(f"{provider}:") or chosen.default_model
     models, problem = [], None
@@ -75,7 +77,7 @@ async def check_model(provider: str, name: str, base_url: str, api_key: str, pro
 
     model = get_model(f"{provider}:{name or models[0]}", base_url=base_url, api_key=api_key)
     settings = {"model": model.name, "api_key": api_key}
-    if model.settings["base_url"] != chosen.base_url:
+    if provider == "openai-chat" or model.settings["base_url"] != chosen.base_url:
         settings["base_url"] = model.settings["base_url"]
     if protocol:
         settings["protocol"] = protocol

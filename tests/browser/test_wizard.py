@@ -1,0 +1,266 @@
+"""github-fs-demo.html and the settings: getting connected, and where the keys go."""
+
+import hashlib
+import json
+import re
+from base64 import urlsafe_b64encode
+from urllib.parse import parse_qsl, urlsplit
+
+from playwright.sync_api import expect
+
+from tests.browser.screen import PHONE, open_app
+from tests.mcp.sdk_server import sdk_server
+from tests.standins import model
+from tests.standins.model import KEY, action, answer
+from tests.support import free_port
+
+WIZARD = "github-fs-demo.html"
+CORS = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "*, Authorization"}
+
+
+def saved(page, key):
+    return page.evaluate("(key) => JSON.parse(localStorage.getItem(key))", key)
+
+
+def offered(field):
+    return field.evaluate("(input) => [...input.list.options].map((option) => option.value)")
+
+
+def field(page, label):
+    return page.get_by_label(label, exact=True)
+
+
+def test_the_wizard_leads_to_a_checked_repository_and_an_agent_on_it(app, github, model_server):
+    repo = github.create_repo({"README.md": "A private project\n"}, private=True)
+    repo.push({"NEWS": "Soon\n"}, branch="next")
+    screen = open_app(app, path=WIZARD)
+    page, form = screen.page, screen.page.locator("repository-form")
+
+    link = urlsplit(page.get_by_role("link", name="Make a token").get_attribute("href"))
+    assert link.netloc + link.path == "github.com/settings/personal-access-tokens/new"
+    assert {("contents", "write"), ("pull_requests", "write")} <= set(parse_qsl(link.query))
+    page.get_by_text("Make a token by hand").click()
+    expect(form).to_contain_text("Only select repositories")
+    assert screen.violations() == []
+
+    page.get_by_label("Where the files live").select_option("GitHub Enterprise")
+    field(page, "Server address").fill(github.url + "/")
+    field(page, "Token").fill("a-token-that-was-revoked")
+    field(page, "Repository").fill(repo.clone_url)
+    screen.press("Save repository")
+    expect(form.get_by_role("alert")).to_contain_text("refused the token")
+    assert saved(page, "github-fs-config") is None
+
+    token = repo.config()["auth"]
+    field(page, "Token").fill(f" {token} ")
+    field(page, "Repository").focus()
+    expect(form.locator("#repository-list option")).to_have_attribute("value", "owner/project")
+    field(page, "Branch").fill("nxt")
+    expect(form.locator("#branch-list option")).to_have_count(2)
+    field(page, "Branch").press("Enter")
+    expect(form.get_by_role("alert")).to_contain_text("has no branch nxt")
+    assert screen.violations() == []
+    field(page, "Branch").fill("next")
+    field(page, "Branch").press("Enter")
+
+    form = page.locator("#model model-form")
+    form.get_by_label("Provider").select_option("OpenAI-compatible server")
+    assert saved(page, "github-fs-config") == repo.config(branch="next")
+    field(form, "Base URL").fill(f"{model_server.url}/v1/")
+    form.get_by_label("API key").fill(KEY)
+    screen.press("Test connection", form)
+    expect(form.get_by_role("status")).to_contain_text("Connected")
+    assert offered(form.get_by_role("combobox", name="Model")) == ["other-model", "test-model"]
+    form.get_by_role("combobox", name="Model").fill("test-model")
+    assert screen.violations() == []
+    screen.press("Save model")
+
+    screen.press("Run the check")
+    expect(page.get_by_text("Write, read, search and delete all work.")).to_be_visible()
+    assert saved(page, "tabloop-model") == model_server.settings()
+    assert model_server.requests == []
+    assert repo.messages("next")[:2] == ["Remove tabloop's check", "Check that tabloop can write"]
+    assert sorted(repo.files("next")) == ["NEWS", "README.md"]
+
+    model_server.script(action("fs_read", path="NEWS"), answer("It is coming soon."))
+    screen.finish("What is new?", "It is coming soon.")
+    assert "Soon" in model_server.requests[1].last
+    page.get_by_text("Browse the files").click()
+    expect(page.get_by_role("treeitem")).to_have_text(["NEWS", "README.md"])
+    assert screen.violations() == []
+
+    screen.press("Forget all keys")
+    assert page.evaluate("localStorage.length") == 0
+
+
+def test_the_wizard_works_with_gitea_and_without_a_token(app, gitea):
+    repo = gitea.create_repo({"README.md": "Hello\n"})
+    config = repo.config()
+    screen = open_app(app, path=WIZARD, size=PHONE, dark=True)
+    page = screen.page
+    field(page, "Repository").fill(f"{gitea.url}/{config['owner']}/{config['repo']}/src/branch/main")
+    screen.press("Save repository")
+    expect(page.get_by_role("alert")).to_contain_text("Choose GitHub Enterprise or Gitea")
+
+    page.get_by_label("Where the files live").select_option("Gitea or Forgejo")
+    field(page, "Server address").fill(gitea.url)
+    screen.press("Test connection", page.locator("repository-form"))
+    expect(page.get_by_text("Without a token it is read only.")).to_be_visible()
+    assert screen.violations() == []
+    field(page, "Token").fill(config["auth"])
+    screen.press("Save repository")
+    expect(screen.button("Save model")).to_be_visible()
+
+    page.get_by_text("Check the file system").click()
+    screen.press("Run the check")
+    expect(page.get_by_text("Write, read, search and delete all work.")).to_be_visible()
+    assert repo.messages()[:2] == ["Remove tabloop's check", "Check that tabloop can write"]
+
+    repo.push({"README.md": "Hello\n\nfrom\n\ngit\n"})
+    page.get_by_text("Browse the files").click()
+    page.get_by_role("treeitem", name="README.md").click()
+    expect(field(page, "README.md")).to_have_value("Hello\n\nfrom\n\ngit\n")
+    repo.push({"README.md": "Hello\n\nfrom\n\nGIT\n"})
+    field(page, "README.md").fill("HELLO\n\nfrom\n\ngit\n")
+    screen.press("Save")
+    expect(page.get_by_text("Committed as")).to_be_visible()
+    assert repo.files() == {"README.md": b"HELLO\n\nfrom\n\nGIT\n"}
+    assert screen.violations() == []
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE[0]
+
+
+def test_a_test_tells_a_bad_key_from_a_blocked_request_and_saved_keys_stay_with_their_servers(
+    app, github, model_server
+):
+    config = github.create_repo({"a": "a"}).config()
+    screen = open_app(app, model_server, config)
+    page, dialog = screen.page, screen.dialog
+    sent = []
+    app.context.on("request", lambda request: sent.append((request.url, json.dumps(request.headers))))
+    screen.press("Settings")
+    expect(field(dialog, "Base URL")).to_have_value(f"{model_server.url}/v1")
+    screen.press("Test connection")
+    expect(dialog).to_contain_text("Connected")
+
+    dialog.get_by_label("API key").fill("a-key-that-was-revoked")
+    screen.press("Save model")
+    expect(dialog).to_contain_text("refused the key")
+    assert saved(page, "tabloop-model")["api_key"] == KEY
+    assert screen.violations() == []
+    dialog.get_by_label("API key").fill("")
+    model_server.cors = False
+    screen.press("Test connection")
+    expect(dialog.get_by_role("alert")).to_contain_text("CORS")
+
+    with model.model_server() as other:
+        other.key = None
+        field(dialog, "Base URL").fill(f"{other.url}/v1")
+        screen.press("Save model")
+        expect(dialog).to_contain_text("Saved.")
+        assert saved(page, "tabloop-model")["api_key"] == ""
+
+        dialog.get_by_role("tab", name="Model").press("ArrowRight")
+        screen.press("Test connection")
+        expect(dialog).to_contain_text("Connected to owner/project")
+        assert screen.violations() == []
+        field(dialog, "Server address").fill(other.url)
+        screen.press("Test connection")
+        expect(dialog.get_by_role("alert")).to_be_visible()
+
+    to_other = [headers for url, headers in sent if url.startswith(other.url)]
+    assert len(to_other) >= 2
+    assert not [headers for headers in to_other if KEY in headers or config["auth"] in headers]
+    assert any(KEY in headers for _, headers in sent)
+    page.keyboard.press("Escape")
+    expect(dialog).to_be_hidden()
+
+
+def test_a_pasted_key_goes_only_to_its_own_provider_and_only_our_own_sign_in_is_accepted(app):
+    requests, visits = [], []
+
+    def provider(route):
+        request, url = route.request, urlsplit(route.request.url)
+        if url.path == "/auth":
+            visits.append(dict(parse_qsl(url.query)))
+            return route.fulfill(content_type="text/html", body="<h1>Authorise?</h1>")
+        requests.append(request)
+        return route.fulfill(headers=CORS, json={"key": "sk-or-from-sign-in", "data": [{"id": "some-model"}]})
+
+    app.context.route("https://*/**", provider)
+    screen = open_app(app, size=PHONE)
+    page, key = screen.page, screen.page.get_by_label("API key")
+    expect(page.get_by_text("Google may train on what a free key sends")).to_be_visible()
+    assert screen.violations() == []
+    for pasted, refusal in [("github_pat_123", "a GitHub token"), ("sk-0123456789", "Choose yours")]:
+        key.fill(pasted)
+        key.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text(refusal)
+    assert requests == []
+    key.fill("sk-ant-0123456789")
+    screen.press("Test connection")
+    expect(page.get_by_text("Connected")).to_be_visible()
+    assert {urlsplit(request.url).netloc for request in requests} == {"api.anthropic.com"}
+    assert screen.violations() == []
+
+    key.fill("")
+    page.get_by_label("Provider").select_option("OpenRouter")
+    with app.context.expect_page() as opened:
+        screen.press("Sign in with OpenRouter")
+    expect(opened.value.get_by_role("heading")).to_be_visible()
+    callback = visits[0]["callback_url"]
+    for crafted in [callback.partition("?")[0] + "?state=guess&code=theirs", f"{app.app_url}?code=theirs"]:
+        app.tab().goto(crafted)
+    opened.value.evaluate("(url) => { location.href = url }", f"{callback}&code=ours")
+
+    expect(key).to_be_hidden()
+    assert saved(page, "tabloop-model") == {
+        "model": "openrouter:openrouter/auto",
+        "api_key": "sk-or-from-sign-in",
+    }
+    [proof] = [request.post_data_json for request in requests if request.method == "POST"]
+    challenge = urlsafe_b64encode(hashlib.sha256(proof["code_verifier"].encode()).digest())
+    assert (proof["code"], challenge.decode().rstrip("=")) == ("ours", visits[0]["code_challenge"])
+
+
+def test_mcp_servers_are_tested_trusted_used_by_runs_and_forgotten(app, github, model_server):
+    screen = open_app(app, model_server, github.create_repo({"a": "a"}).config())
+    page, dialog = screen.page, screen.dialog
+    text = dialog.get_by_role("textbox", name="Servers")
+
+    def save(level, **servers):
+        dialog.get_by_role("combobox", name="For").select_option(level)
+        text.fill(json.dumps({"mcpServers": servers}))
+        screen.press("Save servers")
+
+    with sdk_server(cors={"allow_headers": ["*"]}) as url:
+        screen.press("Settings")
+        dialog.get_by_role("tab", name="MCP servers").click()
+        save("Every repository", local={"command": "npx"})
+        expect(dialog.get_by_role("alert")).to_contain_text("A tab cannot start a program")
+        save("Every repository", elsewhere={"url": url})
+        expect(dialog).to_contain_text("Saved: elsewhere.")
+        down = {"url": f"http://127.0.0.1:{free_port()}/mcp"}
+        save("owner/project", sums={"url": url, "headers": {"X-Key": "planted-mcp-key"}}, down=down)
+        expect(dialog).to_contain_text("Saved: sums, down.")
+
+        screen.press("Test connection")
+        expect(dialog.get_by_role("term").first).to_have_text("mcp__sums__add")
+        expect(dialog).to_contain_text("is down")
+        assert screen.violations() == []
+        dialog.get_by_label("Trust sums").check()
+        expect(text).to_have_value(re.compile('"trust": true'))
+        screen.press("Save servers")
+        expect(dialog).to_contain_text("Saved: sums, down.")
+        screen.press("Close")
+
+        model_server.script(action("mcp__sums__add", a=40, b=2), answer("Added."))
+        screen.finish("Add them", "Added.")
+    assert "42" in model_server.requests[1].last
+    assert "mcp__elsewhere__add" not in model_server.requests[0].tools
+
+    screen.press("Settings")
+    dialog.get_by_role("tab", name="MCP servers").click()
+    expect(text).to_have_value(re.compile("elsewhere"))
+    screen.press("Forget all keys")
+    expect(text).to_have_value("")
+    assert page.evaluate("localStorage.length") == 0
