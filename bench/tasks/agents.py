@@ -1,4 +1,4 @@
-"""The contestants. All get the same model and the very same file tools; each brings its own loop and prompt."""
+"""The contestants. All get the same model and the same file tools, and bring their own loop and prompt."""
 
 import asyncio
 import sys

@@ -159,8 +159,10 @@ def test_a_tool_is_described_in_one_line_that_loses_no_structure():
         "path": {"type": "string", "description": "from the root"},
         "limit": {"type": "integer"},
         "mode": {"enum": ["a", "b"]},
+        "rows": {"type": "array", "items": {"properties": {"n": {"type": "integer", "maximum": 9}}}},
     }
     tools = [Tool("look", "Looks.", {"properties": properties, "required": ["path"]}, str)]
     system = tag_prompt(Prompt("Be brief.", [], tools)).system
-    assert '- look(path (from the root), limit?: integer, mode?: {"enum":["a","b"]}): Looks.' in system
+    rows = 'rows?: [{n?: {"type":"integer","maximum":9}}]'
+    assert f'- look(path (from the root), limit?: integer, mode?: "a"|"b", {rows}): Looks.' in system
     assert "fs_read" not in system

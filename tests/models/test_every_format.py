@@ -216,6 +216,13 @@ async def test_an_endless_reply_is_refused(model_server, provider, monkeypatch):
         await Talk(model_server.model(provider)).step()
 
 
+@both_protocols
+async def test_a_flood_of_calls_is_refused(model_server, protocol):
+    model_server.script(action("fs_read") * (draft.MAX_CALLS + 1))
+    with pytest.raises(TabloopError, match="calls in one reply"):
+        await Talk(model_server.model(protocol=protocol)).step()
+
+
 @every_format
 async def test_a_wrong_key_is_named_and_never_quoted(model_server, provider):
     model_server.key = "another"
@@ -254,7 +261,7 @@ async def test_a_base_url_without_its_version_is_explained(model_server, provide
 
 
 def damaged(value):
-    """Every copy of this JSON in which one part, at any depth, is replaced by something of the wrong shape."""
+    """Every copy of this JSON in which one part, at any depth, has the wrong shape."""
     yield from (None, 7, "x", [7], {})
     children = (
         value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()

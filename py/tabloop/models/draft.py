@@ -57,8 +57,7 @@ class Draft:
             self._on_delta("thought", text)
 
     def open_call(self, call_id: str | None = None, name: str | None = None) -> DraftCall:
-        if len(self.calls) == MAX_CALLS:
-            raise TabloopError(f"The model made over {MAX_CALLS} calls in one reply. Use another model.")
+        _check_count(len(self.calls) + 1)
         self.calls.append(DraftCall(str(call_id or ""), str(name or "")))
         return self.calls[-1]
 
@@ -70,6 +69,7 @@ class Draft:
         """`tool_names` maps the names that the model was given to the real ones. Adds to `used_ids`."""
         reply = self._parser.finish() if self._parser else Reply("".join(self._text))
         calls = [*reply.calls, *(self._finished(call, tool_names, used_ids) for call in self.calls)]
+        _check_count(len(calls))
         answered = self._parser is not None and self._parser.answer_is_closed
         if self.cut_off and reply.text.strip() and not (calls or answered):
             reply = replace(reply, correction=TEXT_CUT_OFF)
@@ -94,6 +94,11 @@ class Draft:
         if self._size > MAX_REPLY_CHARS:
             raise TabloopError(f"The reply is over {MAX_REPLY_CHARS:,} characters. Ask for less at a time.")
         return text
+
+
+def _check_count(calls: int) -> None:
+    if calls > MAX_CALLS:
+        raise TabloopError(f"The model made over {MAX_CALLS} calls in one reply. Use another model.")
 
 
 def _whole(text: str, lone_halves: str = "replace") -> str:

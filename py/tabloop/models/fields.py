@@ -15,7 +15,7 @@ def records(listing: Any, key: str, name: str) -> list[Json]:
     return [entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get(name), str)]
 
 
-def count(fields: Json | None, name: str) -> int:
+def count(fields: Any, name: str) -> int:
     """A number of tokens, which servers leave out or set to null when it is none."""
-    value = (fields or {}).get(name)
+    value = fields.get(name) if isinstance(fields, dict) else None
     return value if isinstance(value, int) and value > 0 else 0

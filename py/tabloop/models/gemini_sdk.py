@@ -94,7 +94,7 @@ class _Courier:
     def client(self) -> Any:
         from google.ai.generativelanguage import GenerativeServiceClient
 
-        client = GenerativeServiceClient(transport="rest", client_options={"api_key": "added later"})
+        client: Any = GenerativeServiceClient(transport="rest", client_options={"api_key": "added later"})
         client.transport._session.adapters = {"": self}
         return client
 

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from tabloop.errors import Transient
+from tabloop.errors import TabloopError, Transient
 from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage
 from tabloop.models.calls import make_call
 from tabloop.models.draft import Draft, DraftCall
@@ -23,6 +24,7 @@ _DEMANDS = ("reasoning_effort", "reasoning_content", "thought_signature")
 class OpenAIChat(RemoteModel):
     OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {"stream_options": "stream_options", "stop": r"\bstop\b"}
     STALE_REASONING = r"(?:invalid|corrupted).{0,20}signature|reasoning\w*\W{1,4}is unsupported|encrypted"
+    _asked_for_window = False
 
     @cached_property
     def _demands(self) -> set[str]:
@@ -55,6 +57,19 @@ class OpenAIChat(RemoteModel):
         reader = _Reader(self.name, draft)
         await self._post("/chat/completions", body, reader.read)
         draft.raw = reader.raw()
+        if draft.ended and not self._asked_for_window:
+            self._asked_for_window = True
+            with suppress(TabloopError, LookupError, TypeError):
+                self.context_window = await self._real_window(reader.from_llama_cpp) or self.context_window
+
+    async def _real_window(self, from_llama_cpp: bool) -> int:
+        """Or 0. A server on one's own machine often has a small one, and the format has no field for it."""
+        if not from_llama_cpp:
+            return 0
+        return count((await self._about_server("/props"))["default_generation_settings"], "n_ctx")
+
+    async def _about_server(self, path: str) -> Any:
+        return await self._request("GET", self._base_url.removesuffix("/v1") + path)
 
     def _message(self, message: Message) -> Json:
         if isinstance(message, Reply):
@@ -83,6 +98,7 @@ class OpenAIChat(RemoteModel):
 
 class _Reader:
     def __init__(self, model: str, draft: Draft) -> None:
+        self.from_llama_cpp = False
         self._model = model
         self._draft = draft
         self._by_index: dict[int | None, DraftCall] = {}
@@ -93,6 +109,7 @@ class _Reader:
     def read(self, event: Json) -> None:
         draft = self._draft
         draft.ended |= "done" in event
+        self.from_llama_cpp |= "timings" in event
         if usage := event.get("usage"):
             details = usage.get("prompt_tokens_details")
             draft.usage = Usage(

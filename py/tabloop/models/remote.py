@@ -154,7 +154,7 @@ class RemoteModel(Model):
                     if event.data.strip():
                         self._deliver(event.data, read)
         except Unreachable as error:
-            if time.monotonic() - heard_at >= self._patience:
+            if time.monotonic() - heard_at > 0.9 * self._patience:
                 # Silence may be a dead connection, or a slow model at work: the next try waits longer.
                 self._patience = min(2 * self._patience, LONGEST_PATIENCE_SECONDS)
             elif not answered:

@@ -8,6 +8,12 @@ from tabloop.models.base import Message, Prompt, Reply, ToolResult, ToolSpec, Us
 # A reasoning model's thoughts run to pages; the conclusion is at the end.
 _REPLAYED_THOUGHT_CHARS = 1000
 
+# The keywords that a signature either shows or can do without.
+_SPELLED_OUT = {
+    *("type", "properties", "required", "items", "enum", "anyOf", "description"),
+    *("title", "default", "additionalProperties"),
+}
+
 _FORMAT = """\
 To use a tool, reply with a short thought and one or more actions, then stop. Each result comes back in an \
 <observation>. When the goal is met, reply with a final answer."""
@@ -70,29 +76,37 @@ def _remarks(reply: Reply) -> str:
 
 def _signature(tool: ToolSpec) -> str:
     """One line for a tool: a small fraction of the tokens of its JSON Schema."""
-    properties = tool.schema.get("properties", {})
-    required = tool.schema.get("required", ())
-    if tool.schema.keys() & {"$ref", "$defs", "definitions", "anyOf", "oneOf", "allOf"} or not (
-        isinstance(properties, dict) and isinstance(required, list | tuple)
-    ):
+    if tool.schema.keys() - _SPELLED_OUT - {"$schema"} or tool.schema.keys() & {"anyOf", "enum"}:
         return f"- {tool.name}: {tool.description} Parameters: {_compact(tool.schema)}"
-    parameters = (
-        name + ("" if name in required else "?") + _annotation(schema) for name, schema in properties.items()
-    )
-    return f"- {tool.name}({', '.join(parameters)}): {tool.description}"
+    return f"- {tool.name}({_fields(tool.schema)}): {tool.description}"
 
 
-def _annotation(schema: Any) -> str:
-    if not isinstance(schema, dict):
-        return ""
-    note = f" ({schema['description']})" if schema.get("description") else ""
-    shape = {key: value for key, value in schema.items() if key not in ("description", "title", "default")}
-    if shape in ({}, {"type": "string"}):
-        return note
-    if isinstance(shape.get("type"), str) and shape.keys() <= {"type", "minimum", "minLength"}:
-        return f": {shape['type']}{note}"
-    return f": {_compact(shape)}{note}"
+def _fields(schema: dict[str, Any]) -> str:
+    properties, required = schema.get("properties"), schema.get("required")
+    fields = []
+    for name, part in properties.items() if isinstance(properties, dict) else ():
+        optional = "" if isinstance(required, list) and name in required else "?"
+        shape = "" if (written := _shape(part)) == "string" else f": {written}"
+        note = f" ({part['description']})" if isinstance(part, dict) and part.get("description") else ""
+        fields.append(name + optional + shape + note)
+    return ", ".join(fields)
 
 
-def _compact(schema: dict[str, Any]) -> str:
-    return json.dumps(schema, separators=(",", ":"), ensure_ascii=False)
+def _shape(schema: Any) -> str:
+    """As a type is written in code. A schema with keywords that this cannot say stays JSON."""
+    if not isinstance(schema, dict) or schema.keys() - _SPELLED_OUT:
+        return _compact(schema)
+    if isinstance(choices := schema.get("enum"), list):
+        return "|".join(map(_compact, choices))
+    if isinstance(choices := schema.get("anyOf"), list):
+        return "|".join(map(_shape, choices))
+    if "items" in schema:
+        return f"[{_shape(schema['items'])}]"
+    if "properties" in schema:
+        return f"{{{_fields(schema)}}}"
+    kind = schema.get("type", "any")
+    return "|".join(map(str, kind)) if isinstance(kind, list) else str(kind)
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
