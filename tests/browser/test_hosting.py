@@ -191,5 +191,6 @@ def test_installed_outside_the_checkout_both_the_page_and_run_work(
 
     model_server.script(WRITE_A_NOTE, DONE)
     model = ("--model", "openai-chat:test", "--base-url", f"{model_server.url}/v1", "--protocol", "tags")
-    run(tabloop, "run", "Write a note", "--dir", ".", "--yes", *model, cwd=work)
+    keys = os.environ | model_server.environment()
+    run(tabloop, "run", "Write a note", "--dir", ".", "--yes", *model, cwd=work, env=keys)
     assert (work / "note.md").read_text() == "Hello"

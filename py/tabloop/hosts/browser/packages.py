@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+from urllib.parse import urljoin
 
 from js import tabloopHost
 from pyodide.ffi import JsException
@@ -61,12 +62,13 @@ async def _address_in_index(name: str) -> str:
     try:
         project = await query_package(name, DEFAULT_INDEX_URLS, compat_layer=compatibility_layer)
         wheels = (wheel for release in project.releases.values() for wheel in release)
-        return str(next(wheel.url for wheel in wheels if wheel.filename == file))
+        url: str = next(wheel.url for wheel in wheels if wheel.filename == file)
     except (ValueError, StopIteration):
         raise Unreachable(
             f"Could not load {file}: this site has no copy, and the package index gave none. "
             "Check the network and reload. A site written by `tabloop site` needs no other host."
         ) from None
+    return urljoin(f"{DEFAULT_INDEX_URLS[0]}/{name}/", url)
 
 
 def _install(pin: dict[str, Any], data: bytes) -> None:
