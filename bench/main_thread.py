@@ -20,7 +20,7 @@ PATIENCE_MS = 1_800_000
 LONG_SCRIPT = """
 from tabloop.worker import scripts
 
-act, thought = scripts._action, "<thought>Step %d: I will read `README.md` and **compare** it again.</thought>"
+act, thought = scripts._action, "<thought>Step %d: I will read `README.md` **again**.</thought>"
 reads = [thought % n + act("fs_read", path="README.md", limit=n + 1) for n in range(STEPS - 2)]
 lines = lambda count: "".join(f"value_{n} = compute({n})\\n" for n in range(count))
 writes = [act("fs_write", path=f"src/{n:04}.py", content=lines(40)) for n in range(STEPS)]

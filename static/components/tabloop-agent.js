@@ -9,6 +9,7 @@ import { editLimits } from "../run/limits.js";
 import { Loading } from "../run/loading.js";
 import { OpenRuns } from "../run/open-runs.js";
 import { Panes } from "../run/panes.js";
+import { setUnfinishedRun, unfinishedRun } from "../run/preferences.js";
 import { hasModel, Welcome } from "../run/welcome.js";
 import { TabloopError } from "../runtime/errors.js";
 import { settings } from "../runtime/settings.js";
@@ -91,6 +92,15 @@ export class TabloopAgent extends Component {
     this.#loading.follow(this);
     this.listen(settings, "change", () => this.#settingsChanged());
     this.listen(window, "focus", () => this.#run?.session.look());
+    // A page without a list of past runs has no other way back to a question or to uncommitted changes.
+    if (this.hasAttribute("data-listed")) return;
+    this.listen(this, "run-changed", ({ detail }) => {
+      const { session } = this;
+      const unfinished = session?.activity.start && (session.phase !== "done" || detail.changed > 0);
+      setUnfinishedRun(unfinished ? session.agent.id : undefined);
+    });
+    const id = unfinishedRun();
+    if (id && !this.#run) this.showRun(id).then(() => this.#run ?? setUnfinishedRun(undefined));
   }
 
   /** The run on screen. */

@@ -25,12 +25,15 @@ export class Activity {
   end;
   /** @type {Todo[]} */
   todos = [];
+  /** @type {string[]} The models whose quota ended in this run. */
+  spent = [];
   /** When the latest stored event happened, in seconds since 1970. */
   time = 0;
 
   /** @param {RunEvent} event */
   add({ type, data, time }) {
     if (type !== "delta") this.time = time;
+    if (type === "run_end" && data.error?.kind === "quota") this.spent.push(this.start?.model);
     if (type === "delta") this.doing = data.kind === "thought" ? "Thinking" : "Writing";
     else if (type === "run_start")
       Object.assign(this, { start: data, end: undefined, doing: "Waiting for the model" });

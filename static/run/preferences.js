@@ -1,13 +1,19 @@
-// What the screen remembers that is no secret: limits, and where to commit without review.
+// What the screen remembers that is no secret: limits, where to commit without review, and the last run.
 
 import { readSetting, writeSetting } from "../runtime/settings.js";
 
 const KEY = "tabloop-preferences";
 
-/** @typedef {{maxSteps: number, maxCost: number | null, autoCommit: string[]}} Preferences */
+/**
+ * @typedef {object} Preferences
+ * @property {number} maxSteps
+ * @property {number | null} maxCost
+ * @property {string[]} autoCommit
+ * @property {Record<string, string | undefined>} unfinished Run ids, by the path of the page.
+ */
 
 /** @type {Preferences} */
-const DEFAULTS = { maxSteps: 25, maxCost: null, autoCommit: [] };
+const DEFAULTS = { maxSteps: 25, maxCost: null, autoCommit: [], unfinished: {} };
 
 /** @returns {Preferences} */
 export function loadPreferences() {
@@ -36,4 +42,15 @@ export function commitsAutomatically(place) {
 export function setCommitsAutomatically(place, wanted) {
   const others = loadPreferences().autoCommit.filter((key) => key !== repositoryKey(place));
   savePreferences({ autoCommit: wanted ? [...others, repositoryKey(place)] : others });
+}
+
+/** The run that this page showed last, if work was left in it. */
+export function unfinishedRun() {
+  return loadPreferences().unfinished[location.pathname];
+}
+
+/** @param {string | undefined} id */
+export function setUnfinishedRun(id) {
+  if (id === unfinishedRun()) return;
+  savePreferences({ unfinished: { ...loadPreferences().unfinished, [location.pathname]: id } });
 }

@@ -1,3 +1,5 @@
+import { call } from "../runtime/bridge.js";
+import { readSetting, writeSetting } from "../runtime/settings.js";
 import { button, errorNote } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { plural, spending } from "../ui/format.js";
@@ -37,7 +39,7 @@ export class StatusBar {
   #mark = h("span");
   #label = h("p", { class: "truncate", role: "status" });
   #totals = h("p", { class: "totals muted small" });
-  #buttons = h("div", { class: "row" });
+  #buttons = h("div", { class: "row wrap" });
   #tick = 0;
   #review;
   #actions;
@@ -100,7 +102,26 @@ export class StatusBar {
     if (end?.reason === "cost") return [button("Raise the limit", this.#actions.raiseLimit, primary)];
     const resume = () => session.drive();
     if (end?.error?.kind !== "quota") return [button("Resume", resume, { icon: "play", ...primary })];
-    return [button("Resume", resume), button("Go on with another model", this.#actions.chooseModel, primary)];
+    const choose = button("Go on with another model", this.#actions.chooseModel, primary);
+    this.#offerSpareModel(session, choose);
+    return [button("Resume", resume), choose];
+  }
+
+  /**
+   * Where the same key has another model with a quota of its own, going on takes one click.
+   *
+   * @param {Session} session
+   * @param {HTMLElement} choose
+   */
+  async #offerSpareModel(session, choose) {
+    const model = await call("runs.spare_model", { spent: session.activity.spent }).catch(() => null);
+    if (!model) return;
+    const goOn = () => {
+      writeSetting("tabloop-model", { ...readSetting("tabloop-model"), model });
+      session.drive();
+    };
+    const spare = button(`Go on with ${model.replace(/^[^:]*:/, "")}`, goOn, { class: "primary" });
+    choose.replaceWith(button("Choose a model", this.#actions.chooseModel), spare);
   }
 
   /** @param {Todo[]} todos */

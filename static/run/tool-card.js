@@ -90,7 +90,8 @@ export class ToolCard {
     this.#result = result;
     this.show(result.is_error ? "failed" : "done");
     fill(this.#remark, counts(result.details?.diff), result.seconds >= 0.1 && duration(result.seconds));
-    if (!result.is_error && (!this.#about.textContent || this.#call.name === "run_tests")) {
+    const brief = !this.#about.textContent && !result.content.includes("\n");
+    if (!result.is_error && (brief || this.#call.name === "run_tests")) {
       // A report ends in its verdict.
       const lines = result.content.trimEnd().slice(-2000).split("\n");
       const verdict = lines.findLast((line) => /\d+ (passed|failed|error)/.test(line)) ?? lines.at(-1) ?? "";

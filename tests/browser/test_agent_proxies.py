@@ -3,7 +3,6 @@
 from playwright.sync_api import expect
 
 from tests.browser.screen import Screen
-from tests.chromium import start_console
 from tests.standins.model import Hold, action, answer
 
 
@@ -36,7 +35,8 @@ def test_a_plain_loop_works_on_the_workspace_and_goes_on_after_a_restart(app, mo
             const resumed = await tabloop.AgentLoop.resume(agent.id);
             const types = [];
             for await (const event of resumed.events()) types.push(event.type);
-            const mistake = await new tabloop.AgentLoop("Go", [], {maxSteps: 1}).run().catch((e) => e.message);
+            const mistaken = new tabloop.AgentLoop("Go", [], {maxSteps: 1});
+            const mistake = await mistaken.run().catch((error) => error.message);
             return [left, types, resumed.status, mistake.split(".")[0]];
         }"""
     ) == [
@@ -64,7 +64,8 @@ def test_javascript_tools_ask_first_fail_as_text_and_stage_their_writes(app, git
             };
             const broken = {name: "broken", execute: () => JSON.parse("{")};
             const approve = ({params}) => params.name === "yes" || {allowed: false, reason: "One is enough."};
-            const agent = new tabloop.AgentLoopGitHub("Stamp", [stamp, broken], {fs, approve, commit: "review"});
+            const options = {fs, approve, commit: "review"};
+            const agent = new tabloop.AgentLoopGitHub("Stamp", [stamp, broken], options);
             await agent.run();
             window.resumed = await tabloop.AgentLoop.resume(agent.id);
             return (await resumed.changes()).map((change) => [change.path, change.status]);
@@ -93,13 +94,10 @@ def test_stop_ends_a_python_tool_that_never_returns_and_the_run_goes_on(app, mod
     model_server.script(
         action("fs_write", path="kept.txt", content="kept") + action("spin"), answer("Went on.")
     )
-    page = start_console(app.open("blank.html", settings={"tabloop-model": model_server.settings()}))
-    page.evaluate(
-        """async () => {
-            await import("./static/components/tabloop-agent.js");
-            document.body.innerHTML = '<tabloop-agent tools="tools.py" goal="Spin"></tabloop-agent>';
-        }"""
-    )
+    tag = '<script type="module" src="static/components/tabloop-agent.js"></script>'
+    tag += '<tabloop-agent tools="tools.py" goal="Spin"></tabloop-agent>'
+    app.context.route("**/mine.html", lambda route: route.fulfill(body=tag, content_type="text/html"))
+    page = app.open("mine.html", settings={"tabloop-model": model_server.settings()})
     screen = Screen(page)
     screen.press("Run")
     screen.wait_for("Running spin")
@@ -108,4 +106,6 @@ def test_stop_ends_a_python_tool_that_never_returns_and_the_run_goes_on(app, mod
 
     screen.wait_for("Done")
     assert "outcome unknown" in model_server.requests[1].last
+    expect(screen.changes).to_contain_text("kept.txt")
+    page.reload()
     expect(screen.changes).to_contain_text("kept.txt")

@@ -6,7 +6,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.screen import PHONE, Screen, open_app
-from tests.standins.model import KEY, Fail, Hold, action, answer
+from tests.standins.model import DAILY_QUOTA, KEY, Fail, Hold, action, answer
 
 
 def test_the_scripted_demo_fixes_the_sample_with_the_real_tools_on_a_phone(app):
@@ -31,8 +31,8 @@ def test_the_scripted_demo_fixes_the_sample_with_the_real_tools_on_a_phone(app):
     assert "% 2 == 0" in screen.page.evaluate(read)["content"]
 
 
-def test_a_first_visit_takes_a_goal_before_python_is_up_and_needs_one_pasted_key(app, model_server):
-    model_server.script(action("fs_read", path="VERSION"), answer("It is **0.1.0**."))
+def test_a_first_visit_takes_typing_at_once_one_pasted_key_and_one_click_past_a_quota(app, model_server):
+    model_server.script(action("fs_read", path="VERSION"), DAILY_QUOTA, answer("It is **0.1.0**."))
     held = []
     app.context.route("**/static/app/main.js", lambda route: held.append(route))
     app.context.route(
@@ -41,7 +41,7 @@ def test_a_first_visit_takes_a_goal_before_python_is_up_and_needs_one_pasted_key
             response=route.fetch(url=re.sub("https://[^/]+", model_server.url, route.request.url))
         ),
     )
-    model_server.models = ["gemini-flash-latest"]
+    model_server.models = ["gemini-flash-latest", "gemini-3.5-flash-lite", "gemini-4-neon"]
     page = app.tab()
     page.goto(app.app_url, wait_until="commit")
     screen = Screen(page)
@@ -55,7 +55,9 @@ def test_a_first_visit_takes_a_goal_before_python_is_up_and_needs_one_pasted_key
     expect(page.get_by_label("API key")).to_be_focused()
     page.keyboard.insert_text(f" {KEY} ")
     screen.press("Run")
+    screen.press("Go on with gemini-3.5-flash-lite")
     screen.wait_for("Done")
+    assert model_server.requests[-1].model == "gemini-3.5-flash-lite"
     expect(screen.transcript.locator("strong")).to_have_text("0.1.0")
     assert model_server.requests[0].messages[-1] == ("user", "Which version is this?")
     expect(screen.transcript).to_contain_text(re.compile(r"Step 2 · \S+ tokens in"))
@@ -199,16 +201,16 @@ def test_a_fresh_profile_finds_the_note_that_an_earlier_run_saved(app, new_profi
     open_app(new_profile(), model_server, repo.config()).finish("Where is the boat?", "moored at berth 14")
 
 
-def test_a_goal_that_cannot_start_comes_back_and_runs_once_the_token_is_right(app, github, model_server):
+def test_a_run_that_meets_an_expired_token_goes_on_once_it_is_replaced(app, github, model_server):
     repo = github.create_repo({"README.md": "# Project\n"})
     model_server.script(answer("Hello."))
     screen = open_app(app, model_server, repo.config() | {"auth": "expired-token-0123456789"})
     screen.say("Say hello")
-    expect(screen.page.locator(".footer").get_by_role("alert")).to_contain_text("token")
-    expect(screen.input).to_have_value("Say hello")
+    screen.wait_for("Failed")
+    expect(screen.transcript).to_contain_text("token")
 
     screen.page.evaluate("(config) => tabloop.saveGitHubFSConfig(config)", repo.config())
-    screen.press("Run")
+    screen.press("Resume")
     screen.wait_for("Done")
 
 

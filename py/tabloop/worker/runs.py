@@ -6,7 +6,6 @@ from typing import Any, Literal
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
 from tabloop.loop import log
-from tabloop.loop.github import AgentLoopGitHub
 from tabloop.models import get_model
 from tabloop.models.base import Model
 from tabloop.worker.dispatch import call_page, operation
@@ -16,7 +15,7 @@ from tabloop.worker.handles import Handle, Opened, opened_by_key, using
 @operation
 async def drive(handle: Handle, message: str | None = None) -> str:
     async with using(handle) as opened:
-        _prepare(opened, handle)
+        _apply_options(opened, handle["options"])
         return await (opened.agent.run() if message is None else opened.agent.send(message))
 
 
@@ -24,7 +23,7 @@ async def drive(handle: Handle, message: str | None = None) -> str:
 async def events(handle: Handle, message: str | None = None) -> None:
     """Drive the run no faster than the page reads it."""
     async with using(handle) as opened:
-        _prepare(opened, handle)
+        _apply_options(opened, handle["options"])
         async with aclosing(opened.agent.events(message)) as stream:
             async for event in stream:
                 await call_page("read", event)
@@ -48,11 +47,11 @@ async def configure(handle: Handle) -> None:
 
 @operation
 async def look(handle: Handle) -> bool:
-    """Send the events that the page lacks, and say whether someone else is working on the run."""
+    """Send the events that the page lacks, and say whether anyone is working on the run."""
     async with using(handle) as opened:
         held = await log.is_held(current_host().store, handle["id"])
         await opened.agent._log.catch_up()
-        return held and len(opened.calls) == 1
+        return held
 
 
 @operation
@@ -71,12 +70,23 @@ async def delete(id: str) -> None:
     await log.delete_run(current_host().store, id)
 
 
-def _prepare(opened: Opened, handle: Handle) -> None:
-    _apply_options(opened, handle["options"])
-    if isinstance(agent := opened.agent, AgentLoopGitHub):
-        from tabloop.worker.mcp import saved_toolboxes
-
-        agent.toolboxes = saved_toolboxes(agent.fs)
+@operation
+async def spare_model(spent: list[str]) -> str | None:
+    """Another model for the saved key, none of `spent`. Only Gemini gives each model a quota of its own."""
+    model = get_model()
+    provider = model.name.partition(":")[0]
+    if not provider.startswith("gemini"):
+        return None
+    offered = [
+        name for name in await model.offered_models() if f"{provider}:{name}" not in (*spent, model.name)
+    ]
+    # Flash is in the free tier, where Lite has by far the most requests a day.
+    best = max(
+        offered,
+        key=lambda name: (name.endswith(("flash", "lite", "latest")), "lite" in name, "flash" in name, name),
+        default=None,
+    )
+    return best and f"{provider}:{best}"
 
 
 def _apply_options(opened: Opened, options: dict[str, Any]) -> None:

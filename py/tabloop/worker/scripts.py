@@ -51,8 +51,8 @@ _SCRIPTS = {
         ("4 passed", _checklist(3)),
         (
             "",
-            "<final_answer>I fixed `median` in `tinystats.py`: for an even count it now gives the mean of the "
-            "two middle values. **All 4 tests pass.** The change awaits your review.</final_answer>",
+            "<final_answer>I fixed `median` in `tinystats.py`: for an even count it now gives the mean of "
+            "the two middle values. **All 4 tests pass.** The change awaits your review.</final_answer>",
         ),
     ],
     "files": [
