@@ -108,7 +108,7 @@ def test_changes_are_edited_discarded_added_to_patched_committed_and_undone(
 
     screen.page.get_by_label("Commit automatically").check()
     screen.press("Commit")
-    expect(screen.changes).to_contain_text("No uncommitted changes")
+    expect(screen.page.get_by_text("No uncommitted changes")).to_be_visible()
     assert (repo.files(), repo.messages()[0]) == (after, "My own words")
     screen.press("Undo")
     screen.press("Revert")
