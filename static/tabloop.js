@@ -5,3 +5,7 @@ export { GitHubFileSystem } from "./api/files.js";
 export { runPython } from "./api/python.js";
 export { ready } from "./runtime/bridge.js";
 export { loadGitHubFSConfig, saveGitHubFSConfig } from "./runtime/settings.js";
+
+// Each is loaded only by a page that has its tag.
+if (document.querySelector("tabloop-agent")) import("./components/tabloop-agent.js");
+if (document.querySelector("github-explorer")) import("./components/github-explorer.js");

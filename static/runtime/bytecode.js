@@ -1,6 +1,6 @@
 // Keeps what Python compiled, for the next visit. The Python half is hosts/browser/bytecode.py.
 
-import { digest, keep, PYODIDE_VERSION, ROOT } from "./vendor.js";
+import { digest, keep, pyodideVersion, ROOT } from "./vendor.js";
 
 const KEY = new URL("bytecode", ROOT);
 
@@ -22,5 +22,5 @@ export async function saveBytecode(bytes) {
 
 /** @param {BufferSource} bytes */
 async function seal(bytes) {
-  return `${PYODIDE_VERSION} ${await digest(bytes)}`;
+  return `${await pyodideVersion()} ${await digest(bytes)}`;
 }

@@ -2,7 +2,7 @@
 
 import { loadBytecode } from "./bytecode.js";
 import { TabloopError } from "./errors.js";
-import { importBytes, libraryFile, PYODIDE_PACKAGES, ROOT } from "./vendor.js";
+import { importBytes, libraryFile, pyodidePackages, ROOT } from "./vendor.js";
 
 // Only the progress bar depends on this.
 const PYODIDE_BYTES = 13_530_000;
@@ -37,7 +37,7 @@ export async function startPython(onProgress) {
     stdLibURL,
     createPyodideModule: engine.default,
     lockFileContents: new TextDecoder().decode(lock),
-    packageBaseUrl: PYODIDE_PACKAGES,
+    packageBaseUrl: await pyodidePackages(),
     async fsInit(fs, { sitePackages }) {
       for (const [path, text] of Object.entries(sources)) {
         fs.mkdirTree(`${sitePackages}/${path.slice(0, path.lastIndexOf("/"))}`);

@@ -4,26 +4,47 @@ import { TabloopError } from "./errors.js";
 
 /** @import PINS from "./pins.json" with {type: "json"} */
 
-/** Fetched, because Firefox cannot import JSON in a worker. @type {typeof PINS} */
-const pins = await (await fetch(new URL("pins.json", import.meta.url), { cache: "no-cache" })).json();
-
-/** @typedef {keyof typeof pins.npm} Library */
-/** @typedef {keyof typeof pins.wheels} Wheel */
+/** @typedef {keyof typeof PINS.npm} Library */
+/** @typedef {keyof typeof PINS.wheels} Wheel */
 /** @typedef {(count: number) => void} OnBytes */
 
 const CDN = "https://cdn.jsdelivr.net";
 
 export const ROOT = new URL("../../", import.meta.url);
-export const PYODIDE_VERSION = pins.npm.pyodide.version;
-export const PYODIDE_PACKAGES = `${CDN}/pyodide/v${PYODIDE_VERSION}/full/`;
-export const WHEELS = pins.wheels;
+
+/** @type {Promise<typeof PINS> | undefined} */
+let pins;
 
 /** @type {Map<Library, Promise<any>>} */
 const modules = new Map();
 
+/** Fetched, because Firefox cannot import JSON in a worker. */
+export function readPins() {
+  pins ??= fetch(new URL("pins.json", import.meta.url), { cache: "no-cache" })
+    .then((response) => response.json())
+    .catch(() => {
+      pins = undefined;
+      throw new TabloopError("Could not load pins.json. Check the network and reload.", "unreachable");
+    });
+  return pins;
+}
+
+export async function pyodideVersion() {
+  return (await readPins()).npm.pyodide.version;
+}
+
+/** Where Pyodide keeps its own builds of packages, for micropip. */
+export async function pyodidePackages() {
+  return `${CDN}/pyodide/v${await pyodideVersion()}/full/`;
+}
+
 /** A pinned npm package's ES module. @param {Library} name */
 export function loadLibrary(name) {
-  const loading = modules.get(name) ?? libraryFile(name, pins.npm[name].module).then(importBytes);
+  const loading =
+    modules.get(name) ??
+    readPins()
+      .then(({ npm }) => libraryFile(name, npm[name].module))
+      .then(importBytes);
   modules.set(name, loading);
   loading.catch(() => modules.delete(name));
   return loading;
@@ -35,7 +56,7 @@ export function loadLibrary(name) {
  * @param {OnBytes} [onBytes]
  */
 export async function libraryFile(name, file, onBytes) {
-  const pin = pins.npm[name];
+  const pin = (await readPins()).npm[name];
   const sha256 = /** @type {Record<string, string>} */ (pin.files)[file];
   const path = `npm/${pin.package}@${pin.version}/${file}`;
   const bytes =
@@ -47,9 +68,9 @@ export async function libraryFile(name, file, onBytes) {
 
 /** A wheel that the site carries or that an earlier visit downloaded. @param {Wheel} name */
 export async function localWheel(name) {
-  const url = wheelUrl(name);
-  const hashes = [WHEELS[name].sha256];
-  return (await checked(fetch(url), hashes)) ?? checked(caches.match(url), hashes);
+  const { file, sha256 } = (await readPins()).wheels[name];
+  const url = wheelUrl(file);
+  return (await checked(fetch(url), [sha256])) ?? checked(caches.match(url), [sha256]);
 }
 
 /**
@@ -58,9 +79,10 @@ export async function localWheel(name) {
  * @param {string} [otherBuild] The hash of another trusted build of the same version.
  */
 export async function downloadWheel(name, url, otherBuild) {
-  const bytes = await checked(fetch(url), [WHEELS[name].sha256, otherBuild]);
-  if (!bytes) throw unavailable(WHEELS[name].file, new URL(url).origin);
-  await keep(wheelUrl(name), new Response(bytes));
+  const { file, sha256 } = (await readPins()).wheels[name];
+  const bytes = await checked(fetch(url), [sha256, otherBuild]);
+  if (!bytes) throw unavailable(file, new URL(url).origin);
+  await keep(wheelUrl(file), new Response(bytes));
   return bytes;
 }
 
@@ -124,9 +146,9 @@ function counted(response, onBytes) {
   return new Response(response.body?.pipeThrough(counter));
 }
 
-/** @param {Wheel} name */
-function wheelUrl(name) {
-  return new URL(`vendor/wheels/${WHEELS[name].file}`, ROOT);
+/** @param {string} file */
+function wheelUrl(file) {
+  return new URL(`vendor/wheels/${file}`, ROOT);
 }
 
 /**

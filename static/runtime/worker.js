@@ -7,13 +7,9 @@ import { messageOf } from "./errors.js";
 import { Exchange } from "./exchange.js";
 import { outlivePredecessor, requestLock } from "./locks.js";
 import { startPython } from "./python.js";
-import { downloadWheel, localWheel, WHEELS } from "./vendor.js";
+import { downloadWheel, localWheel, readPins } from "./vendor.js";
 
 const SAVE_BYTECODE_EVERY_MS = 5000;
-
-/** Python's `js.tabloopHost`. */
-const tabloopHost = { Database, Exchange, requestLock, setAlarm, WHEELS, localWheel, downloadWheel, post };
-Object.assign(globalThis, { tabloopHost });
 
 start().then(
   (receive) => {
@@ -34,6 +30,11 @@ async function start() {
   });
   /** @type {any} */ (pyodide)._api.on_fatal = (/** @type {unknown} */ error) =>
     postMessage({ type: "crashed", message: messageOf(error) });
+
+  const { wheels } = await readPins();
+  // Python's `js.tabloopHost`.
+  const tabloopHost = { Database, Exchange, requestLock, setAlarm, wheels, localWheel, downloadWheel, post };
+  Object.assign(globalThis, { tabloopHost });
 
   const dispatch = pyodide.pyimport("tabloop.worker.dispatch");
   const failure = await dispatch.prepare();

@@ -16,7 +16,7 @@ from pyodide.ffi import JsException
 
 from tabloop.errors import Unreachable
 
-PINS: dict[str, dict[str, Any]] = tabloopHost.WHEELS.to_py()
+PINS: dict[str, dict[str, Any]] = tabloopHost.wheels.to_py()
 
 _loaded: set[str] = set()
 
