@@ -42,7 +42,7 @@ runs:
       shell: bash
       run: |
         python3 -m venv "$RUNNER_TEMP/tabloop"
-        "$RUNNER_TEMP/tabloop/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        "$RUNNER_TEMP/tabloop/bin/pip" install --quiet --no-compile "$GITHUB_ACTION_PATH"
 
     # Inputs reach the script as variables, never as its text. An issue's own text is read by tabloop alone.
     - name: Work

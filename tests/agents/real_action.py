@@ -16,7 +16,7 @@ ACTION_FOLDERS = ("py", "static", "vendor")
 def downloads():
     """`act`, and the wheels that the action installs: there is no network later."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    wanted = [*project["project"]["dependencies"], *project["build-system"]["requires"]]
+    wanted = [*project["project"]["dependencies"], *project["build-system"]["requires"], "pip"]
     return conda_bin("act"), installed(
         "action-wheels", sys.executable, "-m", "pip", "download", "-d", "{folder}", *wanted
     )

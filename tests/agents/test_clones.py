@@ -156,8 +156,6 @@ async def test_on_gogs_the_comment_links_to_the_compare_page(gogs, tmp_path):
     answer, git_side = gogs.answer, {"clone_url": str(origin.path), "default_branch": "main"}
 
     def answer_with_git(method, path, *rest):
-        if (method, path) == ("GET", "repo/issues/1"):
-            return 200, gogs.issues[1]
         status, body, *more = answer(method, path, *rest)
         return status, body | git_side if path == "repo" else body, *more
 

@@ -80,6 +80,8 @@ class Gogs:
                 return 200, rest[:ISSUES_PER_PAGE], *([page + 1] if rest[ISSUES_PER_PAGE:] else [])
             case "POST", "repo", "issues":
                 return 201, self.issues[self.add_issue(**fields, author=login)]
+            case "GET", "repo", "issues", int(number) if number in self.issues:
+                return 200, self.issues[number]
             case "PATCH", "repo", "issues", int(number):
                 self.issues[number].update(fields)
                 self.add_comment(number, "")  # An event is a comment without text.

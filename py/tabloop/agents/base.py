@@ -31,6 +31,9 @@ class AgentEvent:
     metadata: dict[str, Any] = field(default_factory=dict)
     """The workflow reads `session_id`, and `cost`: US dollars spent since the event before."""
 
+    def __post_init__(self) -> None:
+        self.metadata = self.metadata or {}
+
 
 @dataclass
 class AgentResult:
@@ -41,6 +44,9 @@ class AgentResult:
     pr_url: str | None = None
     error: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.metadata = self.metadata or {}
 
 
 class BaseAgent(ABC):

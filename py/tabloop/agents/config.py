@@ -104,7 +104,7 @@ def load() -> dict[str, Any]:
         raise newer_format(str(path), version)
     if not isinstance(settings, dict):
         raise _damaged('it has no "settings" object')
-    return settings
+    return {key: saved for key, saved in settings.items() if saved not in (None, "")}
 
 
 def save(key: str, new: Value | None) -> None:

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
@@ -32,9 +32,8 @@ _MEMORY = re.compile(
 class Clone(Place):
     def __init__(self, project: Project, head: str, name: str) -> None:
         super().__init__(project, head)
-        server = urlsplit(project.hub.api.http.origin).netloc
-        parts = (quote(part, safe="") for part in (server, *project.name.lower().split("/")))
-        self._home = data_folder().joinpath("clones", *parts)
+        server = urlsplit(project.hub.api.http.origin).netloc.replace(":", "-")
+        self._home = data_folder() / "clones" / server / project.name.lower()
         self._shared, self.path = Git(self._home / "repository.git"), str(self._home / name)
         self.git = Git(Path(self.path), self._shared.folder / "worktrees" / name)
         self._start = f"refs/tabloop/{name}"
@@ -149,7 +148,14 @@ class Clone(Place):
         await self._shared("init", "--quiet", "--bare")
         await self._shared("config", "remote.origin.url", url)
         await self._shared("config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
-        await (await self._with_token(self._shared))("fetch", "--quiet", "--prune", "origin")
+        git = await self._with_token(self._shared)
+        try:
+            await git("fetch", "--quiet", "--prune", "origin")
+        except GitFailed as error:
+            raise Transient(
+                f"{error}\nCheck that the token may read the contents, and that {url} is reachable and on "
+                "the same host as the API: the token is sent to no other."
+            ) from None
         self.tip = await self._commit_at(f"refs/remotes/origin/{self.branch}", self._shared)
 
     async def _with_token(self, git: Git) -> Git:

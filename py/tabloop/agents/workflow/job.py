@@ -3,8 +3,8 @@
 import copy
 import math
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -86,8 +86,9 @@ class Job:
         if not await self.enforce_limits():
             return False
         if not (self._mid_change or isinstance(self.place, Staged)):
-            async for event in self.agent.commit(self.place.path, self.number, self.place.branch):
-                _require_success(event)
+            with self._crash_explained():
+                async for event in self.agent.commit(self.place.path, self.number, self.place.branch):
+                    _require_success(event)
             own = await self.place.own_message()
             message = own if own and own != default_message(self.number) else message
             await self.enforce_limits()
@@ -170,12 +171,18 @@ class Job:
         left = self.project.money_left
         async with self.place.hosting() as config:
             self.agent.config |= config | {"max_cost": None if math.isinf(left) else left}
-            try:
+            with self._crash_explained():
                 yield
-            except TabloopError:
-                raise
-            except Exception as error:  # Another package's agent: its work is kept like anyone's.
-                raise TabloopError(f"{self.agent.name} crashed: {type(error).__name__}: {error}") from error
+
+    @contextmanager
+    def _crash_explained(self) -> Iterator[None]:
+        """So that the work of another package's agent is kept, and the issue is told, like anyone's."""
+        try:
+            yield
+        except TabloopError:
+            raise
+        except Exception as error:
+            raise TabloopError(f"{self.agent.name} crashed: {type(error).__name__}: {error}") from error
 
     def _new_agent(self) -> BaseAgent:
         options = self.project.options

@@ -95,7 +95,7 @@ class Steps:
         with suppress(TabloopError):  # Then it stays where it is, and the next try goes on from there.
             if not keep_staged:
                 await job.keep_unfinished(f"#{self.number}", error)
-            nobody_to_settle_it = isinstance(error, Conflict) and self.project.options.unattended
+            nobody_to_settle_it = isinstance(error, Conflict) and self.project.options.approve is None
             if self.draft and (nobody_to_settle_it or not await job.place.changed_paths()):
                 await self.project.note("draft", self.number, None)
         if job.place.tip:

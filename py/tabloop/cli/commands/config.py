@@ -29,6 +29,8 @@ def main(args: argparse.Namespace) -> int:
         print(f"# {config.file()}")
         for key, setting in settings.items():
             print(f"{f'{key} = {_shown(values[key])}':<44} # {setting.meaning}")
+        for key in values.keys() - settings.keys():
+            print(f"# The file also has {key}, which is not a setting and has no effect.")
         return 0
     key, new = _checked(args, settings)
     if new is None and not args.unset:
