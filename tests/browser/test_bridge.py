@@ -198,3 +198,12 @@ def test_a_page_author_can_use_requests_urllib_and_micropip(app):
     wheel = python(page, "from tabloop.hosts.browser.packages import PINS\nPINS['pluggy']['file']")
     python(page, f"import micropip\nawait micropip.install('{app.app_url}vendor/wheels/{wheel}')")
     assert python(page, "__import__('pluggy').PluginManager.__name__") == "PluginManager"
+
+
+def test_json_nested_too_deeply_is_an_error_and_not_a_crash(app):
+    page = app.console()
+    for opening in ("[", '{"a":'):
+        source = f"import json\njson.loads({opening!r} * 100_000)"
+        failure = page.evaluate(f"(source) => tabloop.runPython(source).catch({FAILURE})", source)
+        assert failure["message"].startswith("RecursionError")
+    assert python(page, "json.loads(json.dumps({'text': '[' * 5000}))") == {"text": "[" * 5000}

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from tabloop.errors import TabloopError
 from tabloop.hosts.browser import page
+from tabloop.hosts.browser.deep_json import guard_json
 from tabloop.hosts.browser.packages import PINS, load_packages
 from tabloop.hosts.secrets import redact
 
@@ -64,6 +65,7 @@ def shared_scope() -> Iterator[int]:
 
 async def prepare() -> str | None:
     """Load what an agent needs in order to start. Gives the reason, if that fails."""
+    guard_json()
     try:
         await load_packages(*(name for name, pin in PINS.items() if pin["at_start"]))
     except TabloopError as error:
