@@ -10,7 +10,7 @@ def console(app, model_server, **settings):
     return app.console(settings={"tabloop-model": model_server.settings(), **settings})
 
 
-def test_a_plain_loop_works_on_the_workspace_and_goes_on_after_a_restart(app, model_server):
+def test_a_plain_loop_works_on_the_workspace_and_goes_on_after_a_restart(model_server, app):
     page = console(app, model_server)
     model_server.script(
         action("fs_write", path="a.txt", content="A"), answer("Wrote."), answer("Still here.")
@@ -47,7 +47,7 @@ def test_a_plain_loop_works_on_the_workspace_and_goes_on_after_a_restart(app, mo
     ]
 
 
-def test_javascript_tools_ask_first_fail_as_text_and_stage_their_writes(app, github, model_server):
+def test_javascript_tools_ask_first_fail_as_text_and_stage_their_writes(github, model_server, app):
     repo = github.create_repo({"README.md": "# Project\n"})
     page = console(app, model_server, **{"github-fs-config": repo.config()})
     calls = action("stamp", name="yes") + action("stamp", name="no") + action("broken")
@@ -88,7 +88,7 @@ def test_javascript_tools_ask_first_fail_as_text_and_stage_their_writes(app, git
     assert page.evaluate(stopped_at_once).startswith("Error: Stopped")
 
 
-def test_stop_ends_a_python_tool_that_never_returns_and_the_run_goes_on(app, model_server):
+def test_stop_ends_a_python_tool_that_never_returns_and_the_run_goes_on(model_server, app):
     tools = 'from tabloop import tool\n\n@tool\ndef spin() -> str:\n    """Spin."""\n    while True: pass\n'
     app.context.route("**/tools.py", lambda route: route.fulfill(body=tools))
     model_server.script(

@@ -31,7 +31,7 @@ def test_the_scripted_demo_fixes_the_sample_with_the_real_tools_on_a_phone(app):
     assert "% 2 == 0" in screen.page.evaluate(read)["content"]
 
 
-def test_a_first_visit_takes_typing_at_once_one_pasted_key_and_one_click_past_a_quota(app, model_server):
+def test_a_first_visit_takes_typing_at_once_one_pasted_key_and_one_click_past_a_quota(model_server, app):
     model_server.script(action("fs_read", path="VERSION"), DAILY_QUOTA, answer("It is **0.1.0**."))
     held = []
     app.context.route("**/static/app/main.js", lambda route: held.append(route))
@@ -63,7 +63,7 @@ def test_a_first_visit_takes_typing_at_once_one_pasted_key_and_one_click_past_a_
     expect(screen.transcript).to_contain_text(re.compile(r"Step 2 · \S+ tokens in"))
 
 
-def test_a_run_reloaded_midway_waits_for_a_click_and_then_commits_once(app, github, model_server):
+def test_a_run_reloaded_midway_waits_for_a_click_and_then_commits_once(github, model_server, app):
     repo = github.create_repo({"README.md": "# Project\n"})
     thinking = Hold("<thought>Now for the second file, which completes it.</thought>" + action("fs_list"))
     second = action("fs_write", path="b.txt", content="two\n")
@@ -106,7 +106,7 @@ def test_a_run_reloaded_midway_waits_for_a_click_and_then_commits_once(app, gith
     expect(screen.page.locator("github-explorer")).to_contain_text("b.txt")
 
 
-def test_a_run_is_steered_stopped_limited_and_moved_to_another_model(app, model_server):
+def test_a_run_is_steered_stopped_limited_and_moved_to_another_model(model_server, app):
     first, endless = Hold(action("fs_list")), Hold(answer("This reply never comes to its end."))
     model_server.script(Fail(503), first, endless)
     screen = open_app(app, model_server)
@@ -163,7 +163,7 @@ def test_a_run_is_steered_stopped_limited_and_moved_to_another_model(app, model_
     expect(screen.page.get_by_role("textbox", name="Goal")).to_be_visible()
 
 
-def test_a_question_outlives_a_reload_and_is_answered_by_keyboard(app, model_server):
+def test_a_question_outlives_a_reload_and_is_answered_by_keyboard(model_server, app):
     model_server.pages["/page"] = "the page's words"
     fetch = action("web_fetch", url=f"{model_server.url}/page")
     again = action("web_fetch", url=f"{model_server.url}/page?again")
@@ -186,7 +186,7 @@ def test_a_question_outlives_a_reload_and_is_answered_by_keyboard(app, model_ser
     assert ["the page's words" in request.last for request in model_server.requests[2:]] == [True] * 3
 
 
-def test_a_fresh_profile_finds_the_note_that_an_earlier_run_saved(app, new_profile, github, model_server):
+def test_a_fresh_profile_finds_the_note_that_an_earlier_run_saved(github, model_server, app, new_profile):
     repo = github.create_repo({"README.md": "# Notes\n"})
     note = action("fs_write", path="notes/boat.md", content="The boat is moored at berth 14.\n")
     model_server.script(note, answer("Noted."))
@@ -201,7 +201,7 @@ def test_a_fresh_profile_finds_the_note_that_an_earlier_run_saved(app, new_profi
     open_app(new_profile(), model_server, repo.config()).finish("Where is the boat?", "moored at berth 14")
 
 
-def test_a_run_that_meets_an_expired_token_goes_on_once_it_is_replaced(app, github, model_server):
+def test_a_run_that_meets_an_expired_token_goes_on_once_it_is_replaced(github, model_server, app):
     repo = github.create_repo({"README.md": "# Project\n"})
     model_server.script(answer("Hello."))
     screen = open_app(app, model_server, repo.config() | {"auth": "expired-token-0123456789"})
@@ -214,7 +214,7 @@ def test_a_run_that_meets_an_expired_token_goes_on_once_it_is_replaced(app, gith
     screen.wait_for("Done")
 
 
-def test_markup_stays_text_and_a_link_starts_and_changes_nothing(app, github, model_server):
+def test_markup_stays_text_and_a_link_starts_and_changes_nothing(github, model_server, app):
     image = f"{model_server.url}/seen.png"
     markup = f'<img src="{image}" onerror="window.ran = 1"><script>window.ran = 1</script>'
     name = "<img src=x onerror=window.ran=1>.md"

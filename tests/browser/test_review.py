@@ -32,7 +32,7 @@ def drop(page, name, data):
     page.locator("tabloop-agent").dispatch_event("drop", {"dataTransfer": transfer})
 
 
-def test_a_bug_in_a_real_project_is_found_fixed_tested_and_proposed(app, github, model_server, tmp_path):
+def test_a_bug_in_a_real_project_is_found_fixed_tested_and_proposed(github, model_server, tmp_path, app):
     project = shutil.copytree(source_package("inflection", "0.6.1"), tmp_path / "project")
     module = next(project.glob("**/inflection/__init__.py"))
     path, sound = str(module.relative_to(project)), module.read_bytes()
@@ -74,7 +74,7 @@ def test_a_bug_in_a_real_project_is_found_fixed_tested_and_proposed(app, github,
 
 
 def test_changes_are_edited_discarded_added_to_patched_committed_and_undone(
-    app, github, model_server, tmp_path
+    github, model_server, tmp_path, app
 ):
     before = {"crlf.txt": b"one\r\ntwo\r\n", "old.txt": b"old\n"}
     repo = github.create_repo(before)
@@ -120,7 +120,7 @@ def test_changes_are_edited_discarded_added_to_patched_committed_and_undone(
     assert repo.files() == before | {"later.txt": b"later\n"}
 
 
-def test_a_conflict_shows_both_sides_and_settling_it_keeps_what_is_not_in_dispute(app, github, model_server):
+def test_a_conflict_shows_both_sides_and_settling_it_keeps_what_is_not_in_dispute(github, model_server, app):
     names = ("combined.txt", "mine.txt", "theirs.txt")
     repo = github.create_repo(dict.fromkeys(names, LINES))
     ours = LINES.replace("line 2\n", "ours\n").replace("line 10\n", "only ours\n")
@@ -152,7 +152,7 @@ def test_a_conflict_shows_both_sides_and_settling_it_keeps_what_is_not_in_disput
     assert repo.files() == dict(zip(names, settled, strict=True))
 
 
-def test_a_file_dropped_on_someone_elses_repository_is_proposed_from_a_fork(app, github):
+def test_a_file_dropped_on_someone_elses_repository_is_proposed_from_a_fork(github, app):
     repo = github.create_repo({"README.md": "# Theirs\n"})
     screen = open_app(app, config=repo.config("stranger"))
     expect(screen.button("Run")).to_be_visible()
