@@ -5,6 +5,7 @@ import os
 import re
 from typing import Any
 
+from tabloop.hosts.untrusted_json import TooDeep, load_json
 from tabloop.models.base import ToolCall
 
 MAX_NESTING = 100
@@ -40,15 +41,15 @@ def parse_json(text: str) -> Any:
         text = text[fence.end() :].removesuffix("```")
     try:
         try:
-            return json.loads(text)
+            return load_json(text)
         except json.JSONDecodeError:
             repaired = _STRING_OR_SLIP.sub(lambda found: _REPAIRS.get(found[0], found[0]), text)
             # Not strict: a real line break inside a string can only mean a line break.
-            return json.loads(repaired, strict=False)
+            return load_json(repaired, strict=False)
     except json.JSONDecodeError as error:
         near = error.doc[max(0, error.pos - 30) : error.pos + 30]
         raise ValueError(f"invalid JSON ({error.msg.removesuffix(' at')}) near {near!r}") from None
-    except RecursionError:
+    except TooDeep:
         raise ValueError(f"nested over {MAX_NESTING} levels deep") from None
 
 

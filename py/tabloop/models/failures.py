@@ -1,6 +1,5 @@
 """What a provider's error means, and what to do about it. They share no format, so this goes by the words."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +8,7 @@ from tabloop.errors import Denied, NotFound, TabloopError, Transient
 from tabloop.hosts.http import retry_after
 from tabloop.hosts.retry import LONGEST_WAIT_SECONDS
 from tabloop.hosts.secrets import redact
+from tabloop.hosts.untrusted_json import load_json
 from tabloop.models.base import ContextOverflow, QuotaExhausted
 from tabloop.models.providers import Provider
 
@@ -125,8 +125,8 @@ def _wait(headers: Mapping[str, str], said: str) -> float | None:
 
 def _message_in(said: str) -> str:
     try:
-        value = json.loads(said)
-    except (ValueError, RecursionError):
+        value = load_json(said)
+    except ValueError:
         value = said
     while isinstance(value, dict | list) and value:
         if isinstance(value, list):

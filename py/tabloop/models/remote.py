@@ -12,6 +12,7 @@ from tabloop.errors import Denied, TabloopError, Unreachable
 from tabloop.hosts.http import Http, Response, WholeResponse
 from tabloop.hosts.retry import retrying
 from tabloop.hosts.sse import server_events
+from tabloop.hosts.untrusted_json import load_json
 from tabloop.models.base import MAX_BLANK_REPLIES, ContextOverflow, Model, OnDelta, Prompt, Reply, Usage
 from tabloop.models.draft import Draft
 from tabloop.models.failures import TOOLS_REFUSED, Rejected, Unusable, failure, key_advice, status_of
@@ -26,7 +27,7 @@ LONGEST_PATIENCE_SECONDS = 600.0
 MAX_STREAM_CHARS = 100_000_000
 
 # What reading JSON of the wrong shape raises.
-_WRONG_SHAPE = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class RemoteModel(Model):
@@ -163,7 +164,7 @@ class RemoteModel(Model):
 
     def _deliver(self, data: str | bytes, read: Callable[[Json], None]) -> None:
         try:
-            value = json.loads(data)
+            value = load_json(data)
             for event in value if isinstance(value, list) else [value]:
                 if event.get("error"):
                     raise self._stream_failure(event["error"])
