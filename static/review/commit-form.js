@@ -19,7 +19,7 @@ export class CommitForm {
     ariaLabel: "Commit message",
     placeholder: "Commit message",
   });
-  #direct = h("input", { type: "radio", name: "to", checked: true });
+  #direct = h("input", { type: "radio", name: "to", defaultChecked: true });
   #propose = h("input", { type: "radio", name: "to" });
   #branch = h("input", { class: "grow", required: true, spellcheck: false, ariaLabel: "New branch" });
   #automatic = h("input", { type: "checkbox" });

@@ -165,10 +165,12 @@ export class Timeline {
 
   /** @param {Data} data */
   #notice(data) {
+    // What a person did by hand is worded for the model.
+    const text = String(data.text).replace(/^The user /, "You ");
     if (data.kind === "retry") this.#dropDraft();
     if (data.kind === "pull_request") this.#append(pullRequestNote(data));
     else if (data.kind === "warning") this.#append(note("warning", data.text));
-    else if (data.kind !== "intent") this.#append(marker(data.kind === "retry" ? "loop" : "info", data.text));
+    else if (data.kind !== "intent") this.#append(marker(data.kind === "retry" ? "loop" : "info", text));
   }
 
   /** @param {Data} data */

@@ -106,6 +106,7 @@ def test_changes_are_edited_discarded_added_to_patched_committed_and_undone(
     assert {name: (tmp_path / name).read_bytes() for name in after} == after
     assert not (tmp_path / "old.txt").exists()
 
+    expect(screen.page.get_by_label("Commit to main")).to_be_checked()
     screen.page.get_by_label("Commit automatically").check()
     screen.press("Commit")
     expect(screen.page.get_by_text("No uncommitted changes")).to_be_visible()
