@@ -119,6 +119,9 @@ class Model(ABC):
         """The `{model, base_url, protocol}` that select this model again. Never the key."""
         return {"model": self.name}
 
+    def require_key(self) -> None:  # noqa: B027 (a model without a server needs none)
+        """Raise `Denied` if a request would fail for want of a key. Sends nothing."""
+
     @abstractmethod
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
         """Stream one reply, which is never blank. Retries happen in here; cancelling ends the request."""

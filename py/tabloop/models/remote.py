@@ -71,7 +71,7 @@ class RemoteModel(Model):
         return sorted(model["id"] for model in records(listing, "data", "id"))
 
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
-        self._require_key()
+        self.require_key()
         unusable: list[Usage] = []
 
         async def attempt() -> Reply:
@@ -177,7 +177,7 @@ class RemoteModel(Model):
 
     async def _request(self, method: str, url: str, body: Json | None = None) -> Any:
         """One try only: a person is waiting to hear whether the connection works."""
-        self._require_key()
+        self.require_key()
         try:
             return self._checked(await self._http().request(method, url, json=body)).json()
         except Unreachable as error:
@@ -199,7 +199,7 @@ class RemoteModel(Model):
         """A browser reports a blocked request just as it does a server that is down."""
         return Unreachable(f"{error} {self.CORS_ADVICE}".strip()) if "CORS" in str(error) else error
 
-    def _require_key(self) -> None:
+    def require_key(self) -> None:
         provider = self._provider
         if provider.key_variable and self._base_url == provider.base_url and not self._api_key:
             raise Denied(f"{provider.label} needs an API key. {key_advice(provider)}")
