@@ -76,8 +76,9 @@ export class CommitForm {
    * @param {Record<string, string>} place
    */
   show({ branch, can_push, pull_requests, new_branch, message }, place) {
-    this.#message.defaultValue = message;
-    this.#branch.defaultValue = new_branch;
+    // Setting one, even to what it was, moves the caret.
+    if (this.#message.defaultValue !== message) this.#message.defaultValue = message;
+    this.#branch.defaultValue ||= new_branch;
     this.#choices.hidden = !pull_requests;
     this.#direct.disabled = !can_push;
     this.#propose.checked ||= !can_push;
