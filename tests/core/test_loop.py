@@ -11,6 +11,7 @@ from tabloop.hosts.secrets import guard
 from tabloop.loop.log import delete_run, list_runs
 from tabloop.models import ScriptedModel
 from tabloop.models.base import ToolResult, UserMessage
+from tabloop.tools.base import Output
 from tests.core.scripts import action, answer, logged, results
 
 
@@ -115,6 +116,27 @@ async def test_arguments_are_decoded_again_only_where_the_schema_wants_no_string
     agent = loop([action("show", lines="[1, 9]", text="[1, 9]", note=None), answer()], [show])
     await agent.run()
     assert json.loads(results(agent)[0]) == [[1, 9], "[1, 9]", None]
+
+
+async def test_a_whole_number_written_as_a_float_arrives_as_an_integer():
+    agent = loop([action("add", a=2.0), answer()])
+    await agent.run()
+    assert results(agent) == ["2"]
+
+
+@pytest.mark.parametrize(
+    "schema", [{"required": True}, {"properties": {"a": {"type": "text"}}}, {"properties": ["a"]}]
+)
+async def test_a_faulty_schema_is_named_as_the_cause(schema):
+    agent = loop([action("faulty", a=1), answer()], [Tool("faulty", "", schema, print)])
+    await agent.run()
+    assert "its schema is not valid" in results(agent)[0]
+
+
+async def test_a_refusal_is_capped_like_any_result():
+    agent = loop([action("add", **{"a": 1, "z" * 100_000: 1}), answer()])
+    await agent.run()
+    assert len(results(agent)[0]) < 31_000
 
 
 async def test_a_tool_that_raises_is_reported_and_a_huge_result_is_capped():
@@ -345,6 +367,28 @@ async def test_a_key_reaches_no_event_prompt_or_export():
     assert key not in repr(everything)
 
 
+async def test_no_part_of_a_key_survives_being_split_between_deltas_or_cut_by_the_cap():
+    class Stammering(ScriptedModel):
+        async def reply(self, prompt, on_delta):
+            return await super().reply(prompt, lambda kind, text: [on_delta(kind, letter) for letter in text])
+
+    guard(key := "planted-key-0123456789")
+    leak = Tool("leak", "", {}, lambda params: "x" * 22_480 + key + "x" * 50_000)
+    agent = loop(Stammering([action("leak"), answer(f"{key} is the plan")]), [leak])
+    deltas = [event.data["text"] async for event in agent.events() if event.type == "delta"]
+    assert "".join(deltas) == "[hidden key] is the plan"
+    assert "planted" not in results(agent)[0]
+
+
+async def test_events_are_json_that_any_reader_and_provider_takes():
+    odd = Tool("odd", "", {}, lambda params: Output("caf\udce9.txt", {"ratio": float("nan")}))
+    agent = loop([action("odd"), answer(), answer()], [odd], max_cost=float("inf"))
+    await agent.run()
+    await agent.send("And caf\udce9?")
+    assert json.dumps(agent.log, allow_nan=False, ensure_ascii=False).encode()
+    assert results(agent) == [r"caf\udce9.txt"]
+
+
 async def test_a_full_store_stops_the_run_before_anything_unstored_is_acted_on():
     class Filling(MemoryStore):
         full = False
@@ -397,6 +441,11 @@ async def test_runs_are_listed_and_deleted_and_a_newer_format_is_refused_not_wip
         (lambda: AgentLoop("g", [print]), "is not a tool"),
         (lambda: AgentLoop("g", [add, Tool("add", "", {}, print)]), "Two tools"),
         (lambda: AgentLoop("g", [], max_iterations=0), "1 or more"),
+        (lambda: AgentLoop("g", [], max_cost="5"), "number of US dollars"),
+        (lambda: AgentLoop("g", [], approve=True), "must be a function"),
+        (lambda: AgentLoop("g", fs={"repo": "owner/name"}), "must be a file system"),
+        (lambda: AgentLoop("g", []).events(""), "message is empty"),
+        (lambda: Tool("t", "", {"path": str}, print), "must be a JSON Schema"),
     ],
 )
 def test_misuse_is_named(make, cause):

@@ -1,14 +1,17 @@
 """The agent on a repository: commit modes, review, the prompt, sub-agents."""
 
+from dataclasses import replace
 from datetime import date
 
 import pytest
 
 from tabloop import AgentLoop, AgentLoopGitHub, Conflict, MemoryStore, TabloopError, tool
 from tabloop.fs import open_file_system
+from tabloop.hosts.secrets import guard
 from tabloop.loop.log import list_runs
 from tabloop.loop.prompt import repository_map
 from tabloop.models import ScriptedModel
+from tabloop.models.base import ContextOverflow
 from tests.core.scripts import action, answer, logged, results
 from tests.core.workspace import contents, workspace
 
@@ -121,7 +124,8 @@ async def test_a_missing_file_comes_back_with_a_suggestion(start):
 
 
 async def test_the_prompt_holds_the_date_the_map_project_memory_and_skills(start):
-    skill = "\ufeff---\r\nname: release\r\ndescription: >\r\n  Cut a\r\n  release.\r\nlicense: MIT\r\n---\r\nTag it."
+    front = "name: release\r\ndescription: >\r\n  Cut a\r\n  release.\r\nlicense: MIT"
+    skill = f"\ufeff---\r\n{front}\r\n---\r\nTag it."
     files = {
         "CLAUDE.md": "Use tabs.",
         "src/deep/mod.py": "",
@@ -181,6 +185,54 @@ async def test_a_sub_agent_whose_model_fails_goes_on_where_it_was(start):
     await agent.run()
     assert len(agent.model.prompts[0].messages) == 3
     assert results(agent)[1:] == ["wrote b"]
+
+
+async def test_a_call_id_that_comes_again_does_not_bring_back_an_old_sub_agent(start):
+    class NumbersFromZero(ScriptedModel):
+        async def reply(self, prompt, on_delta):
+            reply = await super().reply(prompt, on_delta)
+            return replace(reply, calls=[replace(call, id="call_0") for call in reply.calls])
+
+    agent, ask = start([]), action("task", goal="Look")
+    agent.model = NumbersFromZero([ask, answer("first"), ask, answer("second"), answer()])
+    await agent.run()
+    assert results(agent) == ["first", "second"]
+
+
+async def test_a_job_too_big_for_a_sub_agent_does_not_end_its_parent(start):
+    class Small(ScriptedModel):
+        async def reply(self, prompt, on_delta):
+            if prompt.messages[0].text == "Too much":
+                raise ContextOverflow("Too long.")
+            return await super().reply(prompt, on_delta)
+
+    agent = start([])
+    agent.model = Small([action("task", goal="Too much"), answer()])
+    assert await agent.run() == "done"
+    assert "smaller" in results(agent)[0]
+
+
+async def test_the_list_of_runs_keeps_up_with_steps_and_remembers_changes_while_offline(start, store):
+    agent = start(TWO_WRITES, commit="review")
+    async for event in agent.events():
+        if event.type == "model_reply":
+            assert (await list_runs(store))[0]["totals"]["steps"] == event.data["step"]
+
+    async def offline():
+        raise TabloopError("No network.")
+
+    again = await AgentLoop.resume(agent.id, store=store, model=agent.model)
+    again.fs.refresh = offline
+    with pytest.raises(TabloopError, match="No network"):
+        await again.send("more")
+    assert [(run["status"], run["staged"]) for run in await list_runs(store)] == [("failed", 2)]
+
+
+async def test_a_key_in_a_commit_message_is_hidden(start):
+    guard(key := "planted-key-0123456789")
+    agent = start(TWO_WRITES, commit="review")
+    await agent.run()
+    assert (await agent.commit(f"Use {key}")).message == "Use [hidden key]"
 
 
 async def test_a_plain_loop_on_a_file_system_gets_the_file_tools(store):

@@ -35,6 +35,13 @@ def test_the_signature_and_docstring_become_the_schema():
     assert order.execute({"dish": "soup", "size": "s"}) == ("soup", "s")
 
 
+def test_a_literal_of_several_types_allows_them_all():
+    @tool
+    def take(how_many: Literal["all", 1]): ...
+
+    assert take.schema["properties"]["how_many"] == {"enum": ["all", 1]}
+
+
 def test_what_a_model_cannot_pass_is_refused_with_the_cure():
     def odd_type(when: complex): ...
 

@@ -1,17 +1,36 @@
 """Keys that this process holds, so that they can be kept out of whatever is stored, shown or prompted."""
 
+from collections.abc import Mapping
+
 # Shorter keys are placeholders such as "ollama"; hiding those would mangle ordinary text.
 _SHORTEST_KEY = 12
 
-_keys: set[str] = set()
+_keys: list[str] = []
+"""Longest first, since one key can hold another."""
 
 
 def guard(key: str) -> None:
-    if len(key) >= _SHORTEST_KEY:
-        _keys.add(key)
+    if len(key) >= _SHORTEST_KEY and key not in _keys:
+        _keys[:] = sorted([*_keys, key], key=len, reverse=True)
+
+
+def guard_variables(variables: Mapping[str, str]) -> None:
+    """Also the keys that no request uses: a file or a goal may quote them."""
+    for name, value in variables.items():
+        if name == "GITHUB_TOKEN" or name.endswith("_API_KEY"):
+            guard(value.strip())
 
 
 def redact(text: str) -> str:
     for key in _keys:
         text = text.replace(key, "[hidden key]")
     return text
+
+
+def redact_piece(text: str) -> tuple[str, str]:
+    """For a stream: what can be shown now, and an end that must wait because a key may begin there."""
+    text = redact(text)
+    for start in range(max(0, len(text) - len(_keys[0])), len(text)) if _keys else ():
+        if any(key.startswith(text[start:]) for key in _keys):
+            return text[:start], text[start:]
+    return text, ""

@@ -10,7 +10,9 @@ from itertools import groupby
 from typing import Any
 
 from tabloop.errors import Denied, StorageError, TabloopError
+from tabloop.hosts.secrets import redact
 from tabloop.loop.approvals import require_approval
+from tabloop.loop.events import encodable
 from tabloop.loop.log import RunLog
 from tabloop.loop.run import Run
 from tabloop.models.base import ToolCall
@@ -86,12 +88,20 @@ async def _perform(run: Run, call: ToolCall) -> None:
     elif refusal := await _refusal(run, call):
         # Stored together with its result, so that a crash cannot make it look started.
         run.log.add("tool_start", _start(call), run.parent)
-        result = _failure(call, refusal)
+        result = _failure(call, _capped(refusal, run))
     else:
         if not resumed:
-            await run.record("tool_start", **_start(call))
+            await _announce_start(run, call)
         result = await _execute(run, call)
     await run.record("tool_result", **result)
+
+
+async def _announce_start(run: Run, call: ToolCall) -> None:
+    """The reader gets a turn but is not waited for: stopping here would log a start that never came."""
+    await run.pace()
+    run.log.add("tool_start", _start(call), run.parent)
+    await run.log.save()
+    await asyncio.sleep(0)
 
 
 async def _refusal(run: Run, call: ToolCall) -> str | None:
@@ -104,7 +114,7 @@ async def _refusal(run: Run, call: ToolCall) -> str | None:
         return f"There is no tool {call.name}.{choices}"
     try:
         arguments = checked_arguments(tool, call.params)
-    except Exception as error:  # A faulty schema, too, is this tool's failure and not the run's.
+    except TabloopError as error:
         return str(error)
     try:
         if tool.needs_approval:
@@ -124,16 +134,19 @@ async def _execute(run: Run, call: ToolCall) -> dict[str, Any]:
         raise failure.error from None
     except StorageError:
         raise
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        await run.pace()  # Raises if the run was stopped. If not, the tool awaited something cancelled.
+        output = Output("Error: Something that the tool waited for was cancelled.")
     except TabloopError as error:
         output = Output(f"Error: {error}")
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         output = Output(f"Error: {type(error).__name__}: {error}")
     finally:
         current_call.reset(call_token)
         asker.reset(asker_token)
-    # One result may take a third of a small model's window at most.
-    content = _capped(output.content, min(MAX_RESULT_CHARS, run.options.model.context_window))
-    return _result(call, Output(content, output.details), time.monotonic() - began)
+    return _result(call, Output(_capped(output.content, run), output.details), time.monotonic() - began)
 
 
 def _as_output(value: Any) -> Output:
@@ -144,7 +157,10 @@ def _as_output(value: Any) -> Output:
     return Output("Done." if value is None else json.dumps(value, ensure_ascii=False, default=str))
 
 
-def _capped(text: str, limit: int) -> str:
+def _capped(text: str, run: Run) -> str:
+    # A character for each token: one result may take a third of a small model's window at most.
+    limit = min(MAX_RESULT_CHARS, run.options.model.context_window)
+    text = encodable(redact(text))  # Before the cut, which could leave a part of a key that nothing knows.
     if len(text) <= limit:
         return text
     # Both ends stay: summaries and hints on paging come last.

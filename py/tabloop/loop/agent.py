@@ -1,6 +1,5 @@
 """`AgentLoop`: starting, following, stopping and resuming a run."""
 
-import asyncio
 import secrets
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -14,7 +13,7 @@ from tabloop.hosts.store import Store
 from tabloop.loop import export
 from tabloop.loop.commits import Committer
 from tabloop.loop.drive import Drive, EventStream, wound_down
-from tabloop.loop.events import Event, Status
+from tabloop.loop.events import Event, Status, encodable
 from tabloop.loop.log import Listener, RunLog
 from tabloop.loop.run import Approve, Options, Toolbox
 from tabloop.loop.stretch import Stretch
@@ -54,6 +53,12 @@ class AgentLoop(Options):
         self._tools = None if tools is None else _checked(tools)
         if not isinstance(max_iterations, int) or max_iterations < 1:
             raise TabloopError(f"max_iterations is {max_iterations!r}. Give a whole number, 1 or more.")
+        if not isinstance(max_cost, int | float | None):
+            raise TabloopError(f"max_cost is {max_cost!r}. Give a number of US dollars.")
+        if approve is not None and not callable(approve):
+            raise TabloopError('approve must be a function of the call. To allow all, pass allow=["*"].')
+        if not isinstance(fs, FileSystem | None):
+            raise TabloopError("fs must be a file system. Make one with GitHubFileSystem(config).")
         if "/" in self.id:
             raise TabloopError(f"The run id {self.id!r} holds a slash. Choose one without.")
         if fs is None and tools is None and IN_BROWSER:
@@ -126,7 +131,8 @@ class AgentLoop(Options):
 
     def events(self, message: str | None = None) -> EventStream:
         """Run, yielding each event. Leaving early stops the run; a failure is raised after its `run_end`."""
-        return EventStream(self._log, partial(self._start, message and _message(message, "message")))
+        message = None if message is None else _message(message, "message")
+        return EventStream(self._log, partial(self._start, message))
 
     def stop(self) -> None:
         """End the request or tool in flight. The run can go on later."""
@@ -150,8 +156,8 @@ class AgentLoop(Options):
         return self._drive if self._drive and not self._drive.task.done() else None
 
     async def _running(self, message: str | None = None) -> Drive:
-        drive = self._active_drive()
-        if drive is None or drive.stopped or drive.ending:
+        await wound_down(self.id)
+        if (drive := self._active_drive()) is None:
             return await self._start(message)
         if message is not None and drive.messages is not None:
             drive.messages.append(message)
@@ -162,10 +168,8 @@ class AgentLoop(Options):
 
     async def _start(self, message: str | None) -> Drive:
         await wound_down(self.id)
-        while drive := self._active_drive():
-            if not (drive.stopped or drive.ending):
-                raise Busy(f"Run {self.id} is already going. Use watch() to follow it, or stop() it first.")
-            await asyncio.wait([drive.task])
+        if self._active_drive():
+            raise Busy(f"Run {self.id} is already going. Use watch() to follow it, or stop() it first.")
         stretch = Stretch(self, self._log, self._committer)
         self._drive = Drive(self._log, stretch.run, message)
         return self._drive
@@ -174,7 +178,7 @@ class AgentLoop(Options):
 def _message(text: str, what: str) -> str:
     if not (isinstance(text, str) and text.strip()):
         raise TabloopError(f"The {what} is empty. Say what the agent should do.")
-    return text
+    return encodable(text)
 
 
 def _checked(tools: Iterable[Tool]) -> list[Tool]:

@@ -9,9 +9,12 @@ from tabloop.errors import NotFound, TabloopError
 from tabloop.forges.base import Commit, Intent
 from tabloop.forges.records import PullRequest
 from tabloop.fs import FileSystem, Stage
+from tabloop.hosts.secrets import redact
 from tabloop.loop.log import RunLog
 
 SUBJECT_CHARS = 72
+
+_PLACE_FIELDS = ("owner", "repo", "path", "branch")
 
 
 class Committer:
@@ -26,6 +29,16 @@ class Committer:
     async def stage(self) -> Stage:
         async with self._turn:
             return await self._stage()
+
+    async def require_own_place(self) -> None:
+        """A run that is resumed with the wrong `fs` must not carry its changes there."""
+        if not self.home.branch:  # The default one, whose name the forge knows.
+            await self.home.initialize()
+        began_in = self.log.state.setup.get("place") or {}
+        place = {name: began_in[name] for name in _PLACE_FIELDS if name in began_in}
+        if not place.items() <= self.home.location.items():
+            where = "/".join(place.values())
+            raise TabloopError(f"Run {self.log.id} works on {where}. Resume it there, or start a new run.")
 
     @property
     def has_loose_ends(self) -> bool:
@@ -50,10 +63,11 @@ class Committer:
             stage = await self._stage()
             if not stage.paths:
                 return recovered
+            await self.require_own_place()
             paths, branch = list(stage.paths), proposal["branch"] if proposal else None
             text = f"Committing {_files(paths)} to {branch or self.fs.branch}."
             announce = partial(self._announce, text, paths, proposal)
-            message = (message or "").strip() or self.suggested_message()
+            message = redact(message or "").strip() or self.suggested_message()
             commit = await stage.commit(message, branch=branch, on_intent=announce)
             await self._record(commit, paths)
             return commit

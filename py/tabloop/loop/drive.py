@@ -22,21 +22,26 @@ class Drive:
         """Set once the outcome is settled. From then on nothing interrupts the last write."""
         self.reader_is_waiting: asyncio.Event | None = None
         self._run_id = log.id
+        self._interrupted = False
         self.task = asyncio.ensure_future(work(self))
 
     def stop(self) -> None:
+        """May be called from anywhere: another thread, or a listener or tool of this very run."""
         if self.stopped or self.ending or self.task.done():
             return
         self.stopped = True
-        _winding_down[self._run_id] = self.task
-        self.task.add_done_callback(lambda _: _winding_down.pop(self._run_id, None))
-        if asyncio.current_task(self.task.get_loop()) is not self.task:
-            self.task.cancel()
+        self._wind_down()
+        self.task.get_loop().call_soon_threadsafe(self._interrupt)
+
+    def end(self) -> None:
+        self.ending = True
+        self._wind_down()
 
     async def pace(self) -> None:
         if self.reader_is_waiting and not self.stopped:
             await self.reader_is_waiting.wait()
         if self.stopped:
+            self._interrupted = True
             raise asyncio.CancelledError
 
     async def answer(self) -> str:
@@ -53,10 +58,20 @@ class Drive:
             raise
         return STOPPED_ANSWER if self.task.cancelled() else self.task.result()
 
+    def _interrupt(self) -> None:
+        # Only once, so that a tool's own cleaning up is not cut short.
+        if not (self._interrupted or self.ending):
+            self.task.cancel()
+
+    def _wind_down(self) -> None:
+        _winding_down[self._run_id] = self.task
+        self.task.add_done_callback(lambda _: _winding_down.pop(self._run_id, None))
+
 
 async def wound_down(run_id: str) -> None:
-    """A stopped drive still holds its run for a moment, to log the stop."""
-    if (task := _winding_down.get(run_id)) and task is not asyncio.current_task():
+    """A drive that was stopped or has ended holds its run a moment longer, to log that and to tidy up."""
+    task = _winding_down.get(run_id)
+    if task and not task.done() and task is not asyncio.current_task():
         await asyncio.wait([task])
 
 

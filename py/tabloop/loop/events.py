@@ -39,3 +39,8 @@ class Event(dict[str, Any]):
             return self[name]
         except KeyError:
             raise AttributeError(name) from None
+
+
+def encodable(text: str) -> str:
+    """Half a surrogate pair, as in an undecodable file name, would get every later request refused."""
+    return text.encode(errors="backslashreplace").decode()

@@ -9,14 +9,14 @@ from typing import Any
 
 from tabloop.errors import Busy, NotFound, StorageError
 from tabloop.fs import Stage
-from tabloop.hosts.secrets import redact
+from tabloop.hosts.secrets import redact, redact_piece
 from tabloop.hosts.store import FORMAT_VERSION, Store, newer_format
 from tabloop.loop.events import Event, EventType
 from tabloop.loop.state import RunState, Totals
 
 Listener = Callable[[Event], None]
 
-_CHANGES_SUMMARY = ("run_start", "approval", "commit", "run_end")
+_CHANGES_SUMMARY = ("run_start", "model_reply", "approval", "commit", "run_end")
 _UNREADABLE: dict[str, Any] = {
     "status": "failed",
     "started": 0,
@@ -36,6 +36,8 @@ class RunLog:
         """Once set, what changes in it is stored in the same transaction as the next event."""
         self.listeners: list[Listener] = []
         self._unsaved: list[tuple[Event, bytes]] = []
+        self._withheld: tuple[str | None, str, str] = (None, "", "")
+        """The parent, kind and text of the end of the last delta, if a key may begin there."""
         self._saving = asyncio.Lock()
         self._locking = asyncio.Lock()
         self._lock = AsyncExitStack()
@@ -43,13 +45,15 @@ class RunLog:
 
     def add(self, type: EventType, data: dict[str, Any], parent: str | None = None) -> None:
         """Append an event. Nothing may act on it until `save` has returned."""
+        self._release_withheld()
         event = self._event(type, data, parent)
         text = json.dumps(event, default=str)
-        if (clean := redact(text)) != text:
-            event = Event(json.loads(clean))
+        if (clean := redact(text)) != text or "NaN" in text or "Infinity" in text:
+            event = Event(json.loads(clean, parse_constant=lambda _: None))  # JSON has no such numbers.
+            text = json.dumps(event)
         self.events.append(event)
         self.state.apply(event)
-        self._unsaved.append((event, clean.encode()))
+        self._unsaved.append((event, text.encode()))
 
     def notice(self, kind: str, text: str, **more: Any) -> None:
         self.add("notice", {"kind": kind, "text": text, **more})
@@ -61,7 +65,7 @@ class RunLog:
             writes: dict[str, bytes | None] = {self._key(event["seq"]): text for event, text in batch}
             writes |= {f"staged/{self.id}/{name}": record for name, record in records.items()}
             if records or any(event["type"] in _CHANGES_SUMMARY for event, _ in batch):
-                writes[f"runs/{self.id}"] = json.dumps(self._summary()).encode()
+                writes[f"runs/{self.id}"] = json.dumps(await self._summary()).encode()
             if writes:
                 await self.store.write(writes)
             del self._unsaved[: len(batch)]
@@ -75,9 +79,24 @@ class RunLog:
         if self.listeners:
             self.announce(self._event(type, data | {"text": redact(data["text"])}, parent))
 
+    def stream(self, parent: str | None, kind: str, text: str) -> None:
+        """Show a piece of a reply. A key that is split between pieces is hidden all the same."""
+        if not self.listeners:
+            return
+        if self._withheld[:2] != (parent, kind):
+            self._release_withheld()
+        text, rest = redact_piece(self._withheld[2] + text)
+        self._withheld = (parent, kind, rest)
+        if text:
+            self.show("delta", {"kind": kind, "text": text}, parent)
+
     def announce(self, event: Event) -> None:
         for listener in tuple(self.listeners):
-            listener(event)
+            try:
+                listener(event)
+            except Exception as error:  # Raised here, it would pass for the model's or a tool's failure.
+                report = {"message": f"A listener of run {self.id} failed", "exception": error}
+                asyncio.get_running_loop().call_exception_handler(report)
 
     async def load(self) -> None:
         stored = await self.store.scan(f"events/{self.id}/")
@@ -96,10 +115,9 @@ class RunLog:
 
     async def catch_up(self) -> None:
         """Take up what another tab or process has added since this one looked."""
-        if not self._holders:
-            [unseen] = await self.store.get([self._key(len(self.events) - len(self._unsaved))])
-            if unseen is not None:
-                await self.load()
+        async with self._locking:
+            if not self._holders:
+                await self._catch_up()
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
@@ -108,7 +126,7 @@ class RunLog:
             async with self._locking:
                 if not self._holders:
                     await self._acquire()
-                    await self.catch_up()
+                    await self._catch_up()
                 self._holders += 1
             try:
                 yield
@@ -126,6 +144,18 @@ class RunLog:
             await asyncio.sleep(0.1)  # `is_held` takes the lock for an instant, to look.
             await self._lock.enter_async_context(_lock(self.store, self.id))
 
+    async def _catch_up(self) -> None:
+        saved = len(self.events) - len(self._unsaved)
+        last, unseen = await self.store.get([self._key(saved - 1), self._key(saved)])
+        deleted = saved and last is None
+        if unseen is not None or deleted:
+            await self.load()
+
+    def _release_withheld(self) -> None:
+        (parent, kind, text), self._withheld = self._withheld, (None, "", "")
+        if text:
+            self.show("delta", {"kind": kind, "text": text}, parent)
+
     def _event(self, type: EventType, data: dict[str, Any], parent: str | None) -> Event:
         event = Event(
             v=FORMAT_VERSION, run=self.id, seq=len(self.events), time=time.time(), type=type, data=data
@@ -137,7 +167,12 @@ class RunLog:
     def _key(self, seq: int) -> str:
         return f"events/{self.id}/{seq:08}"
 
-    def _summary(self) -> dict[str, Any]:
+    async def _summary(self) -> dict[str, Any]:
+        if self.stage:
+            staged = len(self.stage.paths)
+        else:  # Not opened, as when the repository cannot be reached, and so as it was.
+            [before] = await self.store.get([f"runs/{self.id}"])
+            staged = _listed(self.id, before)["staged"] if before else 0
         return {
             "v": FORMAT_VERSION,
             "id": self.id,
@@ -146,7 +181,7 @@ class RunLog:
             "started": self.events[0].time,
             "updated": self.events[-1].time,
             "place": self.state.setup["place"],
-            "staged": len(self.stage.paths) if self.stage is not None else 0,
+            "staged": staged,
             "totals": self.state.totals.as_json(),
         }
 
@@ -156,10 +191,7 @@ async def list_runs(store: Store) -> list[dict[str, Any]]:
     runs = []
     for key, text in (await store.scan("runs/")).items():
         run_id = key.removeprefix("runs/")
-        try:
-            run = _decode(text, run_id)
-        except StorageError as error:  # One unreadable run must not hide the others.
-            run = _UNREADABLE | {"id": run_id, "goal": str(error)}
+        run = _listed(run_id, text)
         if run["status"] == "running" and not await is_held(store, run_id):
             run["status"] = "stopped"
         runs.append(run)
@@ -185,6 +217,13 @@ async def delete_run(store: Store, run_id: str) -> None:
 
 def _lock(store: Store, run_id: str) -> AbstractAsyncContextManager[None]:
     return store.lock(f"run {run_id}")
+
+
+def _listed(run_id: str, summary: bytes) -> dict[str, Any]:
+    try:
+        return _decode(summary, run_id)
+    except StorageError as error:  # One unreadable run must not hide the others.
+        return _UNREADABLE | {"id": run_id, "goal": str(error)}
 
 
 def _decode(text: bytes, run_id: str) -> dict[str, Any]:

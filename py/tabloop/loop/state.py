@@ -44,6 +44,7 @@ class RunState:
         self.totals = Totals()
         self.conversations: defaultdict[str | None, Conversation] = defaultdict(Conversation)
         """The run's own under None, and each sub-agent's under the id of its `task` call."""
+        self.call_ids: set[str] = set()
         self.always_allowed: set[str] = set()
         self.approvals: list[Data] = []
         """The questions and answers of calls that are still open."""
@@ -65,6 +66,7 @@ class RunState:
         self._last_time = event["time"]
         match event["type"]:
             case "model_reply":
+                self.call_ids.update(call["id"] for call in data["calls"])
                 self.totals.steps += 1
                 self.totals.charge(data)
             case "tool_result" if self.approvals:

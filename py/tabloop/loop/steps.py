@@ -6,7 +6,7 @@ needs comes out of that log, so a run that was killed anywhere goes on by callin
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from tabloop.loop.actions import act
@@ -15,6 +15,7 @@ from tabloop.loop.events import Status
 from tabloop.loop.limits import LIMIT_ANSWERS, limit_reached, warn_of_trouble
 from tabloop.loop.run import Run
 from tabloop.models.base import ContextOverflow, Prompt
+from tabloop.models.calls import new_call_id
 
 
 @dataclass(frozen=True)
@@ -65,16 +66,16 @@ async def _ask(run: Run) -> None:
     model, log = run.options.model, run.log
     prompt = Prompt(run.system, run.conversation.messages, list(run.tools.values()))
     heard, began = len(log.events), time.monotonic()
-    reply = await model.reply(
-        prompt, lambda kind, text: log.show("delta", {"kind": kind, "text": text}, run.parent)
-    )
+    reply = await model.reply(prompt, partial(log.stream, run.parent))
+    # Some servers number their calls from zero, and a model remembers only the ids that it has seen.
+    calls = [replace(c, id=new_call_id()) if c.id in log.state.call_ids else c for c in reply.calls]
     await run.record(
         "model_reply",
         step=log.state.totals.steps + 1,
         model=model.name,
         text=reply.text,
         thought=reply.thought,
-        calls=[dict(vars(call)) for call in reply.calls],
+        calls=[dict(vars(call)) for call in calls],
         correction=reply.correction,
         usage=dict(vars(reply.usage)),
         seconds=round(time.monotonic() - began, 3),

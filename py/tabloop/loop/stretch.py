@@ -17,8 +17,6 @@ from tabloop.loop.run import Options, Run
 from tabloop.loop.steps import Ending, pursue
 from tabloop.tools.base import Tool
 
-_SAME_PLACE = ("owner", "repo", "path", "branch")
-
 
 class Stretch:
     def __init__(self, options: Options, log: RunLog, committer: Committer | None) -> None:
@@ -34,7 +32,9 @@ class Stretch:
             if self.log.state.status == "done" and answer is not None and not drive.messages:
                 if self.committer:
                     await self.committer.tie_loose_ends()
-                return answer
+                if not drive.messages:  # One may have come meanwhile.
+                    drive.end()
+                    return answer
             try:
                 ending = await self._work(await self._prepare(drive, stack))
             except asyncio.CancelledError:
@@ -80,11 +80,9 @@ class Stretch:
         self.tools |= {tool.name: tool for tool in tools if wanted is None or wanted(tool)}
 
     async def _open_repository(self, committer: Committer, stack: AsyncExitStack) -> None:
-        home, began_in = committer.home, self.log.state.setup.get("place") or {}
+        home = committer.home
         await home.refresh()
-        if any(began_in[key] != home.location.get(key) for key in _SAME_PLACE if key in began_in):
-            place = "/".join(began_in[key] for key in _SAME_PLACE if key in began_in)
-            raise TabloopError(f"Run {self.log.id} works on {place}. Resume it there, or start a new run.")
+        await committer.require_own_place()
         await committer.tie_loose_ends()
         stage = await committer.stage()
         stack.enter_context(home.staging(stage))  # The user's own tools hold this one.
@@ -122,7 +120,7 @@ class Stretch:
             await self.committer.commit()
 
     async def _end(self, drive: Drive, ending: Ending, error: Exception | None = None) -> None:
-        drive.ending = True
+        drive.end()
         if not self.begun:  # What the user typed is kept even if the repository never opened.
             self._begin(drive)
         totals = self.log.state.totals.as_json()

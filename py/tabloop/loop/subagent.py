@@ -5,6 +5,7 @@ from dataclasses import replace
 from tabloop.errors import TabloopError
 from tabloop.loop.actions import RunFailure, current_call
 from tabloop.loop.steps import pursue
+from tabloop.models.base import ContextOverflow
 from tabloop.tools.decorator import tool
 
 _PARENTS_ONLY = ("task", "todo_write")
@@ -21,6 +22,8 @@ async def task(goal: str) -> str:
         if not run.conversation.messages:
             await run.record("user_message", text=goal)
         return (await pursue(run)).answer or ""
-    except TabloopError as error:
+    except ContextOverflow:
+        raise TabloopError("The job outgrew the sub-agent's context. Give it a smaller one.") from None
+    except Exception as error:
         # The parent would meet the same spent quota or bad key. Left open, this call can be resumed.
         raise RunFailure(error) from None

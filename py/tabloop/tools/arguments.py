@@ -20,8 +20,15 @@ def did_you_mean(name: str, known: Collection[str]) -> str:
 
 def checked_arguments(tool: Tool, params: dict[str, Any]) -> dict[str, Any]:
     """A copy of `params` that fits the tool's schema."""
-    arguments: dict[str, Any] = _conform(params, tool.schema)
-    if problem := _wrong_names(tool, arguments) or _wrong_values(tool, arguments):
+    try:
+        arguments: dict[str, Any] = _conform(params, tool.schema)
+        problem = _wrong_names(tool, arguments) or _wrong_values(tool, arguments)
+    except Exception as error:  # The validator meets a faulty schema with errors of every type.
+        raise TabloopError(
+            f"{tool.name} cannot be used, because its schema is not valid JSON Schema ({error}). "
+            "No other arguments will help: tell the user."
+        ) from error
+    if problem:
         required = tool.schema.get("required", ())
         names = (name if name in required else f"{name}?" for name in tool.schema.get("properties", ()))
         raise TabloopError(f"{problem} Call it again as {tool.name}({', '.join(names)}).")
@@ -29,12 +36,14 @@ def checked_arguments(tool: Tool, params: dict[str, Any]) -> dict[str, Any]:
 
 
 def _conform(value: Any, schema: Any) -> Any:
-    """Undo two habits of models: JSON encoded twice, and null for an argument that they mean to leave out."""
+    """Undo habits of models: JSON encoded twice, 2.0 for 2, and null for what they mean to leave out."""
     schema = schema if isinstance(schema, dict) else {}
     if isinstance(value, str) and (wanted := _DECODED_TYPES.get(str(schema.get("type")))):
         with suppress(ValueError, RecursionError):
             if isinstance(decoded := json.loads(value), wanted):  # type: ignore[arg-type]
                 value = decoded
+    if isinstance(value, float) and value.is_integer() and schema.get("type") == "integer":
+        return int(value)
     if isinstance(value, list):
         return [_conform(item, schema.get("items")) for item in value]
     if isinstance(value, dict):
@@ -78,7 +87,7 @@ def _validator(schema: str) -> Callable[[Any], Any]:
     import fastjsonschema
 
     def refuse(url: str) -> None:
-        raise TabloopError(f"The tool's schema refers to {url}. Put that definition in the schema itself.")
+        raise ValueError(f"it refers to {url}, and must hold that definition itself")
 
     handlers = dict.fromkeys(("http", "https", "file", "ftp"), refuse)
     validator: Callable[[Any], Any] = fastjsonschema.compile(json.loads(schema), handlers, use_formats=False)

@@ -1,5 +1,6 @@
 """What a tool is."""
 
+import json
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
@@ -27,12 +28,19 @@ class Tool:
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name):
             raise TabloopError("A tool needs a name.")
-        if not isinstance(self.schema, dict):
+        if not _is_json_object(self.schema):
             raise TabloopError(
                 f'The schema of {self.name} must be a JSON Schema, such as {{"type": "object"}}.'
             )
         if not callable(self.execute):
             raise TabloopError(f"The execute of {self.name} must be a function that takes the parameters.")
+
+
+def _is_json_object(value: object) -> bool:
+    try:
+        return json.dumps(value).startswith("{")
+    except (TypeError, ValueError, RecursionError):
+        return False
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,8 @@ def _schema(hint: Any, keep_null: bool = True) -> dict[str, Any]:
     if kind in _JSON_TYPES:
         return {"type": _JSON_TYPES[kind]}
     if kind is Literal:
-        return _schema(type(args[0])) | {"enum": list(args)}
+        kinds = {type(arg) for arg in args}
+        return (_schema(kinds.pop()) if len(kinds) == 1 else {}) | {"enum": list(args)}
     if kind in (Union, types.UnionType):
         options = [_schema(arg) for arg in args if keep_null or arg is not type(None)]
         return options[0] if len(options) == 1 else {"anyOf": options}

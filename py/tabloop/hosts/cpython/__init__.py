@@ -10,7 +10,7 @@ import platformdirs
 from tabloop.hosts.cpython.store import SqliteStore
 from tabloop.hosts.cpython.transport import HttpxTransport
 from tabloop.hosts.sandbox import Sandbox
-from tabloop.hosts.secrets import guard
+from tabloop.hosts.secrets import guard_variables
 
 
 def config_folder() -> Path:
@@ -25,9 +25,7 @@ class CPythonHost:
     def __init__(self) -> None:
         self.environment: Mapping[str, str] = os.environ
         self.transport = HttpxTransport()
-        for name, value in os.environ.items():
-            if name == "GITHUB_TOKEN" or name.endswith("_API_KEY"):
-                guard(value.strip())  # Also those that this run does not use: a file may quote them.
+        guard_variables(os.environ)
 
     @cached_property
     def store(self) -> SqliteStore:

@@ -1,0 +1,145 @@
+"""Stopping, sending and watching at awkward moments."""
+
+import asyncio
+import sys
+from contextlib import asynccontextmanager
+from itertools import count
+
+import pytest
+
+from tabloop import AgentLoop, AgentLoopGitHub, MemoryStore, NotFound, Tool
+from tabloop.loop.log import delete_run, list_runs
+from tabloop.models import ScriptedModel
+from tests.core.scripts import action, answer, logged, results
+from tests.core.workspace import contents, workspace
+
+
+class SlowStore(MemoryStore):
+    """Gives other tasks a turn around each read and write, as IndexedDB does."""
+
+    async def get(self, keys):
+        await asyncio.sleep(0)
+        return await super().get(keys)
+
+    async def write(self, writes, *, durable=True):
+        await asyncio.sleep(0)
+        await super().write(writes)
+        await asyncio.sleep(0)
+
+
+class ByTurn(ScriptedModel):
+    """Chooses its reply by the length of the history, so that it can be asked the same thing again."""
+
+    async def reply(self, prompt, on_delta):
+        await asyncio.sleep(0)
+        turn = sum(hasattr(message, "calls") for message in prompt.messages)
+        return await ScriptedModel(self._replies[turn:]).reply(prompt, on_delta)
+
+
+def loop(replies, tools=(), **options):
+    return AgentLoop("the goal", tools, model=ScriptedModel(replies), store=MemoryStore(), **options)
+
+
+async def test_leaving_at_any_event_runs_each_tool_exactly_once():
+    for last in range(12):
+        ran, store = [], MemoryStore()
+        tools = [Tool("act", "", {}, ran.append)]
+        model = ByTurn([action("act", n=1) + action("act", n=2), answer()])
+        agent = AgentLoop("the goal", tools, model=model, store=store)
+        async for event in agent.events():
+            if event.seq >= last:
+                break
+        assert await (await AgentLoop.resume(agent.id, tools, model=model, store=store)).run() == "done"
+        assert ran == [{"n": 1}, {"n": 2}]
+
+
+@pytest.mark.parametrize("mode", ["end", "each"])
+async def test_a_stop_at_any_await_leaves_a_run_that_commits_what_it_was_told_it_wrote(mode):
+    replies = [
+        action("fs_write", path="a", content="1") + action("fs_write", path="b", content="2"),
+        answer(),
+    ]
+    for turns in count(1):
+        store = SlowStore()
+        fs = workspace({"old": ""}, store)
+        agent = AgentLoopGitHub("Write", fs=fs, model=ByTurn(replies), store=store, commit=mode, toolboxes=())
+        running = asyncio.ensure_future(agent.run())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        agent.stop()
+        if await running == "done":
+            break
+        if not agent.log:
+            continue
+        again = await AgentLoop.resume(agent.id, fs=fs, model=agent.model, store=store, toolboxes=())
+        assert await again.run() == "done"
+        outcomes = zip("ab", logged(again, "tool_result"), strict=True)
+        written = [path for path, result in outcomes if not result["is_error"]]
+        assert sorted(await contents(again.fs)) == [*written, "old"]
+        assert [path for commit in logged(again, "commit") for path in commit["paths"]] == written
+        assert [(run["status"], run["staged"]) for run in await list_runs(store)] == [("done", 0)]
+    assert turns > 20
+
+
+async def test_a_listener_can_stop_the_request_that_it_hears():
+    class Endless(ScriptedModel):
+        async def reply(self, prompt, on_delta):
+            on_delta("text", "Well,")
+            await asyncio.Event().wait()
+
+    agent = AgentLoop("the goal", [], model=Endless([]), store=MemoryStore())
+    agent.watch(lambda event: event.type == "delta" and agent.stop())
+    async with asyncio.timeout(10):
+        assert (await agent.run()).startswith("Error: Stopped")
+
+
+async def test_a_listener_that_raises_is_reported_and_the_run_goes_on(monkeypatch):
+    reports, agent = [], loop([answer()])
+    monkeypatch.setattr(asyncio.get_running_loop(), "call_exception_handler", reports.append)
+    agent.watch(lambda event: event.data["no such field"])
+    assert await agent.run() == "done"
+    assert isinstance(reports[0]["exception"], KeyError)
+
+
+async def test_a_tool_that_exits_or_awaits_something_cancelled_has_only_failed():
+    async def let_down(params):
+        future = asyncio.Future()
+        future.cancel()
+        await future
+
+    tools = [Tool("let_down", "", {}, let_down), Tool("quit", "", {}, lambda params: sys.exit(2))]
+    agent = loop([action("let_down"), action("quit"), answer()], tools)
+    assert await agent.run() == "done"
+    assert [result[:7] for result in results(agent)] == ["Error: "] * 2
+
+
+async def test_two_messages_sent_while_a_stop_takes_hold_are_both_heard():
+    agent = loop([answer()])
+    async for _ in agent.events():
+        break
+    assert await asyncio.gather(agent.send("one"), agent.send("two")) == ["done", "done"]
+    assert [message.text for message in agent.model.prompts[0].messages] == ["the goal", "one", "two"]
+
+
+async def test_a_run_can_be_taken_up_at_its_last_event_while_its_tools_still_close():
+    @asynccontextmanager
+    async def slow_to_close(warn):
+        yield []
+        await asyncio.sleep(0.3)
+
+    store, model = MemoryStore(), ScriptedModel([answer("one"), answer("two")])
+    agent = AgentLoop("the goal", [], model=model, store=store, toolboxes=[slow_to_close])
+    async for event in agent.events():
+        if event.type == "run_end":
+            break
+    assert await (await AgentLoop.resume(agent.id, [], model=model, store=store)).send("more") == "two"
+
+
+async def test_a_run_that_was_deleted_elsewhere_is_not_brought_back_in_part():
+    store = MemoryStore()
+    agent = AgentLoop("the goal", [], model=ScriptedModel([answer(), answer()]), store=store)
+    await agent.run()
+    await delete_run(store, agent.id)
+    with pytest.raises(NotFound):
+        await agent.send("more")
+    assert await store.scan("") == {}
