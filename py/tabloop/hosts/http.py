@@ -1,13 +1,14 @@
 """HTTP for the core: a transport that each host supplies, and a client that binds a key to one origin."""
 
 import json
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 from urllib.parse import urljoin, urlsplit
 
-from tabloop.errors import TabloopError, Transient
+from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
 from tabloop.hosts.secrets import guard, redact
 
@@ -100,8 +101,16 @@ def origin_of(url: str) -> str:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
+    """In seconds. The header holds a number or a date."""
     value = headers.get("retry-after", "").strip()
-    return float(value) if value.replace(".", "", 1).isdecimal() else None
+    if value.replace(".", "", 1).isdecimal():
+        return float(value)
+    from email.utils import parsedate_to_datetime
+
+    try:
+        return max(0, parsedate_to_datetime(value).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None
 
 
 class Http:
@@ -162,7 +171,7 @@ class Http:
                         f"{self.origin} redirects to {origin_of(request.url)}. If you trust it, use it."
                     )
                 request = replace(request, headers={})
-        raise Transient(f"{self.origin} redirects in a circle. Check the address.")
+        raise TabloopError(f"{self.origin} redirects in a circle. Check the address.")
 
     def _with_key(self, request: Request) -> Request:
         if origin_of(request.url) != self.origin or not self._key:

@@ -57,6 +57,7 @@ class _TextReader(HTMLParser):
 
     def handle_endtag(self, tag: str) -> None:
         self._unseen_depth = max(0, self._unseen_depth - (tag in self.UNSEEN))
+        self.pieces.append("\n" if self.BLOCKS.fullmatch(tag) else "")
 
     def handle_data(self, data: str) -> None:
         if not self._unseen_depth:

@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+import threading
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import cached_property
@@ -18,6 +19,7 @@ _IN_PREFIX = "key >= ?1 AND key < ?1 || char(0x10FFFF)"
 class SqliteStore:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._turn = threading.Lock()
 
     async def get(self, keys: Sequence[str]) -> list[bytes | None]:
         with self._explained():
@@ -77,7 +79,8 @@ class SqliteStore:
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
-            yield
+            with self._turn:  # Threads share the connection, and with it any open transaction.
+                yield
         except (sqlite3.Error, OSError) as error:
             raise StorageError(
                 f"Cannot use {self.path}: {error}. Check its permissions and the free space; "

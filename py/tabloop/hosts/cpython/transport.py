@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx2
 
@@ -50,7 +51,12 @@ class HttpxTransport:
 
     async def _pool_lifetime(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[httpx2.AsyncClient]:
         """A generator, because asyncio closes those as it shuts a loop down and offers no other hook."""
-        client = httpx2.AsyncClient(headers={"User-Agent": "tabloop"})
+        # A session cookie stands for a key, and would go with every request to that host, on any port.
+        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=()))
+        try:
+            client = httpx2.AsyncClient(headers={"User-Agent": "tabloop"}, cookies=no_cookies)
+        except (ImportError, ValueError, httpx2.InvalidURL) as error:
+            raise TabloopError(f"Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY: {error}") from None
         try:
             yield client
         finally:

@@ -1,0 +1,32 @@
+"""Programs that use threads, such as web servers and desktop apps."""
+
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from tabloop import AgentLoop, Tool
+from tabloop.hosts import current_host
+from tabloop.models import ScriptedModel
+from tests.core.scripts import action
+
+
+def test_threads_share_the_store():
+    store = current_host().store
+
+    async def fill(name):
+        for number in range(100):
+            await store.write({f"{name}/{number}/{side}": b"" for side in "ab"}, durable=False)
+        return len(await store.scan(f"{name}/"))
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(lambda name: asyncio.run(fill(name)), "wxyz")) == [200] * 4
+
+
+async def test_another_thread_can_stop_a_run():
+    async def hang(params):
+        threading.Timer(0.05, agent.stop).start()
+        await asyncio.Event().wait()
+
+    agent = AgentLoop("the goal", [Tool("hang", "", {}, hang)], model=ScriptedModel([action("hang")]))
+    async with asyncio.timeout(20):
+        assert (await agent.run()).startswith("Error: Stopped")
