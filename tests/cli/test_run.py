@@ -3,11 +3,14 @@
 import json
 import signal
 import sqlite3
+import sys
 
 import pytest
 
-from tabloop.cli import COMMANDS, main
+from tabloop import AgentLoop, AgentLoopGitHub, GitHubFileSystem, TabloopError
+from tabloop.cli import COMMANDS, main, progress
 from tabloop.hosts.cpython import data_folder
+from tabloop.models import ScriptedModel
 from tests.cli.terminal import started, tabloop
 from tests.core.scripts import action, answer
 from tests.standins.model import DAILY_QUOTA, KEY, Fail, Hold
@@ -123,6 +126,66 @@ def test_planted_keys_appear_nowhere_and_go_only_to_their_own_hosts(repo, github
     assert [key for key in (token, KEY, unused) if key in repr(places)] == []
     assert KEY not in repr([request.headers for request in github.requests])
     assert token not in repr([request.headers for request in model_server.requests])
+
+
+def test_an_unused_key_from_a_settings_file_is_hidden_too(repo, model_server, tmp_path):
+    (tmp_path / "keys.env").write_text("OPENAI_API_KEY=key-from-a-file-0123456789\n")
+    model_server.script(answer())
+    goal = "Is key-from-a-file-0123456789 mine?"
+    assert main(["run", goal, "--repo", repo.name, "--env-file", str(tmp_path / "keys.env")]) == 0
+    assert "Is [hidden key] mine?" in json.dumps(model_server.requests[0].body)
+
+
+def test_a_terminal_sees_the_answer_once_and_again_on_resume(repo, model_server, capsys, monkeypatch):
+    monkeypatch.setattr(progress, "console", progress.Console(stderr=True, force_terminal=True))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    model_server.script(answer("Yes"))
+    assert main(["run", "Well?", "--repo", repo.name]) == 0
+    streamed = capsys.readouterr()
+    assert (streamed.out, "Yes" in streamed.err) == ("", True)
+    assert main(["resume", only_run()["id"]]) == 0
+    assert capsys.readouterr().out == "Yes\n"
+
+
+def test_another_model_of_the_same_provider_is_asked_on_the_same_server(model_server, tmp_path, monkeypatch):
+    model_server.key = None
+    model_server.script(answer(), answer())
+    monkeypatch.setenv("TABLOOP_BASE_URL", f"{model_server.url}/not-this-one")
+    flags = ["--model", "openai-chat:small", "--base-url", f"{model_server.url}/v1"]
+    assert main(["run", "Look", "--dir", str(tmp_path), *flags]) == 0
+    assert main(["resume", only_run()["id"], "--model", "openai-chat:large", "Look again"]) == 0
+    assert [request.path for request in model_server.requests] == ["/v1/chat/completions"] * 2
+    assert model_server.requests[1].model == "large"
+
+
+def test_a_reader_that_leaves_stops_the_run_quietly(repo, model_server):
+    model_server.script(hold := Hold(EDIT), answer())
+    with started("run", "Edit it", "--repo", repo.name, "--yes", "--json") as process:
+        assert hold.reached.wait(60)
+        process.stdout.close()
+        hold.release.set()
+        complaints = process.communicate(timeout=60)[1]
+    assert "pipe" not in complaints.lower()
+    assert (process.returncode, only_run()["status"]) == (1, "stopped")
+
+
+def test_an_answer_that_the_console_cannot_encode_is_still_printed(repo, model_server):
+    model_server.script(answer("Done ✓"))
+    result = tabloop("run", "Look", "--repo", repo.name, env={"PYTHONIOENCODING": "ascii"})
+    assert result.stdout == "Done \\u2713\n"
+
+
+async def test_a_run_that_is_resumed_in_the_wrong_place_commits_nothing_there(repo, github):
+    model, elsewhere = (
+        ScriptedModel([EDIT, answer()]),
+        github.create_repo({"a.txt": "one\n"}, name="owner/other"),
+    )
+    agent = AgentLoopGitHub("Edit it", model=model, commit="review")
+    await agent.run()
+    again = await AgentLoop.resume(agent.id, fs=GitHubFileSystem(elsewhere.config()))
+    with pytest.raises(TabloopError, match=f"works on {repo.name}"):
+        await again.commit()
+    assert elsewhere.files() == {"a.txt": b"one\n"}
 
 
 def test_a_store_from_a_newer_release_is_refused_and_left_alone(capsys):

@@ -18,6 +18,8 @@ from http.server import BaseHTTPRequestHandler
 
 from tabloop.models import get_model
 from tabloop.models.providers import PROVIDERS
+from tests.core.scripts import action as action
+from tests.core.scripts import answer as answer
 from tests.standins.model_formats import anthropic, gemini, openai_chat, openai_responses
 from tests.standins.model_formats.common import Refusal, Request, Turn
 from tests.support import serving
@@ -25,14 +27,6 @@ from tests.support import serving
 KEY = "planted-model-key-0123456789"
 MODEL = "test-model"
 FORMATS = (gemini, anthropic, openai_responses, openai_chat)
-
-
-def action(tool, **params):
-    return f"<action>{json.dumps({'tool': tool, 'params': params})}</action>"
-
-
-def answer(text):
-    return f"<final_answer>{text}</final_answer>"
 
 
 @dataclass

@@ -3,6 +3,8 @@
 import argparse
 import asyncio
 import inspect
+import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -40,12 +42,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         f"tabloop {name}", description=command.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     command.configure(parser)
-    args = parser.parse_args(arguments[1:])
+    # Intermixed parsing lets a flag come before an optional positional, but can lose a `--`.
+    args = (parser.parse_args if "--" in arguments else parser.parse_intermixed_args)(arguments[1:])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # An emoji must not fail a run on an old console.
     try:
         outcome = command.main(args)
-        return int(asyncio.run(outcome) if inspect.iscoroutine(outcome) else outcome)
+        status = int(asyncio.run(outcome) if inspect.iscoroutine(outcome) else outcome)
+        sys.stdout.flush()
+        return status
     except argparse.ArgumentTypeError as error:
         parser.error(str(error))
+    except BrokenPipeError:  # The reader has had enough, as `head` does. Keep the last flush quiet too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (TabloopError, OSError) as error:
         print(f"tabloop: {redact(str(error))}", file=sys.stderr)
         return 1

@@ -30,6 +30,7 @@ class Progress:
     """Call it with each event."""
 
     def __init__(self) -> None:
+        self.streamed_answer: str | None = None
         self._streaming: str | None = None
 
     def __call__(self, event: Event) -> None:
@@ -38,7 +39,9 @@ class Progress:
             self._stream(data["kind"], data["text"])
             return
         streamed = self._end_stream()
-        if event.type == "model_reply" and not streamed and data["thought"]:
+        if event.type == "model_reply" and streamed:
+            self.streamed_answer = data["text"]
+        elif event.type == "model_reply" and data["thought"]:
             say(indent + data["thought"], "dim")
         for text, style in _lines(event):
             say(indent + text, style)

@@ -105,7 +105,6 @@ async def settle(agent: AgentLoopGitHub, conflict: Conflict) -> None:
             (await ask("Keep [o]urs, keep [t]heirs, or [N]either for now:")).lower() if interactive() else ""
         )
         if choice not in sides:
-            say(f"The changes are kept: `tabloop resume {agent.id}` asks again.", "yellow")
             raise conflict
         await agent.resolve(file.path, sides[choice])
 

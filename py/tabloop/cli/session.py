@@ -3,11 +3,12 @@
 import argparse
 import json
 import sys
+from functools import partial
 from typing import Any
 
 from tabloop.cli import options, questions
-from tabloop.cli.progress import Progress, console, printable, say
-from tabloop.errors import Conflict
+from tabloop.cli.progress import Progress, printable, say
+from tabloop.errors import Conflict, TabloopError
 from tabloop.loop.agent import AgentLoop
 from tabloop.loop.events import Event
 from tabloop.loop.github import AgentLoopGitHub
@@ -29,29 +30,53 @@ def agent_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 async def see_through(agent: AgentLoop, args: argparse.Namespace, message: str | None = None) -> int:
-    agent.watch(_print_json if args.json else Progress())
+    progress = Progress()
+    agent.watch(partial(_print_json, agent) if args.json else progress)
     try:
-        await _drive(agent, message, args)
+        answer = await _answer(agent, message)
+        # Where both streams go to the terminal, a fresh answer has been seen arriving.
+        if not (args.json or (sys.stdout.isatty() and progress.streamed_answer == answer)):
+            print(printable(answer), flush=True)
     finally:
         if agent.log and agent.status != "done":
-            say(f"The run and its changes are kept. Go on with: tabloop resume {agent.id}", "yellow")
-    return 0 if agent.status == "done" else 1
-
-
-async def _drive(agent: AgentLoop, message: str | None, args: argparse.Namespace) -> None:
-    try:
-        answer = await (agent.send(message) if message else agent.run())
-        # A terminal has already seen a fresh answer stream in.
-        if not args.json and not (console.is_terminal and sys.stdout.isatty() and agent.status == "done"):
-            print(printable(answer), flush=True)
-        if agent.status == "done" and isinstance(agent, AgentLoopGitHub):
-            await (agent.commit() if args.yes else questions.review(agent))
-    except Conflict as conflict:
-        if not isinstance(agent, AgentLoopGitHub):
+            _say_how_to_go_on(agent)
+    if agent.status != "done":
+        return 1
+    if isinstance(agent, AgentLoopGitHub):
+        try:
+            await _commit_or_ask(agent, args.yes)
+        except TabloopError:
+            _say_how_to_go_on(agent)
             raise
-        await questions.settle(agent, conflict)
-        await _drive(agent, None, args)
+    return 0
 
 
-def _print_json(event: Event) -> None:
-    print(json.dumps(event, default=str), flush=True)
+async def _answer(agent: AgentLoop, message: str | None) -> str:
+    while True:
+        try:
+            return await (agent.send(message) if message else agent.run())
+        except Conflict as conflict:
+            if not isinstance(agent, AgentLoopGitHub):
+                raise
+            await questions.settle(agent, conflict)
+            message = None
+
+
+async def _commit_or_ask(agent: AgentLoopGitHub, unasked: bool) -> None:
+    while True:
+        try:
+            await (agent.commit() if unasked else questions.review(agent))
+            return
+        except Conflict as conflict:
+            await questions.settle(agent, conflict)
+
+
+def _say_how_to_go_on(agent: AgentLoop) -> None:
+    say(f"The run and its changes are kept. Go on with: tabloop resume {agent.id}", "yellow")
+
+
+def _print_json(agent: AgentLoop, event: Event) -> None:
+    try:
+        print(json.dumps(event, default=str), flush=True)
+    except BrokenPipeError:
+        agent.stop()  # As when a program leaves `events()` early.

@@ -12,6 +12,7 @@ from tabloop.fs import GitHubFileSystem
 from tabloop.hosts import current_host
 from tabloop.loop.agent import AgentLoop
 from tabloop.loop.log import RunLog
+from tabloop.models.base import Model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,8 +37,18 @@ async def main(args: argparse.Namespace) -> int:
     if on_forge:
         # The user sent the token to this address when they began the run, with --api-url if need be.
         chosen["fs"] = GitHubFileSystem(current_host().saved_repository() | place)
-    if args.model is None and (args.base_url or args.protocol):
-        args.model, args.base_url = settings["model"], args.base_url or settings.get("base_url")
-    agent = await AgentLoop.resume(log.id, model=options.chosen_model(args) if args.model else None, **chosen)
+    agent = await AgentLoop.resume(log.id, model=_changed_model(args, settings), **chosen)
     agent.commit_mode = args.commit or agent.commit_mode
     return await session.see_through(agent, args, args.message)
+
+
+def _changed_model(args: argparse.Namespace, before: dict[str, str]) -> Model | None:
+    if not (args.model or args.base_url or args.protocol):
+        return None
+    args.model = args.model or before["model"]
+    # Another model of the same provider is on the same server, not at that provider's public address.
+    if args.model.partition(":")[0].strip().lower() == before["model"].partition(":")[0]:
+        args.base_url = args.base_url or before.get("base_url")
+    if args.model == before["model"]:
+        args.protocol = args.protocol or before.get("protocol")
+    return options.chosen_model(args)
