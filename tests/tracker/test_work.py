@@ -1,7 +1,9 @@
 """`tabloop work` between a real tracker and the GitHub stand-in."""
 
+import asyncio
 import json
 
+from tabloop.tracker.client import connect
 from tests.cli.terminal import tabloop
 from tests.core.scripts import action, answer
 from tests.standins.model import Fail
@@ -35,3 +37,24 @@ def test_a_worker_implements_passes_over_a_failure_and_then_reviews(tmp_path, gi
         tabloop("work", "--tracker", f"{server.url}/mcp", "--review", "--parallel", 2, env=env)
         assert [issue["status"] for issue in issues_in(file)] == ["created", "closed", "created"]
         assert "Needs a test." in issues_in(file)[2]["comments"][-1]["text"]
+
+
+def test_an_issue_that_is_closed_under_a_worker_does_not_end_it(tmp_path, github, model_server):
+    async def withdraw():
+        async with connect(server.url, None) as client:
+            await client.call(
+                "close_issue", issue_id=first["id"], resolution="rejected", comment="", agent="a"
+            )
+
+    def respond(request):
+        if issues_in(file)[0]["status"] == "in_progress":
+            asyncio.run(withdraw())
+        return answer() if request.turn else action("fs_write", path="fix.txt", content="fixed\n")
+
+    repo = github.create_repo({"README.md": "Hi\n"})
+    repo.ci, model_server.respond = repo.add_check, respond
+    file = issues_file(tmp_path, [first := stored_issue("Withdrawn"), stored_issue("Wanted")])
+    with tracker(file) as server:
+        result = tabloop("work", "--tracker", server.url, env=repo.environment() | model_server.environment())
+    assert "is rejected" in result.stdout
+    assert [issue["status"] for issue in issues_in(file)] == ["rejected", "completed"]

@@ -15,6 +15,10 @@ from tabloop.tools.mcp.http import HttpChannel
 from tabloop.tools.mcp.session import Session
 
 
+class Refused(TabloopError):
+    """The tracker understood, and said no."""
+
+
 class Tracker:
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -26,7 +30,7 @@ class Tracker:
         result = await retrying(partial(self._session.call_tool, tool, given, {}))
         text = "".join(block.get("text", "") for block in result.get("content", ()))
         if result.get("isError"):
-            raise TabloopError(f"The tracker refused {tool}: {text}")
+            raise Refused(f"The tracker refused {tool}: {text}")
         return json.loads(text) if text.startswith("{") else None
 
 

@@ -17,8 +17,8 @@ from tabloop.cli.progress import printable
 from tabloop.cli.settings import load_settings
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
-from tabloop.hosts.secrets import guard
-from tabloop.tracker.client import Tracker, connect
+from tabloop.hosts.secrets import guard, redact
+from tabloop.tracker.client import Refused, Tracker, connect
 from tabloop.tracker.records import CLASSIFICATIONS, Issue
 
 POLL_SECONDS = 5
@@ -42,7 +42,10 @@ async def main(args: argparse.Namespace) -> int:
     guard(token)
     async with connect(args.tracker, token) as tracker:
         worker = _Worker(tracker, flow, args)
-        await asyncio.gather(*(worker.work() for _ in range(args.parallel)))
+        # Each finishes its issue, and reports it, even if another has to give up.
+        ends = await asyncio.gather(*(worker.work() for _ in range(args.parallel)), return_exceptions=True)
+    if error := next(filter(None, ends), None):
+        raise error
     return 1 if worker.failed else 0
 
 
@@ -74,10 +77,10 @@ class _Worker:
                 return None
         # The tracker hands out the oldest, so the way past a failed issue is to hold it for a moment.
         tool, passed_over = "get_next_review_item" if self.args.review else "get_next_issue", []
-        issue: Issue | None
-        while (issue := await self.tracker.call(tool, agent=self.name, classification=kind)) and issue[
-            "id"
-        ] in self.failed:
+        while True:
+            issue: Issue | None = await self.tracker.call(tool, agent=self.name, classification=kind)
+            if issue is None or issue["id"] not in self.failed:
+                break
             passed_over.append(issue)
         for each in passed_over:
             await self._report(each, self._give_back, "Passed over, having failed here before.")
@@ -100,7 +103,7 @@ class _Worker:
         result = await implement_task(self.flow, **fields, comments=comments)
         if not result.success:
             raise TabloopError(f"{result.error}\n\n{result.pr_url or ''}".strip())
-        await self._report(issue, "complete_issue", f"{result.pr_url}\n\n{result.output}")
+        await self._report(issue, "complete_issue", f"{result.pr_url or ''}\n\n{result.output}".strip())
 
     async def _review(self, issue: Issue) -> None:
         result = await review_task(
@@ -114,5 +117,9 @@ class _Worker:
             await self._report(issue, "return_issue", result.output)
 
     async def _report(self, issue: Issue, tool: str, comment: str, **more: str) -> None:
-        moved = await self.tracker.call(tool, issue_id=issue["id"], comment=comment, agent=self.name, **more)
-        print(printable(f"{issue['title']} ({issue['id']}) is {moved['status']}: {comment}"), flush=True)
+        fields = {"issue_id": issue["id"], "comment": comment, "agent": self.name, **more}
+        try:
+            outcome = f"is {(await self.tracker.call(tool, **fields))['status']}"
+        except Refused as refusal:  # Someone closed it meanwhile, or the claim expired.
+            outcome = f"was left as it is ({refusal})"
+        print(printable(redact(f"{issue['title']} ({issue['id']}) {outcome}: {comment}")), flush=True)
