@@ -46,7 +46,8 @@ async function run(runtime, job, port) {
   python.setStdin({ stdin: () => null });
   const main = guest.get("in_frame");
   // Where the browser can suspend WebAssembly, this call lets asyncio.run block.
-  const start = async () => ("Suspending" in WebAssembly ? main.callPromising(job.payload) : main(job.payload));
+  const start = async () =>
+    "Suspending" in WebAssembly ? main.callPromising(job.payload) : main(job.payload);
   port.postMessage(await start().finally(() => output.flush()));
 }
 
