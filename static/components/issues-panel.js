@@ -10,7 +10,10 @@ import { fill, h } from "../ui/dom.js";
 
 const STYLES = ["../run/transcript.css", "../review/changes.css", "../review/diff.css", "./issues-panel.css"];
 
-/** The saved repository's open issues. Fires `run-selected` when the user wants to see an issue's run. */
+/**
+ * The saved repository's open issues. Fires `run-selected` when the user wants to see an issue's run, and
+ * `runs-changed` when a step has ended.
+ */
 export class IssuesPanel extends Component {
   /** By address. @type {Map<string, IssueRow>} */
   #rows = new Map();
@@ -107,8 +110,7 @@ export class IssuesPanel extends Component {
    * @param {Issue} issue
    */
   #rowFor(place, issue) {
-    const row =
-      this.#rows.get(issue.url) ?? new IssueRow(place, issue, (id) => this.emit("run-selected", { id }));
+    const row = this.#rows.get(issue.url) ?? new IssueRow(place, issue, this.emit.bind(this));
     row.update(issue);
     this.#rows.set(issue.url, row);
     return row;

@@ -42,17 +42,17 @@ export class IssueRow {
   /** @type {string | undefined} */
   #lastRun;
   #place;
-  #showRun;
+  #emit;
 
   /**
    * @param {object} place
    * @param {Issue} issue
-   * @param {(id: string) => void} showRun
+   * @param {(type: string, detail?: object) => void} emit
    */
-  constructor(place, issue, showRun) {
+  constructor(place, issue, emit) {
     this.#place = place;
     this.issue = issue;
-    this.#showRun = showRun;
+    this.#emit = emit;
     this.checkbox.ariaLabel = `Select issue ${issue.number}`;
     this.element = h(
       "div",
@@ -117,6 +117,7 @@ export class IssueRow {
     this.#lastRun = task.run ?? this.#lastRun;
     this.#task = undefined;
     this.update(issue);
+    this.#emit("runs-changed");
   }
 
   /**
@@ -168,7 +169,7 @@ export class IssueRow {
   #watch(run) {
     this.#result.querySelector(".review")?.remove();
     this.#draw();
-    this.#showRun(run);
+    this.#emit("run-selected", { id: run });
   }
 
   /** False if there is no plan, as for a question. */

@@ -1,4 +1,4 @@
-import { status } from "../runtime/bridge.js";
+import { ready, status } from "../runtime/bridge.js";
 import { errorNote } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
@@ -15,7 +15,9 @@ export class Outcome {
    * @returns {Promise<boolean>} False if it threw.
    */
   async of(label, work) {
-    const waiting = status.stage === "ready" ? label : "Waiting for Python to load…";
+    const waiting = new Text(status.stage === "ready" ? label : "Waiting for Python to load…");
+    const relabel = () => Object.assign(waiting, { data: label });
+    ready.then(relabel, relabel);
     const turn = this.show(h("p", { class: "row muted" }, icon("spinner"), waiting));
     try {
       const result = await work();

@@ -49,7 +49,7 @@ def test_an_issue_is_planned_reviewed_after_a_reload_and_fixed_until_green(app, 
     screen.press("Implement", row)
     wait_for(row, "Needs your review")
     assert "Spell it with two Ls" in model_server.requests[1].text
-    assert repo.branches() == ["main"]
+    assert list(repo.branches()) == ["main"]
 
     page.reload()
     page.get_by_role("tab", name="Issues").click()
@@ -91,7 +91,7 @@ def test_several_issues_queue_and_each_can_be_stopped_or_asked_about(app, github
     held.release.set()
     for row, status in [(first, "Planned"), (second, "Planned"), (third, "New")]:
         wait_for(row, status)
-    assert repo.branches() == ["main"]
+    assert list(repo.branches()) == ["main"]
 
     model_server.script(
         action("web_fetch", url=github.url), action("fs_delete", path="VERSION"), answer("Removed it.")
@@ -105,7 +105,7 @@ def test_several_issues_queue_and_each_can_be_stopped_or_asked_about(app, github
     wait_for(first, "Planned")
     screen.press("Show the run", first)
     expect(screen.transcript).to_contain_text("Removed it.")
-    assert (repo.branches(), repo.pulls) == (["main"], {})
+    assert (list(repo.branches()), repo.pulls) == (["main"], {})
 
 
 def test_a_pasted_issue_address_starts_the_same_flow_on_any_repository(app, github, model_server):
