@@ -18,6 +18,8 @@ from tabloop.models import get_model
 from tabloop.models.base import Model
 from tabloop.tools.base import Tool
 
+_PASSED_ON = ("approve", "allow", "toolboxes", "memory")
+
 
 class TabloopAgent(PromptedAgent):
     """A session is a run, with the same id. `repository_path` is a folder or OWNER/NAME.
@@ -61,7 +63,7 @@ class TabloopAgent(PromptedAgent):
 
     async def validate_environment(self) -> tuple[bool, str | None]:
         try:
-            getattr(self._model(), "_require_key", lambda: None)()
+            self._model().require_key()
         except TabloopError as error:
             return False, str(error)
         return True, None
@@ -91,11 +93,8 @@ class TabloopAgent(PromptedAgent):
             "offer": lambda tool: (tool.read_only or not session.read_only) and self._could_run(tool),
             "max_iterations": int(self.config.get("max_steps") or saved.value("agent.tabloop.max_steps")),
             "max_cost": self.config.get("max_cost"),
-        } | {
-            name: self.config[name]
-            for name in ("approve", "allow", "toolboxes", "memory")
-            if name in self.config
         }
+        options |= {name: self.config[name] for name in _PASSED_ON if name in self.config}
         if session.id != self.config.get("resume"):
             return AgentLoopGitHub(session.prompt, tools, id=session.id, **options)
         resumed: AgentLoopGitHub = await AgentLoop.resume(session.id, tools, **options)

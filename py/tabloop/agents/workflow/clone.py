@@ -35,18 +35,19 @@ class Clone(Place):
         server = urlsplit(project.hub.api.http.origin).netloc.replace(":", "-")
         self._home = data_folder() / "clones" / server / project.name.lower()
         self._shared, self.path = Git(self._home / "repository.git"), str(self._home / name)
-        self.git = Git(Path(self.path), self._shared.folder / "worktrees" / name)
+        git_dir = self._shared.folder / "worktrees" / name
+        self.git, self._index_lock = Git(Path(self.path), git_dir), git_dir / "index.lock"
         self._start = f"refs/tabloop/{name}"
 
     async def open(self, session_id: str | None = None) -> None:
-        self._base = f"refs/remotes/origin/{await self.project.base()}"
+        base = await self.project.base()
+        self._base = f"refs/remotes/origin/{base}"
+        self._index_lock.unlink(missing_ok=True)  # left by a git that was killed
         async with self._turn():
             await self._fetch()
             start = self.tip.sha if self.tip else await self._shared.resolve(self._base)
             if start is None:
-                raise NotFound(
-                    f"{self.project.name} has no branch {await self.project.base()}. Push one first."
-                )
+                raise NotFound(f"{self.project.name} has no branch {base}. Push one first.")
             if not (self.git.folder.exists() and await self.git.resolve(self._start)):
                 session_id = None
                 shutil.rmtree(self.path, ignore_errors=True)
@@ -92,11 +93,8 @@ class Clone(Place):
     @asynccontextmanager
     async def hosting(self) -> AsyncIterator[dict[str, Any]]:
         # Only what the branch has changed: the files that it has not are the base's already.
-        paths = [
-            path
-            for path in await self._differences(f"{self._base}...{self._start}")
-            if _MEMORY.fullmatch(path)
-        ]
+        changed = await self._differences(f"{self._base}...{self._start}")
+        paths = list(filter(_MEMORY.fullmatch, changed))
         for path in paths:
             await self._restore(self._base, path)
         try:
@@ -113,17 +111,11 @@ class Clone(Place):
         except GitFailed as error:
             async with self._turn():
                 await self._fetch()
-            if (
-                not self.tip
-                or await git.find("merge-base", "--is-ancestor", self.tip.sha, "HEAD") is not None
-            ):
-                if not (self.tip and self.tip.sha == await git.resolve("HEAD")):  # or else the reply was lost
-                    raise Transient(str(error)) from None
-            else:
-                await self._put_on_top(git, self.tip.sha)
-                raise Transient(
-                    f"Others keep pushing to {self.branch}. Try again when they are done."
-                ) from None
+            theirs = self.tip.sha if self.tip else None
+            if theirs != await git.resolve("HEAD"):  # or else only the reply was lost
+                if theirs and await git("rev-list", "--count", f"HEAD..{theirs}") != "0":
+                    await self._put_on_top(git, theirs)
+                raise Transient(str(error)) from None
         self.tip = await self._commit_at("HEAD", git)
 
     async def _put_on_top(self, git: Git, theirs: str) -> None:
