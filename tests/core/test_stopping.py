@@ -85,12 +85,12 @@ async def test_a_listener_can_stop_the_request_that_it_hears():
     class Endless(ScriptedModel):
         async def reply(self, prompt, on_delta):
             on_delta("text", "Well,")
-            await asyncio.Event().wait()
+            await asyncio.sleep(10)
+            pytest.fail("The request went on.")
 
     agent = AgentLoop("the goal", [], model=Endless([]), store=MemoryStore())
     agent.watch(lambda event: event.type == "delta" and agent.stop())
-    async with asyncio.timeout(10):
-        assert (await agent.run()).startswith("Error: Stopped")
+    assert (await agent.run()).startswith("Error: Stopped")
 
 
 async def test_a_listener_that_raises_is_reported_and_the_run_goes_on(monkeypatch):

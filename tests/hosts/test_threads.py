@@ -4,6 +4,8 @@ import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tabloop import AgentLoop, Tool
 from tabloop.hosts import current_host
 from tabloop.models import ScriptedModel
@@ -23,10 +25,12 @@ def test_threads_share_the_store():
 
 
 async def test_another_thread_can_stop_a_run():
+    asyncio.get_running_loop().set_debug(True)  # Which refuses what is not safe across threads.
+
     async def hang(params):
         threading.Timer(0.05, agent.stop).start()
-        await asyncio.Event().wait()
+        await asyncio.sleep(10)
+        pytest.fail("The tool went on.")
 
     agent = AgentLoop("the goal", [Tool("hang", "", {}, hang)], model=ScriptedModel([action("hang")]))
-    async with asyncio.timeout(20):
-        assert (await agent.run()).startswith("Error: Stopped")
+    assert (await agent.run()).startswith("Error: Stopped")
