@@ -70,6 +70,7 @@ acceptDrops(document.body, (dropped) => agent.addFiles(dropped));
 agent.addEventListener("run-changed", (event) =>
   runChanged(/** @type {CustomEvent} */ (event).detail.changed),
 );
+agent.addEventListener("runs-changed", () => pastRuns.refresh());
 settings.addEventListener("change", showPlace);
 addEventListener("hashchange", followAddress);
 addEventListener("focus", () => pastRuns.refresh());
