@@ -304,3 +304,75 @@ async def test_no_damage_to_an_event_crashes_this_step_or_the_next(model_server,
             await talk.step()
             survived += 1
     assert survived > 20
+
+
+CALL = {"name": "fs_read", "arguments": '{"path": "a"}'}
+BARE_REPLIES = {
+    "gemini": {
+        "candidates": [
+            {
+                "content": {
+                    "parts": [{"text": "Hi"}, {"functionCall": {"name": "fs_read", "args": {"path": "a"}}}]
+                }
+            }
+        ]
+    },
+    "anthropic": {
+        "type": "message",
+        "content": [
+            {"type": "text", "text": "Hi"},
+            {"type": "tool_use", "id": "one", "name": "fs_read", "input": {"path": "a"}},
+        ],
+    },
+    "openai": {
+        "output": [
+            {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Hi"}]},
+            {"type": "function_call", "call_id": "one", **CALL},
+        ]
+    },
+    "openai-chat": {"choices": [{"message": {"content": "Hi", "tool_calls": [{"function": CALL}]}}]},
+}
+
+
+@pytest.mark.parametrize("provider", FORMATS)
+async def test_one_document_with_no_usage_and_no_reason_to_stop_is_a_whole_reply(model_server, provider):
+    model_server.script(Fail(200, body=BARE_REPLIES[provider]))
+    talk = Talk(model_server.model(provider))
+    reply = await talk.step()
+    assert (reply.text, talk.streamed("text")) == ("Hi", "Hi")
+    assert [(call.name, call.params, call.error) for call in reply.calls] == [
+        ("fs_read", {"path": "a"}, None)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("provider", "refusal"),
+    [
+        ("gemini", Events([{"candidates": [{"finishReason": "ESCALATION"}]}])),
+        ("openai", Events([{"type": "response.failed", "response": {"error": {"code": "bio_policy"}}}])),
+        ("anthropic", Fail(500, headers={"x-should-retry": "false"})),
+    ],
+)
+async def test_a_refusal_that_would_only_come_again_is_not_retried(model_server, provider, refusal):
+    model_server.script(refusal, answer("unasked"))
+    with pytest.raises(TabloopError, match="another model"):
+        await Talk(model_server.model(provider)).step()
+
+
+async def test_a_wait_in_milliseconds_is_obeyed(model_server):
+    waits = []
+
+    async def note(error, seconds):
+        waits.append(seconds)
+
+    on_retry.set(note)
+    model_server.script(Fail(429, headers={"Retry-After": "1", "Retry-After-Ms": "20"}), answer("done"))
+    await Talk(model_server.model()).step()
+    assert waits == [0.02]
+
+
+async def test_calls_that_anthropic_says_to_discard_never_run(model_server):
+    discarded = BARE_REPLIES["anthropic"] | {"stop_reason": "schema_enforcement_failed"}
+    model_server.script(Fail(200, body=discarded), answer("done"))
+    reply = await Talk(model_server.model("anthropic")).step()
+    assert (reply.text, reply.calls) == ("done", [])

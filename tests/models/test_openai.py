@@ -85,6 +85,13 @@ async def test_a_server_that_does_not_stream_is_understood(model_server, talk):
     assert (reply.text, len(reply.calls), reply.usage) == ("Hi", 2, Usage(9, 0, 4))
 
 
+async def test_the_message_so_far_beside_a_delta_is_not_read_twice(model_server, talk):
+    deltas = [{"content": "Hi"}, {}]
+    events = [{"choices": [{"delta": delta, "message": {"content": "Hi"}}]} for delta in deltas]
+    model_server.script(Events([*events, "[DONE]"]))
+    assert (await talk.step()).text == "Hi"
+
+
 async def test_a_web_page_in_place_of_the_api_is_explained(model_server, talk):
     model_server.script(Fail(200, headers={"Content-Type": "text/html"}, body="<html>Sign in</html>"))
     with pytest.raises(TabloopError, match="answered with a web page"):

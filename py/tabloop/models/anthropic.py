@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from tabloop.models.base import ContextOverflow, Message, Prompt, Reply, ToolResult, Usage
 from tabloop.models.draft import Draft, DraftCall
-from tabloop.models.failures import declined
+from tabloop.models.failures import Unusable, declined
 from tabloop.models.fields import Json, count
 from tabloop.models.remote import RemoteModel
 
@@ -104,6 +104,11 @@ class _Reader:
                 self._stop(event["delta"].get("stop_reason"))
             case "message_stop":
                 self._draft.ended = True
+            case "message":  # from a server that does not stream
+                for index, block in enumerate(event["content"]):
+                    self._start_block(index, block)
+                self._read_usage(event.get("usage"))
+                self._stop(event.get("stop_reason") or "end_turn")
 
     def blocks(self) -> list[Json]:
         """The reply as it must be sent back, except that a call only holds its place."""
@@ -146,6 +151,8 @@ class _Reader:
     def _stop(self, reason: str | None) -> None:
         if reason == "refusal":
             raise declined(self._model, reason)
+        if reason == "schema_enforcement_failed":
+            raise Unusable(f"{self._model} could not form its reply ({reason}).")
         if reason == "model_context_window_exceeded":
             raise ContextOverflow(f"{self._model} ran out of room for its reply. Start anew.")
         self._draft.ended |= reason is not None

@@ -36,6 +36,10 @@ _STATUS_OF_NAME = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
     "context_length_exceeded": 400,
+    "bio_policy": 400,
+    "misalignment_policy_violation": 400,
+    "data_residency_mismatch": 400,
+    "billing_error": 402,
     "authentication_error": 401,
     "permission_error": 403,
     "not_found_error": 404,
@@ -83,7 +87,7 @@ def failure(
             f"{provider.label} does not know the model or the address {quoted}. "
             f"Check the name, and that the base URL ends with the version, as in {provider.base_url}."
         )
-    if status in (408, 409) or status >= 500:
+    if (status in (408, 409) or status >= 500) and headers.get("x-should-retry") != "false":
         return Transient(f"{provider.label} failed {quoted}. Try again soon.", _wait(headers, said))
     return Rejected(f"{name} refused the request {quoted}. Check its settings, or use another model.", said)
 
@@ -119,8 +123,11 @@ def _rate_limit(name: str, wait: float | None, said: str, quoted: str) -> Tabloo
 
 
 def _wait(headers: Mapping[str, str], said: str) -> float | None:
-    delay = _RETRY_DELAY.search(said)
-    return float(delay[1]) if delay else retry_after(headers)
+    if delay := _RETRY_DELAY.search(said):
+        return float(delay[1])
+    if (milliseconds := headers.get("retry-after-ms", "")).isdecimal():
+        return float(milliseconds) / 1000
+    return retry_after(headers)
 
 
 def _message_in(said: str) -> str:

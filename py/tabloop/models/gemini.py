@@ -15,7 +15,17 @@ MAX_CONTINUATIONS = 20
 
 # Google's stand-in for the signature of a call that another model made.
 _UNSIGNED = "skip_thought_signature_validator"
-_BLOCKED = {"SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"}
+_BLOCKED = {
+    "BLOCKLIST",
+    "ESCALATION",
+    "LANGUAGE",
+    "MODEL_ARMOR",
+    "PROHIBITED_CONTENT",
+    "PUP_LIMITED_DISABLED",
+    "RECITATION",
+    "SAFETY",
+    "SPII",
+}
 _GARBLED = {
     "MALFORMED_FUNCTION_CALL",
     "MALFORMED_RESPONSE",
@@ -35,7 +45,7 @@ class Gemini(RemoteModel):
         return "models/" + quote(self._model_id.removeprefix("models/"), safe="")
 
     async def offered_models(self) -> list[str]:
-        listing = await self._request("GET", "/models?pageSize=1000")
+        listing = await self._get("/models?pageSize=1000")
         return sorted(
             model["name"].removeprefix("models/")
             for model in records(listing, "models", "name")
@@ -58,7 +68,8 @@ class Gemini(RemoteModel):
             body["tools"] = [{"functionDeclarations": declarations}]
         for _ in range(MAX_CONTINUATIONS):
             reader = Reader(self.name, draft)
-            await self._post(f"/{self._resource}:streamGenerateContent?alt=sse", body, reader.read)
+            if await self._post(f"/{self._resource}:streamGenerateContent?alt=sse", body, reader.read):
+                draft.ended = True
             if not (reader.wants_to_continue and reader.token):
                 return
             body["continuationToken"] = reader.token

@@ -75,7 +75,8 @@ class GeminiSdk(Gemini):
             model.generate_content(turns)
         except _Written as request:
             path, body = request.path, request.body
-        await self._post(path, body, read)
+        if await self._post(path, body, read):
+            draft.ended = True
 
 
 class _Written(Exception):

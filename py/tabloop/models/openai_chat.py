@@ -55,7 +55,8 @@ class OpenAIChat(RemoteModel):
         if self._protocol == "tags":
             body["stop"] = _STOPS
         reader = _Reader(self.name, draft)
-        await self._post("/chat/completions", body, reader.read)
+        if await self._post("/chat/completions", body, reader.read):
+            draft.ended = True
         draft.raw = reader.raw()
         if draft.ended and not self._asked_for_window:
             self._asked_for_window = True
@@ -69,7 +70,7 @@ class OpenAIChat(RemoteModel):
         return count((await self._about_server("/props"))["default_generation_settings"], "n_ctx")
 
     async def _about_server(self, path: str) -> Any:
-        return await self._request("GET", self._base_url.removesuffix("/v1") + path)
+        return await self._get(self._base_url.removesuffix("/v1") + path)
 
     def _message(self, message: Message) -> Json:
         if isinstance(message, Reply):
@@ -108,7 +109,6 @@ class _Reader:
 
     def read(self, event: Json) -> None:
         draft = self._draft
-        draft.ended |= "done" in event
         self.from_llama_cpp |= "timings" in event
         if usage := event.get("usage"):
             details = usage.get("prompt_tokens_details")
@@ -119,7 +119,8 @@ class _Reader:
                 count(details, "cache_write_tokens"),
             )
         for choice in (event.get("choices") or [])[:1]:
-            self._read_delta(choice.get("delta") or choice.get("message") or {}, whole="message" in choice)
+            whole = choice.get("delta") is None  # Some servers add the message so far to each delta.
+            self._read_delta(choice.get("message" if whole else "delta") or {}, whole)
             if reason := choice.get("finish_reason"):
                 if reason == "content_filter":
                     raise declined(self._model, reason)

@@ -96,6 +96,8 @@ class _Reader:
                 raise self._failure(event["response"].get("error"))
             case "error":
                 raise self._failure(event)
+            case None if "output" in event and not self._draft.ended:  # from a server that does not stream
+                self._finish(event)
 
     def _finish(self, response: Json) -> None:
         draft, usage = self._draft, response.get("usage") or {}

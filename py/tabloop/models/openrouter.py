@@ -17,7 +17,7 @@ from tabloop.models.providers import PROVIDERS
 class OpenRouter(OpenAIChat):
     async def offered_models(self) -> list[str]:
         with suppress(NotFound):
-            await self._request("GET", "/key")  # The list is public, so it says nothing about the key.
+            await self._get("/key")  # The list is public, so it says nothing about the key.
         return await super().offered_models()
 
 

@@ -67,7 +67,7 @@ class RemoteModel(Model):
         return await price(self._model_id.removeprefix("models/"), self._base_url, usage)
 
     async def offered_models(self) -> list[str]:
-        listing = await self._request("GET", self.MODELS_PATH)
+        listing = await self._get(self.MODELS_PATH)
         return sorted(model["id"] for model in records(listing, "data", "id"))
 
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
@@ -135,8 +135,8 @@ class RemoteModel(Model):
 
     async def _post(
         self, path: str, body: Json, read: Callable[[Json], None], headers: Mapping[str, str] | None = None
-    ) -> None:
-        """Hand each event of the answer to `read`. The end marker `[DONE]` arrives as `{"done": True}`."""
+    ) -> bool:
+        """Hand each event to `read`. True if the answer is plainly whole: one document, or up to `[DONE]`."""
         body = {name: value for name, value in body.items() if name not in self._refused_fields}
         heard_at, size, answered = time.monotonic(), 0, False
         try:
@@ -144,14 +144,13 @@ class RemoteModel(Model):
                 answered = True
                 if not _is_stream(response):  # An error, or a server that answers all at once.
                     self._deliver(self._checked(await response.read(MAX_STREAM_CHARS)).body, read)
-                    return
+                    return True
                 async for event in server_events(response.chunks):
                     heard_at, size = time.monotonic(), size + len(event.data)
                     if size > MAX_STREAM_CHARS:
                         raise TabloopError(f"The reply of {self.name} has no end. Use another model.")
                     if event.data.strip() == "[DONE]":
-                        read({"done": True})
-                        break
+                        return True
                     if event.data.strip():
                         self._deliver(event.data, read)
         except Unreachable as error:
@@ -161,6 +160,7 @@ class RemoteModel(Model):
             elif not answered:
                 raise self._explained(error) from None
             raise
+        return False
 
     def _deliver(self, data: str | bytes, read: Callable[[Json], None]) -> None:
         try:
@@ -175,11 +175,11 @@ class RemoteModel(Model):
     def _stream_failure(self, error: Any) -> TabloopError:
         return failure(self._provider, self.name, status_of(error), {}, json.dumps(error))
 
-    async def _request(self, method: str, url: str, body: Json | None = None) -> Any:
+    async def _get(self, url: str) -> Any:
         """One try only: a person is waiting to hear whether the connection works."""
         self.require_key()
         try:
-            return self._checked(await self._http().request(method, url, json=body)).json()
+            return self._checked(await self._http().request("GET", url)).json()
         except Unreachable as error:
             raise self._explained(error) from None
 
