@@ -202,7 +202,7 @@ def test_a_page_author_can_use_requests_urllib_and_micropip(app):
 
 def test_json_nested_too_deeply_is_an_error_and_not_a_crash(app):
     page = app.console()
-    for opening in ("[", '{"a":'):
+    for opening in ("[", '{"a":', '["]",'):
         source = f"import json\njson.loads({opening!r} * 100_000)"
         failure = page.evaluate(f"(source) => tabloop.runPython(source).catch({FAILURE})", source)
         assert failure["message"].startswith("RecursionError")

@@ -11,6 +11,7 @@ from urllib.parse import urljoin, urlsplit
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
 from tabloop.hosts.secrets import guard, redact
+from tabloop.hosts.untrusted_json import load_json
 
 MAX_BODY_BYTES = 150_000_000  # GitHub's largest blob, 100 MB, in base64
 MAX_REDIRECTS = 5
@@ -66,8 +67,8 @@ class WholeResponse:
 
     def json(self) -> Any:
         try:
-            return json.loads(self.body)
-        except (ValueError, RecursionError):
+            return load_json(self.body)
+        except ValueError:
             raise TabloopError(
                 f"The server answered {self.status} with something that is not JSON: {self.text[:80]!r}. "
                 "Check the address, and whether a proxy or a sign-in page is in the way."

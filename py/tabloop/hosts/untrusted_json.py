@@ -1,13 +1,13 @@
 """JSON from a model or a server. In a tab, deep nesting raises no RecursionError: it kills Python."""
 
 import json
-import re
 from itertools import accumulate
 from typing import Any
 
 MAX_DEPTH = 400
 
-_ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
+_STEPS = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+_ALL_BUT_MARKS = bytes(set(range(256)) - set(b'[]{}"'))
 
 
 class TooDeep(ValueError):
@@ -17,8 +17,16 @@ class TooDeep(ValueError):
 def load_json(source: str | bytes, *, strict: bool = True) -> Any:
     """As `json.loads`, but every failure is a ValueError."""
     text = source.decode("utf-8-sig") if isinstance(source, bytes) else source
-    if text.count("[") + text.count("{") > MAX_DEPTH:
-        depths = accumulate(1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
-        if max(depths, default=0) > MAX_DEPTH:
-            raise TooDeep(f"nested over {MAX_DEPTH} levels deep")
+    if is_too_deep(text):
+        raise TooDeep(f"nested over {MAX_DEPTH} levels deep")
     return json.loads(text, strict=strict)
+
+
+def is_too_deep(text: str) -> bool:
+    """Every reply passes through here, megabytes of it, so each step is one pass in C."""
+    if text.count("[") + text.count("{") <= MAX_DEPTH:
+        return False
+    unescaped = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = unescaped.translate(None, _ALL_BUT_MARKS).replace(b'""', b"")
+    outside_strings = b"".join(marks.split(b'"')[::2])
+    return max(accumulate(map(_STEPS.__getitem__, outside_strings)), default=0) > MAX_DEPTH

@@ -5,7 +5,6 @@ The JavaScript half is static/sandbox/. Once a job has begun, whatever the frame
 
 import asyncio
 import base64
-import json
 import marshal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ from tabloop.hosts.browser.packages import PINS, wheel_bytes, with_needs
 from tabloop.hosts.browser.sandbox_packages import FetchedPackages
 from tabloop.hosts.guest import EXECUTABLE, FILE, MAX_WRITTEN_BYTES, MAX_WRITTEN_FILES
 from tabloop.hosts.sandbox import TAIL_CHARS, Job, Outcome, Transcript
+from tabloop.hosts.untrusted_json import load_json
 
 START_SECONDS = 90.0
 _MAX_MESSAGE_CHARS = MAX_WRITTEN_BYTES * 3 // 2  # base64, and room for the paths
@@ -121,7 +121,7 @@ async def _follow(inbox: _Inbox, transcript: Transcript) -> Outcome:
     while True:
         text = (await inbox.get()).data
         try:
-            match json.loads(text) if isinstance(text, str) and len(text) <= _MAX_MESSAGE_CHARS else None:
+            match load_json(text) if isinstance(text, str) and len(text) <= _MAX_MESSAGE_CHARS else None:
                 case {"output": str(output), "skipped": int(skipped)} if 0 <= skipped < 2**53:
                     transcript.add(output, skipped)
                 case {"error": str(error)}:
@@ -129,7 +129,7 @@ async def _follow(inbox: _Inbox, transcript: Transcript) -> Outcome:
                     return Outcome(str(transcript), 1)
                 case message:
                     return _outcome(str(transcript), message)
-        except (ValueError, TypeError, RecursionError):
+        except (ValueError, TypeError):
             raise TabloopError(
                 "The code sent back something that is no result. Nothing was staged."
             ) from None

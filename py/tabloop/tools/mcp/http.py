@@ -1,7 +1,6 @@
 """Streamable HTTP: https://modelcontextprotocol.io/specification/2026-07-28/basic/transports"""
 
 import asyncio
-import json
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 
@@ -9,6 +8,7 @@ from tabloop.errors import Denied, TabloopError, Unreachable
 from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.http import Http, Response, WholeResponse
 from tabloop.hosts.sse import EventParser
+from tabloop.hosts.untrusted_json import load_json
 from tabloop.tools.mcp.config import Server
 from tabloop.tools.mcp.headers import routing_headers
 from tabloop.tools.mcp.session import (
@@ -101,8 +101,8 @@ class HttpChannel:
             return
         async for chunk in response.chunks:
             for event in parser.feed(chunk):
-                with suppress(ValueError, RecursionError):  # An event that only sets an id has no JSON.
-                    self._receive(json.loads(event.data))
+                with suppress(ValueError):  # An event that only sets an id has no JSON.
+                    self._receive(load_json(event.data))
             if reply and reply.done():
                 return
 

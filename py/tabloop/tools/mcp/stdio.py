@@ -12,6 +12,7 @@ from typing import Any
 from tabloop.errors import TabloopError, Unreachable
 from tabloop.hosts.cpython.processes import end_tree, inherited_environment
 from tabloop.hosts.secrets import redact
+from tabloop.hosts.untrusted_json import load_json
 from tabloop.tools.mcp.config import Server
 from tabloop.tools.mcp.session import MAX_MESSAGE_BYTES, Message, Receiver, SessionEnded
 
@@ -97,8 +98,8 @@ class StdioChannel:
         try:
             async for line in process.stdout:
                 # Servers do print banners among their messages.
-                with suppress(ValueError, RecursionError):
-                    self._receive(json.loads(line))
+                with suppress(ValueError):
+                    self._receive(load_json(line))
             said = await last_words
         except ValueError:
             return f"It sent a message over the limit of {MAX_MESSAGE_BYTES:,} bytes. Ask for less."
