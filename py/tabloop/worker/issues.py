@@ -11,11 +11,9 @@ from tabloop.agents.native import saved_server
 from tabloop.agents.workflow import Options, Workflow, parse_issue_url
 from tabloop.agents.workflow.flow import MAX_LISTED, IssueStatus
 from tabloop.agents.workflow.thread import Thread
-from tabloop.fs import GitHubFileSystem
 from tabloop.fs.address import normalise_config
 from tabloop.hosts import current_host
 from tabloop.worker.dispatch import emit, operation
-from tabloop.worker.mcp import saved_toolboxes
 from tabloop.worker.page_tools import ask_page
 
 Place = Mapping[str, str]
@@ -72,9 +70,7 @@ async def work(
     max_cost: float | None,
 ) -> AgentResult:
     """Emits what it is `doing`, the `run` that does it, and lines of `text`."""
-    config = _config(place)
-    toolboxes = saved_toolboxes(GitHubFileSystem(config))
-    flow = Workflow(config, Options(approve=ask_page, on_event=_tell, max_cost=max_cost, toolboxes=toolboxes))
+    flow = Workflow(_config(place), Options(approve=ask_page, on_event=_tell, max_cost=max_cost))
     match step:
         case "plan":
             async with _turn("Planning"):

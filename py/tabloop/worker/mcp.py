@@ -1,22 +1,11 @@
-"""The MCP servers in the page's settings, and what their form asks about the `text` typed there."""
+"""What the MCP form asks. `text` is `{"mcpServers": {...}}`, as typed."""
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 from tabloop.errors import TabloopError
-from tabloop.fs import FileSystem
-from tabloop.hosts.browser.page import setting
-from tabloop.loop.run import Toolbox
-from tabloop.tools.mcp import check_servers, parse_config, toolboxes_from
+from tabloop.tools.mcp import check_servers, parse_config
 from tabloop.worker.dispatch import operation
-
-
-def saved_toolboxes(fs: FileSystem) -> Sequence[Toolbox]:
-    """The repository's own servers, or else the default ones."""
-    saved = {name.lower(): text for name, text in setting("tabloop-mcp").items()}
-    own = saved.get(f"{fs.location.get('owner')}/{fs.location.get('repo')}".lower())
-    return toolboxes_from(own or saved.get("default"), fs.hub)
 
 
 @operation
