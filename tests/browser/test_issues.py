@@ -1,8 +1,12 @@
 """The Issues panel: from an issue to a pull request, in the tab."""
 
+import json
+
 from playwright.sync_api import expect
 
 from tests.browser.screen import PHONE, open_app
+from tests.chromium import save_settings
+from tests.mcp.sdk_server import sdk_server
 from tests.standins.model import Hold, action, answer
 
 FILES = {"greeting.txt": "Helo\n", "VERSION": "1\n"}
@@ -117,8 +121,12 @@ def test_a_pasted_issue_address_starts_the_same_flow_on_any_repository(app, gith
 
     screen.say("http://localhost:1/owner/other/issues/1")
     expect(screen.page.get_by_role("alert")).to_contain_text("That issue is on localhost:1")
-    screen.say(f"{other.url}/issues/{number}#issuecomment-1")
-    wait_for(issue(screen, number), "Answered")
+    with sdk_server(cors={"allow_headers": ["*"]}) as url:
+        servers = json.dumps({"mcpServers": {"sums": {"url": url, "trust": True}}})
+        save_settings(screen.page, {"tabloop-mcp": {"owner/other": servers}})
+        screen.say(f"{other.url}/issues/{number}#issuecomment-1")
+        wait_for(issue(screen, number), "Answered")
+    assert "mcp__sums__add" in model_server.requests[0].tools
     expect(issue(screen, number).locator("strong")).to_have_text("1")
     assert "version **1**" in other.comments[number][0]["body"]
     assert screen.violations() == []
