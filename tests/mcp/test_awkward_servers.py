@@ -1,5 +1,6 @@
 """Against servers that are down, slow, odd or wrong."""
 
+import asyncio
 import json
 import re
 import sys
@@ -62,6 +63,10 @@ def older(**answers):
         yield server
 
 
+def endless_pages(request):
+    request.result({"tools": [{"name": "t"}] * 400, "nextCursor": str(request.message["id"])})
+
+
 def methods(server):
     return [method for method, _ in server.seen]
 
@@ -98,6 +103,21 @@ async def test_every_page_is_listed_and_names_are_made_distinct_and_short():
         assert (await play(servers, [[name, {}] for name in offered]))["results"] == names
     assert all(re.fullmatch(r"mcp__my_server__[\w-]{1,48}", name, re.ASCII) for name in offered)
     assert offered[1] == "mcp__my_server__a_b"
+
+
+async def test_a_cursor_that_comes_again_ends_the_list():
+    with older(tools_list={"tools": [{"name": "t"}], "nextCursor": ""}) as server:
+        assert (await play({"s": {"url": server.url}}))["offered"] == ["mcp__s__t"]
+
+
+async def test_calls_that_run_together_renew_a_forgotten_session_once():
+    with older() as server:
+        [toolbox] = toolboxes.toolboxes_from(json.dumps({"mcpServers": {"s": {"url": server.url}}}))
+        async with toolbox(None) as [tool]:
+            server.session = "another"
+            outputs = await asyncio.gather(*(tool.execute({}) for _ in range(4)))
+    assert [output.content for output in outputs] == ["called"] * 4
+    assert methods(server).count("initialize") == 2
 
 
 async def test_a_forgotten_session_is_renewed_and_the_call_runs_once():
@@ -149,7 +169,7 @@ async def test_any_result_becomes_text(result, text):
         ({"initialize": lambda request: request.reply(405, "no")}, "Streamable HTTP endpoint"),
         ({"initialize": lambda request: request.reply(200, "<html>")}, "not JSON"),
         ({"initialize": {"protocolVersion": "2099-01-01"}}, "speaks MCP 2099-01-01"),
-        ({"tools_list": {"tools": [{"name": "t"}] * 400, "nextCursor": "again"}}, "over 1,000 tools"),
+        ({"tools_list": endless_pages}, "over 1,000 tools"),
     ],
 )
 async def test_a_server_that_cannot_be_used_is_named_with_the_cure(answers, cure):

@@ -7,16 +7,7 @@ from tabloop.tools.base import confirm
 
 
 async def answer_form(server: str, form: dict[str, Any]) -> dict[str, Any]:
-    match form.get("requestedSchema"):
-        case {"properties": dict(fields), **schema} if isinstance(
-            required := schema.get("required", []), list
-        ):
-            answers = {
-                name: f["default"] for name, f in fields.items() if isinstance(f, dict) and "default" in f
-            }
-        case _:
-            return {"action": "decline"}
-    if any(str(name) not in answers for name in required):
+    if (answers := _defaults(form.get("requestedSchema"))) is None:
         return {"action": "decline"}
     try:
         await confirm(
@@ -25,3 +16,12 @@ async def answer_form(server: str, form: dict[str, Any]) -> dict[str, Any]:
     except Denied:
         return {"action": "decline"}
     return {"action": "accept", "content": answers}
+
+
+def _defaults(schema: Any) -> dict[str, Any] | None:
+    """None if they would not fill in the form."""
+    if not (isinstance(schema, dict) and isinstance(fields := schema.get("properties"), dict)):
+        return None
+    defaults = {name: f["default"] for name, f in fields.items() if isinstance(f, dict) and "default" in f}
+    required = schema.get("required", [])
+    return defaults if isinstance(required, list) and defaults.keys() >= set(map(str, required)) else None

@@ -12,6 +12,7 @@ from tabloop.hosts.untrusted_json import load_json
 from tabloop.tools.mcp.config import Server
 from tabloop.tools.mcp.headers import routing_headers
 from tabloop.tools.mcp.session import (
+    HANDSHAKE_VERSIONS,
     MAX_MESSAGE_BYTES,
     STATELESS_VERSION,
     Message,
@@ -57,10 +58,10 @@ class HttpChannel:
         if version == STATELESS_VERSION and reply is None:
             return  # It has no notifications from clients: closing the stream is what cancels.
         routing = routing_headers(message) | dict(headers) if version == STATELESS_VERSION else {}
-        parser = EventParser()
+        parser, had_session = EventParser(), "mcp-session-id" in self._session
         try:
             async with self._open("POST", routing, message) as response:
-                await self._check(response, version)
+                await self._check(response, version, had_session)
                 session_id = response.headers.get("mcp-session-id", "")
                 if method == "initialize" and session_id and session_id.isascii():
                     self._session["mcp-session-id"] = session_id
@@ -137,10 +138,10 @@ class HttpChannel:
             with suppress(TimeoutError):
                 await asyncio.wait_for(opened.wait(), 1)
 
-    async def _check(self, response: Response, version: str | None) -> None:
+    async def _check(self, response: Response, version: str | None, had_session: bool) -> None:
         if 200 <= response.status < 300:
             return
-        whole, has_session = await response.read(MAX_MESSAGE_BYTES), "mcp-session-id" in self._session
+        whole = await response.read(MAX_MESSAGE_BYTES)
         said = f"{self._http.origin} answered {whole.status} ({' '.join(whole.text.split())[:200]})."
         if whole.status == 401:
             raise Denied(f'{said} Put a valid key in its "headers"; tabloop has no OAuth sign-in.')
@@ -149,14 +150,9 @@ class HttpChannel:
             raise TabloopError(f'{said} Check the key in its "headers"{origin}.')
         # The specification says 404; many servers follow an SDK's example, which says 400.
         about_session = whole.status == 400 and "session" in whole.text.lower()
-        if has_session and (whole.status == 404 or about_session):
+        if had_session and (whole.status == 404 or about_session):
             raise SessionEnded(f"{said} It keeps forgetting its sessions; see its log.")
-        if (
-            IN_BROWSER
-            and whole.status == 400
-            and not has_session
-            and version not in (None, STATELESS_VERSION)
-        ):
+        if IN_BROWSER and whole.status == 400 and not had_session and version in HANDSHAKE_VERSIONS:
             raise TabloopError(
                 f"{said} The browser hides its session id: "
                 "add Mcp-Session-Id to its Access-Control-Expose-Headers."

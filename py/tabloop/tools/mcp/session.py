@@ -66,6 +66,7 @@ class Session:
         self._replies: dict[int, asyncio.Future[Message]] = {}
         self._answers: set[asyncio.Task[None]] = set()
         self._caller: contextvars.Context | None = None
+        self._renewing, self._renewals = asyncio.Lock(), 0
 
     async def open(self) -> None:
         # Older servers meet the probe with an error, with silence, or, in a tab, by failing its preflight.
@@ -90,28 +91,24 @@ class Session:
 
     async def list_tools(self) -> list[Message]:
         tools: list[Any] = []
-        params: Message = {}
+        cursors: list[Any] = [None]
         while True:
-            page = await self._request("tools/list", params)
+            page = await self._request("tools/list", {} if cursors[-1] is None else {"cursor": cursors[-1]})
             tools += page["tools"] if isinstance(page.get("tools"), list) else []
             if len(tools) > MAX_TOOLS:
                 raise TabloopError(f"It lists over {MAX_TOOLS:,} tools. Have it offer fewer.")
-            if page.get("nextCursor") is None:
-                return [
-                    tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str)
-                ]
-            params = {"cursor": page["nextCursor"]}
+            # An empty cursor is a cursor, but some servers send one with every last page.
+            if page.get("nextCursor") in cursors:
+                break
+            cursors.append(page["nextCursor"])
+        return [tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
 
     async def call_tool(self, name: str, arguments: Message, headers: Mapping[str, str]) -> Message:
         self._caller = contextvars.copy_context()
         params = call = {"name": name, "arguments": arguments}
         try:
             for _ in range(MAX_INPUT_ROUNDS):
-                try:
-                    result = await self._request("tools/call", params, headers)
-                except SessionEnded:
-                    await self.open()
-                    result = await self._request("tools/call", params, headers)
+                result = await self._call(params, headers)
                 if result.get("resultType") != "input_required":
                     return result
                 params = call | await self._inputs(result)
@@ -119,6 +116,18 @@ class Session:
             self._caller = None
             self._stop_answering()
         raise TabloopError(f"The server asked for more input {MAX_INPUT_ROUNDS} times, and gave no result.")
+
+    async def _call(self, params: Message, headers: Mapping[str, str]) -> Message:
+        """Calls that run together share one renewal of the session, and none is sent in the middle of it."""
+        async with self._renewing:
+            renewals = self._renewals
+        with suppress(SessionEnded):
+            return await self._request("tools/call", params, headers)
+        async with self._renewing:
+            if self._renewals == renewals:
+                await self.open()
+                self._renewals += 1
+        return await self._request("tools/call", params, headers)
 
     async def _discover(self) -> bool:
         self._version = STATELESS_VERSION
