@@ -242,3 +242,8 @@ async def test_the_workspace_starts_with_the_sample_once_and_keeps_its_history()
     history = await second.forge.log(second.head, "VERSION", 10)
     assert [commit.message for commit in history] == ["Delete VERSION", "Start the workspace"]
     assert "VERSION" in await second.forge.tree(history[1].sha)
+
+
+async def test_a_path_that_ends_in_a_slash_does_not_become_a_file():
+    with pytest.raises(TabloopError, match="names a folder"):
+        await workspace({"a": "1"}).write_file("new/", "")

@@ -200,3 +200,12 @@ async def test_a_revert_conflicts_with_later_work_on_the_same_lines():
     with pytest.raises(Conflict):
         await fs.revert(first.sha)
     assert await contents(fs) == {"a": b"2"}
+
+
+async def test_a_conflict_tells_a_program_that_repeating_the_write_will_not_do():
+    store = MemoryStore()
+    ours, theirs = workspace({"a": "1"}, store), workspace({"a": "1"}, store)
+    await ours.read_file("a")
+    await theirs.write_file("a", "2")
+    with pytest.raises(Conflict, match="read each of those files again"):
+        await ours.write_file("a", "3")

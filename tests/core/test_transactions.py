@@ -182,3 +182,9 @@ async def test_after_a_crash_the_intent_tells_whether_the_commit_landed(landed):
     assert restored.paths == ([] if landed else ["a"])
     await restored.commit("Once")
     assert await messages(fs) == ["Once"]
+
+
+async def test_a_transaction_without_a_message_is_refused_before_its_block_runs():
+    with pytest.raises(TabloopError, match="needs a message"):
+        async with workspace({"a": "1"}).transaction(" "):
+            pytest.fail("The block ran.")

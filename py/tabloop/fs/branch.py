@@ -132,9 +132,7 @@ class Branch:
             async for batch in self.blobs(commit, wanted):
                 found |= batch
         return {
-            path: found[entry.sha]
-            if entry.sha in found
-            else NotFound(f"{path} is gone. Refresh, then retry.")
+            path: found.get(entry.sha, NotFound(f"{path} is gone. Refresh, then retry."))
             for wanted in by_commit.values()
             for path, entry in wanted.items()
         }
@@ -153,16 +151,17 @@ class Branch:
         return data
 
     async def _download(self, path: str, snapshot: Snapshot) -> bytes:
-        paths, cached = [path], self.cache.memory
-        # One at a time, or reads made at once would each fetch the same neighbours.
+        async def along_with(others: Sequence[str]) -> bytes:
+            found = await self.read_all({each: snapshot.version(each) for each in (path, *others)})
+            return all_read({path: found[path]})[path]
+
+        # Reading ahead takes turns, or reads made at once would each fetch the same neighbours.
         async with self._downloading:
-            if snapshot.tree[path].sha not in cached:
-                paths += self._ahead.neighbours(path, snapshot.paths, snapshot.tree, cached)
-            found = (
-                await self.read_all({each: snapshot.version(each) for each in paths}) if paths[1:] else None
-            )
-        found = found or await self.read_all({path: snapshot.version(path)})
-        return all_read({path: found[path]})[path]
+            if snapshot.tree[path].sha not in self.cache.memory and (
+                neighbours := self._ahead.neighbours(path, snapshot.paths, snapshot.tree, self.cache.memory)
+            ):
+                return await along_with(neighbours)
+        return await along_with([])
 
     async def _keep(self, blobs: Mapping[str, bytes]) -> None:
         if self.forge.cacheable:

@@ -33,6 +33,7 @@ class DirectAuthor:
             # The snapshot has moved on, and a bare retry must not take that for consent to overwrite.
             for path in written.keys() & conflict.paths:
                 self._remember(path, written[path].base)
+            conflict.add_note("In a program, read each of those files again before you write it.")
             raise
         for path in written:
             self._remember(path, stage.seen.get(path))

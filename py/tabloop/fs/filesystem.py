@@ -18,7 +18,7 @@ from tabloop.fs.draft import Staged
 from tabloop.fs.paths import normalise
 from tabloop.fs.scope import Scope, bound, current_scope
 from tabloop.fs.search import Matches, search
-from tabloop.fs.stage import Stage
+from tabloop.fs.stage import Stage, check_message
 from tabloop.fs.turns import Turns
 from tabloop.fs.view import DirectoryEntry, View
 from tabloop.hosts import current_host
@@ -142,6 +142,8 @@ class FileSystem:
         self, path: str, content: str | bytes, message: str | None = None, *, executable: bool | None = None
     ) -> Commit | None:
         """One commit, which is returned, unless a run or a transaction stages it or nothing changes."""
+        if isinstance(path, str) and path.endswith("/"):
+            raise TabloopError(f"{path[:200]} names a folder. Give the path of a file inside it.")
         path, data = normalise(path), to_bytes(path, content)
         return await self.apply(lambda view: writes.write(view, path, data, executable), message)
 
@@ -170,7 +172,8 @@ class FileSystem:
     @asynccontextmanager
     async def transaction(self, message: str) -> AsyncIterator["FileSystem"]:
         """Every write inside is one commit, or none. Inside a run or another transaction, it joins that."""
-        outer = current_scope(self)
+        if not (outer := current_scope(self)):
+            check_message(message)  # before the block does its work
         scope = Scope(outer.stage if outer else self._direct.begin(), outer)
         try:
             with bound(self, scope):

@@ -63,8 +63,7 @@ class Stage(Draft):
         """
         if not self.files:
             return None
-        if not isinstance(message, str) or not message.strip() or "\0" in message:
-            raise TabloopError("A commit needs a message, in plain text. Say what changed.")
+        check_message(message)
         target = await self._target(branch)
         async with target.lock:
             files = dict(self.files)
@@ -138,6 +137,11 @@ class Stage(Draft):
             if (entry := bases[path].entry)
         }
         return [(path, before.get(path), staged.blob) for path, staged in files.items()]
+
+
+def check_message(message: str) -> None:
+    if not isinstance(message, str) or not message.strip() or "\0" in message:
+        raise TabloopError("A commit needs a message, in plain text. Say what changed.")
 
 
 def _settled_mode(ours: Staged | None, theirs: Version) -> str:
