@@ -102,14 +102,14 @@ class Api:
         return repository
 
     def repository_from(self, data: Json) -> Repository:
-        if not isinstance(data, dict) or "full_name" not in data:
+        if not isinstance(data, dict) or not data.keys() & {"full_name", "default_branch"}:
             raise TabloopError(f"{self.http.base_url} does not answer like {self.service}. Check api_url.")
         # An app's token, such as the one in GitHub Actions, is told that it may not even pull. Let it try.
         rights = data.get("permissions") or {}
         return Repository(
-            name=data["full_name"],
+            name=data.get("full_name") or self.name,
             default_branch=data.get("default_branch") or "main",
-            can_push=self.http.has_key and bool(rights.get("push") or not rights.get("pull")),
+            can_push=self.http.has_key and bool(rights.get("push", True) or rights.get("pull") is False),
             private=bool(data.get("private")),
             description=data.get("description") or "",
             web_url=data.get("html_url"),
@@ -129,14 +129,15 @@ class Api:
 
     def commit_from(self, data: Json, branch: str = "") -> Commit:
         written = data.get("commit", data)  # Lists wrap what git holds, and add the author's account.
+        author = written.get("author") or {}
         return Commit(
             sha=data["sha"],
-            message=written["message"].rstrip("\n"),
+            message=written.get("message", "").rstrip("\n"),
             branch=branch,
             repository=self.name,
             parent=data["parents"][0]["sha"] if data.get("parents") else None,
-            author=written["author"]["name"],
-            date=utc(written["author"]["date"]),
+            author=author.get("name") or "",
+            date=utc(author.get("date")),
             url=data.get("html_url"),
         )
 

@@ -62,7 +62,7 @@ class Hub(Issues):
         found = [
             self._pull_from(data)
             async for data in pages
-            if (_head_owner(data).lower(), _head_branch(data)) == (owner.lower(), branch)
+            if (self._head_owner(data).lower(), _head_branch(data)) == (owner.lower(), branch)
             and base in (None, data["base"]["ref"])
         ]
         found.sort(key=lambda pull: pull.number or 0)
@@ -137,26 +137,28 @@ class Hub(Issues):
         return [_status_from(data) async for data in self.api.pages(url, within="statuses")]
 
     def _pull_from(self, data: Json) -> PullRequest:
-        owner, branch = _head_owner(data), _head_branch(data)
+        owner, branch = self._head_owner(data), _head_branch(data)
         return PullRequest(
             number=data["number"],
-            url=data["html_url"],
+            url=data.get("html_url") or f"{self.api.site}/{self.api.name}/pull/{data['number']}",
             title=data["title"],
             head=branch if owner.lower() == self.api.owner.lower() else f"{owner}:{branch}",
             base=data["base"]["ref"],
             state="merged" if data.get("merged_at") else data["state"],
             draft=bool(data.get("draft")),
-            head_sha=data["head"]["sha"],
+            head_sha=data["head"].get("sha", ""),
         )
 
-
-def _head_owner(pull: Json) -> str:
-    return login_of((pull["head"].get("repo") or {}).get("owner") or pull["head"].get("user"))
+    def _head_owner(self, pull: Json) -> str:
+        head = pull["head"]
+        user = (head.get("repo") or {}).get("owner") or head.get("user")
+        # A fork that was deleted is null. A server that says nothing of it has no forks.
+        return login_of(user) if user or head.get("repo", {}) is None else self.api.owner
 
 
 def _head_branch(pull: Json) -> str:
     # Gitea's `ref` turns into refs/pull/N/head once the branch is deleted; the label stays.
-    return str(pull["head"]["label"]).rpartition(":")[2]
+    return str(pull["head"].get("label") or pull["head"]["ref"]).rpartition(":")[2]
 
 
 def _branch_from(data: Json) -> Branch:
@@ -164,8 +166,8 @@ def _branch_from(data: Json) -> Branch:
 
 
 def _review_from(data: Json) -> Review:
-    author, created = login_of(data["user"]), utc(data["submitted_at"])
-    review = Review(data["id"], author, "commented", data["body"] or "", created)
+    author, created = login_of(data.get("user")), utc(data.get("submitted_at"))
+    review = Review(data["id"], author, "commented", data.get("body") or "", created)
     if data["state"] == "APPROVED":
         return replace(review, verdict="approved")
     return replace(review, verdict="changes_requested") if "CHANGES" in data["state"] else review

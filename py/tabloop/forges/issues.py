@@ -14,7 +14,7 @@ from tabloop.hosts.secrets import redact
 MAX_TEXT_CHARS = 65_000  # GitHub takes 65,536, and the marker needs room
 
 _MARKER_NAME = r"[\w.:/#-]{1,200}"
-_MARKER = re.compile(rf"<!-- tabloop:({_MARKER_NAME}) -->\s*\Z")
+_MARKER = re.compile(rf"(?<!> )<!-- tabloop:({_MARKER_NAME}) -->\s*\Z")
 
 
 class Issues(ABC):
@@ -82,7 +82,7 @@ class Issues(ABC):
 
         async def created() -> Json | None:
             newest = await first(100, self.api.pages(f"{self.api.repo}/issues"))
-            return next((data for data in newest if unmark(data["body"])[1] == marker), None)
+            return next((data for data in newest if unmark(data.get("body"))[1] == marker), None)
 
         return self._issue_from(await write_once(create, created))
 
@@ -117,7 +117,7 @@ class Issues(ABC):
         pages = self.api.pages(f"{self.api.repo}/issues/{number:d}/comments")
         try:
             # Gogs lists events, such as closing the issue, as comments with no text.
-            return [_comment_from(data) async for data in pages if data["body"]]
+            return [_comment_from(data) async for data in pages if data.get("body")]
         except NotFound:
             raise self.api.refusals.not_found(f"issue #{number} in {self.api.name}") from None
 
@@ -174,12 +174,14 @@ class Issues(ABC):
             title=data["title"],
             body=unmark(data.get("body"))[0],
             state=data["state"],
-            author=login_of(data["user"]),
-            labels=tuple(label["name"] for label in data.get("labels") or []),
+            author=login_of(data.get("user")),
+            labels=tuple(
+                each if isinstance(each, str) else each["name"] for each in data.get("labels") or []
+            ),
             assignees=tuple(map(login_of, assignees)),
             url=data.get("html_url") or f"{self.api.site}/{self.api.name}/issues/{data['number']}",
-            created=utc(data["created_at"]),
-            updated=utc(data["updated_at"]),
+            created=utc(data.get("created_at")),
+            updated=utc(data.get("updated_at")),
             is_pull_request=bool(data.get("pull_request")),
         )
 
@@ -204,12 +206,12 @@ def mark(text: str, marker: str) -> str:
 
 
 def unmark(text: str | None) -> tuple[str, str | None]:
-    """Only a marker at the very end counts, so one that is quoted in the text does not."""
+    """Only a marker at the very end counts, and not one in a quoted reply."""
     found = _MARKER.search(text or "")
     return (found.string[: found.start()].rstrip(), found[1]) if found else (text or "", None)
 
 
 def _comment_from(data: Json) -> Comment:
-    body, marker = unmark(data["body"])
-    author, created = login_of(data["user"]), utc(data["created_at"])
+    body, marker = unmark(data.get("body"))
+    author, created = login_of(data.get("user")), utc(data.get("created_at"))
     return Comment(data["id"], author, body, created, data.get("html_url") or "", marker)

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from typing import Literal
 
 
-def utc(time: str) -> str:
-    """Gitea and Gogs answer in the server's time zone."""
-    return datetime.fromisoformat(time).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def utc(time: str | None) -> str:
+    """Gitea and Gogs answer in the server's time zone. A time that was left out is empty."""
+    return datetime.fromisoformat(time).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else ""
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,10 @@ from tabloop.hosts.secrets import redact
 DEFAULT_PAUSE_SECONDS = 60.0
 
 _PROTECTED = re.compile(
-    r"protected (branch|file|ref)|branch is protected|rule violations|cannot commit", re.I
+    r"protected (branch|file|ref)|branch is protected|rule violations|cannot commit|through a pull request",
+    re.I,
 )
-_UNSIGNED = re.compile(r"verified signatures|signed commits", re.I)
+_UNSIGNED = re.compile(r"(verified|valid) signatures|signed commits", re.I)
 
 
 class BadToken(Denied):
@@ -63,7 +64,7 @@ class Refusals:
         slowed = spent or "retry-after" in reply.headers or "rate limit" in reason.lower()
         if status == 429 or (status == 403 and slowed):
             return self.rate_limit(reply.headers)
-        if status >= 500 or status == 408:
+        if (status >= 500 and status != 501) or status == 408:  # 501: the server has no such request
             message = f"{self.service} failed with status {status} ({reason}). Try again in a moment."
             return Transient(message, retry_after(reply.headers))
         if status == 401:

@@ -184,7 +184,7 @@ class RemoteForge(Forge):
 
 def tree_from(items: Iterable[Json], prefix: str = "") -> Tree:
     return {
-        prefix + item["path"]: Entry(item["mode"], item["sha"], item.get("size", 0))
+        prefix + item["path"]: Entry(item["mode"], item["sha"], item.get("size") or 0)
         for item in items
         if item["type"] != "tree"
     }

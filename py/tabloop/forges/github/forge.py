@@ -3,6 +3,7 @@
 from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import quote
 
 from tabloop.errors import Denied, TabloopError, Transient, Unreachable
@@ -18,6 +19,8 @@ from tabloop.forges.remote import RemoteForge
 RAW_HOST = "https://raw.githubusercontent.com"
 BLOBS_PER_QUERY = 250
 
+_BLOBS = "query($owner: String!, $name: String!) { repository(owner: $owner, name: $name) { %s } }"
+_BLOB = 'b%d: object(oid: "%s") { ... on Blob { text isTruncated } }'
 _SIGNED_COMMIT = """mutation($input: CreateCommitOnBranchInput!) {
   createCommitOnBranch(input: $input) { commit { oid url committedDate author { name } } }
 }"""
@@ -69,7 +72,7 @@ class GitHubForge(RemoteForge):
         tree = await write_tree(self.api, self._trees.get(parent) or await tree_of(self.api, parent), edits)
         fields = {"message": message, "tree": tree, "parents": [parent], **self._author()}
         made = await self.api.call("POST", f"{self.api.repo}/git/commits", fields)
-        commit = self.api.commit_from(made, branch)
+        commit = replace(self.api.commit_from(made, branch), message=message.rstrip("\n"), parent=parent)
         self._trees[commit.sha] = tree
 
         async def publish() -> Commit:
@@ -101,9 +104,13 @@ class GitHubForge(RemoteForge):
         }
 
         async def publish() -> Commit:
-            made = (await graphql(self.api, _SIGNED_COMMIT, input=fields))["createCommitOnBranch"]["commit"]
-            author, date = made["author"]["name"], made["committedDate"]
-            return Commit(made["oid"], message, branch, self.api.name, parent, author, date, made["url"])
+            try:
+                data = await graphql(self.api, _SIGNED_COMMIT, input=fields)
+            except BareNotFound:
+                raise Protected("it takes only signed commits, which need GraphQL") from None
+            made = data["createCommitOnBranch"]["commit"]
+            author, date = (made.get("author") or {}).get("name") or "", made.get("committedDate", "")
+            return Commit(made["oid"], message, branch, self.api.name, parent, author, date, made.get("url"))
 
         return await self._land(publish, self._intent(branch, parent, edits, message), on_intent)
 
@@ -163,11 +170,7 @@ class GitHubForge(RemoteForge):
     async def _read_many(self, commit: str, batch: Batch) -> Mapping[str, bytes]:
         if self.batch_size == 1:
             return {}
-        fields = " ".join(f'b{n}:object(oid:"{file.sha}"){{...text}}' for n, file in enumerate(batch))
-        query = (
-            f"query($owner:String!,$name:String!){{repository(owner:$owner,name:$name){{{fields}}}}}"
-            "fragment text on Blob{text isTruncated}"
-        )
+        query = _BLOBS % " ".join(_BLOB % (n, file.sha) for n, file in enumerate(batch))
         owner, name = self.api.name.split("/")
         try:
             data = await graphql(self.api, query, partial=True, owner=owner, name=name)
@@ -180,5 +183,5 @@ class GitHubForge(RemoteForge):
         return {
             file.sha: blob["text"].encode(errors="replace")
             for file, blob in blobs
-            if blob and blob.get("text") is not None and not blob["isTruncated"]
+            if blob and blob.get("text") is not None and not blob.get("isTruncated")
         }

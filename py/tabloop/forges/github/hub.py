@@ -33,7 +33,7 @@ class GitHubHub(Hub):
         async for data in self.api.pages(f"{self.api.repo}/pulls/{number:d}/comments"):
             line = data.get("line") or data.get("original_line")
             lines[data["pull_request_review_id"]].append(
-                LineComment(data["path"], line, data["body"], data["diff_hunk"])
+                LineComment(data["path"], line, data["body"], data.get("diff_hunk", ""))
             )
         return [replace(review, comments=tuple(lines[review.id])) for review in reviews]
 
@@ -58,9 +58,11 @@ class GitHubHub(Hub):
             raise
         except Denied:
             runs = await self._jobs(sha)
+        except NotFound:  # a server that has only statuses
+            runs = []
         try:
             return runs + await self._statuses(sha)
-        except Denied:
+        except (Denied, NotFound):
             if runs:
                 return runs
             raise
@@ -153,13 +155,12 @@ class GitHubClaims(BranchClaims):
 def _check_from(data: Json) -> Check:
     """From a check run, a job or a workflow run. A job has the id of its check run."""
     output = data.get("output") or {}
-    passed = data["conclusion"] in ("success", "neutral", "skipped")
+    conclusion = data.get("conclusion") or ""
+    passed = conclusion in ("success", "neutral", "skipped")
     return Check(
         name=data["name"],
         state="pending" if data["status"] != "completed" else "passed" if passed else "failed",
-        summary="\n".join(filter(None, (output.get("title"), output.get("summary"))))
-        or data["conclusion"]
-        or "",
+        summary="\n".join(filter(None, (output.get("title"), output.get("summary")))) or conclusion,
         url=data.get("html_url") or "",
         id=data["id"],
     )

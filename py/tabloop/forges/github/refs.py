@@ -11,6 +11,8 @@ from tabloop.hosts.retry import retrying
 
 # After this long, whatever the server says is believed.
 LAG_SECONDS = 120.0
+# The last two are what the loser of a very close race is told.
+_LOST_RACE = ("fast forward", "cannot be updated", "but expected")
 
 
 @dataclass
@@ -78,8 +80,7 @@ class Refs:
             words = error.reason.lower().replace("-", " ")
             if "does not exist" in words:
                 raise self._missing(branch) from None
-            # The last two are what the loser of a very close race is told.
-            if any(sign in words for sign in ("fast forward", "cannot be updated", "but expected")):
+            if error.status == 409 or any(sign in words for sign in _LOST_RACE):
                 raise BranchMoved(f"Someone else committed to {branch} meanwhile. Try again.") from None
             raise
 

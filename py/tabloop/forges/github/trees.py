@@ -50,10 +50,9 @@ async def read_tree(api: Api, root: str) -> Tree:
     try:
         return await walk(root, "")
     except NotFound:
-        # GitHub has no listing for a commit without files.
-        if root == EMPTY_TREE or await tree_of(api, root) == EMPTY_TREE:
-            return {}
-        raise
+        # GitHub has no listing for a commit without files, and some servers list only by a tree's own SHA.
+        tree = root if root == EMPTY_TREE else await tree_of(api, root)
+        return {} if tree == EMPTY_TREE else await walk(tree, "")
 
 
 async def tree_of(api: Api, commit: str) -> str:
