@@ -16,6 +16,10 @@ class Entry(NamedTuple):
     sha: str
     size: int
 
+    @classmethod
+    def of(cls, mode: str, data: bytes) -> "Entry":
+        return cls(mode, blob_sha(data), len(data))
+
 
 Tree = dict[str, Entry]
 """Every file, symlink and submodule of one commit, by path. Folders are implied."""

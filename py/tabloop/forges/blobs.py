@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tabloop.errors import TabloopError, Transient, Unreachable
 from tabloop.forges.base import Entry, blob_sha
+from tabloop.forges.batches import batches
 from tabloop.forges.refusals import BadToken, RateLimited
 from tabloop.hosts.retry import retrying
 
@@ -63,19 +64,9 @@ class BlobReader:
             await asyncio.gather(*running, return_exceptions=True)
 
     def _batches(self, files: Batch) -> Iterator[Batch]:
-        batch: list[Wanted] = []
-        size = 0
-        for file in files:
-            if file.size > LARGEST_BATCHED_FILE:
-                yield [file]
-                continue
-            if len(batch) == self.batch_size or size + file.size > BATCH_BYTES:
-                yield batch
-                batch, size = [], 0
-            batch.append(file)
-            size += file.size
-        if batch:
-            yield batch
+        yield from ([file] for file in files if file.size > LARGEST_BATCHED_FILE)
+        small = (file for file in files if file.size <= LARGEST_BATCHED_FILE)
+        yield from batches(small, lambda file: file.size, BATCH_BYTES, self.batch_size)
 
     async def _fetch(self, batch: Batch) -> tuple[Found, list[Batch]]:
         """What was found, and the smaller batches in which to ask for the rest."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from tabloop.forges.base import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Entry, Tree, blob_sha
+from tabloop.forges.base import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Entry, Tree
 
 MAX_HASHED_BYTES = 100_000_000
 TEMPORARY = ".tabloop-writing-"
@@ -56,9 +56,7 @@ class Folder:
             data = None
         # A file that cannot be read is still listed, and its times stand in for its content.
         unread = hashlib.sha1(repr(stamp).encode(), usedforsecurity=False).hexdigest()
-        entry = (
-            Entry(mode, unread, status.st_size) if data is None else Entry(mode, blob_sha(data), len(data))
-        )
+        entry = Entry(mode, unread, status.st_size) if data is None else Entry.of(mode, data)
         if time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS:
             self._hashed[path] = (stamp, entry)
         return entry

@@ -20,10 +20,7 @@ class Record(NamedTuple):
     def of(cls, commit: Commit, edits: Sequence[Edit]) -> "Record":
         """`commit` gets its date here, and a SHA made from everything else."""
         difference: Difference = {
-            edit.path: (
-                edit.replaces,
-                None if edit.data is None else Entry(edit.mode, blob_sha(edit.data), len(edit.data)),
-            )
+            edit.path: (edit.replaces, None if edit.data is None else Entry.of(edit.mode, edit.data))
             for edit in edits
         }
         date = datetime.now(UTC).isoformat(timespec="microseconds")

@@ -67,7 +67,7 @@ class RemoteForge(Forge):
         plainest_first = sorted(edits, key=lambda edit: (edit.mode != FILE, len(edit.data or b"")))
         chosen = plainest_first[: self.first_commit_files]
         files = {edit.path: edit.data or b"" for edit in chosen}
-        entries = {path: Entry(FILE, blob_sha(data), len(data)) for path, data in files.items()}
+        entries = {path: Entry.of(FILE, data) for path, data in files.items()}
         rest = [
             replace(e, replaces=entries.get(e.path)) for e in edits if e.path not in files or e.mode != FILE
         ]

@@ -1,13 +1,14 @@
 """One branch of a forge, as of a snapshot, with its content read through the cache."""
 
 import json
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from tabloop.errors import NotFound, TabloopError, Transient
-from tabloop.forges.base import SUBMODULE, BranchMoved, Commit, Edit, Entry, Forge, Repository, Tree, blob_sha
+from tabloop.forges.base import SUBMODULE, BranchMoved, Commit, Edit, Entry, Forge, Repository, Tree
+from tabloop.forges.batches import batches
 from tabloop.fs.cache import Cache
 from tabloop.fs.content import MAX_FILE_BYTES, too_large
 from tabloop.fs.read_ahead import ReadAhead
@@ -89,7 +90,7 @@ class Branch:
             if edit.data is None:
                 del tree[edit.path]
             else:
-                tree[edit.path] = entry = Entry(edit.mode, blob_sha(edit.data), len(edit.data))
+                tree[edit.path] = entry = Entry.of(edit.mode, edit.data)
                 blobs[entry.sha] = edit.data
         await self._keep(blobs)
         try:
@@ -106,10 +107,10 @@ class Branch:
         missing = {entry.sha: path for path, entry in wanted.items() if entry.sha not in held}
         yield held
         remote: Tree = {}
-        for group in _by_size({path: wanted[path] for path in missing.values()}):
-            stored = await self.cache.load_blobs([entry.sha for entry in group.values()])
+        for paths in batches(missing.values(), lambda path: wanted[path].size, LOAD_BYTES):
+            stored = await self.cache.load_blobs([wanted[path].sha for path in paths])
             yield {**stored}
-            remote |= {path: entry for path, entry in group.items() if entry.sha not in stored}
+            remote |= {path: wanted[path] for path in paths if wanted[path].sha not in stored}
         yield {e.sha: too_large(path, e.size) for path, e in remote.items() if e.size > MAX_FILE_BYTES}
         remote = {path: entry for path, entry in remote.items() if entry.size <= MAX_FILE_BYTES}
         if remote and commit:
@@ -186,16 +187,3 @@ def all_read(results: Mapping[str, bytes | TabloopError]) -> dict[str, bytes]:
             raise result
         contents[path] = result
     return contents
-
-
-def _by_size(entries: Tree) -> Iterator[Tree]:
-    group: Tree = {}
-    size = 0
-    for path, entry in entries.items():
-        if group and size + entry.size > LOAD_BYTES:
-            yield group
-            group, size = {}, 0
-        group[path] = entry
-        size += entry.size
-    if group:
-        yield group

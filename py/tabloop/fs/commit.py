@@ -5,8 +5,8 @@ import random
 from collections.abc import Mapping
 
 from tabloop.errors import Conflict, ConflictedFile, TabloopError, Transient
-from tabloop.forges.base import EXECUTABLE, FILE, BranchMoved, Commit, Edit, OnIntent
-from tabloop.fs.branch import Branch, all_read
+from tabloop.forges.base import EXECUTABLE, FILE, BranchMoved, Commit, Edit, Entry, OnIntent
+from tabloop.fs.branch import Branch, Snapshot, all_read
 from tabloop.fs.content import is_binary
 from tabloop.fs.draft import Blob, Staged, same
 from tabloop.fs.paths import parents, under
@@ -35,38 +35,43 @@ async def publish(
 
 
 async def _merged(branch: Branch, files: Mapping[str, Staged]) -> list[Edit]:
-    snapshot = branch.snapshot
+    """The edits that bring `files` into the snapshot, or a `Conflict`."""
+    tree = branch.snapshot.tree
     results = {path: staged.blob for path, staged in files.items()}
-    contested = {
-        path: staged
-        for path, staged in files.items()
-        if not same(snapshot.tree.get(path), staged.base.entry)
-        and not same(snapshot.tree.get(path), staged.entry)
-    }
-    in_the_way = _in_the_way(branch, results)
-    looked_at = sorted({*contested, *in_the_way})
-    bases = await branch.read_all({path: files[path].base for path in looked_at if path in files})
-    others = all_read(await branch.read_all({path: snapshot.version(path) for path in looked_at}))
-    conflicts = []
-    for path in looked_at:
-        base, ours, theirs = bases.get(path), results.get(path), others.get(path)
+    results |= await _reconciled(branch, files)
+    return [
+        Edit(path, blob.data if blob else None, (blob or tree[path]).mode, tree.get(path))
+        for path, blob in sorted(results.items())
+        if not same(blob.entry if blob else None, tree.get(path))
+    ]
+
+
+async def _reconciled(branch: Branch, files: Mapping[str, Staged]) -> dict[str, Blob]:
+    """The merge of each file that someone else changed too."""
+    snapshot = branch.snapshot
+    in_the_way = _in_the_way(snapshot, files)
+    changed = {path for path, staged in files.items() if _differs_from_both(snapshot.tree.get(path), staged)}
+    contested = sorted(changed | in_the_way)
+    bases = await branch.read_all({path: files[path].base for path in contested if path in files})
+    others = all_read(await branch.read_all({path: snapshot.version(path) for path in contested}))
+    merged, conflicts = {}, []
+    for path in contested:
+        base, ours, theirs = bases.get(path), files[path].blob if path in files else None, others.get(path)
         if isinstance(base, TabloopError):
             base = None  # lost to a forced push, or from a folder: without it, only a person can merge
-        merged = None
         if path not in in_the_way and base is not None and ours and theirs is not None:
             base_mode = (files[path].base.entry or ours).mode
-            merged = _merge(Blob(base, base_mode), ours, Blob(theirs, snapshot.tree[path].mode))
-        if merged:
-            results[path] = merged
-        else:
-            conflicts.append(ConflictedFile(path, base, ours.data if ours else None, theirs))
+            if blob := _merge(Blob(base, base_mode), ours, Blob(theirs, snapshot.tree[path].mode)):
+                merged[path] = blob
+                continue
+        conflicts.append(ConflictedFile(path, base, ours.data if ours else None, theirs))
     if conflicts:
         raise Conflict(conflicts)
-    return [
-        Edit(path, blob.data if blob else None, (blob or snapshot.tree[path]).mode, snapshot.tree.get(path))
-        for path, blob in sorted(results.items())
-        if not same(blob.entry if blob else None, snapshot.tree.get(path))
-    ]
+    return merged
+
+
+def _differs_from_both(theirs: Entry | None, staged: Staged) -> bool:
+    return not (same(theirs, staged.base.entry) or same(theirs, staged.entry))
 
 
 def _merge(base: Blob, ours: Blob, theirs: Blob) -> Blob | None:
@@ -85,13 +90,12 @@ def _merge(base: Blob, ours: Blob, theirs: Blob) -> Blob | None:
     return None if data is None else Blob(data, mode)
 
 
-def _in_the_way(branch: Branch, results: Mapping[str, Blob | None]) -> set[str]:
+def _in_the_way(snapshot: Snapshot, files: Mapping[str, Staged]) -> set[str]:
     """Both sides of each clash in which one made a file where the other has a folder."""
-    snapshot = branch.snapshot
     clashing: set[str] = set()
-    for path, blob in results.items():
-        if blob and path not in snapshot.tree:
+    for path, staged in files.items():
+        if staged.blob and path not in snapshot.tree:
             around = [*parents(path), *under(snapshot.paths, path)]
-            if obstacles := [other for other in around if other in snapshot.tree and other not in results]:
+            if obstacles := [other for other in around if other in snapshot.tree and other not in files]:
                 clashing.update([path, *obstacles])
     return clashing

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tabloop.errors import StorageError
-from tabloop.forges.base import Entry, blob_sha
+from tabloop.forges.base import Entry
 from tabloop.fs.branch import Version
 
 
@@ -19,7 +19,7 @@ class Blob:
 
     @cached_property
     def entry(self) -> Entry:
-        return Entry(self.mode, blob_sha(self.data), len(self.data))
+        return Entry.of(self.mode, self.data)
 
 
 class Staged(NamedTuple):

@@ -11,7 +11,7 @@ from tests.standins.github import objects, schemas
 from tests.standins.github.routing import Refusal, Reply, not_found
 
 LARGEST_TEXT = 512_000
-_OID = re.compile(r'(?<=oid:")[0-9a-f]{40}(?=")')
+_OID = re.compile(r'(?<=oid: ")[0-9a-f]{40}(?=")')
 
 
 class Failure(Exception):

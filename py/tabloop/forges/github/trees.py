@@ -2,13 +2,14 @@
 
 import asyncio
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 
 from tabloop.errors import NotFound, TabloopError
 from tabloop.forges.api import GITHUB_API, Api, Json
 from tabloop.forges.base import SUBMODULE, Edit, Tree, blob_sha
+from tabloop.forges.batches import batches
 from tabloop.forges.blobs import CONCURRENT_REQUESTS
 from tabloop.forges.refusals import Rejected
 from tabloop.forges.remote import tree_from
@@ -69,7 +70,7 @@ async def write_tree(api: Api, base: str, edits: Sequence[Edit]) -> str:
     paths = {edit.path for edit in edits}
     reshapes = any(str(folder) in paths for path in paths for folder in PurePosixPath(path).parents)
     for group in (removals, additions) if reshapes else (additions + removals,):
-        for batch in _requests(group):
+        for batch in batches(group, _inline_bytes, INLINE_BYTES, ENTRIES_PER_REQUEST):
             base = await _apply(api, base, batch)
     return base
 
@@ -113,15 +114,5 @@ def _entry(edit: Edit) -> Json:
     return entry | {"sha": blob_sha(edit.data)}
 
 
-def _requests(entries: list[Json]) -> Iterator[list[Json]]:
-    batch: list[Json] = []
-    size = 0
-    for entry in entries:
-        length = len(entry.get("content", "").encode())
-        if len(batch) == ENTRIES_PER_REQUEST or size + length > INLINE_BYTES:
-            yield batch
-            batch, size = [], 0
-        batch.append(entry)
-        size += length
-    if batch:
-        yield batch
+def _inline_bytes(entry: Json) -> int:
+    return len(entry.get("content", "").encode())
