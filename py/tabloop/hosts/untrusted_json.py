@@ -24,9 +24,11 @@ def load_json(source: str | bytes, *, strict: bool = True) -> Any:
 
 def is_too_deep(text: str) -> bool:
     """Every reply passes through here, megabytes of it, so each step is one pass in C."""
-    if text.count("[") + text.count("{") <= MAX_DEPTH:
+    if len(text) <= MAX_DEPTH:
         return False
-    unescaped = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = unescaped.translate(None, _ALL_BUT_MARKS).replace(b'""', b"")
+    data = text.encode(errors="replace")
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = data.translate(None, _ALL_BUT_MARKS).replace(b'""', b"")
     outside_strings = b"".join(marks.split(b'"')[::2])
     return max(accumulate(map(_STEPS.__getitem__, outside_strings)), default=0) > MAX_DEPTH
