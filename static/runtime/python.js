@@ -2,41 +2,25 @@
 
 import { loadBytecode } from "./bytecode.js";
 import { TabloopError } from "./errors.js";
-import { importBytes, libraryFile, pyodidePackages, ROOT } from "./vendor.js";
+import { importBytes, libraryFile, pyodidePackages, pyodideVersion, ROOT } from "./vendor.js";
 
 // Only the progress bar depends on this.
 const PYODIDE_BYTES = 13_530_000;
 
-/** @param {(stage: "download" | "start", fraction: number) => void} onProgress */
-export async function startPython(onProgress) {
-  let received = 0;
-  /** @param {string} name */
-  const file = (name) =>
-    libraryFile("pyodide", name, (count) => {
-      received += count;
-      onProgress("download", Math.min(received / PYODIDE_BYTES, 1));
-    });
+/** @typedef {(stage: "download" | "start", fraction: number) => void} OnProgress */
+/** @typedef {[typeof import("pyodide"), Parameters<typeof import("pyodide").loadPyodide>[0]]} Engine */
 
-  const [wasm, stdlib, engine, loader, lock, sources, bytecode] = await Promise.all([
-    file("pyodide.asm.wasm"),
-    file("python_stdlib.zip"),
-    file("pyodide.asm.mjs").then(importBytes),
-    file("pyodide.mjs").then(importBytes),
-    file("pyodide-lock.json"),
+/** @param {OnProgress} onProgress */
+export async function startPython(onProgress) {
+  const [[{ loadPyodide }, location], sources, bytecode] = await Promise.all([
+    cachedEngine().then((engine) => engine ?? downloadEngine(onProgress)),
     fetchSources(),
     loadBytecode(),
   ]);
   onProgress("start", 1);
 
-  const wasmUrl = URL.createObjectURL(new Blob([wasm], { type: "application/wasm" }));
-  const stdLibURL = URL.createObjectURL(new Blob([stdlib]));
-  const { loadPyodide } = /** @type {typeof import("pyodide")} */ (loader);
   const pyodide = await loadPyodide({
-    // Pyodide adds the file's name to this. After the "#" it does no harm.
-    indexURL: `${wasmUrl}#/`,
-    stdLibURL,
-    createPyodideModule: engine.default,
-    lockFileContents: new TextDecoder().decode(lock),
+    ...location,
     packageBaseUrl: await pyodidePackages(),
     async fsInit(fs, { sitePackages }) {
       for (const [path, text] of Object.entries(sources)) {
@@ -47,9 +31,54 @@ export async function startPython(onProgress) {
       if (bytecode) fs.writeFile("/lib/bytecode", new Uint8Array(bytecode), { canOwn: true });
     },
   });
-  URL.revokeObjectURL(wasmUrl);
-  URL.revokeObjectURL(stdLibURL);
+  for (const url of [location?.indexURL, location?.stdLibURL]) URL.revokeObjectURL(url?.split("#")[0] ?? "");
   return pyodide;
+}
+
+/**
+ * This site's own copy, if the browser already holds it. Loaded by its address, it needs no copying or
+ * hashing, and the browser can reuse the machine code that it compiled on an earlier visit.
+ * @returns {Promise<Engine | undefined>}
+ */
+async function cachedEngine() {
+  const indexURL = new URL(`vendor/npm/pyodide@${await pyodideVersion()}/`, ROOT).href;
+  try {
+    const wasm = await fetch(`${indexURL}pyodide.asm.wasm`, { cache: "only-if-cached", mode: "same-origin" });
+    wasm.body?.cancel();
+    if (!wasm.ok || wasm.headers.get("Content-Type") !== "application/wasm") return undefined;
+    return [await import(`${indexURL}pyodide.mjs`), { indexURL }];
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * @param {OnProgress} onProgress
+ * @returns {Promise<Engine>}
+ */
+async function downloadEngine(onProgress) {
+  let received = 0;
+  /** @param {string} name */
+  const file = (name) =>
+    libraryFile("pyodide", name, (count) => {
+      received += count;
+      onProgress("download", Math.min(received / PYODIDE_BYTES, 1));
+    });
+  const [wasm, stdlib, engine, loader, lock] = await Promise.all([
+    file("pyodide.asm.wasm"),
+    file("python_stdlib.zip"),
+    file("pyodide.asm.mjs").then(importBytes),
+    file("pyodide.mjs").then(importBytes),
+    file("pyodide-lock.json"),
+  ]);
+  const location = {
+    // Pyodide adds the file's name to this. After the "#" it does no harm.
+    indexURL: `${URL.createObjectURL(new Blob([wasm], { type: "application/wasm" }))}#/`,
+    stdLibURL: URL.createObjectURL(new Blob([stdlib])),
+    createPyodideModule: engine.default,
+    lockFileContents: new TextDecoder().decode(lock),
+  };
+  return [loader, location];
 }
 
 /** A built site has every text in one file. A clone has only the names there.
