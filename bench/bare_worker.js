@@ -7,8 +7,8 @@ addEventListener("message", async ({ data: { loader, wheels, source } }) => {
     const pyodide = await (await import(loader)).loadPyodide();
     const extractDir = "/lib/python3.14/site-packages";
     for (const wheel of await Promise.all(downloads)) pyodide.unpackArchive(wheel, "zip", { extractDir });
-    if (source) await pyodide.runPythonAsync(source);
-    postMessage(performance.now() - began);
+    const value = source && (await pyodide.runPythonAsync(source));
+    postMessage({ milliseconds: performance.now() - began, value });
   } catch (error) {
     postMessage(String(error));
   }

@@ -1,4 +1,4 @@
-"""How soon the page is ready, and what it downloads first: `python -m bench.boot`.
+"""How soon the page is ready, and what it downloads first.
 
 Each time is a median. Ours and the baseline take turns, on one loopback server and in profiles on disk.
 """
@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import BrowserContext, sync_playwright
 
 from bench.peers import PYDANTIC_AI, SMOLAGENTS, Peer
-from bench.report import Row, table
+from bench.report import Row, at_most, under
 from tabloop.cli import app
 from tabloop.cli.third_party import read_pins
 from tests.chromium import LocalApp, launch_options, save_settings
@@ -42,52 +42,43 @@ START_BARE = """(job) => new Promise((resolve) => {
 
 
 def return_visit() -> list[Row]:
-    with _server() as server, _profile() as profile:
-        ours, bare = _medians(lambda: _ours(profile, server)[0], lambda: _bare(profile, server))
-    return [Row("Return visit, until ready (bare Pyodide)", ours, bare, "ms", "≤ 0.5", ours <= 0.5 * bare)]
+    with local_app() as server, profile() as browser:
+        ours, bare = _medians(lambda: _ours(browser, server)[0], lambda: _bare(browser, server))
+    return [at_most("Return visit, until ready (bare Pyodide)", ours, bare, "ms", 0.5)]
 
 
 def first_visit() -> list[Row]:
     times = []
-    with _server() as server:
+    with local_app() as server:
         for _ in range(ROUNDS):
-            with _profile() as one:
+            with profile() as one:
                 ours = _ours(one, server)
-            with _profile() as other:
+            with profile() as other:
                 times.append((*ours, _bare(other, server), _bare(other, server)))
     ready, typing, cold, warm = map(median, zip(*times, strict=True))
     return [
-        Row(
-            "First visit, until ready (cold bare Pyodide)", ready, cold, "ms", "≤ 1.25", ready <= 1.25 * cold
-        ),
-        Row(
-            "First visit, until it takes typing (bare Pyodide)",
-            typing,
-            warm,
-            "ms",
-            "≤ 0.1",
-            typing <= 0.1 * warm,
-        ),
+        at_most("First visit, until ready (cold bare Pyodide)", ready, cold, "ms", 1.25),
+        at_most("First visit, until it takes typing (bare Pyodide)", typing, warm, "ms", 0.1),
     ]
 
 
 def peers() -> list[Row]:
     both = (SMOLAGENTS, PYDANTIC_AI)
-    with _server(*both) as server, _profile() as profile:
+    with local_app(*both) as server, profile() as browser:
         ours, *theirs = _medians(
-            lambda: _ours(profile, server)[0], *(partial(_bare, profile, server, peer) for peer in both)
+            lambda: _ours(browser, server)[0], *(partial(_bare, browser, server, peer) for peer in both)
         )
     return [
-        Row(f"Return visit, until ready ({peer.name})", ours, time, "ms", "≤ 0.25", ours <= time / 4)
+        at_most(f"Return visit, until ready ({peer.name})", ours, time, "ms", 0.25)
         for peer, time in zip(both, theirs, strict=True)
     ]
 
 
 def download() -> list[Row]:
     """Every file that the page asks for, gzipped, until a goal typed into it reaches the model."""
-    with _server() as server, _profile() as profile, model_server() as model:
+    with local_app() as server, profile() as browser, model_server() as model:
         model.script(reply := Hold(answer("Done")))
-        page = profile.new_page()
+        page = browser.new_page()
         page.goto(server.url + "blank.html")
         save_settings(page, {"tabloop-model": model.settings("gemini")})
         page.goto(server.url)
@@ -97,32 +88,30 @@ def download() -> list[Row]:
         files = [server.read(name) for name in set(server.asked_for) if not name.startswith(PYODIDE)]
     ours = sum(len(gzip.compress(data)) for data in files if data) / 1000
     theirs = sum(wheel.stat().st_size for wheel in PYDANTIC_AI.wheels()) / 1000
-    return [
-        Row(
-            "Download before the first run, beyond Pyodide (pydantic-ai)",
-            ours,
-            theirs,
-            "KB",
-            "≤ 500 KB",
-            ours <= 500,
-        )
-    ]
+    return [under("Download before the first run, beyond Pyodide (pydantic-ai)", ours, theirs, "KB", 500)]
 
 
-def _ours(profile: BrowserContext, server: LocalApp) -> tuple[float, float]:
+def _ours(browser: BrowserContext, server: LocalApp) -> tuple[float, float]:
     """Milliseconds from navigation until `tabloop.ready`, and until the goal's box is on screen."""
-    with profile.new_page() as page:
+    with browser.new_page() as page:
         page.add_init_script(WATCH_THE_PAGE)
         page.goto(server.url)
         return tuple(page.evaluate("Promise.all([readiness, typing])"))
 
 
-def _bare(profile: BrowserContext, server: LocalApp, peer: Peer | None = None) -> float:
+def _bare(browser: BrowserContext, server: LocalApp, peer: Peer | None = None) -> float:
     """Milliseconds inside the worker. Loading the page is not counted, as it is for ours."""
+    return run_bare(browser, server, peer)["milliseconds"]
+
+
+def run_bare(
+    browser: BrowserContext, server: LocalApp, peer: Peer | None, then: str = ""
+) -> dict[str, float]:
     job = {"loader": f"{server.url}{PYODIDE}pyodide.mjs", "wheels": [], "source": ""}
     if peer:
-        job |= {"wheels": [f"vendor/peers/{wheel.name}" for wheel in peer.wheels()], "source": peer.source}
-    with profile.new_page() as page:
+        wheels = [f"vendor/peers/{wheel.name}" for wheel in peer.wheels()]
+        job |= {"wheels": wheels, "source": peer.source + then}
+    with browser.new_page() as page:
         page.goto(server.url + "blank.html")
         outcome = page.evaluate(START_BARE, job)
     assert not isinstance(outcome, str), outcome
@@ -135,7 +124,7 @@ def _medians(*measures: Callable[[], float]) -> list[float]:
     return [median(times) for times in zip(*rounds[1:], strict=True)]
 
 
-def _server(*peers: Peer) -> LocalApp:
+def local_app(*peers: Peer) -> LocalApp:
     files = {f"vendor/peers/{wheel.name}": wheel.read_bytes() for peer in peers for wheel in peer.wheels()}
     files["bare_worker.js"] = Path(__file__).with_name("bare_worker.js").read_bytes()
     # A checkout's server puts this together for each request. A site has it ready.
@@ -144,16 +133,12 @@ def _server(*peers: Peer) -> LocalApp:
 
 
 @contextmanager
-def _profile() -> Iterator[BrowserContext]:
+def profile() -> Iterator[BrowserContext]:
     with (
         sync_playwright() as playwright,
         TemporaryDirectory() as folder,
-        playwright.chromium.launch_persistent_context(folder, **launch_options()) as profile,
+        playwright.chromium.launch_persistent_context(folder, **launch_options()) as browser,
     ):
         # The browser goes on starting for a while, which would count against whichever page came first.
-        profile.pages[0].wait_for_timeout(2000)
-        yield profile
-
-
-if __name__ == "__main__":
-    print(table(return_visit() + first_visit() + peers() + download()))
+        browser.pages[0].wait_for_timeout(2000)
+        yield browser

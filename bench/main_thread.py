@@ -1,16 +1,16 @@
-"""The page's longest main-thread task in a long run and a huge diff: `python -m bench.main_thread [STEPS]`.
+"""The page's longest main-thread task in a long run, a huge diff and a huge folder.
 
 The figure is the task's CPU time in Chromium's own trace, so other work on the machine hardly moves it.
 """
 
 import json
-import sys
 from collections.abc import Callable
 
 from playwright.sync_api import Page, expect, sync_playwright
 
-from bench.report import Row, table
-from tests.chromium import launch_options, python, save_settings, served_app
+from bench.report import Row, under
+from tests.chromium import launch_options, python, save_settings, served_app, start_console
+from tests.standins.github import GitHub
 
 LONG_TASK_MS = 50
 PATIENCE_MS = 1_800_000
@@ -29,53 +29,77 @@ replies = [*reads, huge + "".join(writes), "<final_answer>The very end.</final_a
 scripts._SCRIPTS["demo"] = [("", reply) for reply in replies]
 scripts.SECONDS_PER_PIECE, scripts.PreparedModel.context_window = 0, 10**9
 """
+RUN_IS_SHOWN = """(files) => {
+    const root = document.querySelector("tabloop-agent").shadowRoot;
+    const text = (selector) => root.querySelector(selector)?.lastElementChild?.textContent ?? "";
+    return text(".timeline").includes("The very end") && text(".tabs #tab-Changes") === files;
+}"""
+FOLDER_IS_SHOWN = (
+    """() => document.querySelector("github-explorer")?.shadowRoot?.textContent.includes("file0")"""
+)
+ADD_EXPLORER = """async () => {
+    await import("./static/components/github-explorer.js");
+    document.body.append(document.createElement("github-explorer"));
+}"""
 
 
-def long_run(steps: int = 500) -> list[Row]:
+def longest_tasks() -> list[Row]:
+    return _rows(500, 50_000)
+
+
+def longest_tasks_tenfold() -> list[Row]:
+    return _rows(5000, 500_000)
+
+
+def _rows(steps: int, files: int) -> list[Row]:
     with served_app() as url, sync_playwright() as playwright:
-        page = playwright.chromium.launch(**launch_options()).new_page(
-            viewport={"width": 1440, "height": 860}
-        )
+        browser = playwright.chromium.launch(**launch_options())
+        pages = [browser.new_page(viewport={"width": 1440, "height": 860}) for _ in range(2)]
+        times = [*_long_run(pages[0], url, steps), _huge_folder(pages[1], url, files)]
+    whats = (f"streaming into a {steps:,}-step run", "opening it and its diff", f"opening {files:,} files")
+    return [
+        under(f"Longest main-thread task, {what}", ms, None, "ms", LONG_TASK_MS)
+        for what, ms in zip(whats, times, strict=True)
+    ]
+
+
+def _long_run(page: Page, url: str, steps: int) -> tuple[float, float]:
+    with page:
         page.set_default_timeout(PATIENCE_MS)
         page.goto(url)
         save_settings(page, {"tabloop-preferences": {"maxSteps": steps}})
         python(page, f"STEPS = {steps}\n{LONG_SCRIPT}")
+        shown = f"({RUN_IS_SHOWN})('{steps + 1}')"
         demo = page.get_by_role("button", name="scripted demo").element_handle()
-        streaming = _longest_task(page, demo.click, steps)
+        streaming = _longest_task(page, demo.click, shown)
         address = page.url
         page.go_back()
         expect(page.locator(".welcome")).to_be_visible()
-        opening = _longest_task(page, lambda: page.goto(address), steps)
-    return [
-        Row(f"Longest main-thread task, {what}", ms, LONG_TASK_MS, "ms", "< 1", ms < LONG_TASK_MS)
-        for what, ms in [
-            (f"streaming into a {steps}-step run", streaming),
-            ("opening it and its diff", opening),
-        ]
-    ]
+        return streaming, _longest_task(page, lambda: page.goto(address), shown)
 
 
-def _longest_task(page: Page, begin: Callable[[], object], steps: int) -> float:
+def _huge_folder(page: Page, url: str, count: int) -> float:
+    with GitHub() as github:
+        github.largest_tree = count
+        repo = github.create_repo({f"file{n}.txt": "" for n in range(count)})
+        page.goto(url + "blank.html")
+        save_settings(page, {"github-fs-config": repo.config()})
+        start_console(page)
+        return _longest_task(page, lambda: page.evaluate(ADD_EXPLORER), f"({FOLDER_IS_SHOWN})()")
+
+
+def _longest_task(page: Page, begin: Callable[[], object], done: str) -> float:
     browser = page.context.browser
-    assert browser
     browser.start_tracing(page=page, categories=["toplevel"])
     begin()
-    # Playwright's own searches would be the longest tasks here, so this looks at two elements only.
-    page.evaluate(
-        """async (files) => {
-            const root = document.querySelector("tabloop-agent").shadowRoot;
-            const text = (selector) => root.querySelector(selector)?.lastElementChild?.textContent ?? "";
-            while (!(text(".timeline").includes("The very end") && text(".tabs #tab-Changes") === files)) {
-                await new Promise((resolve) => setTimeout(resolve, 500));
-            }
-            await new Promise((resolve) => setTimeout(resolve, 3000));
-        }""",
-        str(steps + 1),
-    )
+    # Playwright's own searches would be the longest tasks here, so `done` looks at little, and seldom.
+    for _ in range(PATIENCE_MS // 1000):
+        page.wait_for_timeout(1000)
+        if page.evaluate(done):
+            break
+    else:
+        raise TimeoutError(f"Never true: {done}")
+    page.wait_for_timeout(3000)
     events = json.loads(browser.stop_tracing())["traceEvents"]
     main = {(e["pid"], e["tid"]) for e in events if e.get("args", {}).get("name") == "CrRendererMain"}
-    return float(max(e.get("tdur", 0) for e in events if (e["pid"], e["tid"]) in main) / 1000)
-
-
-if __name__ == "__main__":
-    print(table(long_run(*map(int, sys.argv[1:]))))
+    return max(e.get("tdur", 0) for e in events if (e["pid"], e["tid"]) in main) / 1000

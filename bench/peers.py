@@ -1,15 +1,44 @@
-"""smolagents and pydantic-ai as they run in Pyodide: their wheels, and the Python that makes an agent."""
+"""What we are measured against: for CPython, and as wheels for Pyodide with Python that makes an agent."""
 
+import sys
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from tabloop.cli.third_party import download_wheels
-from tests.support import CACHE, ROOT
+from tests.support import CACHE, ROOT, installed
+
+_ON_CPYTHON = {
+    "smolagents": "smolagents[openai]==1.26.0",
+    "pydantic_ai": "pydantic-ai-slim==2.82.0",
+    "fsspec": "fsspec[http,github]",
+    "github": "PyGithub",
+    "tokenizers": "tokenizers",
+}
 
 # Some of what they depend on has no wheel for Pyodide, and is not used by an agent's loop.
 _PLACEHOLDERS = (ROOT / "py/tabloop/hosts/browser/placeholders.py").read_text()
 # PyYAML and MarkupSafe have none either, but their Linux wheels fall back to pure Python.
 _OR_LINUX = ("--platform=manylinux_2_28_x86_64", "--platform=manylinux2014_x86_64")
+
+
+def import_peer(module: str) -> Any:
+    """From a folder of its own, so that it is no dependency of the project."""
+    pip = (
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-compile",
+        "--target",
+        "{folder}",
+        _ON_CPYTHON[module],
+    )
+    folder = str(installed(f"peer-{module}", *pip))
+    if folder not in sys.path:
+        sys.path.append(folder)
+    return import_module(module)
 
 
 @dataclass(frozen=True)
