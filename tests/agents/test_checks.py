@@ -54,6 +54,17 @@ async def test_it_gives_up_after_a_few_fixes_and_a_later_run_can_go_on(new_issue
     assert not pulls(repo)[0]["draft"]
 
 
+async def test_a_ready_pull_request_that_was_left_red_is_not_called_done(new_issue):
+    repo = new_issue()
+    await workflow(repo, PLAN, action("fs_write", path="a", content="x"), DONE).implement(1)
+    wants_a_capital(repo, log="no")
+    repo.add_comment(1, "Mend the word too.")
+    assert "found no fix" in (await workflow(repo, EDIT, DONE, DONE).implement(1)).error
+
+    assert (await workflow(repo, FIX, DONE).implement(1)).success
+    assert b"Hello" in repo.files(BRANCH)["greet.py"]
+
+
 async def test_it_waits_for_checks_to_begin_and_to_end(github, new_issue):
     repo = new_issue(files={"greet.py": "helo", ".github/workflows/ci.yml": "on: pull_request"})
     states = iter(["absent", "absent", None, None, "success"])

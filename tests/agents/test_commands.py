@@ -1,28 +1,77 @@
-"""`tabloop plan`, `implement` and `monitor`, as real processes."""
+"""`tabloop plan`, `implement` and `monitor`. They are real processes where that makes a difference."""
 
+import asyncio
 import os
 import re
 import subprocess
 
+import pytest
+
 from tabloop.agents import config
 from tabloop.agents.workflow import Options, Workflow
+from tabloop.cli import main, questions
+from tabloop.forges import open_hub
 from tabloop.models import ScriptedModel
 from tests.agents.issues import BRANCH, DONE, EDIT, PLAN, assert_done_once, comments, reports
 from tests.cli.terminal import TABLOOP, started, tabloop
 from tests.core.scripts import action
 
 
-def test_without_a_number_it_takes_the_users_issues_or_those_with_a_label(new_issue):
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs it in this process, and gives what it printed."""
+
+    def run(*arguments, env, status=0):
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        assert main(list(map(str, arguments))) == status
+        return capsys.readouterr()
+
+    return run
+
+
+def test_without_a_number_it_takes_the_users_issues_or_those_with_a_label(new_issue, command):
     repo = new_issue()
     repo.add_issue("Labelled", labels=["Ready"])
     repo.add_issue("Also mine", assignees=["bot"])
     env = repo.environment("bot")
 
-    assert tabloop("implement", "--dry-run", env=env).stdout == "#1 Fix the greeting!\n#3 Also mine\n"
-    assert tabloop("implement", "--dry-run", "--label", "ready", env=env).stdout == "#2 Labelled\n"
+    assert command("implement", "--dry-run", env=env).out == "#1 Fix the greeting!\n#3 Also mine\n"
+    assert command("implement", "--dry-run", "--label", "ready", env=env).out == "#2 Labelled\n"
     assert reports(repo) == []
-    tabloop("plan", "--agent", "mock", "--parallel", 2, env=env)
+    command("plan", "--agent", "mock", "--parallel", 2, env=env)
     assert [reports(repo, number) for number in (1, 2, 3)] == [["plan"], [], ["plan"]]
+
+
+def test_flags_and_a_token_are_enough_and_only_its_own_pull_request_stands_for_the_issue(
+    github, new_issue, model_server, command
+):
+    repo, env = new_issue(), {"GITHUB_TOKEN": github.token("bot")}
+    model_server.key = None
+    model_server.script(PLAN, EDIT, DONE)
+    where = ("--repo", repo.name, "--api-url", github.url)
+    model = ("--model", "openai-chat:any", "--base-url", model_server.settings()["base_url"])
+
+    for step in ("plan", "implement", "implement"):
+        command(step, *where, "--issue", 1, *model, "--protocol", "tags", "--yes", env=env)
+    assert_done_once(repo)
+
+    repo.push({"a": "x"}, branch="issue-1-by-hand")
+    asyncio.run(open_hub(repo.config()).open_pull_request(head="issue-1-by-hand", base="main", title="Mine"))
+    listed = [command("implement", *where, "--dry-run", "--issue", number, env=env).out for number in (2, 3)]
+    assert listed == ["#1 Fix the greeting!\n", ""]
+
+
+def test_a_comment_made_during_the_review_is_not_worked_on_unseen(new_issue, command, monkeypatch):
+    async def agree(question):
+        repo.add_comment(1, "One more thing.")
+        return "y"
+
+    repo = new_issue()
+    monkeypatch.setattr(questions, "interactive", lambda: True)
+    monkeypatch.setattr(questions, "ask", agree)
+    command("implement", "--issue", 1, "--agent", "mock", env=repo.environment("bot"))
+    assert_done_once(repo)
 
 
 def test_it_works_in_a_services_bare_environment_and_a_failure_exits_1(new_issue, tmp_path):
@@ -74,10 +123,10 @@ def test_monitor_follows_another_process_which_lets_go_of_its_claim_when_ended(n
         assert (work.wait(), monitor.returncode, list(repo.branches())) == (1, 1, ["main"])
 
 
-def test_in_actions_only_someone_with_write_access_starts_work(new_issue):
+def test_in_actions_only_someone_with_write_access_starts_work(new_issue, command):
     repo = new_issue()
     env = repo.environment("bot") | {"GITHUB_ACTIONS": "true", "GITHUB_ACTOR": "stranger"}
-    assert "stranger has no write access" in tabloop("plan", "--agent", "mock", env=env, status=1).stderr
+    assert "stranger has no write access" in command("plan", "--agent", "mock", env=env, status=1).err
     assert reports(repo) == []
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import random
 import threading
 
 import pytest
@@ -124,7 +123,18 @@ async def test_stopped_work_lets_go_of_its_claim_and_repeats_no_request(new_issu
     assert_done_once(repo)
 
 
-KILL_POINTS = range(1, 13) if os.environ.get("LONG") else random.Random(4).sample(range(1, 13), 3)
+async def test_a_change_is_made_afresh_if_the_branch_that_it_began_on_is_gone(new_issue):
+    repo = new_issue()
+    repo.push({"a": "x"}, branch=BRANCH)
+    await workflow(repo, PLAN, EDIT, DONE).implement(1, pause=True)
+    repo.git("branch", "-D", BRANCH)
+
+    assert (await workflow(repo, EDIT, DONE).implement(1)).error is None
+    assert_done_once(repo)
+
+
+# The quick form: while claiming, after the plan, and between making the branch and committing to it.
+KILL_POINTS = range(1, 13) if os.environ.get("LONG") else (2, 4, 5)
 
 
 @pytest.mark.parametrize("point", KILL_POINTS)

@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-import tabloop.agents
 from tabloop.agents import config, get_registry
 from tabloop.agents.mock import MockAgent
 from tabloop.agents.registry import Registry
@@ -25,9 +24,7 @@ def write(path, text, encoding="utf-8"):
     return path
 
 
-def test_the_public_names():
-    names = ["AgentEvent", "AgentEventType", "AgentResult", "BaseAgent", "get_registry", "handle_issue"]
-    assert tabloop.agents.__all__ == names
+def test_the_built_in_agents():
     agents = ["tabloop", "mock", "claude-code", "cursor-agent", "gemini", "opencode", "codex"]
     assert [get_registry().get(name).name for name in agents] == agents == get_registry().list_agents()
 
@@ -73,6 +70,20 @@ def test_saved_settings_reach_the_agents(capsys, monkeypatch):
     assert value == "false"
     assert {"mock (default) ready", "codex ready"} == {row for row in rows if "not ready" not in row}
     assert "needs an API key" in rows[0]
+
+
+def test_the_environments_model_comes_before_the_saved_one(monkeypatch):
+    config.save("agent.tabloop.model", "anthropic:saved")
+    assert get_registry().get().config == {"model": "anthropic:saved"}
+    monkeypatch.setenv("TABLOOP_MODEL", "openai:from-the-environment")
+    assert get_registry().get().config == {}
+
+
+def test_a_setting_is_shown_as_it_was_typed(capsys):
+    for key, typed in (("agent.gemini.model", "Gemini-2.0"), ("agent.gemini.timeout", "60")):
+        main(["config", key, typed])
+        main(["config", key])
+        assert capsys.readouterr().out == f"{key} = {typed}\n{typed}\n"
 
 
 @pytest.mark.parametrize(

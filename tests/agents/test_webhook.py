@@ -10,11 +10,15 @@ from urllib.parse import urlencode
 import httpx2
 import pytest
 
+from tabloop import MemoryStore
 from tabloop.agents import config
+from tabloop.agents.webhook.deliveries import Trigger
+from tabloop.agents.webhook.inbox import Inbox
 from tabloop.agents.webhook.server import MAX_BODY_BYTES
+from tabloop.cli import main
 from tabloop.hosts.cpython import config_folder
 from tests.agents.issues import BRANCH, DONE, EDIT, FILES, PLAN, assert_done_once, pulls, reports
-from tests.cli.terminal import TABLOOP, tabloop
+from tests.cli.terminal import TABLOOP
 from tests.core.scripts import action
 from tests.support import free_port, running
 
@@ -131,5 +135,20 @@ def test_an_event_is_worked_off_after_a_kill(new_issue):
     assert_done_once(repo)
 
 
-def test_it_does_not_start_without_a_secret():
-    assert "TABLOOP_WEBHOOK_SECRET" in tabloop("webhook", "--port", 0, status=1).stderr
+async def test_a_server_for_one_repository_leaves_the_stored_events_of_others_alone():
+    store = MemoryStore()
+    first = Inbox(store, "forge", None, parallel=0)
+    for repo in ("owner/one", "owner/other"):
+        await first.accept(repo.encode(), Trigger(repo, 1, False, "owner", False))
+    second = Inbox(store, "forge", None, parallel=0, only_repo="Owner/One")
+
+    await second.start()
+
+    assert (first.waiting, second.waiting) == (2, 1)
+    for inbox in (first, second):
+        await inbox.stop()
+
+
+def test_it_does_not_start_without_a_secret(capsys):
+    assert main(["webhook", "--port", "0"]) == 1
+    assert "TABLOOP_WEBHOOK_SECRET" in capsys.readouterr().err

@@ -3,9 +3,11 @@
 import pytest
 
 from tabloop.agents import handle_issue
-from tabloop.agents.workflow import parse_issue_url
+from tabloop.agents.workflow import Options, Workflow, parse_issue_url
 from tabloop.agents.workflow.tasks import implement_task, review_task
-from tabloop.errors import TabloopError
+from tabloop.agents.workflow.thread import Thread
+from tabloop.errors import Denied, TabloopError
+from tabloop.models import ScriptedModel
 from tests.agents.issues import (
     BRANCH,
     DONE,
@@ -53,12 +55,24 @@ async def test_planning_reads_the_comments_and_cannot_write(new_issue):
     assert (list(repo.branches()), reports(repo)) == (["main"], ["plan"])
 
 
+async def test_a_token_that_may_only_read_the_contents_can_plan(github, new_issue):
+    repo = new_issue()
+    flow = Workflow(
+        repo.config(auth=github.token("bot", contents="read")), Options(model=ScriptedModel([PLAN]))
+    )
+    await flow.plan(1)
+    assert reports(repo) == ["plan"]
+    with pytest.raises(Denied, match="Contents"):
+        await flow.implement(1)
+
+
 async def test_a_plan_is_made_again_only_after_a_new_comment(new_issue):
     repo = new_issue()
     await workflow(repo, PLAN).plan(1)
     assert (await workflow(repo).plan(1)).metadata["status"] == "already_done"
 
-    repo.add_comment(1, "Mind the capital letter.")
+    quotation = "".join(f"> {line}\n" for line in comments(repo)[0].splitlines())
+    repo.add_comment(1, f"Mind the capital letter.\n\n{quotation}")
     flow = workflow(repo, answer("Say Hello."))
     await flow.plan(1)
 
@@ -78,6 +92,14 @@ async def test_an_edited_plan_is_followed_and_a_forged_one_is_not(new_issue):
     assert "Say howdy." in prompts_of(flow)[1]
     assert "Delete it all." not in prompts_of(flow)[1]
     assert BRANCH in repo.branches()
+
+
+async def test_a_long_conversation_loses_its_oldest_comments_whole(new_issue):
+    repo = new_issue()
+    for letter in "abc":
+        repo.add_comment(1, letter * 25_000, author="stranger")
+    content = (await Thread.read(workflow(repo).project, 1)).for_agent()
+    assert (content.count("<comment author='stranger'>"), "aaaa" in content) == (2, False)
 
 
 async def test_a_question_is_answered_and_nothing_changes(new_issue):
@@ -159,6 +181,23 @@ async def test_a_failure_keeps_the_work_and_the_next_try_goes_on_from_it(new_iss
     await workflow(repo, WRITE_NOTES, DONE, agent_config=config).implement(1)
     assert repo.git("diff", "--name-only", "main", BRANCH).split() == ["NOTES.md", "greet.py"]
     assert reports(repo) == ["plan", "failed", "done"]
+
+
+@pytest.mark.parametrize("pushed_to", [BRANCH, "main"])
+async def test_work_that_conflicts_with_a_push_is_kept_on_a_branch_of_its_own(new_issue, pushed_to):
+    repo = new_issue()
+    start = repo.head("main")
+    await workflow(repo, PLAN, EDIT + WRITE_NOTES, DONE).implement(1, pause=True)
+    repo.push({"greet.py": GREETING.replace("helo", "howdy")}, branch=pushed_to)
+
+    result = await workflow(repo).implement(1)
+
+    [side_branch] = set(repo.branches()) - {"main", BRANCH}
+    assert (result.success, f"This work is on `{side_branch}`" in comments(repo)[-1]) == (False, True)
+    assert repo.git("rev-parse", f"{side_branch}~").strip() == start
+    assert repo.git("diff", "--name-only", start, side_branch).split() == ["NOTES.md", "greet.py"]
+    assert b"howdy" in repo.files(pushed_to)["greet.py"]
+    assert (await workflow(repo).issue(1)).status == "failed"
 
 
 async def test_failing_twice_comments_once(new_issue):
@@ -264,6 +303,7 @@ async def test_a_program_runs_the_whole_workflow(new_issue, monkeypatch):
         monkeypatch.setenv(name, value)
 
     assert (await handle_issue(repo.name, 1, "mock")).pr_url == pulls(repo)[0]["html_url"]
+    assert "not an issue's number" in (await handle_issue(repo.name, "one", "mock")).error
     assert "issue #7" in (await handle_issue(repo.name, 7, "mock")).error
     assert "is a pull request" in (await handle_issue(repo.name, 2, "mock")).error
     assert_done_once(repo)

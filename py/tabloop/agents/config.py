@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tabloop.errors import TabloopError
-from tabloop.hosts import IN_BROWSER
+from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.hosts.store import FORMAT_VERSION, newer_format
 
 Value = str | bool | int | float
@@ -74,7 +74,8 @@ def parse(key: str, given: object, setting: Setting) -> Value:
     except ValueError:
         number = math.nan
     if not 0 <= number < math.inf or (kind is int and not number.is_integer()):
-        raise TabloopError(f"{key} must be a {'whole ' * (kind is int)}number, 0 or more, not {text!r}.")
+        wanted = "a whole number" if kind is int else "a number"
+        raise TabloopError(f"{key} must be {wanted}, 0 or more, not {text!r}.")
     return int(number) if number.is_integer() else number
 
 
@@ -85,6 +86,8 @@ def value(key: str) -> Value:
 def for_agent(agent: str) -> dict[str, Value]:
     """What is saved for one agent, by the last word of each key: path, model, timeout and so on."""
     saved, section = load(), section_of(agent)
+    if current_host().environment.get("TABLOOP_MODEL", "").strip():  # The environment comes before any file.
+        saved.pop("agent.tabloop.model", None)
     return {
         key[len(section) + 1 :]: parse(key, saved[key], setting)
         for key, setting in known_settings([agent]).items()

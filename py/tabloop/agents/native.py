@@ -53,9 +53,8 @@ class TabloopAgent(PromptedAgent):
                 yield event
             return
         try:
-            commit = self._change and await self._change.commit(
-                default_message(issue_number), branch=branch_name
-            )
+            message = default_message(issue_number)
+            commit = await self._change.commit(message, branch=branch_name) if self._change else None
         except TabloopError as error:
             yield AgentEvent(AgentEventType.FAILURE, str(error))
         else:
@@ -69,8 +68,10 @@ class TabloopAgent(PromptedAgent):
         return True, None
 
     def session_id(self, read_only: bool) -> str:
+        if not read_only and (cut_short := self.config.get("resume")):
+            return str(cut_short)
         # By the prefix, the page knows to leave the committing of this run to the workflow.
-        return (not read_only and self.config.get("resume")) or f"issue-{super().session_id(read_only)}"
+        return f"issue-{super().session_id(read_only)}"
 
     def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Record | None]:
         return nullcontext()  # The run's log is its record.

@@ -38,7 +38,8 @@ class PromptedAgent(BaseAgent):
 
     async def plan(self, issue_content: str, repository_path: str) -> AgentResult:
         result = AgentResult(success=True)
-        async with aclosing(self._events(prompts.planning(issue_content), repository_path, True)) as events:
+        events = self._events(prompts.planning(issue_content), repository_path, read_only=True)
+        async with aclosing(events):
             async for event in events:
                 result.session_id = event.metadata["session_id"]
                 if event.type is AgentEventType.RESULT:
@@ -52,7 +53,8 @@ class PromptedAgent(BaseAgent):
     def implement(
         self, issue_content: str, plan_content: str, repository_path: str, issue_number: int, branch_name: str
     ) -> AsyncGenerator[AgentEvent]:
-        return self._events(prompts.implementing(issue_content, plan_content), repository_path, False)
+        prompt = prompts.implementing(issue_content, plan_content)
+        return self._events(prompt, repository_path, read_only=False)
 
     def allows(self, tool: str) -> bool:
         return any(fnmatchcase(tool, pattern) for pattern in self.config.get("allow", ()))
@@ -63,7 +65,8 @@ class PromptedAgent(BaseAgent):
     def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Record | None]:
         return sessions.recording(session_id)
 
-    async def _events(self, prompt: str, path: str, read_only: bool) -> AsyncGenerator[AgentEvent]:
+    async def _events(self, prompt: str, path: str, *, read_only: bool) -> AsyncGenerator[AgentEvent]:
+        """`work` runs as a task of its own, so that a timeout never strikes in the reader's code."""
         queue: asyncio.Queue[AgentEvent | None] = asyncio.Queue()
 
         async def deliver(event: AgentEvent) -> None:

@@ -1,4 +1,4 @@
-"""What `plan`, `implement` and `webhook` share: their flags, choosing the issues, and showing the work."""
+"""What the commands that work on issues share: their flags, choosing the issues, and showing the work."""
 
 import argparse
 import asyncio
@@ -74,17 +74,11 @@ async def for_each_issue(
 ) -> int:
     """The exit status."""
     flow, number = await _open(args)
-    hub = flow.project.hub
-    if number:
-        issues = [await hub.issue(number)]
-    else:
-        assignee = None if args.label else (await hub.user()).login
-        issues = (await hub.issues(assignee=assignee, labels=args.label))[::-1]
-    if not issues:
-        say("No open issue has that label." if args.label else "No open issue is assigned to you.")
+    issues = await (_numbered(flow, number) if number else _open_issues(flow, args.label))
     if args.dry_run:
         for issue in issues:
-            print(f"#{issue.number} {printable(' '.join(issue.title.split()))}")
+            if not issue.is_pull_request:
+                print(f"#{issue.number} {printable(' '.join(issue.title.split()))}")
         return 0
     turns = asyncio.Semaphore(args.parallel)
 
@@ -139,6 +133,23 @@ async def _open(args: argparse.Namespace) -> tuple[Workflow, int | None]:
     if actor and not await flow.project.trusts(actor):
         raise Denied(f"{actor} has no write access to {flow.project.name}, so cannot start unattended work.")
     return flow, args.issue or parse_repository(repo).number
+
+
+async def _numbered(flow: Workflow, number: int) -> list[Issue]:
+    """One of tabloop's pull requests stands for its issue."""
+    issue = await flow.project.hub.issue(number)
+    if issue.is_pull_request and (behind := await flow.issue_behind(number)):
+        issue = await flow.project.hub.issue(behind)
+    return [issue]
+
+
+async def _open_issues(flow: Workflow, labels: list[str]) -> list[Issue]:
+    """Oldest first."""
+    hub = flow.project.hub
+    issues = await hub.issues(assignee=None if labels else (await hub.user()).login, labels=labels)
+    if not issues:
+        say("No open issue has that label." if labels else "No open issue is assigned to you.")
+    return issues[::-1]
 
 
 def _show_result(number: int, result: AgentResult) -> None:

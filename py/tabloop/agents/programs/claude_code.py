@@ -23,18 +23,18 @@ class ClaudeCode(ProgramAgent):
                 elif message.get("type") == "result":
                     await session.tell(AgentEventType.STATUS, "", cost=message.get("total_cost_usd"))
                     if message.get("is_error"):
-                        reason = message.get("result") or " ".join(
-                            message.get("errors", [message["subtype"]])
-                        )
-                        raise TabloopError(f"{self.name} failed: {reason}")
+                        errors = " ".join(message.get("errors", [message["subtype"]]))
+                        raise TabloopError(f"{self.name} failed: {message.get('result') or errors}")
                     return str(message.get("result", ""))
             raise self.ended_early(program)
 
     def _arguments(self, read_only: bool) -> list[str]:
         """It cannot ask in this mode, so it is given only the tools that are allowed already."""
-        allowed = ["Bash"] * (self.allows("shell") and not read_only) + ["WebFetch"] * self.allows(
-            "web_fetch"
-        )
+        allowed = []
+        if self.allows("shell") and not read_only:
+            allowed.append("Bash")
+        if self.allows("web_fetch"):
+            allowed.append("WebFetch")
         tools = ["Read", "Glob", "Grep", *([] if read_only else ["Edit", "Write"]), *allowed]
         arguments = ["--print", "--verbose", "--output-format", "stream-json", *self.model_flag()]
         arguments += ["--permission-mode", "acceptEdits", "--tools", ",".join(tools)]

@@ -4,14 +4,13 @@ import asyncio
 import hashlib
 import json
 import logging
-import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
 from tabloop.agents.webhook.deliveries import Trigger
 from tabloop.agents.workflow import Workflow
-from tabloop.errors import TabloopError, Transient
+from tabloop.errors import TabloopError, Transient, Unreachable
 from tabloop.forges.refusals import RateLimited
 from tabloop.hosts.secrets import redact
 from tabloop.hosts.store import FORMAT_VERSION, Store, newer_format
@@ -19,17 +18,22 @@ from tabloop.hosts.store import FORMAT_VERSION, Store, newer_format
 RETRY_SECONDS = (5, 30, 120, 300, 600, 1800, 3600)
 REMEMBER_SECONDS = 30 * 86400
 
-_WORTH_RETRYING = ("claimed", Transient.kind, "unreachable", RateLimited.kind)
+_WORTH_RETRYING = ("claimed", Transient.kind, Unreachable.kind, RateLimited.kind)
 
 log = logging.getLogger("tabloop.webhook")
 
 
 class Inbox:
     def __init__(
-        self, store: Store, name: str, workflow_for: Callable[[str], Workflow], parallel: int
+        self,
+        store: Store,
+        name: str,
+        workflow_for: Callable[[str], Workflow],
+        parallel: int,
+        only_repo: str | None = None,
     ) -> None:
         """`workflow_for(repo)` is called in the task that then does the work."""
-        self._store, self._workflow_for = store, workflow_for
+        self._store, self._workflow_for, self._only_repo = store, workflow_for, only_repo
         self._pending, self._seen = f"webhook/{name}/pending/", f"webhook/{name}/seen/"
         self._turns = asyncio.Semaphore(parallel)
         self._waiting: dict[tuple[str, int], dict[str, Trigger]] = {}
@@ -44,12 +48,16 @@ class Inbox:
             stored = json.loads(text)
             if (version := stored.pop("v")) > FORMAT_VERSION:
                 raise newer_format("A waiting webhook event", version)
-            self._queue(key, Trigger(**stored))
+            if self.serves(trigger := Trigger(**stored)):  # Or it is another server's, with other flags.
+                self._queue(key, trigger)
 
     async def stop(self) -> None:
         for worker in self._workers:
             worker.cancel()
         await asyncio.gather(*self._workers, return_exceptions=True)
+
+    def serves(self, trigger: Trigger) -> bool:
+        return self._only_repo is None or self._only_repo.lower() == trigger.repo.lower()
 
     async def accept(self, body: bytes, trigger: Trigger) -> bool:
         """False for a redelivery. That is told by the body: Gitea gives a repeat a new delivery id."""
@@ -109,15 +117,12 @@ class Inbox:
 
 
 async def _issue_to_work_on(flow: Workflow, triggers: list[Trigger]) -> int | None:
-    hub, number = flow.project.hub, triggers[0].number
+    hub, first = flow.project.hub, triggers[0]
     bot = (await hub.user()).login.lower()
     senders = {
         trigger.sender for trigger in triggers if not (trigger.is_remark and trigger.sender.lower() == bot)
     }
     if not any([await flow.project.trusts(sender) for sender in senders]):
         return None
-    if triggers[0].is_pull_request:
-        if not (ours := re.match(r"issue-(\d+)-", (await hub.pull_request(number)).head)):
-            return None
-        number = int(ours[1])
-    return number if bot in map(str.lower, (await hub.issue(number)).assignees) else None
+    number = await flow.issue_behind(first.number) if first.is_pull_request else first.number
+    return number if number and bot in map(str.lower, (await hub.issue(number)).assignees) else None

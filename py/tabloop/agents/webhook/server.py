@@ -15,7 +15,7 @@ from tabloop.errors import StorageError
 MAX_BODY_BYTES = 2_000_000  # an issue and a comment of the longest size, escaped, are under half of this
 
 
-def application(inbox: Inbox, secret: str, only_repo: str | None = None) -> Starlette:
+def application(inbox: Inbox, secret: str) -> Starlette:
     async def deliver(request: Request) -> Response:
         try:
             body = await _limited_body(request)
@@ -29,7 +29,7 @@ def application(inbox: Inbox, secret: str, only_repo: str | None = None) -> Star
             trigger = trigger_in(body)
         except ValueError as error:
             return _answer(400, f"The body is not an event from GitHub, Gitea or Gogs ({error}).")
-        if trigger is None or (only_repo and only_repo.lower() != trigger.repo.lower()):
+        if trigger is None or not inbox.serves(trigger):
             return _answer(200, "Ignored.")
         try:
             is_new = await inbox.accept(body, trigger)

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from tabloop.agents.workflow.project import Project
-from tabloop.errors import Busy, TabloopError
+from tabloop.errors import Busy, Denied, TabloopError
 from tabloop.hosts import current_host
 
 LIFETIME_SECONDS = 900.0
@@ -14,7 +14,7 @@ RENEWAL_SECONDS = 300.0
 
 
 @asynccontextmanager
-async def claimed(project: Project, issue: int) -> AsyncIterator[None]:
+async def claimed(project: Project, issue: int, *, to_commit: bool = True) -> AsyncIterator[None]:
     """Raises `Busy` if someone else has the issue, or takes it over while this machine sleeps."""
     async with AsyncExitStack() as stack:
         try:
@@ -23,7 +23,11 @@ async def claimed(project: Project, issue: int) -> AsyncIterator[None]:
             raise Busy(f"Another tab or process is working on issue #{issue}. Wait for it to end.") from None
         # Without write access there is no way to claim, and no branch to share: the work goes to a fork.
         if (await project.repository()).can_push:
-            await stack.enter_async_context(_on_the_forge(project, issue))
+            try:
+                await stack.enter_async_context(_on_the_forge(project, issue))
+            except Denied:  # A token that may comment and not push is enough for a plan.
+                if to_commit:
+                    raise
         yield
 
 

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,7 +15,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 
 from tabloop.agents.git import Git, GitFailed
-from tabloop.agents.workflow.place import Place
+from tabloop.agents.workflow.place import Place, SetAside
 from tabloop.agents.workflow.project import Project
 from tabloop.errors import Denied, NotFound, TabloopError, Transient
 from tabloop.forges.base import SUBMODULE, Commit
@@ -23,9 +24,14 @@ from tabloop.hosts.cpython import data_folder
 from tabloop.hosts.retry import retrying
 from tabloop.hosts.secrets import guard
 
+# What agents' programs read as instructions or settings, in any folder.
 _MEMORY = re.compile(
-    r"(.*/)?(AGENTS|CLAUDE|GEMINI)\.md|\.(agents|claude|codex|cursor|gemini|opencode)/.*"
-    r"|\.cursorrules|\.mcp\.json|opencode\.jsonc?"
+    r"""(.*/)?(
+      (AGENTS|CLAUDE|GEMINI)(\.local|\.override)?\.md
+    | \.(agents|claude|codex|cursor|gemini|opencode)(/.*)?
+    | \.cursorrules | \.mcp\.json | opencode\.jsonc?
+    )""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 
 
@@ -85,9 +91,9 @@ class Clone(Place):
             )
         user = await self.project.hub.user()
         author = {"user.name": user.name or user.login, "user.email": user.email} if user.email else {}
-        git = replace(await self._with_token(self.git), identity=author)
+        git = replace(self.git, identity=author)
         if await git.commit_all(message):
-            await retrying(lambda: self._push(git), attempts=3)
+            await retrying(partial(self._push, await self._with_token(git)), attempts=3)
             await self._start_from("HEAD")
 
     @asynccontextmanager
@@ -106,6 +112,7 @@ class Clone(Place):
                     await self._restore(self._start, path)
 
     async def _push(self, git: Git) -> None:
+        """One try. If the branch has moved, the commit is put on top of it for the next."""
         try:
             await git("push", "--quiet", "origin", f"HEAD:refs/heads/{self.branch}")
         except GitFailed as error:
@@ -123,13 +130,10 @@ class Clone(Place):
             await git.as_author("rebase", "--onto", theirs, self._start)
         except GitFailed:
             await git.find("rebase", "--abort")
-            rescue = f"{self.branch}-{await git('rev-parse', '--short', 'HEAD')}"
-            await git("push", "--quiet", "origin", f"HEAD:refs/heads/{rescue}")
+            side_branch = f"{self.branch}-{await git('rev-parse', '--short', 'HEAD')}"
+            await git("push", "--quiet", "origin", f"HEAD:refs/heads/{side_branch}")
             await self._start_from(theirs)
-            raise TabloopError(
-                f"Someone else changed the same lines on {self.branch}. This work is on {rescue}: "
-                "merge that branch, or run the agent again."
-            ) from None
+            raise SetAside(self.branch, side_branch) from None
         await git("update-ref", self._start, theirs)
 
     async def _fetch(self) -> None:

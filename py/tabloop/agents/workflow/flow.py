@@ -3,7 +3,9 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urlsplit
 
 from tabloop.agents.base import AgentResult, BaseAgent
@@ -56,6 +58,18 @@ class Workflow:
     async def issue(self, number: int) -> IssueStatus:
         return await self._status(await self.project.hub.issue(number))
 
+    async def issue_behind(self, pull_number: int) -> int | None:
+        """The issue for which tabloop opened that pull request, if it did."""
+        hub = self.project.hub
+        head = (await hub.pull_request(pull_number)).head
+        if not (named := re.match(r"issue-(\d{1,12})-", head)):
+            return None
+        with suppress(NotFound):  # People name their branches like that too.
+            reports = await reports_among(self.project, await hub.comments(int(named[1])))
+            if any(report.head == head for report in reports):
+                return int(named[1])
+        return None
+
     async def current_plan(self, number: int) -> str | None:
         return (await Thread.read(self.project, number)).plan
 
@@ -73,18 +87,18 @@ class Workflow:
     async def plan(self, number: int) -> AgentResult:
         if await self._awaits_review(number):  # Planning would reset the worktree that holds them.
             raise TabloopError(f"Changes for issue #{number} await review. Publish or discard them first.")
-        return await self._do(number, Steps.plan, unless=Steps.already_planned)
+        return await self._do(number, Steps.plan, unless=Steps.already_planned, to_commit=False)
 
     async def implement(self, number: int, *, pause: bool = False) -> AgentResult:
         """With `pause`, the changes wait for `publish`, and the checks for `fix_until_green`."""
-        return await self._do(
-            number, lambda steps: steps.implement(pause=pause), unless=Steps.already_implemented, pause=pause
-        )
+        step = partial(Steps.implement, pause=pause)
+        return await self._do(number, step, unless=Steps.already_implemented, keep_staged=pause)
 
     async def publish(self, number: int, message: str | None = None) -> AgentResult:
         if not await self._awaits_review(number):
             raise NotFound(f"No changes for issue #{number} are waiting here. Implement it first.")
-        return await self._do(number, lambda steps: steps.publish(message), Steps.already_implemented)
+        step = partial(Steps.publish, message=message)
+        return await self._do(number, step, unless=Steps.already_implemented)
 
     async def fix_until_green(self, number: int) -> AgentResult:
         return await self._do(number, Steps.fix_until_green)
@@ -103,20 +117,23 @@ class Workflow:
         self,
         number: int,
         step: Callable[[Steps], Awaitable[AgentResult]],
+        *,
         unless: Callable[[Steps], AgentResult | None] = lambda _: None,
-        pause: bool = False,
+        to_commit: bool = True,
+        keep_staged: bool = False,
     ) -> AgentResult:
+        """Take `step` under the issue's claim, `unless` there is a result already."""
         steps = await self._read(number)
         # A claim that a killed run left here is cleared by taking it.
         if (done := unless(steps)) and not await self.project.recall("claim", number):
             return done
         try:
-            async with claimed(self.project, number):
+            async with claimed(self.project, number, to_commit=to_commit):
                 steps = await self._read(number)  # Whoever had the claim before may have done it all.
                 try:
                     return unless(steps) or await step(steps)
                 except TabloopError as error:
-                    return await steps.fail(error, keep_staged=pause)
+                    return await steps.fail(error, keep_staged=keep_staged)
         except Busy as error:
             return steps.job.result("claimed", str(error))
 
@@ -133,13 +150,15 @@ class Workflow:
         reports = await reports_among(self.project, comments)
         draft = await self.project.recall("draft", issue.number) or {}
         status = _STATUS.get(reports[-1].kind, "failed") if reports else "new"
-        links = [
-            re.search(r"https?://\S+", report.comment.body) for report in reports if report.kind == "done"
-        ]
+        done = [report.comment.body for report in reports if report.kind == "done"]
+        link = re.search(r"https?://\S+", done[-1]) if done else None
         return IssueStatus(
-            *(issue.number, issue.title, issue.url, issue.labels),
+            number=issue.number,
+            title=issue.title,
+            url=issue.url,
+            labels=issue.labels,
             status="review" if await self._awaits_review(issue.number) else status,
-            pr_url=links[-1][0] if links and links[-1] else None,
+            pr_url=link[0] if link else None,
             session_id=draft.get("session_id"),
         )
 
@@ -147,9 +166,10 @@ class Workflow:
 async def handle_issue(repo: str, number: int, agent: BaseAgent | str | None = None) -> AgentResult:
     """Take an issue of OWNER/NAME to a green pull request, unattended. The token is the environment's."""
     try:
-        return await Workflow(saved_server() | {"repo": repo}, Options(agent, unattended=True)).implement(
-            number
-        )
+        if not str(number).isdecimal():
+            raise TabloopError(f"{number!r} is not an issue's number. Give a whole number, such as 12.")
+        flow = Workflow(saved_server() | {"repo": repo}, Options(agent, unattended=True))
+        return await flow.implement(int(number))
     except TabloopError as error:
         return AgentResult(success=False, error=str(error), metadata={"status": "failed", "kind": error.kind})
 

@@ -1,7 +1,6 @@
 """One agent at work on one branch: what it is told, what it spends, and what of its changes may stay."""
 
 import copy
-import math
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
@@ -11,6 +10,8 @@ from typing import Any
 
 from tabloop.agents.base import AgentEvent, AgentEventType, AgentResult, BaseAgent, default_message
 from tabloop.agents.native import TabloopAgent
+from tabloop.agents.prompted import PromptedAgent
+from tabloop.agents.prompts import paragraphs
 from tabloop.agents.registry import get_registry
 from tabloop.agents.workflow import limits
 from tabloop.agents.workflow.place import Place, Staged
@@ -19,13 +20,14 @@ from tabloop.errors import TabloopError
 from tabloop.forges.records import PullRequest
 from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.secrets import redact
+from tabloop.tools.mcp import saved_toolboxes
 
 
 class Job:
     def __init__(self, project: Project, name: str, head: str, number: int = 0, labels: Sequence[str] = ()):
         self.project, self.number, self.labels = project, number, labels
-        self.agent = self._new_agent()
-        self.place = self._place(name, head)
+        self.agent = _agent_for(project, self._watch)
+        self.place = self._new_place(name, head)
         self.session_id: str | None = None
         self.costs: list[float | None] = []
         self.started = time.time()
@@ -56,12 +58,8 @@ class Job:
             events = self.agent.implement(content, plan, place.path, self.number, place.branch)
             async with _closing(events):
                 async for event in events:
-                    # A session's id tells that a place holds work, so an agent that has none is given one.
-                    session_id = event.metadata.get("session_id") or place.session_id or self.agent.name
-                    if session_id != place.session_id:
-                        self.session_id = place.session_id = session_id
-                        if on_start:
-                            await on_start()
+                    if self._begins_session(event) and on_start:
+                        await on_start()
                     self._watch(event)
                     _require_success(event)
                     if event.content:
@@ -86,13 +84,9 @@ class Job:
         if not await self.enforce_limits():
             return False
         if not (self._mid_change or isinstance(self.place, Staged)):
-            with self._crash_explained():
-                async for event in self.agent.commit(self.place.path, self.number, self.place.branch):
-                    _require_success(event)
-            own = await self.place.own_message()
-            message = own if own and own != default_message(self.number) else message
-            await self.enforce_limits()
-        await self.place.publish(redact(f"{message.strip()}\n\n{trailer}".strip()))
+            message = await self._let_agent_commit() or message
+            await self.enforce_limits()  # It may have changed more.
+        await self.place.publish(redact(paragraphs(message.strip(), trailer)))
         self.say(f"Committed to {self.place.branch}.")
         return True
 
@@ -107,7 +101,7 @@ class Job:
             head=self.place.head,
             base=await self.project.base(),
             title=title,
-            body="\n\n".join(filter(None, [body.strip(), self.refusals()])),
+            body=paragraphs(body.strip(), self.refusals()),
             draft=True,
         )
         self.say(f"Pull request: {pull.url}" if pull.number else f"{pull.note} Open it here: {pull.url}")
@@ -142,6 +136,20 @@ class Job:
             metadata={"status": status, "cost": self.cost, "seconds": seconds, **more},
         )
 
+    def _begins_session(self, event: AgentEvent) -> bool:
+        # A session's id tells that a place holds work, so an agent that has none is given one.
+        known = self.place.session_id
+        self.session_id = self.place.session_id = event.metadata.get("session_id") or known or self.agent.name
+        return self.session_id != known
+
+    async def _let_agent_commit(self) -> str | None:
+        """The agent's commit message, if it wrote one of its own."""
+        with self._crash_explained():
+            async for event in self.agent.commit(self.place.path, self.number, self.place.branch):
+                _require_success(event)
+        message = await self.place.own_message()
+        return None if message == default_message(self.number) else message
+
     async def _objection(self, path: str) -> str | None:
         options = self.project.options
         may_change_ci = not options.unattended or any(fnmatchcase("workflow_files", p) for p in options.allow)
@@ -168,9 +176,10 @@ class Job:
         ready, problem = await self.agent.validate_environment()
         if not ready:
             raise TabloopError(f"The agent {self.agent.name} is not ready. {problem}")
-        left = self.project.money_left
+        if self.project.options.max_cost is not None:
+            self.agent.config["max_cost"] = self.project.money_left
         async with self.place.hosting() as config:
-            self.agent.config |= config | {"max_cost": None if math.isinf(left) else left}
+            self.agent.config |= config
             with self._crash_explained():
                 yield
 
@@ -184,32 +193,37 @@ class Job:
         except Exception as error:
             raise TabloopError(f"{self.agent.name} crashed: {type(error).__name__}: {error}") from error
 
-    def _new_agent(self) -> BaseAgent:
-        options = self.project.options
-        given = {name: getattr(options, name) for name in ("model", "approve", "allow", "unattended")}
-        config = {"on_event": self._watch, "toolboxes": options.toolboxes, **given, **options.agent_config}
-        config = {name: value for name, value in config.items() if value is not None}
-        if not isinstance(options.agent, BaseAgent):
-            return get_registry().get(options.agent, config)
-        agent = copy.copy(options.agent)
-        agent.config = config | agent.config
-        return agent
+    def _needs_clone(self) -> bool:
+        if not isinstance(self.agent, TabloopAgent):
+            return True
+        wanted = self.agent.config.get("clone") or "shell" in self.project.options.allow
+        return not IN_BROWSER and bool(wanted or self.project.hub.api.kind == "gogs")
 
-    def _place(self, name: str, head: str) -> Place:
-        project = self.project
-        if isinstance(self.agent, TabloopAgent):
-            if project.options.toolboxes is None and not IN_BROWSER:
-                from tabloop.tools.mcp import saved_toolboxes
-
-                # The forge tools would read the comments that unattended work leaves out.
-                hub = None if project.options.unattended else project.hub
-                self.agent.config["toolboxes"] = saved_toolboxes(project.name, hub)
-            wants_clone = self.agent.config.get("clone") or "shell" in project.options.allow
-            if IN_BROWSER or not (wants_clone or project.hub.api.kind == "gogs"):
-                return Staged(project, head)
+    def _new_place(self, name: str, head: str) -> Place:
+        if not self._needs_clone():
+            return Staged(self.project, head)
         from tabloop.agents.workflow.clone import Clone
 
-        return Clone(project, head, name)
+        return Clone(self.project, head, name)
+
+
+def _agent_for(project: Project, on_event: Callable[[AgentEvent], None]) -> BaseAgent:
+    options = project.options
+    given = {name: getattr(options, name) for name in ("model", "approve", "allow", "unattended")}
+    config = {"on_event": on_event, **given, **options.agent_config}
+    config = {name: value for name, value in config.items() if value is not None}
+    if not isinstance(agent := options.agent, BaseAgent):
+        agent = get_registry().get(agent, config)
+    elif isinstance(
+        agent, PromptedAgent
+    ):  # A program's own agent is used as it is, so that it sees its state.
+        agent = copy.copy(agent)
+        agent.config = config | agent.config
+    if isinstance(agent, TabloopAgent):
+        # Not the loop's default: its forge tools would read the comments that unattended work leaves out.
+        hub = None if options.unattended else project.hub
+        agent.config["toolboxes"] = saved_toolboxes(project.name, hub)
+    return agent
 
 
 def _require_success(event: AgentEvent) -> None:

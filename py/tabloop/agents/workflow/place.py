@@ -5,15 +5,29 @@ from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any
 
 from tabloop.agents.workflow.project import Project
-from tabloop.errors import NotFound, TabloopError
+from tabloop.errors import Conflict, NotFound, TabloopError
 from tabloop.forges.base import Commit, Entry, Forge
 from tabloop.fs import FileSystem
 from tabloop.fs.diff import change
 from tabloop.fs.draft import Blob
+from tabloop.hosts import current_host
 from tabloop.loop.agent import AgentLoop
 from tabloop.loop.github import AgentLoopGitHub
+from tabloop.loop.log import RunLog
 
 MAX_HISTORY = 200
+
+
+class SetAside(TabloopError):
+    """The changes conflict with what someone pushed meanwhile, so they went to a branch of their own."""
+
+    kind = Conflict.kind
+
+    def __init__(self, branch: str, side_branch: str) -> None:
+        super().__init__(
+            f"Someone else changed the same lines on `{branch}`. This work is on `{side_branch}`: "
+            "merge that branch, or run the agent again."
+        )
 
 
 class Place(ABC):
@@ -55,7 +69,7 @@ class Place(ABC):
 
     @abstractmethod
     async def publish(self, message: str) -> None:
-        """Put the changes on the forge as one commit, merging with what others pushed."""
+        """Put the changes on the forge as one commit, merged with what others pushed, or raise `SetAside`."""
 
     @abstractmethod
     def hosting(self) -> AbstractAsyncContextManager[dict[str, Any]]:
@@ -74,8 +88,12 @@ class Staged(Place):
         with suppress(NotFound):
             await branch.initialize()
             if branch.head:
-                self._fs, [self.tip] = branch, await branch.forge.log(branch.head, "", 1)
-        if not await self._run():
+                [self.tip] = await branch.forge.log(branch.head, "", 1)
+                self._fs = branch
+        began_on = await self._branch_of_run()
+        if began_on == self._base.branch:  # A run stays where it began, even if the branch was made since.
+            self._fs = self._base
+        elif began_on != self._fs.branch:  # The run, or the branch that it began on, is gone.
             self.session_id = None
 
     async def changed_paths(self) -> list[str]:
@@ -95,12 +113,10 @@ class Staged(Place):
         on_base = {commit.sha for commit in await forge.log(base, "", MAX_HISTORY)}
         start = next((c.sha for c in await forge.log(tip, "", MAX_HISTORY) if c.sha in on_base), base)
         before, after = await forge.tree(start), await self._fs.entries()
-        diffs = [
-            change(
-                path, await _old_blob(forge, start, path, before.get(path)), await _blob(self._fs, path)
-            ).diff
-            for path in sorted({path for path, _ in before.items() ^ after.items()})
-        ]
+        diffs = []
+        for path in sorted({path for path, _ in before.items() ^ after.items()}):
+            old = await _old_blob(forge, start, path, before.get(path))
+            diffs.append(change(path, old, await _blob(self._fs, path)).diff)
         return "".join(diffs)
 
     async def undo(self, path: str) -> None:
@@ -108,14 +124,37 @@ class Staged(Place):
             await run.discard(path)
 
     async def publish(self, message: str) -> None:
-        run = await self._run()
-        if commit := run and await run.commit(message, branch=None if self.tip else self.branch):
+        if not (run := await self._run()):
+            return
+        try:
+            commit = await run.commit(message, branch=self.branch if self._fs is self._base else None)
+        except Conflict as conflict:
+            raise SetAside(self.branch, await self._set_aside(run, conflict, message)) from None
+        if commit:
             self.tip = commit
             if commit.repository.lower() != (await self.project.repository()).name.lower():
                 self.head = f"{commit.repository.partition('/')[0]}:{self.branch}"
 
     def hosting(self) -> AbstractAsyncContextManager[dict[str, Any]]:
         return nullcontext({"fs": self._fs, "memory": self._base, "resume": self.session_id})
+
+    async def _set_aside(self, run: AgentLoopGitHub, conflict: Conflict, message: str) -> str:
+        """Gives the new branch. It starts where the work did, so that merging it shows the conflict."""
+        project, name = self.project, f"{self.branch}-{run.id[-7:]}"
+        forge = project.forge if (await project.repository()).can_push else await project.forge.fork()
+        stage = FileSystem(forge, name).stage(await RunLog(current_host().store, run.id).staged_records())
+        start = next(stage.files[path].base.commit for path in conflict.paths if path in stage.files)
+        if start is None:  # The repository was empty.
+            raise conflict
+        await forge.create_branch(name, start)
+        await stage.commit(message)
+        await run.discard()
+        return name
+
+    async def _branch_of_run(self) -> str | None:
+        run = await self._run()
+        starts = [event for event in run.log if event.type == "run_start"] if run else []
+        return starts[0].data["place"].get("branch") if starts else None
 
     async def _run(self) -> AgentLoopGitHub | None:
         """Read from the store each time, because a person may be editing it from elsewhere."""

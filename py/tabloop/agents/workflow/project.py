@@ -14,7 +14,7 @@ from tabloop.forges.base import Forge, Repository
 from tabloop.fs.address import normalise_config
 from tabloop.hosts import current_host
 from tabloop.hosts.store import FORMAT_VERSION, newer_format
-from tabloop.loop.run import Approve, Toolbox
+from tabloop.loop.run import Approve
 from tabloop.models.base import Model
 
 
@@ -29,8 +29,6 @@ class Options:
     max_cost: float | None = None
     unattended: bool = False
     """Leave out what people without write access say, and keep off workflow files."""
-    toolboxes: Sequence[Toolbox] | None = None
-    """None takes the saved MCP servers, on CPython."""
     agent_config: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -56,7 +54,7 @@ class Project:
     async def trusts(self, login: str) -> bool:
         """Whether that is the token's user, or someone with write access."""
         try:
-            return login == (await self.hub.user()).login or await self.hub.can_write(login)
+            return await self.hub.is_trusted(login)
         except Denied:  # Only those with write access may ask who else has it.
             return False
 

@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 from tabloop.agents.base import AgentResult
+from tabloop.agents.prompts import paragraphs
 from tabloop.agents.workflow import checks
 from tabloop.agents.workflow.job import Job
 from tabloop.agents.workflow.limits import has_label
+from tabloop.agents.workflow.place import SetAside
 from tabloop.agents.workflow.project import Project
 from tabloop.agents.workflow.thread import PLAN_HEADING, Kind, Position, Thread, marker
-from tabloop.errors import Conflict, NotFound, TabloopError
-from tabloop.forges.base import Commit
+from tabloop.errors import NotFound, TabloopError
 from tabloop.fs.diff import change
 from tabloop.hosts.secrets import redact
 
@@ -65,20 +66,18 @@ class Steps:
     async def implement(self, *, pause: bool) -> AgentResult:
         if self.is_question:
             return await self.plan()
-        if not self.thread.dealt_with("done", "unchanged"):
-            draft = await self._open_draft()
-            if draft.summary is None and (tip := self._commit_of(draft)):
-                draft.summary = tip.message.strip().partition("\n")[2].removesuffix(draft.trailer).strip()
-            if draft.summary is None:
-                await self._change(draft)
-            if pause and (paths := await self.job.enforce_limits()):
-                await self._save(draft)
-                changes = [change(path, *await self.job.place.versions(path)) for path in paths]
-                return self.job.result("review", draft.summary or "", changes=changes)
-            published = await self._publish(draft)
-            if pause or not published.pr_url:
-                return published
-        return await self.fix_until_green()
+        if self.thread.dealt_with("done", "unchanged"):
+            return await self.fix_until_green()
+        draft = await self._open_draft()
+        if draft.summary is None:
+            draft.summary = await self._change(draft)
+            await self._save(draft)
+        if pause and (paths := await self.job.enforce_limits()):
+            await self._save(draft)
+            changes = [change(path, *await self.job.place.versions(path)) for path in paths]
+            return self.job.result("review", draft.summary, changes=changes)
+        published = await self._publish(draft)
+        return published if pause or not published.pr_url else await self.fix_until_green()
 
     async def publish(self, message: str | None) -> AgentResult:
         return await self._publish(await self._open_draft(), message)
@@ -91,18 +90,21 @@ class Steps:
 
     async def fail(self, error: TabloopError, *, keep_staged: bool) -> AgentResult:
         """Keep the work, on the branch unless a person is to review it first, and tell the issue why."""
-        job, lines = self.job, [redact(str(error))]
-        with suppress(TabloopError):  # Then it stays where it is, and the next try goes on from there.
+        job, errors = self.job, [error]
+        try:
             if not keep_staged:
                 await job.keep_unfinished(f"#{self.number}", error)
-            nobody_to_settle_it = isinstance(error, Conflict) and self.project.options.approve is None
-            if self.draft and (nobody_to_settle_it or not await job.place.changed_paths()):
+        except TabloopError as second_error:
+            errors.append(second_error)
+        with suppress(TabloopError):  # Changes that are still here wait for the next try.
+            if self.draft and not await job.place.changed_paths():
                 await self.project.note("draft", self.number, None)
-        if job.place.tip:
+        lines = [redact(str(each)) for each in errors]
+        if job.place.tip and not isinstance(errors[-1], SetAside):
             lines.append(f"The work so far is on the branch `{job.place.branch}`.")
-        reason = "\n\n".join(filter(None, [*lines, job.refusals()]))
+        reason = paragraphs(*lines, job.refusals())
         with suppress(TabloopError):
-            await self.report("failed", f"The work on this issue failed.\n\n{reason}\n\n{job.account()}")
+            await self.report("failed", paragraphs("The work on this issue failed.", reason, job.account()))
         return job.result("failed", reason, pr_url=self.thread.pr_url, kind=error.kind)
 
     async def report(self, kind: Kind, text: str, position: Position | None = None) -> None:
@@ -114,63 +116,78 @@ class Steps:
             await hub.post_comment(self.number, text, marker=mark)
 
     async def _open_draft(self) -> Draft:
-        job, draft = self.job, Draft(self.job.agent.name, self.thread.position)
-        if noted := await self.project.recall("draft", self.number):
-            noted["position"] = Position(*noted["position"])
-            old = Draft(**noted)
-            # Finished work is published even if more has been said since. That is for the next round.
-            current = old.summary is not None or old.position == draft.position
-            reported = self.thread.dealt_with("done", up_to=old.position)
-            if current and old.agent == draft.agent and not reported:
-                draft = old
+        """Go on with this machine's draft if it still holds, or else begin one."""
+        job, fresh = self.job, Draft(self.job.agent.name, self.thread.position)
+        draft = await self._unfinished_draft() or fresh
         await job.place.open(draft.session_id)
         if draft.session_id and job.place.session_id is None:  # Its run or worktree has been deleted.
-            draft = Draft(job.agent.name, self.thread.position)
+            draft = fresh
+        if draft.summary is None:
+            draft.summary = self._committed_summary(draft)
         job.session_id, job.costs, job.left_out = draft.session_id, draft.costs[:], draft.left_out
         job.started -= draft.seconds
         self.draft = draft
         return draft
 
-    async def _change(self, draft: Draft) -> None:
+    async def _unfinished_draft(self) -> Draft | None:
+        if not (noted := await self.project.recall("draft", self.number)):
+            return None
+        draft = Draft(position=Position(*noted.pop("position")), **noted)
+        if draft.agent != self.job.agent.name or self.thread.dealt_with("done", up_to=draft.position):
+            return None
+        # Finished work is published even if more has been said since. That is for the next round.
+        return draft if draft.summary is not None or draft.position == self.thread.position else None
+
+    async def _change(self, draft: Draft) -> str:
         plan = self.thread.plan
         if plan is None:
             plan = (await self.plan()).output
             await self.job.place.open()
-        draft.summary = await self.job.change(self.thread.for_agent(), plan, lambda: self._save(draft))
-        await self._save(draft)
+        return await self.job.change(self.thread.for_agent(), plan, on_start=lambda: self._save(draft))
 
     async def _publish(self, draft: Draft, message: str | None = None) -> AgentResult:
-        job, issue, summary = self.job, self.thread.issue, draft.summary or ""
-        subject = "Address the feedback" if self.thread.pull else issue.title
-        changed = self._commit_of(draft) or await job.commit(
-            message or f"{subject} (#{self.number})\n\n{summary}", draft.trailer
-        )
+        job, summary = self.job, draft.summary or ""
+        changed = await self._commit(draft, message)
         if not changed and job.left_out:
             raise TabloopError("None of the agent's changes are allowed.")
-        kind: Kind
-        if changed or (job.place.tip and not self.thread.pull):
-            pull = self.thread.pull = await job.propose(issue.title, f"Closes #{self.number}\n\n{summary}")
-            opening = f"Pull request: {pull.url}" if pull.number else f"Open the pull request: {pull.url}"
-            kind, result = "done", job.result("pull_request", summary, pr_url=pull.url)
+        details = paragraphs(summary, job.refusals())
+        if changed or (job.place.tip and not self.thread.pull):  # An earlier try may have made the branch.
+            pull = await job.propose(self.thread.issue.title, f"Closes #{self.number}\n\n{summary}")
+            self.thread.pull = pull
+            link = f"Pull request: {pull.url}" if pull.number else f"Open the pull request: {pull.url}"
+            await self.report("done", paragraphs(link, details, job.account()), draft.position)
+            result = job.result("pull_request", summary, pr_url=pull.url, awaits_checks=bool(pull.number))
         else:
-            opening, kind, result = "No change was needed.", "unchanged", job.result("unchanged", summary)
-        text = "\n\n".join(filter(None, [opening, summary, job.refusals(), job.account()]))
-        await self.report(kind, text, draft.position)
+            text = paragraphs("No change was needed.", details, job.account())
+            await self.report("unchanged", text, draft.position)
+            result = job.result("unchanged", summary)
         await self.project.note("draft", self.number, None)
         return result
+
+    async def _commit(self, draft: Draft, message: str | None) -> bool:
+        """False if the draft changes nothing."""
+        if self._committed_summary(draft) is not None:
+            return True
+        subject = "Address the feedback" if self.thread.pull else self.thread.issue.title
+        message = message or paragraphs(f"{subject} (#{self.number})", draft.summary or "")
+        return await self.job.commit(message, draft.trailer)
 
     async def _save(self, draft: Draft) -> None:
         draft.session_id, draft.costs = self.job.place.session_id, self.job.costs[:]
         draft.seconds = time.time() - self.job.started
         await self.project.note("draft", self.number, asdict(draft))
 
-    def _commit_of(self, draft: Draft) -> Commit | None:
-        tip = self.job.place.tip
-        return tip if tip and tip.message.strip().endswith(f"\n{draft.trailer}") else None
+    def _committed_summary(self, draft: Draft) -> str | None:
+        """The body of the branch's newest commit, if that commit is this draft's."""
+        message = self.job.place.tip.message.strip() if self.job.place.tip else ""
+        if not message.endswith(f"\n{draft.trailer}"):
+            return None
+        return message.partition("\n")[2].removesuffix(draft.trailer).strip()
 
     def _awaits_checks(self) -> bool:
+        """After a review, the pull request is no draft any more, and only a report tells that it is red."""
         pull = self.thread.pull
-        return pull is not None and pull.state == "open" and pull.draft
+        return bool(pull and pull.state == "open" and (pull.draft or self.thread.dealt_with("failed")))
 
     def _closed(self) -> AgentResult | None:
         if self.thread.issue.state != "closed":

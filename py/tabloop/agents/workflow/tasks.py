@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tabloop.agents.base import AgentResult
-from tabloop.agents.prompts import quoted
+from tabloop.agents.prompts import paragraphs, quoted
 from tabloop.agents.workflow.checks import fix_until_green
 from tabloop.agents.workflow.flow import Workflow
 from tabloop.agents.workflow.job import Job
@@ -34,12 +34,12 @@ async def implement_task(
     """The same task goes on on the same branch, with the same pull request."""
     labels = ["bug" if classification == "bug" else "enhancement"]
     job, url = _job(flow, id, title, labels), None
-    content = "\n\n".join([_describe(title, description, labels), *(quoted("comment", c) for c in comments)])
+    content = paragraphs(_describe(title, description, labels), *(quoted("comment", c) for c in comments))
     try:
         await job.place.open()
         summary = await job.change(content)
         if not (await job.commit(f"{title}\n\n{summary}") or job.place.tip):
-            raise TabloopError(f"The agent changed nothing.\n\n{summary}\n\n{job.refusals()}".strip())
+            raise TabloopError(paragraphs("The agent changed nothing.", summary, job.refusals()))
         pull = await job.propose(title, f"{summary}\n\nTracker issue `{id}`. {job.account()}")
         url = pull.url
         await fix_until_green(job, pull, content)
@@ -65,9 +65,8 @@ async def review_task(flow: Workflow, *, id: str, title: str, description: str) 
 
 
 def _job(flow: Workflow, id: str, title: str, labels: list[str]) -> Job:
-    name = "task-" + (
-        id[:8] if re.match(r"[0-9a-f]{8}-", id) else hashlib.sha256(id.encode()).hexdigest()[:8]
-    )
+    is_uuid = re.match(r"[0-9a-f]{8}-", id)
+    name = f"task-{(id if is_uuid else hashlib.sha256(id.encode()).hexdigest())[:8]}"
     return Job(flow.project, name, branch_name(name, title), labels=labels)
 
 

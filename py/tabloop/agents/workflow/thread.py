@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from tabloop.agents.prompts import quoted
+from tabloop.agents.prompts import paragraphs, quoted
 from tabloop.agents.workflow.limits import instructions_for
 from tabloop.agents.workflow.project import Project
 from tabloop.errors import TabloopError
@@ -46,6 +47,7 @@ class Report(NamedTuple):
 class Remark(NamedTuple):
     created: str
     position: Position
+    author: str
     text: str
 
 
@@ -63,21 +65,16 @@ class Thread:
         if issue.is_pull_request:
             raise TabloopError(f"#{number} is a pull request. Give the number of its issue.")
         comments = await hub.comments(number)
-        thread, reviews = cls(issue, await reports_among(project, comments), [], None), []
+        thread = cls(issue, await reports_among(project, comments), remarks=[], pull=None)
         if done := thread.latest("done"):
             thread.pull = await hub.find_pull_request(done.head)
+        reviews = []
         if thread.pull and thread.pull.number:
             comments += await hub.comments(thread.pull.number)
             reviews = await hub.reviews(thread.pull.number)
-        said = [(c.author, _comment(c)) for c in comments if c.marker is None]
-        said += [(r.author, _review(r)) for r in reviews if r.verdict != "approved" or r.comments]
-        for author, remark in said:
-            # Bots answer every push, so heeding them would never end.
-            if not author.endswith("[bot]") and (
-                not project.options.unattended or await project.trusts(author)
-            ):
-                thread.remarks.append(remark)
-        thread.remarks.sort()
+        remarks = [_comment(comment) for comment in comments if comment.marker is None]
+        remarks += [_review(review) for review in reviews if review.verdict != "approved" or review.comments]
+        thread.remarks = sorted([remark for remark in remarks if await _heeds(project, remark.author)])
         return thread
 
     @property
@@ -109,20 +106,19 @@ class Thread:
         return report if report and report.position.covers(up_to or self.position) else None
 
     def for_agent(self) -> str:
-        issue, earlier = self.issue, self.latest("done", "unchanged", "answer")
-        old = [remark for remark in self.remarks if earlier and earlier.position.covers(remark.position)]
-        new = [remark.text for remark in self.remarks if remark not in old]
-        parts = [remark.text for remark in old]
-        if earlier:
-            parts.append(quoted("your_last_report", earlier.comment.body))
-            parts += ["All of the above has been dealt with. Now deal with what came after it:"] * bool(new)
-        conversation = "\n\n".join(parts + new)
-        if len(conversation) > MAX_CONVERSATION_CHARS:
-            conversation = (
-                f"[Earlier comments are left out.]\n<comment>{conversation[-MAX_CONVERSATION_CHARS:]}"
-            )
-        report = quoted("issue", f"#{issue.number}: {issue.title}\n\n{issue.body}", author=issue.author)
-        return "\n\n".join(filter(None, [instructions_for(issue.labels), report, conversation]))
+        issue = self.issue
+        opening = quoted("issue", f"#{issue.number}: {issue.title}\n\n{issue.body}", author=issue.author)
+        return paragraphs(instructions_for(issue.labels), opening, *_newest(self._conversation()))
+
+    def _conversation(self) -> list[str]:
+        """What was said, with the agent's last report at the point up to which it had read."""
+        if not (report := self.latest("done", "unchanged", "answer")):
+            return [remark.text for remark in self.remarks]
+        old = [remark.text for remark in self.remarks if report.position.covers(remark.position)]
+        new = [remark.text for remark in self.remarks if not report.position.covers(remark.position)]
+        if new:
+            new.insert(0, "All of the above has been dealt with. Now deal with what came after it:")
+        return [*old, quoted("your_last_report", report.comment.body), *new]
 
 
 def marker(kind: Kind, position: Position, head: str) -> str:
@@ -146,12 +142,25 @@ def branch_name(prefix: str, title: str) -> str:
     return f"{prefix}-{slug or 'change'}"
 
 
+async def _heeds(project: Project, author: str) -> bool:
+    if author.endswith("[bot]"):  # Bots answer every push, so heeding them would never end.
+        return False
+    return not project.options.unattended or await project.trusts(author)
+
+
+def _newest(texts: list[str]) -> list[str]:
+    """As many as fit, and at least one. Each stays whole, so none loses its author or its quotation."""
+    totals = accumulate(map(len, reversed(texts)))
+    fitting = max(1, sum(total <= MAX_CONVERSATION_CHARS for total in totals))
+    return texts if fitting >= len(texts) else ["[Earlier comments are left out.]", *texts[-fitting:]]
+
+
 def _comment(comment: Comment) -> Remark:
     text = quoted("comment", comment.body, author=comment.author)
-    return Remark(comment.created, Position(comment=comment.id), text)
+    return Remark(comment.created, Position(comment=comment.id), comment.author, text)
 
 
 def _review(review: Review) -> Remark:
     lines = [f"{line.path}, line {line.line or '?'}: {line.body}" for line in review.comments]
     text = quoted("review", "\n\n".join([review.body, *lines]), author=review.author, verdict=review.verdict)
-    return Remark(review.created, Position(review=f"{review.created}#{review.id:012}"), text)
+    return Remark(review.created, Position(review=f"{review.created}#{review.id:012}"), review.author, text)

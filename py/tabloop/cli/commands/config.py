@@ -55,4 +55,4 @@ def _checked(
 
 
 def _shown(value: config.Value) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value).removesuffix(".0")
+    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")

@@ -20,8 +20,9 @@ async def main(args: argparse.Namespace) -> int:
         result = await flow.implement(number, pause=pause)
         if result.metadata["status"] == "review":
             result = await _review(flow, number, result)
-        if pause and result.metadata["status"] == "pull_request":
-            return await flow.implement(number)
+        if result.metadata.get("awaits_checks"):
+            checked = await flow.fix_until_green(number)
+            return result if checked.success else checked
         return result
 
     return await issues.for_each_issue(args, implement)

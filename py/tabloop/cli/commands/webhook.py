@@ -49,12 +49,12 @@ async def main(args: argparse.Namespace) -> int:
         return Workflow(options.repository_config(args) | {"repo": repo}, work_options)
 
     forge = options.repository_config(args).get("api_url", GITHUB_API).rstrip("/")
-    inbox = Inbox(current_host().store, forge, workflow_for, args.parallel)
+    inbox = Inbox(current_host().store, forge, workflow_for, args.parallel, only_repo)
     logging.basicConfig(format="%(asctime)s %(message)s")
     log.setLevel(logging.INFO)
     with listen(args.host, args.port) as listener:
         await inbox.start()
         log.info("Listening on http://%s:%d/ for events from %s", args.host, listener.getsockname()[1], forge)
-        settings = uvicorn.Config(application(inbox, secret, only_repo), log_level="warning")
+        settings = uvicorn.Config(application(inbox, secret), log_level="warning")
         await uvicorn.Server(settings).serve([listener])
     return 0
