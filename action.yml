@@ -9,7 +9,7 @@ inputs:
     description: "`implement`, `plan`, or `list`, which only sets the output `issues`."
     default: implement
   issue:
-    description: The issue's number. Without it, every open issue that has `label`.
+    description: The number of the issue, or of its pull request. Without it, every open issue that has `label`.
     required: false
   label:
     description: The label that marks the issues to work on.

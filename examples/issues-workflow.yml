@@ -7,23 +7,29 @@ on:
     types: [labeled, reopened]
   issue_comment:
     types: [created]
+  pull_request_review:
+    types: [submitted]
   workflow_dispatch:
 
 permissions: {}
 
 jobs:
   choose:
-    # This only saves a runner. tabloop itself asks GitHub whether the person has write access.
+    # This only saves a runner. tabloop itself asks GitHub whether the person has write access, and
+    # whether a pull request is one of its own.
     if: >-
       github.event_name == 'workflow_dispatch' ||
-      (contains(github.event.issue.labels.*.name, 'tabloop') && !github.event.issue.pull_request &&
+      ((contains(github.event.issue.labels.*.name, 'tabloop') || github.event.issue.pull_request ||
+        startsWith(github.event.pull_request.head.ref, 'issue-')) &&
        !contains(github.event.comment.body, '<!-- tabloop:') &&
        (github.event_name == 'issues' ||
-        contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'), github.event.comment.author_association)))
+        contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'),
+                 github.event.comment.author_association || github.event.review.author_association)))
     runs-on: ubuntu-latest
     permissions:
       contents: read
       issues: read
+      pull-requests: read
     outputs:
       issues: ${{ steps.list.outputs.issues }}
     steps:
@@ -31,7 +37,7 @@ jobs:
         uses: OWNER/tabloop@COMMIT
         with:
           command: list
-          issue: ${{ github.event.issue.number }}
+          issue: ${{ github.event.issue.number || github.event.pull_request.number }}
 
   implement:
     needs: choose
