@@ -188,6 +188,28 @@ async def test_a_run_that_is_resumed_in_the_wrong_place_commits_nothing_there(re
     assert elsewhere.files() == {"a.txt": b"one\n"}
 
 
+async def test_resume_sends_the_environments_keys_only_where_they_went_before(github, model_server):
+    repo, elsewhere = github.create_repo({"a.txt": "one\n"}), "key-for-the-public-service"
+    model_server.script(answer())
+    agent = AgentLoopGitHub("Look", fs=GitHubFileSystem(repo.config()), model=model_server.model())
+    await agent.run()
+    tabloop(
+        "resume", agent.id, "More", env={"GITHUB_TOKEN": elsewhere, "OPENAI_API_KEY": elsewhere}, status=1
+    )
+    assert len(model_server.requests) == 2
+    assert elsewhere not in repr([request.headers for request in github.requests + model_server.requests])
+
+
+def test_resume_finds_the_servers_that_flags_gave(github, model_server):
+    repo = github.create_repo({"a.txt": "one\n"}, private=True)
+    model_server.script(answer(), EDIT, answer())
+    keys = {"GITHUB_TOKEN": github.token(), "OPENAI_API_KEY": KEY}
+    servers = ("--api-url", github.url, "--model", "openai-chat:x", "--base-url", f"{model_server.url}/v1")
+    tabloop("run", "Look", "--repo", repo.name, *servers, env=keys)
+    tabloop("resume", only_run()["id"], "Edit it", "--yes", env=keys)
+    assert repo.files() == {"a.txt": b"ours\n"}
+
+
 def test_a_store_from_a_newer_release_is_refused_and_left_alone(capsys):
     assert main(["runs"]) == 0
     with sqlite3.connect(data_folder() / "tabloop.sqlite3") as database:

@@ -27,7 +27,10 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         "--protocol", choices=("native", "tags"), help="tags, for a model that cannot call functions"
     )
     group.add_argument(
-        "--max-steps", type=positive_int, metavar="N", help="pause after N steps (default: 25)"
+        "--max-steps",
+        type=positive_int,
+        metavar="N",
+        help="pause after N steps (default: 25; for an issue, 50)",
     )
     group.add_argument("--max-cost", type=positive_float, metavar="USD", help="pause once this much is spent")
 

@@ -133,7 +133,7 @@ class Http:
         key = (key or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise TabloopError(f"The key for {self.origin} holds a character that no key has. Copy it again.")
-        guard(key)
+        guard(key, self.origin)
         self._key = (key_header, key_prefix + key) if key else None
         self._headers = dict(headers or {})
         self._stall_seconds = stall_seconds

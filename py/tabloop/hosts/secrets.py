@@ -7,9 +7,12 @@ _SHORTEST_KEY = 12
 
 _keys: list[str] = []
 """Longest first, since one key can hold another."""
+_origins: dict[str, set[str]] = {}
 
 
-def guard(key: str) -> None:
+def guard(key: str, origin: str | None = None) -> None:
+    if key and origin:
+        _origins.setdefault(key, set()).add(origin)
     if len(key) >= _SHORTEST_KEY and key not in _keys:
         _keys[:] = sorted([*_keys, key], key=len, reverse=True)
 
@@ -19,6 +22,13 @@ def guard_variables(variables: Mapping[str, str]) -> None:
     for name, value in variables.items():
         if name == "GITHUB_TOKEN" or name.endswith("_API_KEY"):
             guard(value.strip())
+
+
+def destinations(variables: Mapping[str, str]) -> dict[str, list[str]]:
+    """For each variable that holds a key, by name, the origins that it has been bound to."""
+    return {
+        name: sorted(_origins[key]) for name, value in variables.items() if (key := value.strip()) in _origins
+    }
 
 
 def redact(text: str) -> str:

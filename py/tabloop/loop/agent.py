@@ -15,9 +15,9 @@ from tabloop.loop.commits import Committer
 from tabloop.loop.drive import Drive, EventStream, wound_down
 from tabloop.loop.events import Event, Status, encodable
 from tabloop.loop.log import Listener, RunLog
+from tabloop.loop.reopen import stored_model, stored_place
 from tabloop.loop.run import Approve, Options, Toolbox
 from tabloop.loop.stretch import Stretch
-from tabloop.models import get_model
 from tabloop.models.base import Model
 from tabloop.tools.base import Tool
 from tabloop.tools.files import file_tools
@@ -85,11 +85,10 @@ class AgentLoop(Options):
         await log.load()
         setup = log.state.setup
         if fs is None and setup["place"]:
-            fs = open_file_system(setup["place"], store=store)
+            fs = stored_place(setup, store)
         if model is None:
             with suppress(TabloopError):
-                settings = dict(setup["model_settings"])
-                model = get_model(settings.pop("model"), **settings)
+                model = stored_model(setup)
         remembered = {name: setup[name] for name in ("max_iterations", "max_cost")}
         kind: type[AgentLoop] = AgentLoop
         if setup["kind"] == AgentLoopGitHub._kind:

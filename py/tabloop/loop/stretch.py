@@ -7,7 +7,9 @@ from datetime import date
 from typing import Any
 
 from tabloop.errors import StorageError, TabloopError, Transient
+from tabloop.hosts import current_host
 from tabloop.hosts.retry import on_retry
+from tabloop.hosts.secrets import destinations
 from tabloop.loop.actions import interrupt
 from tabloop.loop.commits import Committer
 from tabloop.loop.drive import STOPPED_ANSWER, Drive
@@ -100,6 +102,7 @@ class Stretch:
             "kind": options._kind,
             "model": self.model.name,
             "model_settings": self.model.settings,
+            "keys_sent": destinations(current_host().environment),
             "commit": options.commit_mode,
             "place": before["place"] if "system" in before else place,
             "max_iterations": options.max_iterations,

@@ -99,9 +99,9 @@ def get_model(
     saved_url = _tidy(saved.get("base_url") or provider.base_url)
     base_url = _tidy(base_url or saved_url)
     if base_url == saved_url:
-        api_key = api_key or saved.get("api_key")
+        api_key = api_key or saved.get("api_key", api_key)
         protocol = protocol or saved.get("protocol")
-    if not api_key and provider.key_variable:
+    if api_key is None and provider.key_variable:
         api_key = host.environment.get(provider.key_variable)
     if protocol and protocol not in ("native", "tags"):
         raise TabloopError(f'There is no protocol {protocol!r}. Use "native" or "tags".')

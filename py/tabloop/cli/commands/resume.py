@@ -8,10 +8,11 @@ import argparse
 from tabloop.cli import options, session
 from tabloop.cli.settings import add_env_file, load_settings
 from tabloop.errors import TabloopError
-from tabloop.fs import GitHubFileSystem
 from tabloop.hosts import current_host
 from tabloop.loop.agent import AgentLoop
 from tabloop.loop.log import RunLog
+from tabloop.loop.reopen import stored_model
+from tabloop.loop.state import Data
 from tabloop.models.base import Model
 
 
@@ -30,25 +31,22 @@ async def main(args: argparse.Namespace) -> int:
         raise TabloopError(
             f"Run {log.id} works on an issue. Go on with `tabloop implement` or `tabloop plan`."
         )
-    place, settings = log.state.setup["place"] or {}, log.state.setup["model_settings"]
-    on_forge = "owner" in place
-    load_settings(f"{place['owner']}/{place['repo']}" if on_forge else None, args.env_file)
-    chosen = session.agent_options(args)
-    if on_forge:
-        # The user sent the token to this address when they began the run, with --api-url if need be.
-        chosen["fs"] = GitHubFileSystem(current_host().saved_repository() | place)
-    agent = await AgentLoop.resume(log.id, model=_changed_model(args, settings), **chosen)
+    place = log.state.setup["place"] or {}
+    load_settings(f"{place['owner']}/{place['repo']}" if "owner" in place else None, args.env_file)
+    model = _changed_model(args, log.state.setup)
+    agent = await AgentLoop.resume(log.id, model=model, **session.agent_options(args))
     agent.commit_mode = args.commit or agent.commit_mode
     return await session.see_through(agent, args, args.message)
 
 
-def _changed_model(args: argparse.Namespace, before: dict[str, str]) -> Model | None:
+def _changed_model(args: argparse.Namespace, setup: Data) -> Model | None:
     if not (args.model or args.base_url or args.protocol):
         return None
-    args.model = args.model or before["model"]
+    before = setup["model_settings"]
+    if args.model in (None, before["model"]):
+        args.model, args.protocol = before["model"], args.protocol or before.get("protocol")
     # Another model of the same provider is on the same server, not at that provider's public address.
-    if args.model.partition(":")[0].strip().lower() == before["model"].partition(":")[0]:
-        args.base_url = args.base_url or before.get("base_url")
-    if args.model == before["model"]:
-        args.protocol = args.protocol or before.get("protocol")
+    same_provider = args.model.partition(":")[0].strip().lower() == before["model"].partition(":")[0]
+    if same_provider and not args.base_url:
+        return stored_model(setup, args.model, args.protocol)
     return options.chosen_model(args)
