@@ -8,6 +8,7 @@ const VERBS = {
   fs_read: "Reading",
   fs_write: "Writing",
   fs_edit: "Editing",
+  fs_copy: "Copying",
   fs_move: "Moving",
   fs_delete: "Deleting",
   fs_search: "Searching for",

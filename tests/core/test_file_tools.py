@@ -36,6 +36,7 @@ def test_the_tools_take_the_documented_parameters():
         "fs_get_all": "glob?",
         "fs_get_info": "path?",
         "fs_edit": "path old new all?",
+        "fs_copy": "path to",
         "fs_move": "path to",
         "git_log": "path?",
     }
@@ -105,6 +106,23 @@ async def test_a_search_falls_back_to_any_case_and_mentions_names_and_skipped_fi
         "[Not searched: colour.png (binary)]",
     ]
     assert (await use(fs, "fs_search", query="red")).startswith("No matches.")
+
+
+async def test_a_search_for_a_name_says_which_file_defines_it():
+    fs = workspace({"a.py": "from b import go\ndef go_on(): ...\n", "b.py": "async def go(): ...\n"})
+    assert (await use(fs, "fs_search", query="go")).endswith("\n[go is defined in b.py]")
+
+
+async def test_a_copy_is_exact_keeps_the_original_and_never_overwrites():
+    fs = workspace({"other": "1"})
+    await fs.write_file("bin/run", b"\0\xff\r\n", executable=True)
+    assert await use(fs, "fs_copy", path="bin/run", to="old/") == "Copied bin/run to old/run."
+    await use(fs, "fs_copy", path="bin", to="new")
+    for path in ("bin/run", "old/run", "new/run"):
+        assert (await fs.read_file(path)).data == b"\0\xff\r\n"
+        assert "executable: yes" in await use(fs, "fs_get_info", path=path)
+    with pytest.raises(TabloopError, match="other already exists"):
+        await use(fs, "fs_copy", path="bin/run", to="other")
 
 
 async def test_folders_are_created_moved_into_and_deleted_only_on_purpose():

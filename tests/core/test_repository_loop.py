@@ -58,7 +58,8 @@ async def test_every_designed_tool_is_offered_and_extra_tools_stage_into_the_run
     assert not await agent.fs.exists("stamp")
     assert {spec.name for spec in agent.model.prompts[0].tools} == {
         *(f"fs_{verb}" for verb in ("read", "write", "delete", "list", "search", "exists", "create_dir")),
-        *("fs_get_all", "fs_get_info", "fs_edit", "fs_move", "run_python", "run_tests", "todo_write"),
+        *("fs_get_all", "fs_get_info", "fs_edit", "fs_copy", "fs_move"),
+        *("run_python", "run_tests", "todo_write"),
         *("task", "skill", "web_fetch", "git_log", "stamp"),
     }
 

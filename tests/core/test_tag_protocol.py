@@ -101,6 +101,12 @@ async def test_everything_from_an_invented_result_on_is_dropped_and_the_model_is
     assert "wait for the real results" in reply.correction
 
 
+async def test_a_result_with_no_action_before_it_is_not_an_answer():
+    reply = await played("<thought>why</thought>\n<observation>42</observation><final_answer>42")
+    assert reply.text == ""
+    assert "made that result up" in reply.correction
+
+
 async def test_an_answer_written_before_the_results_is_not_final():
     reply = await played(f"<action>{READ}</action><action>{READ}</action><final_answer>42</final_answer>")
     assert (len({call.id for call in reply.calls}), reply.text) == (2, "")

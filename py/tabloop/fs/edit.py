@@ -43,9 +43,12 @@ def replace_text(path: str, data: bytes, old: str, new: str, every: bool) -> Edi
     lines = _line_numbers(text, replacements)
     if len(replacements) > 1 and not (every and exact):
         listed = ", ".join(map(str, lines[:10])) + (", …" if lines[10:] else "")
+        rows = _shown_lines(text)
+        shown = "\n".join(rows[number - 1] for number in dict.fromkeys(lines[:10]))
         cure = "or set all to true" if exact else "with its exact whitespace"
         raise TabloopError(
-            f"old matches {len(lines)} places in {path} (lines {listed}). Add a line around it, {cure}."
+            f"old matches {len(lines)} places in {path} (lines {listed}). Give more of the text, {cure}. "
+            f"The lines:\n{shown}"
         )
     pieces, position = [], 0
     for start, end, replacement in replacements:
@@ -142,21 +145,22 @@ def _line_numbers(text: str, replacements: list[Replacement]) -> list[int]:
     return [count + 1 for count in accumulate(gaps)]
 
 
+def _shown_lines(text: str) -> list[str]:
+    readable = text.encode(errors="surrogateescape").decode("utf-8-sig", "replace")
+    return [line[:300].removesuffix("\r") for line in readable.removesuffix("\n").split("\n")]
+
+
 def _nearest(text: str, old: str) -> str:
     """The stretch of real lines that shares most with `old`."""
-    lines = (
-        text.encode(errors="surrogateescape").decode("utf-8-sig", "replace").removesuffix("\n").split("\n")
-    )
+    lines = _shown_lines(text)
     if not text:
         return "The file is empty: write it whole."
     wanted = _trigrams(old)
     height = min(old.strip().count("\n") + 1, SHOWN_LINES)
-    likeness = [
-        len(wanted & (own := _trigrams(line[:300]))) / (len(wanted | own) or 1) for line in lines[:50_000]
-    ]
+    likeness = [len(wanted & (own := _trigrams(line))) / (len(wanted | own) or 1) for line in lines[:50_000]]
     best = max(range(len(likeness)), key=lambda start: sum(likeness[start : start + height]))
     start, end = max(0, best - 2), min(len(lines), best + height + 2)
-    shown = "\n".join(line[:300].removesuffix("\r") for line in lines[start:end])
+    shown = "\n".join(lines[start:end])
     return f"Copy it exactly from the file. The nearest is lines {start + 1}-{end}:\n{shown}"
 
 

@@ -40,23 +40,29 @@ async def delete(view: View, path: str) -> Changes:
 
 
 async def move(view: View, path: str, to: str) -> Changes:
+    copies = await copy(view, path, to)
+    sources = [path] if view.entry(path) else view.files(path)
+    return {source: Staged(view.base(source), None) for source in sources} | copies
+
+
+async def copy(view: View, path: str, to: str) -> Changes:
     sources = {path: entry} if (entry := view.entry(path)) else view.files(path)
     if not sources:
         raise view.missing(path)
     if not path or to == path or (not entry and to.startswith(path + "/")):
-        raise TabloopError(f"{path or 'The root'} cannot move to {to or 'the root'}. Choose another place.")
+        raise TabloopError(f"{path or 'The root'} cannot go to {to or 'the root'}. Choose another place.")
     if submodules := [source for source, each in sources.items() if each.mode == SUBMODULE]:
-        raise TabloopError(f"{submodules[0]} is a submodule. Move it with git, which also edits .gitmodules.")
+        raise TabloopError(f"{submodules[0]} is a submodule. Use git, which also edits .gitmodules.")
     targets = {source: (to + source[len(path) :]).lstrip("/") for source in sources}
     for target in targets.values():
         if view.entry(target):
             raise TabloopError(f"{target} already exists. Delete it first, or choose another path.")
         await view.check_room(target)
     contents = all_read(await view.read_many(sources))
-    changes = {source: Staged(view.base(source), None) for source in sources}
-    for source, target in targets.items():
-        changes[target] = Staged(view.base(target), Blob(contents[source], sources[source].mode))
-    return changes
+    return {
+        target: Staged(view.base(target), Blob(contents[source], sources[source].mode))
+        for source, target in targets.items()
+    }
 
 
 async def revert(branch: Branch, sha: str) -> tuple[Commit, Changes]:

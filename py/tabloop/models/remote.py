@@ -20,6 +20,7 @@ from tabloop.models.fields import Json, records
 from tabloop.models.portable import portable_name, portable_prompt
 from tabloop.models.prices import price
 from tabloop.models.providers import Provider
+from tabloop.models.tag_claims import with_claim_checked
 from tabloop.models.tag_prompt import tag_prompt
 
 FIRST_PATIENCE_SECONDS = 90.0
@@ -52,7 +53,8 @@ class RemoteModel(Model):
         self._base_url = base_url
         self._api_key = (api_key or "").strip()
         self._protocol = protocol or None
-        self._patience = FIRST_PATIENCE_SECONDS
+        # Tags are chosen for small local models, which can take minutes to read a first prompt.
+        self._patience = LONGEST_PATIENCE_SECONDS if protocol == "tags" else FIRST_PATIENCE_SECONDS
         self._refused_fields: set[str] = set()
         self._stale: list[Json] = []
         self._call_ids: set[str] = set()
@@ -113,7 +115,7 @@ class RemoteModel(Model):
                 "reached its output limit before it wrote anything" if draft.cut_off else "sent a blank reply"
             )
             raise Unusable(f"{self.name} {cause}.")
-        return reply
+        return with_claim_checked(reply, prompt) if self._protocol == "tags" else reply
 
     def _is_own(self, reply: Reply) -> bool:
         return reply.raw is not None and reply.raw.get("model") == self.name and reply.raw not in self._stale

@@ -16,6 +16,7 @@ INVENTED = (
     "You wrote a tool's result yourself. That, and all that followed it, was dropped. "
     "Stop after your actions and wait for the real results."
 )
+NO_TOOL_USED = f"You made that result up. To get a real one, use a tool: {ACTION_FORM}"
 ANSWERED_EARLY = "Your final answer was dropped, because you wrote it before you saw these results."
 NOTHING_DONE = f"Now write {ACTION_FORM} to use a tool, or <final_answer>...</final_answer> if you are done."
 
@@ -77,7 +78,7 @@ class TagParser:
             return Reply("".join(self._answer).strip(), f"{thought}\n{prose}".strip())
         if not self._calls and (untagged := _untagged_call(prose)):
             return Reply("", thought, [untagged])
-        if thought and not (self._calls or prose):
+        if thought and not (self._calls or prose or self._correction):
             return Reply("", thought, correction=NOTHING_DONE)
         return Reply(prose, thought, self._calls, correction=self._correction)
 
@@ -109,6 +110,8 @@ class TagParser:
         elif tag in ("observation", "answer") and self._calls:
             self._state = self._dropping
             self._correction = INVENTED if tag == "observation" else ANSWERED_EARLY
+        elif tag == "observation" and not self._prose:
+            self._state, self._correction = self._dropping, NO_TOOL_USED
         elif tag == "answer":
             self._state, self._answer = self._in_answer, []
         elif tag in ("", "observation", "/observation") and self._since_thought is None:

@@ -15,15 +15,52 @@ _SPELLED_OUT = {
 }
 
 _FORMAT = """\
-To use a tool, reply with a short thought and one or more actions, then stop. Each result comes back in an \
-<observation>. When the goal is met, reply with a final answer."""
+To use a tool, reply with one or more actions, then stop. A short <thought> may come first. Each result \
+comes back in an <observation>. When the goal is met, reply with a final answer."""
 
-_EXAMPLE = """\
-Example, for the goal "Which port does app.ini set?":
-<thought>I need to read app.ini.</thought>
+# A small model follows examples far better than rules.
+_EXAMPLES = r"""Examples, from another repository:
+
+Goal: Add a file doc/hi.txt that says Good day
+<action>{"tool": "fs_write", "params": {"path": "doc/hi.txt", "content": "Good day\n"}}</action>
+<observation>Created doc/hi.txt.</observation>
+<final_answer>Created.</final_answer>
+
+Goal: Delete a.log and b.log.
+<action>{"tool": "fs_delete", "params": {"path": "a.log"}}</action>
+<action>{"tool": "fs_delete", "params": {"path": "b.log"}}</action>
+<observation>Deleted a.log.</observation>
+<observation>Deleted b.log.</observation>
+<final_answer>Deleted.</final_answer>
+
+Goal: Rename tmp to total throughout sum.js.
+<action>{"tool": "fs_edit", "params": {"path": "sum.js", "old": "tmp", "new": "total", "all": true}}</action>
+<observation>Edited sum.js in 3 places.</observation>
+<final_answer>Renamed.</final_answer>
+
+Goal: In app.ini, change jobs from 2 to 4.
+<action>{"tool": "fs_edit", "params": {"path": "app.ini", "old": "jobs = 2", "new": "jobs = 4"}}</action>
+<observation>Edited app.ini at line 2.</observation>
+<final_answer>Changed.</final_answer>
+
+Goal: Which port does app.ini set?
 <action>{"tool": "fs_read", "params": {"path": "app.ini"}}</action>
-<observation>port = 8125</observation>
-<final_answer>It sets port 8125.</final_answer>"""
+<observation>port = 8125
+jobs = 4</observation>
+<final_answer>The port that app.ini sets is 8125.</final_answer>
+
+Goal: Which file defines load_user?
+<action>{"tool": "fs_search", "params": {"query": "load_user"}}</action>
+<observation>src/db.py:12: def load_user(name):</observation>
+<final_answer>The file that defines load_user is src/db.py.</final_answer>
+
+Goal: Find the file that has the words try later in it.
+<action>{"tool": "fs_search", "params": {"query": "try later"}}</action>
+<observation>web/busy.html:3: Please try later.</observation>
+<final_answer>They are in web/busy.html.</final_answer>
+
+Now the real goal. Begin with an <action>."""
+_EXAMPLE_TOOLS = {"fs_write", "fs_delete", "fs_edit", "fs_read", "fs_search"}
 
 _OUTLINE = """\
 <thought>why</thought>
@@ -39,11 +76,7 @@ def tag_prompt(prompt: Prompt) -> Prompt:
         if isinstance(message, Reply):
             turns.append(Reply(_written_reply(message)))
             continue
-        text = (
-            f"<observation>{message.content}</observation>"
-            if isinstance(message, ToolResult)
-            else message.text
-        )
+        text = _observation(message) if isinstance(message, ToolResult) else message.text
         if turns and isinstance(previous := turns[-1], UserMessage):
             turns[-1] = UserMessage(f"{previous.text}\n\n{text}")
         else:
@@ -52,9 +85,15 @@ def tag_prompt(prompt: Prompt) -> Prompt:
         return Prompt(prompt.system, turns)
     tools = "\n".join(["Tools (? marks an optional parameter):", *map(_signature, prompt.tools)])
     # Small models copy an example, so it may only show a tool that they have.
-    example = _EXAMPLE if any(tool.name == "fs_read" for tool in prompt.tools) else _OUTLINE
-    # What never changes comes first, so that a server's cache of it serves every run.
-    return Prompt("\n\n".join([tools, _FORMAT, example, prompt.system]).strip(), turns)
+    example = _EXAMPLES if {tool.name for tool in prompt.tools} >= _EXAMPLE_TOOLS else _OUTLINE
+    # The example comes last: from before a list of files, a small model guesses from that list instead.
+    return Prompt("\n\n".join([tools, _FORMAT, prompt.system, example]).strip(), turns)
+
+
+def _observation(result: ToolResult) -> str:
+    # Left to itself, a small model gives the error as its answer.
+    advice = "\nThat failed. Write a different <action>, if one can help." if result.is_error else ""
+    return f"<observation>{result.content}</observation>{advice}"
 
 
 def _written_reply(reply: Reply) -> str:

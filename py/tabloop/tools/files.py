@@ -23,6 +23,7 @@ def file_tools(fs: FileSystem) -> list[Tool]:
     writers: tuple[Callable[..., object], ...] = (
         writing.fs_write,
         writing.fs_edit,
+        writing.fs_copy,
         writing.fs_move,
         writing.fs_delete,
         writing.fs_create_dir,

@@ -9,6 +9,7 @@ from tabloop.forges.base import EXECUTABLE, SYMLINK
 from tabloop.fs import FileSystem
 from tabloop.fs.content import is_binary, refuse_lfs
 from tabloop.fs.paths import normalise
+from tabloop.fs.search import Match
 from tabloop.fs.view import View, type_of
 from tabloop.tools.base import Output
 
@@ -18,6 +19,8 @@ MAX_LISTED = 1000
 MAX_MATCHES = 100
 MATCH_CHARS = 240
 LOG_COMMITS = 20
+
+_DEFINERS = "def|class|function|func|fn|struct|enum|interface|trait"
 
 
 class Reading:
@@ -39,7 +42,7 @@ class Reading:
         return _capped(entries, MAX_LISTED, "Use fs_get_all with a glob") or "(no files)"
 
     async def fs_search(self, query: str, extension: str = "", regex: bool = False) -> str:
-        """Find text in all files."""
+        """Find which files contain a name or text."""
         matches, notes = await self._fs.search_code(query, extension, regex), []
         if not matches and not query.startswith("(?"):
             pattern = query if regex else re.escape(query)
@@ -50,6 +53,8 @@ class Reading:
             notes.append(f"[Paths that match: {', '.join(named[:5])}{more}]")
         if not (matches or named):
             notes.append("Try one shorter word" + (", without extension." if extension else "."))
+        if len(matches) > 1 and (places := _definitions(matches, query)):
+            notes.append(f"[{query} is defined in {', '.join(places[:5])}{', …' if places[5:] else ''}]")
         if skipped := sorted(matches.skipped.items(), key=lambda each: each[1] == "binary"):
             listed = "; ".join(f"{path} ({reason})" for path, reason in skipped[:3])
             notes.append(f"[Not searched: {listed}{f'; {len(skipped) - 3} more' if skipped[3:] else ''}]")
@@ -174,6 +179,12 @@ def _fitting(rows: Sequence[str]) -> Sequence[str]:
         if count and size > PAGE_CHARS:
             return rows[:count]
     return rows
+
+
+def _definitions(matches: Sequence[Match], name: str) -> list[str]:
+    """The files that define `name`, which its uses would otherwise drown."""
+    definition = re.compile(rf"\s*(?:\w+ ){{0,3}}(?:{_DEFINERS}) {re.escape(name)}\s*[(:<{{\[]")
+    return list(dict.fromkeys(each.path for each in matches if definition.match(each.text)))
 
 
 def _around(line: str, query: str) -> str:

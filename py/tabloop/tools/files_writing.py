@@ -1,9 +1,7 @@
 """The file tools that stage changes. Each docstring is what the model reads."""
 
-import ast
 import json
 import re
-import warnings
 from collections.abc import Iterator
 
 from tabloop.errors import TabloopError
@@ -14,6 +12,7 @@ from tabloop.fs.draft import Blob, Staged, same
 from tabloop.fs.edit import replace_text
 from tabloop.fs.paths import normalise
 from tabloop.fs.view import View
+from tabloop.hosts.untrusted_python import parse_python
 from tabloop.tools.base import Output
 
 MAX_PARSED_BYTES = 2_000_000
@@ -31,7 +30,7 @@ class Writing:
         self._fs = fs
 
     async def fs_write(self, path: str, content: str, message: str = "") -> Output:
-        """Create a file, or replace all of it."""
+        """Create a file and its folders, or replace all of it."""
         if path.endswith("/"):
             raise TabloopError(f"{path} names a folder. Add the file's name, or use fs_create_dir.")
         path, data = normalise(path), to_bytes(path, content)
@@ -75,14 +74,15 @@ class Writing:
         await self._fs.apply(plan)
         return results[-1]
 
+    async def fs_copy(self, path: str, to: str) -> Output:
+        """Copy a file or folder."""
+        path, to = await self._source_and_target(path, to)
+        await self._fs.apply(lambda view: writes.copy(view, path, to), f"Copy {path} to {to}")
+        return Output(f"Copied {path} to {to}.", {"path": to})
+
     async def fs_move(self, path: str, to: str) -> Output:
         """Move or rename a file or folder."""
-        path = normalise(path)
-
-        async def into_folder(view: View) -> bool:
-            return view.entry(path) is not None and (to.endswith("/") or view.is_folder(normalise(to)))
-
-        to = normalise(f"{to}/{path.rpartition('/')[2]}" if await self._fs.look(into_folder) else to)
+        path, to = await self._source_and_target(path, to)
         await self._fs.move(path, to, f"Move {path} to {to}")
         return Output(f"Moved {path} to {to}.", {"path": to})
 
@@ -118,6 +118,15 @@ class Writing:
         await self._fs.write_file(keep, b"")
         return f"Created {keep}."
 
+    async def _source_and_target(self, path: str, to: str) -> tuple[str, str]:
+        """As in a shell, a file that is sent to a folder keeps its name."""
+        path = normalise(path)
+
+        async def into_folder(view: View) -> bool:
+            return view.entry(path) is not None and (to.endswith("/") or view.is_folder(normalise(to)))
+
+        return path, normalise(f"{to}/{path.rpartition('/')[2]}" if await self._fs.look(into_folder) else to)
+
 
 def _result(path: str, before: bytes | None, after: bytes, *notes: str) -> Output:
     from tabloop.fs.diff import change
@@ -149,12 +158,13 @@ def _syntax_error(path: str, data: bytes) -> str | None:
         return None
     try:
         if path.endswith((".py", ".pyi")):
-            with warnings.catch_warnings(action="ignore"):
-                ast.parse(data)
+            parse_python(data)
         elif path.endswith((".json", ".ipynb")):
             json.loads(data)
     except (SyntaxError, json.JSONDecodeError) as error:
         return f"{error.msg} at line {error.lineno}"
-    except (ValueError, RecursionError, MemoryError) as error:
-        return str(error) or "it is nested too deeply"
+    except ValueError as error:
+        return str(error)
+    except (RecursionError, MemoryError):
+        return None  # Too deep to check, which does not make it wrong.
     return None
