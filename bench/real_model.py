@@ -1,4 +1,4 @@
-"""A small real model, served on loopback: `python -m bench.real_model [--port N]`.
+"""A small real model, served on loopback: `python -m bench.real_model [--port N] [--threads N]`.
 
 The first use downloads 3.4 GB and compiles for a few minutes; what it makes is kept in .cache/.
 It needs Linux, micromamba, CMake and a C++ compiler.
@@ -20,7 +20,7 @@ from tests.support import CACHE, conda_bin, free_port, running, source_package
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
-NAME = "openai-chat:smollm2"
+ALIAS = "smollm2"
 CONTEXT_TOKENS = 8192
 FOLDER = CACHE / "real-model"
 
@@ -30,15 +30,15 @@ KERNELS = ("llama-cpp-python", "0.3.23")
 
 
 @contextmanager
-def real_model(port: int | None = None) -> Iterator[dict[str, str]]:
+def real_model(port: int | None = None, threads: int | None = None) -> Iterator[dict[str, str]]:
     """Serve the model to any origin, and yield its `{model, base_url, protocol}`."""
     port = port or free_port()
     programs = conda_bin(SERVER)
     environment = {**os.environ, "LD_PRELOAD": str(native_kernels())}
-    command = [programs / "llama-server", "--model", quantised_weights(programs), "--alias", "smollm2"]
+    command = [programs / "llama-server", "--model", quantised_weights(programs), "--alias", ALIAS]
     command += ["--host", "127.0.0.1", "--port", port, "--offline", "--jinja", "--ctx-size", CONTEXT_TOKENS]
     # Reading the prompt is most of the work. With one slot, each request goes on from the one before.
-    command += ["--parallel", 1, "--threads", os.cpu_count(), "--temp", 0, "--n-predict", 400]
+    command += ["--parallel", 1, "--threads", threads or os.cpu_count(), "--temp", 0, "--n-predict", 400]
     with (
         (FOLDER / "server.log").open("w") as log,
         running(list(map(str, command)), port, env=environment, stdout=log, stderr=log),
@@ -46,7 +46,7 @@ def real_model(port: int | None = None) -> Iterator[dict[str, str]]:
         while httpx2.get(f"http://127.0.0.1:{port}/health", timeout=60).status_code == 503:
             time.sleep(0.5)
         # The model's chat template drops tools without a word, so native calls would never happen.
-        yield {"model": NAME, "base_url": f"http://127.0.0.1:{port}/v1", "protocol": "tags"}
+        yield {"model": f"openai-chat:{ALIAS}", "base_url": f"http://127.0.0.1:{port}/v1", "protocol": "tags"}
 
 
 def native_kernels() -> Path:
@@ -83,8 +83,10 @@ def run(*command: object) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=9931)
+    parser.add_argument("--threads", type=int, help="default: one for each core")
+    arguments = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), real_model(parser.parse_args().port) as served:
+    with suppress(KeyboardInterrupt), real_model(arguments.port, arguments.threads) as served:
         print("Serving until Ctrl-C. Use it with:")
         print("--model {model} --base-url {base_url} --protocol {protocol}".format(**served), flush=True)
         signal.pause()

@@ -1,12 +1,12 @@
-"""The contestants. All get the same model and the same file tools, and bring their own loop and prompt."""
+"""The contestants. All get the same model and file tools, and bring their own loop and prompt."""
 
 import asyncio
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from bench.peers import import_peer
 from tabloop import AgentLoopGitHub, MemoryStore, TabloopError, Tool
 from tabloop.fs import FileSystem
 from tabloop.hosts import current_host
@@ -15,9 +15,6 @@ from tabloop.models.providers import PROVIDERS
 from tabloop.tools.arguments import checked_arguments
 from tabloop.tools.base import Output
 from tabloop.tools.files import file_tools
-from tests.support import installed
-
-SMOLAGENTS = "smolagents[openai]==1.26.0"
 
 
 @dataclass
@@ -29,14 +26,11 @@ class Attempt:
     transcript: list[str] = field(default_factory=list)
 
 
-async def tabloop(
-    goal: str, fs: FileSystem, settings: dict[str, str], steps: int, offer_all: bool = False
-) -> Attempt:
+async def tabloop(goal: str, fs: FileSystem, settings: dict[str, str], steps: int) -> Attempt:
+    """With every built-in tool, as `tabloop run` offers them. Nobody is there to approve running code."""
     options = dict(settings)
     model = get_model(options.pop("model"), **options)
-    names = {tool.name for tool in file_tools(fs)}
-    offer = None if offer_all else lambda tool: tool.name in names
-    agent = AgentLoopGitHub(goal, fs=fs, model=model, max_iterations=steps, offer=offer, store=MemoryStore())
+    agent = AgentLoopGitHub(goal, fs=fs, model=model, max_iterations=steps, store=MemoryStore())
     attempt = Attempt()
     try:
         attempt.answer = await agent.run()
@@ -55,7 +49,7 @@ async def tabloop(
 
 
 async def smolagents(goal: str, fs: FileSystem, settings: dict[str, str], steps: int, kind: str) -> Attempt:
-    library, attempt = _import_smolagents(), Attempt()
+    library, attempt = import_peer("smolagents"), Attempt()
 
     class CountedModel(library.OpenAIModel):
         def generate(self, *arguments: Any, **options: Any) -> Any:
@@ -69,7 +63,7 @@ async def smolagents(goal: str, fs: FileSystem, settings: dict[str, str], steps:
     key = settings.get("api_key") or current_host().environment.get(PROVIDERS[provider].key_variable or "")
     # It reaches every provider through that provider's Chat Completions endpoint.
     address = settings["base_url"] + ("/openai" if provider.startswith("gemini") else "")
-    tools = [_as_smolagents_tool(library, tool) for tool in file_tools(fs)]
+    tools = [as_smolagents_tool(library, tool) for tool in file_tools(fs)]
     agent = getattr(library, kind)(tools, CountedModel(model_id, address, key or "none"), verbosity_level=-1)
     try:
         attempt.answer = str(await asyncio.to_thread(agent.run, goal, max_steps=steps))
@@ -84,18 +78,7 @@ async def smolagents(goal: str, fs: FileSystem, settings: dict[str, str], steps:
     return attempt
 
 
-def _import_smolagents() -> Any:
-    """From a folder of its own, so that it is no dependency of the project."""
-    pip = (sys.executable, "-m", "pip", "install", "--target", "{folder}", SMOLAGENTS)
-    folder = str(installed(f"peer-smolagents-{SMOLAGENTS.partition('==')[2]}", *pip))
-    if folder not in sys.path:
-        sys.path.append(folder)
-    import smolagents
-
-    return smolagents
-
-
-def _as_smolagents_tool(library: Any, tool: Tool) -> Any:
+def as_smolagents_tool(library: Any, tool: Tool) -> Any:
     loop, properties = asyncio.get_running_loop(), tool.schema["properties"]
 
     class Wrapped(library.Tool):
@@ -117,7 +100,6 @@ def _as_smolagents_tool(library: Any, tool: Tool) -> Any:
 
 AGENTS: dict[str, Callable[..., Any]] = {
     "tabloop": tabloop,
-    "tabloop-all-tools": partial(tabloop, offer_all=True),
     "smolagents": partial(smolagents, kind="ToolCallingAgent"),
     "smolagents-code": partial(smolagents, kind="CodeAgent"),
 }

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from tests.support import source_package
@@ -45,19 +46,24 @@ def read_tree(folder: Path) -> Tree:
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
+def create(text: str, path: str, content: str) -> Goal:
+    return Goal("create", text, changes={path: content.encode()})
+
+
+def delete(text: str, *paths: str) -> Goal:
+    return Goal("delete", text, changes=dict.fromkeys(paths))
+
+
+def copy_in(tree: Tree, text: str, path: str, to: str) -> Goal:
+    return Goal("copy", text, changes={to: tree[path]})
+
+
+def edit_in(tree: Tree, text: str, path: str, old: str, new: str) -> Goal:
+    return Goal("edit", text, changes={path: tree[path].replace(old.encode(), new.encode())})
+
+
 def goals(tree: Tree) -> list[Goal]:
-    def create(text: str, path: str, content: str) -> Goal:
-        return Goal("create", text, changes={path: content.encode()})
-
-    def copy(text: str, path: str, to: str) -> Goal:
-        return Goal("copy", text, changes={to: tree[path]})
-
-    def edit(text: str, path: str, old: str, new: str) -> Goal:
-        return Goal("edit", text, changes={path: tree[path].replace(old.encode(), new.encode())})
-
-    def delete(text: str, *paths: str) -> Goal:
-        return Goal("delete", text, changes=dict.fromkeys(paths))
-
+    copy, edit = partial(copy_in, tree), partial(edit_in, tree)
     return [
         Goal("find", "Which file defines the function countby?", "recipes.py"),
         Goal("find", "Find the file in which the class TlzLoader is defined.", "_build_tlz.py"),

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from bench.tasks import held_out
 from bench.tasks.__main__ import main
 from bench.tasks.goals import goals, project, read_tree
 from tests.standins.model import action, answer
@@ -14,8 +15,12 @@ def tree():
     return read_tree(project())
 
 
-def test_no_goal_is_met_by_doing_nothing_or_by_harming_another_file(tree):
-    assert len(goals(tree)) == 20
+@pytest.mark.parametrize(
+    ("source", "goals", "count"), [(project, goals, 20), (held_out.project, held_out.goals, 12)]
+)
+def test_no_goal_is_met_by_doing_nothing_or_by_harming_another_file(source, goals, count):
+    tree = read_tree(source())
+    assert len(goals(tree)) == count
     for goal in goals(tree):
         solved = {path: data for path, data in {**tree, **goal.changes}.items() if data is not None}
         assert goal.fault(goal.answer, tree, solved) is None
