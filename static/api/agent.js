@@ -56,7 +56,12 @@ export class AgentLoop {
     const handle = new AgentLoop("", tools, { ...options, id })[HANDLE];
     handle.setup.kind = undefined;
     await handle.call("runs.look");
-    const agent = new (handle.log[0].data.kind === "github" ? AgentLoopGitHub : AgentLoop)("");
+    const { kind, place } = handle.log[0].data;
+    // Tools write through the page's object for the file system, so Python must use that one too.
+    if (tools?.length && place && !options.fs) {
+      return AgentLoop.resume(id, { tools, ...options, fs: new GitHubFileSystem(place) });
+    }
+    const agent = new (kind === "github" ? AgentLoopGitHub : AgentLoop)("");
     agent[HANDLE] = handle;
     return agent;
   }

@@ -79,6 +79,20 @@ def test_javascript_tools_ask_first_fail_as_text_and_stage_their_writes(github, 
     assert len(repo.messages()) == 1
     assert page.evaluate("resumed.commit('Stamp it')")["sha"] == repo.head()
 
+    model_server.script(action("both"), answer("Wrote both."))
+    staged = page.evaluate(
+        """async () => {
+            const execute = async (_, {fs}) => {
+                await fs.writeFile("staged.txt", "1");
+                await new tabloop.GitHubFileSystem().writeFile("direct.txt", "2");
+            };
+            const agent = await tabloop.AgentLoop.resume(resumed.id, {tools: [{name: "both", execute}]});
+            await agent.send("Write through the run's file system, and through another");
+            return (await agent.changes()).map((change) => change.path);
+        }"""
+    )
+    assert (staged, sorted(repo.files())) == (["staged.txt"], ["README.md", "direct.txt", "yes.txt"])
+
     model_server.script(action("fs_write", path="b.txt", content="B"), answer("Wrote."), Hold(answer("Late")))
     assert page.evaluate("new tabloop.AgentLoopGitHub('Write b.txt').run()") == "Wrote."
     assert repo.files()["b.txt"] == b"B"
