@@ -2,7 +2,7 @@
 
 import "../components/tabloop-agent.js";
 import { acceptDrops } from "../review/drop.js";
-import { placeName } from "../run/welcome.js";
+import { placeName, runTitle } from "../run/labels.js";
 import { loadGitHubFSConfig, settings } from "../runtime/settings.js";
 import * as tabloop from "../tabloop.js";
 import { button, iconButton } from "../ui/controls.js";
@@ -46,7 +46,7 @@ function runChanged(changed) {
   const hash = id && address(id);
   if (hash !== location.hash) history.pushState(null, "", hash || location.pathname);
   const alert = session?.phase === "waiting" ? "Approval needed · " : changed > 0 ? `(${changed}) ` : "";
-  document.title = `${alert}${id && `${session?.goal.slice(0, 60)} · `}tabloop`;
+  document.title = `${alert}${id && `${runTitle(session?.goal ?? "")} · `}tabloop`;
   pastRuns.refresh(id);
 }
 

@@ -1,5 +1,6 @@
 // The tabs that the app adds beside Changes. Each loads its component when it is first shown.
 
+import { ready } from "../runtime/bridge.js";
 import { loadGitHubFSConfig, settings } from "../runtime/settings.js";
 
 /** @import { TabloopAgent } from '../components/tabloop-agent.js' */
@@ -19,6 +20,7 @@ export function addFilesPanel(agent) {
   }
 
   agent.panes.add("Files", explorer, async () => {
+    await Promise.allSettled([ready]);
     await import("../components/github-explorer.js");
     loaded = true;
     followRun();

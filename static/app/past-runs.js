@@ -1,4 +1,4 @@
-import { PHASES } from "../run/status-bar.js";
+import { PHASES, runTitle } from "../run/labels.js";
 import { call } from "../runtime/bridge.js";
 import { button, confirmAction, errorNote, iconButton } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
@@ -67,7 +67,7 @@ export class PastRuns {
   /** @param {Summary} run */
   #item(run) {
     const [mark, tone, status] = PHASES[run.status];
-    const goal = run.goal.slice(0, 120);
+    const goal = runTitle(run.goal);
     const uncommitted = run.staged > 0 && h("span", { class: "warning" }, ` · ${run.staged} uncommitted`);
     const open = h(
       "a",
@@ -104,7 +104,7 @@ export class PastRuns {
       "p",
       { class: "grow small" },
       h("strong", {}, `${who} uncommitted changes.`),
-      " Only this browser has them, and it may erase them.",
+      h("span", { class: "why" }, " Only this browser has them, and it may erase them."),
     );
     fill(
       this.reminder,
@@ -117,7 +117,7 @@ export class PastRuns {
   /** @param {Summary} run */
   async #delete({ id, goal, staged }) {
     const lost = staged > 0 ? `, with its uncommitted changes to ${plural(staged, "file")}` : "";
-    const text = `“${goal.slice(0, 120)}” will be deleted${lost}. Its commits stay.`;
+    const text = `“${runTitle(goal)}” will be deleted${lost}. Its commits stay.`;
     if (!(await confirmAction(document.body, { title: "Delete this run?", text, action: "Delete" }))) return;
     try {
       await call("runs.delete", { id });

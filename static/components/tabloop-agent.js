@@ -1,25 +1,22 @@
 // <tabloop-agent tools="tools.py" goal="…">: the whole agent in one tag.
 
-import "../runtime/bridge.js";
-import { noChanges } from "../review/changes-panel.js";
 import { acceptDrops, placeFiles } from "../review/drop.js";
 import { Composer } from "../run/composer.js";
-import { Conversation } from "../run/conversation.js";
 import { editLimits } from "../run/limits.js";
 import { Loading } from "../run/loading.js";
-import { OpenRuns } from "../run/open-runs.js";
-import { Panes } from "../run/panes.js";
+import { noChanges, Panes } from "../run/panes.js";
 import { setUnfinishedRun, unfinishedRun } from "../run/preferences.js";
 import { hasModel, Welcome } from "../run/welcome.js";
+import { ready } from "../runtime/bridge.js";
 import { TabloopError } from "../runtime/errors.js";
 import { settings } from "../runtime/settings.js";
 import { Component } from "../ui/component.js";
 import { errorNote } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
-import { icon } from "../ui/icons.js";
 
 /** @import { Dropped } from '../review/drop.js' */
-/** @import { Run } from "../run/open-runs.js" */
+/** @import { Conversation } from "../run/conversation.js" */
+/** @import { OpenRuns, Run } from "../run/open-runs.js" */
 
 const STYLES = ["../run/layout.css", "../run/transcript.css", "../review/changes.css", "../review/diff.css"];
 
@@ -30,17 +27,13 @@ const STYLES = ["../run/layout.css", "../run/transcript.css", "../review/changes
 export class TabloopAgent extends Component {
   /** @type {Run | undefined} */
   #run;
-  #runs = new OpenRuns(() => this.#pythonTools(), {
-    changed: () => {
-      // A timer and not a frame, because a hidden tab must still say in its title that it needs an answer.
-      this.#redraw ||= setTimeout(() => this.#draw());
-    },
-    committed: () => this.emit("run-committed"),
-    reveal: (run, pane) => run === this.#run && this.panes.select(pane),
-  });
+  /** @type {OpenRuns | undefined} */
+  #runs;
+  /** @type {Conversation | undefined} */
+  #conversation;
   /** @type {Promise<Run> | undefined} */
   #opening;
-  #placeholder = h("p", { class: "empty opening" }, icon("spinner"), "Opening the run…");
+  #placeholder = h("p", { class: "empty opening" }, "Opening the run…");
   #announced = "";
   #redraw = 0;
   #problem = h("div");
@@ -48,12 +41,6 @@ export class TabloopAgent extends Component {
   #welcome = new Welcome({
     playDemo: () => this.#start("Run the tests and fix the bug", "demo"),
     chooseRepository: () => this.openSettings("repository"),
-  });
-  #conversation = new Conversation({
-    review: () => this.panes.select("Changes"),
-    chooseModel: () => this.openSettings("model", () => this.#run?.session.drive()),
-    raiseLimit: async () => (await editLimits(this.root)) && this.#run?.session.drive(),
-    startOver: () => this.showRun(),
   });
   #composer;
   /** Sees a goal first, and takes it over by giving true. @type {(goal: string) => Promise<boolean>} */
@@ -77,14 +64,12 @@ export class TabloopAgent extends Component {
       this.#problem,
       this.#composer.element,
     );
-    this.panes = new Panes(
-      this,
-      h("div", {}, this.#welcome.element, this.#placeholder, this.#conversation.element, footer),
-    );
+    this.panes = new Panes(this, h("div", {}, this.#welcome.element, this.#placeholder, footer));
     fill(this.root, this.panes.element);
     acceptDrops(this, (dropped) => this.addFiles(dropped));
     this.#show(undefined);
     if (typing) input.focus();
+    ready.then(() => this.#loadRuns()).catch(() => {});
   }
 
   connectedCallback() {
@@ -112,16 +97,56 @@ export class TabloopAgent extends Component {
   async showRun(id) {
     this.panes.select("Conversation");
     if (id && id === this.session?.agent.id) return;
-    const opening = id ? this.#runs.open(id) : undefined;
+    if (id) return void (await this.#open((runs) => runs.open(id)));
+    this.#show(undefined);
+    this.panes.rest();
+    this.#composer.input.focus();
+  }
+
+  /**
+   * Shows a run once it is there, unless the user has moved on. Undefined if it could not be opened.
+   *
+   * @param {(runs: OpenRuns) => Run | Promise<Run>} get
+   */
+  async #open(get) {
+    const opening = this.#loadRuns().then(get);
     this.#show(undefined, opening);
-    if (!opening) return this.#composer.input.focus();
     try {
       const run = await opening;
       if (this.#opening === opening) this.#show(run);
+      return run;
     } catch (error) {
       if (this.#opening === opening) this.#show(undefined);
       fill(this.#problem, errorNote(error));
     }
+  }
+
+  /** The first screen needs none of the scripts that show a run, so they leave the network to Python. */
+  async #loadRuns() {
+    if (this.#runs) return this.#runs;
+    const [{ Conversation }, { OpenRuns }] = await Promise.all([
+      import("../run/conversation.js"),
+      import("../run/open-runs.js"),
+    ]).catch(() => {
+      throw new TabloopError("Part of the page did not load. Check the network, then reload.");
+    });
+    this.#conversation ??= new Conversation({
+      review: () => this.panes.select("Changes"),
+      chooseModel: () => this.openSettings("model", () => this.session?.drive()),
+      openSettings: (page) => this.openSettings(page),
+      raiseLimit: async () => (await editLimits(this.root)) && this.session?.drive(),
+      startOver: () => this.showRun(),
+    });
+    if (!this.#conversation.element.parentNode) this.#placeholder.after(this.#conversation.element);
+    this.#runs ??= new OpenRuns(() => this.getAttribute("tools"), {
+      changed: () => {
+        // A timer and not a frame, because a hidden tab must still say in its title that it needs an answer.
+        this.#redraw ||= setTimeout(() => this.#draw());
+      },
+      committed: () => this.emit("run-committed"),
+      reveal: (run, pane) => run === this.#run && this.panes.select(pane),
+    });
+    return this.#runs;
   }
 
   /**
@@ -141,14 +166,6 @@ export class TabloopAgent extends Component {
     dialog.open(page);
   }
 
-  async #pythonTools() {
-    const url = this.getAttribute("tools");
-    if (!url) return "";
-    const response = await fetch(url).catch(() => undefined);
-    if (response?.ok) return response.text();
-    throw new TabloopError(`The page's tools did not load from ${url}. Check the tag's tools attribute.`);
-  }
-
   async #submit() {
     const { input } = this.#composer;
     if (!input.value.trim()) return input.focus();
@@ -158,7 +175,7 @@ export class TabloopAgent extends Component {
     const text = input.value.trim();
     if (!text) return;
     input.value = "";
-    this.#conversation.follow();
+    this.#conversation?.follow();
     const taken = await (this.#run ? this.#run.session.drive(text) : this.#start(text));
     if (!taken) input.value = [text, input.value].filter(Boolean).join("\n");
   }
@@ -172,8 +189,8 @@ export class TabloopAgent extends Component {
     if (!script && (await this.intercept(goal))) return true;
     // Without this, a browser may erase runs and uncommitted changes when it wants the space.
     navigator.storage?.persist?.().catch(() => {});
-    const run = this.#runs.create(goal, script);
-    this.#show(run);
+    const run = await this.#open((runs) => runs.create(goal, script));
+    if (!run) return false;
     this.#composer.input.focus({ preventScroll: true });
     if (await run.session.drive()) return true;
     if (this.#run === run) this.#show(undefined);
@@ -201,7 +218,7 @@ export class TabloopAgent extends Component {
     [this.#run, this.#opening] = [run, opening];
     this.#welcome.element.hidden = Boolean(run ?? opening);
     this.#placeholder.hidden = !opening;
-    this.#conversation.show(run?.session);
+    this.#conversation?.show(run?.session);
     fill(this.#problem);
     fill(this.panes.changes, run?.review?.element ?? (!opening && noChanges()));
     this.#draw();
@@ -211,11 +228,13 @@ export class TabloopAgent extends Component {
     this.#redraw = 0;
     const { session, review } = this.#run ?? {};
     const changed = review?.changes.length ?? 0;
-    this.#conversation.update(changed);
+    this.#conversation?.update(changed);
     this.panes.count = changed;
-    this.#composer.mode = session?.driving ? "running" : (session ?? this.#opening) ? "idle" : "goal";
+    this.panes.phase = session?.phase;
+    if (!session) this.#composer.mode = this.#opening ? "idle" : "goal";
+    else this.#composer.mode = session.forIssue ? "issue" : session.driving ? "running" : "idle";
     if (this.#opening) return;
-    const phases = [session, ...this.#runs.driven].map((each) => [
+    const phases = [session, ...(this.#runs?.driven ?? [])].map((each) => [
       each?.agent.id,
       each?.phase,
       !each?.activity.start,
@@ -228,7 +247,7 @@ export class TabloopAgent extends Component {
   #settingsChanged() {
     this.#welcome.showSettings();
     this.#composer.showSettings();
-    for (const session of this.#runs.driven) session.applySettings();
+    for (const session of this.#runs?.driven ?? []) session.applySettings();
   }
 }
 

@@ -27,7 +27,7 @@ export class OpenFile {
   #message = h("input", { class: "grow", ariaLabel: "Commit message" });
   #badge = h("span", { class: "badge warning" }, "Unsaved");
   #delete = iconButton("trash", "Delete file", () => this.#askToDelete());
-  #save = button("Save", () => this.#saveEdits(), { class: "primary" });
+  #save = button("Save", () => this.#saveEdits(), { icon: "commit", class: "primary" });
   #discard = button("Discard", () => this.#askToDiscard());
 
   /**
@@ -42,6 +42,7 @@ export class OpenFile {
     this.#isNew = this.#differs = isNew;
     const name = h("code", { class: "truncate grow", title: file.path }, file.path);
     const back = iconButton("back", "Back to the files", owner.close);
+    this.#save.title = "Commits to the branch";
     this.editor.open(file);
     this.element = h(
       "div",

@@ -1,9 +1,9 @@
 import { HANDLE } from "../api/agent.js";
+import { noChanges } from "../run/panes.js";
 import { TabloopError } from "../runtime/errors.js";
 import { button, confirmAction, errorNote, iconButton, note } from "../ui/controls.js";
 import { download, fill, h } from "../ui/dom.js";
 import { plural } from "../ui/format.js";
-import { icon } from "../ui/icons.js";
 import { CommitForm } from "./commit-form.js";
 import { Conflicts } from "./conflicts.js";
 import { lineCounts } from "./diff.js";
@@ -175,9 +175,4 @@ export class ChangesPanel extends EventTarget {
   #fail(error, retry) {
     fill(this.#problem, errorNote(error), retry && button("Try again", retry));
   }
-}
-
-export function noChanges() {
-  const text = h("p", {}, "What the agent changes waits here until you commit it.");
-  return h("div", { class: "empty" }, icon("diff"), h("strong", {}, "No uncommitted changes"), text);
 }

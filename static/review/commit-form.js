@@ -93,6 +93,7 @@ export class CommitForm {
   /** @param {boolean} locked The agent is still working. */
   set locked(locked) {
     this.#submit.disabled = locked;
+    this.#submit.title = locked ? "The agent is still working. Let it finish, or stop it." : "";
   }
 
   #draw() {

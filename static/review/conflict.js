@@ -32,10 +32,7 @@ export function conflictCard({ path, ours, theirs, combined }, { keep, combine }
     h("code", { class: "truncate grow" }, path),
     combined && button("Combine by hand", () => combine(combined), { icon: "edit", class: "small" }),
   );
-  const sides = [
-    column("Mine", "Keep mine", ours),
-    column("Theirs, on the branch now", "Keep theirs", theirs),
-  ];
+  const sides = [column("Mine", "Keep mine", ours), column("Theirs, on the branch", "Keep theirs", theirs)];
   const properties = { class: "file conflict", role: "group", ariaLabel: `Conflict in ${path}` };
   return h("div", properties, header, h("div", { class: "sides" }, sides));
 }

@@ -63,7 +63,7 @@ export class Composer {
     this.showSettings();
   }
 
-  /** @param {'goal' | 'running' | 'idle'} mode */
+  /** @param {'goal' | 'running' | 'idle' | 'issue'} mode */
   set mode(mode) {
     if (this.element.dataset.mode === mode) return;
     this.element.dataset.mode = mode;
@@ -72,6 +72,7 @@ export class Composer {
       goal: "Describe a goal, or ask a question",
       running: "Add something for its next step",
       idle: "Send a follow-up",
+      issue: "This run is for an issue. Steer it under Issues",
     }[mode];
     fill(this.#submit, icon("send"), mode === "goal" ? "Run" : "Send");
   }

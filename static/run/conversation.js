@@ -1,9 +1,9 @@
 import { AgentLoopGitHub } from "../api/agent.js";
 import { button, confirmAction, iconButton, openDialog } from "../ui/controls.js";
 import { download, h } from "../ui/dom.js";
+import { placeName, runTitle } from "./labels.js";
 import { StatusBar } from "./status-bar.js";
 import { Transcript } from "./transcript.js";
-import { placeName } from "./welcome.js";
 
 /** @import { Session } from './session.js' */
 /** @import { Actions } from './status-bar.js' */
@@ -36,7 +36,7 @@ export class Conversation {
     );
     this.element = h(
       "div",
-      { class: "conversation" },
+      { class: "conversation", hidden: true },
       header,
       this.#transcript.element,
       h("div", { class: "column" }, this.#status.element),
@@ -49,7 +49,7 @@ export class Conversation {
     this.#session = session;
     this.element.hidden = !session;
     if (!session) return;
-    this.#title.textContent = session.goal.slice(0, 200);
+    this.#title.textContent = runTitle(session.goal);
     this.#transcript.reset({
       answer: (question, answer) => {
         session.answer(question, answer);

@@ -4,6 +4,8 @@ import { fill, h } from "../ui/dom.js";
 
 /** @import { Component } from '../ui/component.js' */
 
+const DOWNLOAD_SHARE = 0.8;
+
 /** Python's progress while it loads. It takes no room once Python is up. */
 export class Loading {
   #label = h("span", { role: "status" });
@@ -28,8 +30,8 @@ export class Loading {
       );
     else {
       if (!this.#line.isConnected) fill(this.element, this.#line);
-      if (stage === "download") this.#bar.value = fraction;
-      else this.#bar.removeAttribute("value");
+      // Never indeterminate: drawing that animation takes CPU from Python's start.
+      this.#bar.value = DOWNLOAD_SHARE * fraction;
       const label = `${stage === "download" ? "Loading" : "Starting"} Python. You can type already.`;
       if (label !== this.#label.textContent) this.#label.textContent = label;
     }

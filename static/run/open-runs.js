@@ -1,5 +1,6 @@
 import { AgentLoopGitHub } from "../api/agent.js";
 import { ChangesPanel } from "../review/changes-panel.js";
+import { TabloopError } from "../runtime/errors.js";
 import { commitsAutomatically } from "./preferences.js";
 import { Session } from "./session.js";
 
@@ -20,11 +21,11 @@ export class OpenRuns {
   #listeners;
 
   /**
-   * @param {() => Promise<string>} pythonTools
+   * @param {() => string | null} toolsUrl Where the page author's Python tools are.
    * @param {Listeners} listeners
    */
-  constructor(pythonTools, listeners) {
-    this.#pythonTools = pythonTools;
+  constructor(toolsUrl, listeners) {
+    this.#pythonTools = () => fetchTools(toolsUrl());
     this.#listeners = listeners;
   }
 
@@ -65,4 +66,12 @@ export class OpenRuns {
     agent.watch(({ type }) => type === "commit" && committed());
     return run;
   }
+}
+
+/** @param {string | null} url */
+async function fetchTools(url) {
+  if (!url) return "";
+  const response = await fetch(url).catch(() => undefined);
+  if (response?.ok) return response.text();
+  throw new TabloopError(`The page's tools did not load from ${url}. Check the tag's tools attribute.`);
 }

@@ -1,5 +1,7 @@
-import { h } from "../ui/dom.js";
+import { fill, h } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
 import { Tabs } from "../ui/tabs.js";
+import { PHASES } from "./labels.js";
 
 const SIDE_BY_SIDE_PIXELS = 900;
 
@@ -9,6 +11,7 @@ export class Panes {
   element = h("div", { class: "panes" });
   #tabs = new Tabs();
   #count = h("span", { class: "badge warning" });
+  #mark = h("span");
   #conversationTab;
   /** Beside the conversation, until the user chooses: this while there are no changes, and then the changes. */
   idleTab = "Changes";
@@ -21,6 +24,7 @@ export class Panes {
   constructor(host, conversation) {
     conversation.className = "pane main";
     this.#conversationTab = this.#tabs.add("Conversation", conversation);
+    this.#conversationTab.prepend(this.#mark);
     this.#tabs.add("Changes", this.changes).append(this.#count);
     this.element.append(this.#tabs.list, conversation, this.changes);
     this.element.addEventListener("focusin", ({ target }) => {
@@ -53,6 +57,25 @@ export class Panes {
     this.#count.textContent = String(changed);
   }
 
+  /**
+   * On a narrow screen another tab hides the run, so its own tab shows that it works or waits.
+   *
+   * @param {import("./session.js").Phase | undefined} phase
+   */
+  set phase(phase) {
+    if (this.#mark.dataset.phase === String(phase)) return;
+    this.#mark.dataset.phase = phase;
+    this.#mark.hidden = phase !== "running" && phase !== "waiting" && phase !== "failed";
+    const [mark, tone] = PHASES[phase ?? "new"];
+    fill(this.#mark, icon(mark)).className = `mark ${tone}`;
+  }
+
+  /** For a new run, which has no changes to show. */
+  rest() {
+    this.#chosen &&= this.#tabs.selected !== "Changes";
+    if (this.#conversationTab.hidden && !this.#chosen) this.#tabs.select(this.idleTab);
+  }
+
   /** @param {boolean} wide */
   #arrange(wide) {
     if (wide === this.#conversationTab.hidden) return;
@@ -61,4 +84,9 @@ export class Panes {
     else if (this.#tabs.selected === "Conversation")
       this.#tabs.select(this.#count.hidden ? this.idleTab : "Changes");
   }
+}
+
+export function noChanges() {
+  const text = h("p", {}, "What the agent changes waits here until you commit it.");
+  return h("div", { class: "empty" }, icon("diff"), h("strong", {}, "No uncommitted changes"), text);
 }

@@ -4,26 +4,19 @@ import { button, errorNote } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { plural, spending } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { LIMITS } from "./timeline.js";
+import { LIMITS, PHASES } from "./labels.js";
 import { checklist } from "./tool-card.js";
 
-/** @import { IconName } from '../ui/icons.js' */
-/** @import { Phase, Session } from './session.js' */
+/** @import { Session } from './session.js' */
 /** @import { Todo } from './tool-card.js' */
-/** @typedef {Record<'review' | 'chooseModel' | 'raiseLimit', () => void>} Actions */
 
-/** @type {Record<Phase, [mark: IconName, tone: string, label: string]>} */
-export const PHASES = {
-  new: ["circle", "muted", "Not started"],
-  running: ["spinner", "accent", "Running"],
-  waiting: ["shield", "warning", "Waiting for your approval"],
-  stopping: ["spinner", "muted", "Stopping"],
-  elsewhere: ["spinner", "muted", "Running elsewhere: you are watching"],
-  done: ["done", "success", "Done"],
-  stopped: ["pause", "muted", "Stopped"],
-  limit: ["pause", "warning", "Paused"],
-  failed: ["failed", "danger", "Failed"],
-};
+/**
+ * @typedef {object} Actions
+ * @property {() => void} review
+ * @property {() => void} chooseModel
+ * @property {() => void} raiseLimit
+ * @property {(page: 'model' | 'repository') => void} openSettings
+ */
 
 /** What the agent is doing, what it has cost, what it has changed, and how to stop it or go on. */
 export class StatusBar {
@@ -101,7 +94,13 @@ export class StatusBar {
     if (session.forIssue || ["done", "elsewhere", "waiting"].includes(session.phase)) return [];
     if (end?.reason === "cost") return [button("Raise the limit", this.#actions.raiseLimit, primary)];
     const resume = () => session.drive();
-    if (end?.error?.kind !== "quota") return [button("Resume", resume, { icon: "play", ...primary })];
+    if (end?.error?.kind !== "quota") {
+      // A forge's messages speak of a token, and a provider's of a key.
+      const open = () =>
+        this.#actions.openSettings(/\btoken\b/.test(end?.error.message) ? "repository" : "model");
+      const settings = end?.error?.kind === "denied" && button("Open the settings", open);
+      return [button("Resume", resume, { icon: "play", ...primary }), settings];
+    }
     const choose = button("Go on with another model", this.#actions.chooseModel, primary);
     this.#offerSpareModel(session, choose);
     return [button("Resume", resume), choose];

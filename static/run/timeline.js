@@ -6,6 +6,7 @@ import { spending } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { markdown } from "../ui/markdown.js";
 import { approvalCard, outputBlock } from "./approval.js";
+import { issueTitle, LIMITS } from "./labels.js";
 import { ToolCard } from "./tool-card.js";
 
 /** @import { RunEvent } from '../api/run-handle.js' */
@@ -19,13 +20,6 @@ const MAX_OPEN_THOUGHT_CHARS = 400;
 
 /** @type {Record<string, string>} */
 const DECISIONS = { once: "Allowed once", always: "Allowed for this run", deny: "Denied" };
-
-/** @type {Record<string, string>} */
-export const LIMITS = {
-  steps: "Paused at the step limit",
-  cost: "Paused at the spending limit",
-  repetition: "Paused because the agent keeps repeating itself",
-};
 
 export class Timeline {
   element = h("div", { class: "timeline" });
@@ -68,7 +62,7 @@ export class Timeline {
   /** @param {RunEvent} event */
   #draw({ type, data }) {
     if (type === "delta") this.#stream(data);
-    else if (type === "user_message") this.#append(h("p", { class: "message" }, data.text));
+    else if (type === "user_message") this.#append(userMessage(data.text));
     else if (type === "model_reply") this.#reply(data);
     else if (type === "approval") this.#approval(data);
     else if (type === "tool_start") this.#cards.get(data.id)?.show("running");
@@ -180,6 +174,12 @@ export class Timeline {
     else if (status === "stopped") this.#append(marker("pause", "Stopped"));
     else if (status === "limit") this.#append(marker("pause", LIMITS[reason] ?? "Paused"));
   }
+}
+
+/** @param {string} text */
+function userMessage(text) {
+  if (issueTitle(text)) return folded("The issue, and the instructions for it", outputBlock(text));
+  return h("p", { class: "message" }, text);
 }
 
 /**

@@ -99,7 +99,7 @@ export class ToolCard {
       this.#about.classList.toggle("danger", /\d+ (failed|error)/.test(verdict));
     }
     if (result.is_error) {
-      this.element.append(h("p", { class: "tool-note danger truncate" }, result.content.slice(0, 200)));
+      this.element.append(h("p", { class: "tool-note danger" }, result.content.slice(0, 200)));
     }
     this.element.append(...(result.details?.images ?? []).map(picture));
     this.#drawBody();

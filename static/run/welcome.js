@@ -2,6 +2,7 @@ import { loadGitHubFSConfig, readSetting } from "../runtime/settings.js";
 import { button } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
+import { placeName } from "./labels.js";
 
 /** @typedef {HTMLElement & {save(): Promise<boolean>}} ModelForm */
 
@@ -64,11 +65,6 @@ export class Welcome {
 
 export function hasModel() {
   return Boolean(readSetting("tabloop-model"));
-}
-
-/** @param {{owner?: string, repo?: string} | null | undefined} place */
-export function placeName(place) {
-  return [place?.owner, place?.repo].filter(Boolean).join("/") || "Browser workspace";
 }
 
 /**

@@ -4,7 +4,7 @@ import * as tabloop from "../tabloop.js";
 import "../components/model-form.js";
 import "../components/repository-form.js";
 import "../components/tabloop-agent.js";
-import { placeName } from "../run/welcome.js";
+import { placeName } from "../run/labels.js";
 import { forgetSettings, readSetting, settings } from "../runtime/settings.js";
 import { liveCheck } from "./live-check.js";
 

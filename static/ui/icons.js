@@ -5,8 +5,6 @@ const SHEET = "M3.25 1.75h6l3.5 3.5v9h-9.5z";
 const PATHS = {
   alert: "M8 2 1.5 13.5h13zM8 6.5v3M8 11.5v.01",
   back: "M13 8H3M7 4 3 8l4 4",
-  branch: "M4.5 2v8.5a1.75 1.75 0 1 0 .01 0M11.5 6a1.75 1.75 0 1 0-.01 0c0 3-7 1.5-7 4.5",
-  check: "m3 8.5 3.25 3.25L13 4.5",
   chevron: "m6 3.5 4.5 4.5L6 12.5",
   circle: RING,
   close: "m4 4 8 8M12 4l-8 8",

@@ -14,8 +14,10 @@ def test_the_scripted_demo_fixes_the_sample_with_the_real_tools_on_a_phone(app):
     expect(screen.page.get_by_label("API key")).to_be_visible()
     assert screen.violations() == []
 
+    screen.page.evaluate("() => { navigator.storage.persist = async () => (window.askedToKeep = true) }")
     screen.page.get_by_role("button", name="Watch the scripted demo").click()
     screen.wait_for("Done")
+    assert screen.page.evaluate("window.askedToKeep") is True
     expect(screen.page.get_by_text("Scripted demo", exact=True)).to_be_visible()
     expect(screen.transcript).to_contain_text(re.compile("1 failed, 3 passed.*4 passed", re.S))
     expect(screen.page.get_by_text("Checklist 3/3")).to_be_visible()
@@ -209,7 +211,11 @@ def test_a_run_that_meets_an_expired_token_goes_on_once_it_is_replaced(github, m
     screen.wait_for("Failed")
     expect(screen.transcript).to_contain_text("token")
 
-    screen.page.evaluate("(config) => tabloop.saveGitHubFSConfig(config)", repo.config())
+    screen.press("Open the settings")
+    screen.dialog.get_by_label("Token", exact=True).fill(repo.config()["auth"])
+    screen.press("Save repository")
+    expect(screen.dialog).to_contain_text("Saved. Connected")
+    screen.press("Close")
     screen.press("Resume")
     screen.wait_for("Done")
 

@@ -2,7 +2,8 @@
 
 import json
 
-from playwright.sync_api import expect
+import pytest
+from playwright.sync_api import Error, expect
 
 from tests.browser.screen import PHONE, open_app
 from tests.chromium import save_settings
@@ -53,7 +54,17 @@ def test_an_issue_is_planned_reviewed_after_a_reload_and_fixed_until_green(app, 
     screen.press("Implement", row)
     wait_for(row, "Needs your review")
     assert "Spell it with two Ls" in model_server.requests[1].text
-    assert list(repo.branches()) == ["main"]
+
+    screen.press("Show the run", row)
+    expect(screen.transcript).to_contain_text("Mended the spelling.")
+    page.get_by_role("tab", name="Changes").click()
+    expect(screen.changes).to_contain_text("+Hello")
+    expect(screen.changes).to_contain_text("Open their pull request under Issues")
+    expect(screen.button("Commit")).to_have_count(0)
+    for method in ("commit('Mine')", "openPullRequest('Mine', 'mine')"):
+        with pytest.raises(Error, match="for an issue"):
+            page.evaluate(f"document.querySelector('tabloop-agent').session.agent.{method}")
+    assert (list(repo.branches()), repo.files()["greeting.txt"]) == (["main"], b"Helo\n")
 
     page.reload()
     page.get_by_role("tab", name="Issues").click()
@@ -109,6 +120,7 @@ def test_several_issues_queue_and_each_can_be_stopped_or_asked_about(app, github
     wait_for(first, "Planned")
     screen.press("Show the run", first)
     expect(screen.transcript).to_contain_text("Removed it.")
+    expect(page.get_by_role("heading", name="#1: First")).to_be_visible()
     assert (list(repo.branches()), repo.pulls) == (["main"], {})
 
 

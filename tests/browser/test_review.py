@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.browser.screen import open_app
 from tests.standins.model import action, answer
-from tests.support import source_package
+from tests.support import ROOT, source_package
 
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
 
@@ -78,18 +78,20 @@ def test_changes_are_edited_discarded_added_to_patched_committed_and_undone(
 ):
     before = {"crlf.txt": b"one\r\ntwo\r\n", "old.txt": b"old\n"}
     repo = github.create_repo(before)
+    picture = (ROOT / "static/icons/icon-180.png").read_bytes()
     model_server.script(
         action("fs_edit", path="crlf.txt", old="one", new="first")
         + action("fs_delete", path="old.txt")
-        + action("fs_write", path="junk.txt", content="junk\n"),
+        + action("run_python", code=f"open('junk.png', 'wb').write({picture!r})"),
         answer("Changed three."),
         action("fs_write", path="later.txt", content="later\n"),
         answer("One more."),
     )
     screen = open_app(app, model_server, repo.config())
     screen.finish("Change things", "Changed three.")
+    expect(screen.transcript.get_by_alt_text("Written to junk.png")).to_have_js_property("naturalWidth", 180)
     screen.page.get_by_label("Commit message").fill("My own words")
-    screen.press("Discard junk.txt")
+    screen.press("Discard junk.png")
     screen.press("Discard")
     expect(screen.changes).to_contain_text("2 files changed")
     screen.press("Edit crlf.txt")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tabloop.errors import Denied, NotFound, TabloopError, Transient
+from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.http import retry_after
 from tabloop.hosts.retry import LONGEST_WAIT_SECONDS
 from tabloop.hosts.secrets import redact
@@ -107,7 +108,7 @@ def declined(name: str, reason: str) -> TabloopError:
 
 def key_advice(provider: Provider) -> str:
     where = f" from {provider.key_page}" if provider.key_page else ""
-    variable = f", or in {provider.key_variable}" if provider.key_variable else ""
+    variable = f", or in {provider.key_variable}" if provider.key_variable and not IN_BROWSER else ""
     return f"Put a key{where} in the settings{variable}."
 
 

@@ -27,6 +27,12 @@ async def _reviewing(handle: Handle) -> AsyncIterator[AgentLoopGitHub]:
             raise
 
 
+def _refuse_issue_run(handle: Handle) -> None:
+    # Only the workflow holds the changes to the limits that the issue's labels set.
+    if handle["id"].startswith("issue-"):
+        raise TabloopError("These changes are for an issue. Open their pull request under Issues.")
+
+
 @operation
 async def changes(handle: Handle) -> None:
     async with _reviewing(handle) as agent:
@@ -61,6 +67,7 @@ async def patch(handle: Handle) -> bytes:
 
 @operation
 async def commit(handle: Handle, message: str | None = None) -> Commit | None:
+    _refuse_issue_run(handle)
     async with _reviewing(handle) as agent:
         return await agent.commit(message)
 
@@ -69,6 +76,7 @@ async def commit(handle: Handle, message: str | None = None) -> Commit | None:
 async def open_pull_request(
     handle: Handle, branch: str, options: dict[str, Any], message: str | None = None
 ) -> PullRequest:
+    _refuse_issue_run(handle)
     async with _reviewing(handle) as agent:
         return await agent.open_pull_request(message, branch, **options)
 

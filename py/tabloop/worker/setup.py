@@ -88,10 +88,8 @@ def _saved_key(provider: str, base_url: str) -> str:
     """Only for the provider and the address that it was saved with."""
     saved = current_host().saved_model()
     saved_url = saved.get("base_url", PROVIDERS[provider].base_url)
-    same = saved.get("model", "").partition(":")[0] == provider and saved_url.rstrip("/") == base_url.rstrip(
-        "/"
-    )
-    return saved.get("api_key", "") if same else ""
+    same_provider = saved.get("model", "").partition(":")[0] == provider
+    return saved.get("api_key", "") if same_provider and saved_url.rstrip("/") == base_url.rstrip("/") else ""
 
 
 @operation

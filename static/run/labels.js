@@ -1,0 +1,43 @@
+// What runs, their states and their places are called on screen.
+
+/** @import { IconName } from '../ui/icons.js' */
+/** @import { Phase } from './session.js' */
+
+/** @type {Record<Phase, [mark: IconName, tone: string, label: string]>} */
+export const PHASES = {
+  new: ["circle", "muted", "Not started"],
+  running: ["spinner", "accent", "Running"],
+  waiting: ["shield", "warning", "Waiting for your approval"],
+  stopping: ["spinner", "muted", "Stopping"],
+  elsewhere: ["spinner", "muted", "Running elsewhere: you are watching"],
+  done: ["done", "success", "Done"],
+  stopped: ["pause", "muted", "Stopped"],
+  limit: ["pause", "warning", "Paused"],
+  failed: ["failed", "danger", "Failed"],
+};
+
+/** @type {Record<string, string>} */
+export const LIMITS = {
+  steps: "Paused at the step limit",
+  cost: "Paused at the spending limit",
+  repetition: "Paused because the agent keeps repeating itself",
+};
+
+/**
+ * The goal of an issue's run opens with instructions that are the same for every issue.
+ *
+ * @param {string} goal
+ */
+export function issueTitle(goal) {
+  return /^<issue author=.*>\n(#\d+: .*)/m.exec(goal)?.[1];
+}
+
+/** @param {string} goal */
+export function runTitle(goal) {
+  return (issueTitle(goal) ?? goal).slice(0, 120);
+}
+
+/** @param {{owner?: string, repo?: string} | null | undefined} place */
+export function placeName(place) {
+  return [place?.owner, place?.repo].filter(Boolean).join("/") || "Browser workspace";
+}
