@@ -38,7 +38,8 @@ def real_model(port: int | None = None, threads: int | None = None) -> Iterator[
     command = [programs / "llama-server", "--model", quantised_weights(programs), "--alias", ALIAS]
     command += ["--host", "127.0.0.1", "--port", port, "--offline", "--jinja", "--ctx-size", CONTEXT_TOKENS]
     # Reading the prompt is most of the work. With one slot, each request goes on from the one before.
-    command += ["--parallel", 1, "--threads", threads or os.cpu_count(), "--temp", 0, "--n-predict", 400]
+    command += ["--parallel", 1, "--threads", threads or os.cpu_count(), "--flash-attn", "off"]
+    command += ["--temp", 0, "--n-predict", 400]
     with (
         (FOLDER / "server.log").open("w") as log,
         running(list(map(str, command)), port, env=environment, stdout=log, stderr=log),

@@ -54,7 +54,9 @@ def reach_across_a_reload(screen: Screen, goal: Goal) -> None:
     print("Reloaded after the first tool call. Resuming.", flush=True)
     screen.press("Resume")
     screen.wait_for("Done")
+    screen.page.get_by_role("tab", name="Changes").click()
     screen.press("Commit")
+    screen.page.get_by_role("tab", name="Conversation").click()
     expect(screen.transcript).to_contain_text("Committed")
 
 

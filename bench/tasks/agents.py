@@ -91,7 +91,7 @@ def as_smolagents_tool(library: Any, tool: Tool) -> Any:
             return result.content if isinstance(result, Output) else result
 
     Wrapped.inputs = {
-        name: {"type": schema["type"], "description": schema.get("description", name)}
+        name: {"type": schema.get("type", "any"), "description": schema.get("description", name)}
         | ({} if name in tool.schema.get("required", ()) else {"nullable": True})
         for name, schema in properties.items()
     }

@@ -25,7 +25,7 @@ class Goal:
     def fault(self, answer: str, before: Tree, after: Tree) -> str | None:
         """Why the goal was missed, or None if it was met. Space at the end of a file is forgiven."""
         # An answer that pastes a whole listing or file has not found anything.
-        if self.answer and (len(answer) > 500 or not re.search(rf"\b{re.escape(self.answer)}\b", answer)):
+        if self.answer and (len(answer) > 250 or not re.search(rf"\b{re.escape(self.answer)}\b", answer)):
             return f"the answer is not {self.answer}: {answer[:80]!r}"
         wanted = {**before, **self.changes}
         for path in sorted({*wanted, *after}):

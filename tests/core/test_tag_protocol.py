@@ -107,6 +107,16 @@ async def test_a_result_with_no_action_before_it_is_not_an_answer():
     assert "made that result up" in reply.correction
 
 
+async def test_a_closing_tag_that_lacks_its_bracket_is_not_part_of_the_answer():
+    assert (await played("<final_answer>Deleted.</final_answer")).text == "Deleted."
+
+
+def test_only_a_file_tool_is_urged_to_try_again():
+    results = [ToolResult("1", name, "Error: no", True) for name in ("fs_read", "web_fetch")]
+    urged = ["try again" in tag_prompt(Prompt("", [each])).messages[0].text for each in results]
+    assert urged == [True, False]
+
+
 async def test_an_answer_written_before_the_results_is_not_final():
     reply = await played(f"<action>{READ}</action><action>{READ}</action><final_answer>42</final_answer>")
     assert (len({call.id for call in reply.calls}), reply.text) == (2, "")

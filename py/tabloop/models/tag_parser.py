@@ -70,6 +70,8 @@ class TagParser:
         self._take(text[position : len(text) - len(self._held)], "")
 
     def finish(self) -> Reply:
+        if self._held == "</final_answer":
+            self.feed(">")
         self._take(self._held, "")
         if self._state == self._in_action:
             self._calls += self._action.calls(closed=False)

@@ -43,6 +43,14 @@ Goal: In app.ini, change jobs from 2 to 4.
 <observation>Edited app.ini at line 2.</observation>
 <final_answer>Changed.</final_answer>
 
+Goal: Set DELAY in net.py to 30.
+<action>{"tool": "fs_read", "params": {"path": "net.py"}}</action>
+<observation>import os
+DELAY = 5</observation>
+<action>{"tool": "fs_edit", "params": {"path": "net.py", "old": "DELAY = 5", "new": "DELAY = 30"}}</action>
+<observation>Edited net.py at line 2.</observation>
+<final_answer>Changed.</final_answer>
+
 Goal: Which port does app.ini set?
 <action>{"tool": "fs_read", "params": {"path": "app.ini"}}</action>
 <observation>port = 8125
@@ -91,8 +99,9 @@ def tag_prompt(prompt: Prompt) -> Prompt:
 
 
 def _observation(result: ToolResult) -> str:
-    # Left to itself, a small model gives the error as its answer.
-    advice = "\nThat failed. Write a different <action>, if one can help." if result.is_error else ""
+    # Left to itself, a small model gives the error as its answer. Only file tools are always safe to retry.
+    retry = result.is_error and result.name.startswith("fs_")
+    advice = "\nCorrect the params and try again." if retry else ""
     return f"<observation>{result.content}</observation>{advice}"
 
 
