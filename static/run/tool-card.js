@@ -96,7 +96,9 @@ export class ToolCard {
       const lines = result.content.trimEnd().slice(-2000).split("\n");
       const verdict = lines.findLast((line) => /\d+ (passed|failed|error)/.test(line)) ?? lines.at(-1) ?? "";
       this.#about.textContent = verdict.replace(/^=+ | in [\d.]+s.*/g, "").slice(0, 160);
-      this.#about.classList.toggle("danger", /\d+ (failed|error)/.test(verdict));
+      const failed = /\d+ (failed|error)/.test(verdict);
+      this.#about.classList.toggle("danger", failed);
+      if (failed) this.show("failed");
     }
     if (result.is_error) {
       this.element.append(h("p", { class: "tool-note danger" }, result.content.slice(0, 200)));

@@ -133,7 +133,7 @@ def test_a_pasted_issue_address_starts_the_same_flow_on_any_repository(app, gith
 
     screen.say("http://localhost:1/owner/other/issues/1")
     expect(screen.page.get_by_role("alert")).to_contain_text("That issue is on localhost:1")
-    with sdk_server(cors={"allow_headers": ["*"]}) as url:
+    with sdk_server(cors={"allow_headers": ["*"], "expose_headers": ["Mcp-Session-Id"]}) as url:
         servers = json.dumps({"mcpServers": {"sums": {"url": url, "trust": True}}})
         save_settings(screen.page, {"tabloop-mcp": {"owner/other": servers}})
         screen.say(f"{other.url}/issues/{number}#issuecomment-1")

@@ -98,8 +98,8 @@ async def test_a_folder_is_copied_with_its_links_and_left_untouched(tmp_path):
     (tmp_path / "real.txt").write_text("text")
     (tmp_path / "link.txt").symlink_to("real.txt")
     fs = open_file_system({"forge": "folder", "path": str(tmp_path)})
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         output = await code.code_tools(fs)[0].execute({"code": "open('link.txt', 'a').write('!')"})
     assert output.content == "1\nWrote: real.txt"
     assert list(stage.paths) == ["real.txt"]

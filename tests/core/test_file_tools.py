@@ -184,7 +184,7 @@ async def test_an_edit_keeps_the_mode_reports_broken_syntax_and_gives_the_screen
 
 async def test_edits_made_at_once_to_one_file_all_apply():
     fs = workspace({"a": "abc"})
-    with fs.staging(fs.stage()):
+    with fs._staging(fs._stage()):
         await asyncio.gather(*(use(fs, "fs_edit", path="a", old=each, new=each.upper()) for each in "abc"))
         assert await contents(fs) == {"a": b"ABC"}
 
@@ -192,8 +192,8 @@ async def test_edits_made_at_once_to_one_file_all_apply():
 async def test_neither_a_search_nor_an_edit_counts_as_having_read_the_newer_version():
     store = MemoryStore()
     ours, theirs = (workspace({"a": "1\n2\n3\n4\n5\n"}, store) for _ in range(2))
-    stage = ours.stage()
-    with ours.staging(stage):
+    stage = ours._stage()
+    with ours._staging(stage):
         await use(ours, "fs_read", path="a")
         await theirs.write_file("a", "1\n2\n3\n4\nfive\n")
         await ours.refresh()

@@ -84,8 +84,8 @@ async def test_what_was_read_can_be_carried_over_a_restart():
     ours, theirs = two_tabs({"a": "base"})
     await ours.read_file("a")
     await theirs.write_file("a", "theirs")
-    theirs.restore_seen(ours.take_seen())
-    assert ours.take_seen() == {}
+    theirs._restore_seen(ours._take_seen())
+    assert ours._take_seen() == {}
     with pytest.raises(Conflict):
         await theirs.write_file("a", "ours")
 
@@ -115,14 +115,14 @@ async def test_two_transactions_cannot_both_increment_one_counter():
 
 async def test_two_runs_on_one_file_system_each_merge_against_their_own_read_even_after_a_reload():
     fs = workspace({"a": TEXT})
-    slow, quick = fs.stage(), fs.stage()
-    with fs.staging(slow):
+    slow, quick = fs._stage(), fs._stage()
+    with fs._staging(slow):
         await fs.read_file("a")
-    with fs.staging(quick):
+    with fs._staging(quick):
         await fs.write_file("a", shout("five"))
     await quick.commit("Quick")
-    slow = fs.stage(slow.unsaved())
-    with fs.staging(slow):
+    slow = fs._stage(slow.unsaved())
+    with fs._staging(slow):
         await fs.write_file("a", shout("one"))
     await slow.commit("Slow")
     assert await contents(fs) == {"a": shout("one", "five").encode()}
@@ -130,8 +130,8 @@ async def test_two_runs_on_one_file_system_each_merge_against_their_own_read_eve
 
 async def test_a_resolution_survives_a_reload_and_merges_with_what_came_after_the_side_shown():
     ours, theirs = two_tabs()
-    stage = ours.stage()
-    with ours.staging(stage):
+    stage = ours._stage()
+    with ours._staging(stage):
         await ours.write_file("a", TEXT.replace("one", "1"))
         await ours.write_file("b", "kept")
     await theirs.write_file("a", TEXT.replace("one", "uno"))
@@ -142,7 +142,7 @@ async def test_a_resolution_survives_a_reload_and_merges_with_what_came_after_th
     assert stage.paths == ["a", "b"]
     await theirs.write_file("a", shout("five").replace("one", "uno"))
     await ours.refresh()
-    stage = ours.stage(stage.unsaved())
+    stage = ours._stage(stage.unsaved())
     await stage.resolve("a", shout("one"))
     await stage.commit("Ours")
     assert await contents(ours) == {"a": shout("one", "five").encode(), "b": b"kept"}
@@ -152,8 +152,8 @@ async def test_a_resolution_survives_a_reload_and_merges_with_what_came_after_th
 @pytest.mark.parametrize("keep_mine", [True, False])
 async def test_a_file_against_a_folder_is_a_conflict_that_either_side_can_win(mine, other, keep_mine):
     ours, theirs = two_tabs()
-    stage = ours.stage()
-    with ours.staging(stage):
+    stage = ours._stage()
+    with ours._staging(stage):
         await ours.write_file(mine, "ours")
     await theirs.write_file(other, "theirs")
     with pytest.raises(Conflict) as raised:
@@ -172,8 +172,8 @@ async def test_a_push_between_the_merge_and_the_commit_is_merged_too():
         if pushes:
             await theirs.write_file("a", pushes.pop())
 
-    stage = ours.stage()
-    with ours.staging(stage):
+    stage = ours._stage()
+    with ours._staging(stage):
         await ours.write_file("a", shout("one"))
     await stage.commit("Ours", on_intent=push)
     assert await contents(ours) == {"a": shout("one", "three", "five").encode()}

@@ -77,8 +77,8 @@ async def test_an_unrelated_task_or_file_system_joins_nothing():
         await fs.write_file("own", "x")
 
     task = asyncio.create_task(unrelated())
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         await fs.write_file("staged", "x")
         assert await other.write_file("elsewhere", "x")
         inside.set()
@@ -88,8 +88,8 @@ async def test_an_unrelated_task_or_file_system_joins_nothing():
 
 async def test_a_transaction_inside_a_run_stages_into_the_run():
     fs = workspace({})
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         async with fs.transaction("Ignored"):
             await fs.write_file("a", "1", "Add a")
     assert (stage.paths, stage.messages, await messages(fs)) == (["a"], ["Add a"], [])
@@ -104,8 +104,8 @@ async def test_writes_made_at_once_queue_up():
 
 async def test_changes_have_counts_and_diffs_and_can_be_discarded():
     fs = workspace({"edited": "a\nb\n", "deleted": "x\n", "restored": "same"})
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         await fs.write_file("edited", "a\n+c\nd\n")
         await fs.delete_file("deleted")
         await fs.write_file("image", b"\0")
@@ -128,15 +128,15 @@ async def test_changes_have_counts_and_diffs_and_can_be_discarded():
 
 async def test_a_stage_is_restored_from_its_records_and_saves_only_what_changed():
     fs = workspace({"old": "x"})
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         await fs.write_file("a", b"\n\0\xff", executable=True)
         await fs.delete_file("old")
         records = stage.unsaved()
         await fs.write_file("a", "written while the records were being stored")
     stage.mark_saved(records)
     assert len(stage.unsaved()) == 1
-    restored = fs.stage(records)
+    restored = fs._stage(records)
     assert restored.unsaved() == {}
     await restored.commit("Restored")
     assert await contents(fs) == {"a": b"\n\0\xff"}
@@ -145,17 +145,17 @@ async def test_a_stage_is_restored_from_its_records_and_saves_only_what_changed(
 
 async def test_a_damaged_record_is_never_committed():
     fs = workspace({})
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         await fs.write_file("a", "whole")
     with pytest.raises(StorageError, match="a is damaged"):
-        fs.stage({key: record[:-1] for key, record in stage.unsaved().items()})
+        fs._stage({key: record[:-1] for key, record in stage.unsaved().items()})
 
 
 async def test_a_write_made_during_a_commit_stays_staged():
     fs = workspace({"a": "0"})
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         await fs.write_file("a", "1")
         await stage.commit("First", on_intent=lambda _: fs.write_file("a", "2"))
     assert await contents(fs) == {"a": b"1"}
@@ -172,12 +172,12 @@ async def test_after_a_crash_the_intent_tells_whether_the_commit_landed(landed):
         if not landed:
             raise KeyError
 
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         await fs.write_file("a", "1")
     records = stage.unsaved()
     await asyncio.gather(stage.commit("Once", on_intent=note), return_exceptions=True)
-    restored = fs.stage(records)
+    restored = fs._stage(records)
     assert bool(await restored.recover(intents[0])) == landed
     assert restored.paths == ([] if landed else ["a"])
     await restored.commit("Once")

@@ -95,8 +95,8 @@ async def test_git_apply_takes_the_patch_and_gives_the_tree_of_the_commit(github
     )
     git(tmp_path, "clone", "-q", repo.path, "clone")
     fs = GitHubFileSystem(repo.config())
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         for path in ("gone/binary", "gone/empty", "link", "becomes", "module"):
             await fs.delete_file(path)
         await fs.move("moved link", "d/link")

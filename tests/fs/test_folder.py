@@ -147,11 +147,11 @@ async def test_reads_and_searches_follow_an_edit_on_disk_that_leaves_the_snapsho
 
 async def test_an_edit_on_disk_merges_even_in_a_later_process(root):
     fs = opened(root)
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         await fs.write_file("a", TEXT.replace("1", "one"))
     put(root, {"a": TEXT.replace("5", "five")})
-    stage = opened(root).stage(stage.unsaved())
+    stage = opened(root)._stage(stage.unsaved())
     assert [(change.added, change.removed) for change in await stage.changes()] == [(1, 1)]
     await stage.commit("Merge")
     assert on_disk(root) == {"a": "one\n2\n3\n4\nfive\n"}
@@ -166,8 +166,8 @@ async def test_an_edit_on_disk_is_never_overwritten_unseen(root, at_the_last_mom
     await fs.initialize()
     if not at_the_last_moment:
         await edit()
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         await fs.write_file("a", "ours")
     with pytest.raises(Conflict):
         await stage.commit("Ours", on_intent=edit)
@@ -182,8 +182,8 @@ async def test_a_full_disk_changes_nothing_and_keeps_the_changes(root, monkeypat
             raise OSError(28, "No space left on device")
 
     fs = opened(root)
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         await fs.write_file("a", "x")
         await fs.write_file("b", "x")
     monkeypatch.setattr(os, "fsync", fsync)
@@ -208,8 +208,8 @@ async def announce(intent):
 
 async def main():
     fs = open_file_system({"forge": "folder", "path": sys.argv[1]})
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         await fs.delete_file("a")
         await fs.write_file("a/b", "1")
         await fs.write_file("c", "2")
@@ -225,11 +225,11 @@ async def test_a_commit_that_a_kill_cut_short_is_finished_from_its_intent(root, 
     assert crash.returncode == 9, crash.stderr
     fs = opened(root)
     assert await fs.paths() == [["a"], [], ["a/b"]][steps_done]
-    commit = await fs.stage().recover(json.loads(crash.stdout))
+    commit = await fs._stage().recover(json.loads(crash.stdout))
     assert on_disk(root) == {"a/b": "1", "c": "2"}
 
     put(root, {"c": None})
-    assert await fs.stage().recover(json.loads(crash.stdout)) == commit
+    assert await fs._stage().recover(json.loads(crash.stdout)) == commit
     assert on_disk(root) == {"a/b": "1"}
     await fs.revert(commit.sha)
     assert on_disk(root) == {"a": TEXT}

@@ -27,8 +27,8 @@ def modules(count, text="value"):
 
 
 async def staged(fs, files):
-    stage = fs.stage()
-    with fs.staging(stage):
+    stage = fs._stage()
+    with fs._staging(stage):
         for path, content in files.items():
             await fs.write_file(path, content)
     return stage
@@ -179,7 +179,7 @@ async def test_a_refused_commit_keeps_the_changes_for_another_branch(github):
     with pytest.raises(Denied):
         await stage.commit("Change")
     await stage.commit("Change", branch="fix/a")
-    with fs.staging(stage):
+    with fs._staging(stage):
         await fs.write_file("a", "2")
     await stage.commit("Change again", branch="fix/a")
     assert (repo.files(), repo.files("fix/a"), stage.paths) == ({"a": b"0"}, {"a": b"2"}, [])
@@ -196,7 +196,7 @@ async def test_a_stranger_commits_to_a_fork_and_finds_it_after_a_crash(github):
     commit = await stage.commit("Change", branch="fix", on_intent=note)
     assert (commit.repository, list(repo.branches())) == ("stranger/project", ["main"])
     assert github.repos["stranger/project"].files("fix") == {"a": b"1"}
-    restored = GitHubFileSystem(repo.config("stranger")).stage(records)
+    restored = GitHubFileSystem(repo.config("stranger"))._stage(records)
     assert ((await restored.recover(intents[0])).sha, restored.paths) == (commit.sha, [])
 
 

@@ -44,6 +44,8 @@ class File:
 
 
 class FileSystem:
+    """Methods with an underscore are for the rest of tabloop, and may change in any release."""
+
     def __init__(self, forge: Forge, branch: str | None = None, *, store: Store | None = None) -> None:
         self.forge = forge
         self._branch = Branch(forge, branch or "", Cache(store or current_host().store))
@@ -93,13 +95,13 @@ class FileSystem:
             view.note_read(real)
             return File(normalise(path), data, entry.sha, len(data))
 
-        return await self.look(read)
+        return await self._look(read)
 
     async def list_directory(self, path: str = "") -> list[DirectoryEntry]:
         async def children(view: View) -> list[DirectoryEntry]:
             return view.children(await view.follow(normalise(path)))
 
-        return await self.look(children)
+        return await self._look(children)
 
     async def exists(self, path: str) -> bool:
         async def exists(view: View) -> bool:
@@ -111,11 +113,11 @@ class FileSystem:
                 view.note_read(real)  # whoever was told that it is missing means to create it, not replace it
             return found
 
-        return await self.look(exists)
+        return await self._look(exists)
 
     async def search_code(self, query: str, extension: str | None = None, regex: bool = False) -> Matches:
         """The matching lines, by path. Its `.skipped` says which files were left out, and why."""
-        return await self.look(lambda view: search(view, query, extension, regex))
+        return await self._look(lambda view: search(view, query, extension, regex))
 
     async def entries(self) -> Tree:
         """Every file, link and submodule, in order."""
@@ -127,9 +129,9 @@ class FileSystem:
     async def read_many(self, paths: Iterable[str]) -> dict[str, bytes | TabloopError]:
         """Raw blobs, in batches: a link gives its target. This does not count as reading them, for merges."""
         wanted = list(paths)
-        return await self.look(lambda view: view.read_many(wanted))
+        return await self._look(lambda view: view.read_many(wanted))
 
-    async def look(self, function: Callable[[View], Awaitable[T]]) -> T:
+    async def _look(self, function: Callable[[View], Awaitable[T]]) -> T:
         """Call `function` on the files as the current run or transaction sees them."""
         with suppress(BranchMoved):
             result = await function(await self._view())
@@ -145,28 +147,28 @@ class FileSystem:
         if isinstance(path, str) and path.endswith("/"):
             raise TabloopError(f"{path[:200]} names a folder. Give the path of a file inside it.")
         path, data = normalise(path), to_bytes(path, content)
-        return await self.apply(lambda view: writes.write(view, path, data, executable), message)
+        return await self._apply(lambda view: writes.write(view, path, data, executable), message)
 
     async def delete_file(self, path: str, message: str | None = None) -> Commit | None:
-        return await self.apply(lambda view: writes.delete(view, normalise(path)), message)
+        return await self._apply(lambda view: writes.delete(view, normalise(path)), message)
 
     async def move(self, path: str, to: str, message: str | None = None) -> Commit | None:
         """Move a file or a folder, with its modes, to a path that is free."""
-        return await self.apply(lambda view: writes.move(view, normalise(path), normalise(to)), message)
+        return await self._apply(lambda view: writes.move(view, normalise(path), normalise(to)), message)
 
-    async def apply(
+    async def _apply(
         self, plan: Callable[[View], Awaitable[dict[str, Staged]]], message: str | None = None
     ) -> Commit | None:
         """Make the changes that `plan` works out. Writes queue, so each plan sees those before it."""
         if scope := current_scope(self):
             async with scope.stage.queue:
-                changes = await self.look(plan)
+                changes = await self._look(plan)
                 scope.put({path: each._replace(message=message or "") for path, each in changes.items()})
             return None
         async with self._queue:
             stage = self._direct.begin()
-            with self.staging(stage):
-                await self.apply(plan)
+            with self._staging(stage):
+                await self._apply(plan)
             return await self._direct.commit(stage, message or writes.summary(stage))
 
     @asynccontextmanager
@@ -185,12 +187,12 @@ class FileSystem:
         if not outer:
             await self._direct.commit(scope.stage, message)
 
-    def stage(self, records: Mapping[str, bytes] = MappingProxyType({})) -> Stage:
+    def _stage(self, records: Mapping[str, bytes] = MappingProxyType({})) -> Stage:
         """A new stage, or one restored from what `Stage.unsaved` gave."""
         return Stage(self._branch, records)
 
     @contextmanager
-    def staging(self, stage: Stage) -> Iterator[None]:
+    def _staging(self, stage: Stage) -> Iterator[None]:
         """Reads inside see `stage`, and writes go into it."""
         with bound(self, Scope(stage)):
             yield
@@ -199,7 +201,7 @@ class FileSystem:
         """Undo a commit with a new one, keeping what came after it."""
         await self._branch.open()
         undone, changes = await writes.revert(self._branch, sha)
-        stage = self.stage()
+        stage = self._stage()
         Scope(stage).put(changes)
         subject = undone.message.partition("\n")[0]
         message = f'Revert "{subject}"\n\nThis reverts commit {undone.sha}.'
@@ -208,13 +210,13 @@ class FileSystem:
             return commit
         raise NotFound(f"Nothing of {sha[:7]} is left on {self.branch}, so there is nothing to undo.")
 
-    def take_seen(self) -> dict[str, bytes | None]:
+    def _take_seen(self) -> dict[str, bytes | None]:
         """Records of what was read outside any run since last asked, for `restore_seen` after a restart."""
         records = self._direct.reads.unsaved()
         self._direct.reads.mark_saved(records)
         return records
 
-    def restore_seen(self, records: Mapping[str, bytes]) -> None:
+    def _restore_seen(self, records: Mapping[str, bytes]) -> None:
         self._direct = DirectAuthor(self._branch, records)
 
     async def _view(self) -> View:

@@ -124,7 +124,7 @@ class Committer:
         if proposal and (self.fs is self.home or self.fs.branch != proposal["branch"]):
             await self._move_to(proposal)
         if self.log.stage is None:
-            self.log.stage = self.fs.stage(await self.log.staged_records())
+            self.log.stage = self.fs._stage(await self.log.staged_records())
         return self.log.stage
 
     async def _move_to(self, proposal: dict[str, Any]) -> None:

@@ -121,7 +121,7 @@ class AgentLoopGitHub(AgentLoop):
     async def editing(self) -> AsyncIterator[FileSystem]:
         """Read and write the run's staged files by hand."""
         async with self._changing("edited") as stage:
-            with self.fs.staging(stage):
+            with self.fs._staging(stage):
                 yield self.fs
 
     def _proposal(self, branch: str, wording: dict[str, Any] | None) -> dict[str, Any]:

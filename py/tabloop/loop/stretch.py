@@ -87,10 +87,10 @@ class Stretch:
         await committer.require_own_place()
         await committer.tie_loose_ends()
         stage = await committer.stage()
-        stack.enter_context(home.staging(stage))  # The user's own tools hold this one.
+        stack.enter_context(home._staging(stage))  # The user's own tools hold this one.
         if committer.fs is not home:
             await committer.fs.refresh()
-            stack.enter_context(committer.fs.staging(stage))
+            stack.enter_context(committer.fs._staging(stage))
 
     def _begin(self, drive: Drive, **first_time: str) -> None:
         options, before = self.options, dict(self.log.state.setup)

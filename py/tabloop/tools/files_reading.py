@@ -84,7 +84,7 @@ class Reading:
 
         path = normalise(path)
         return "\n".join(
-            f"{name}: {value}" for name, value in (await self._fs.look(facts)).items() if value != ""
+            f"{name}: {value}" for name, value in (await self._fs._look(facts)).items() if value != ""
         )
 
     async def git_log(self, path: str = "") -> str:

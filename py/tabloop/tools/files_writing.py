@@ -48,7 +48,7 @@ class Writing:
                 before = await view.read(path) if entry.size <= MAX_FILE_BYTES else b""
             return changes
 
-        await self._fs.apply(plan, message)
+        await self._fs._apply(plan, message)
         if before == data:
             return Output(f"{path} already has that content.", {"path": path})
         done = f"Created {path}." if before is None else f"Replaced all of {path}."
@@ -71,13 +71,13 @@ class Writing:
             results.append(_result(path, before, data, f"Edited {path} {where}{how}."))
             return {path: Staged(view.base(path), Blob(data, entry.mode))}
 
-        await self._fs.apply(plan)
+        await self._fs._apply(plan)
         return results[-1]
 
     async def fs_copy(self, path: str, to: str) -> Output:
         """Copy a file or folder."""
         path, to = await self._source_and_target(path, to)
-        await self._fs.apply(lambda view: writes.copy(view, path, to), f"Copy {path} to {to}")
+        await self._fs._apply(lambda view: writes.copy(view, path, to), f"Copy {path} to {to}")
         return Output(f"Copied {path} to {to}.", {"path": to})
 
     async def fs_move(self, path: str, to: str) -> Output:
@@ -102,7 +102,7 @@ class Writing:
                 changes |= await writes.delete(view, each)
             return changes
 
-        await self._fs.apply(plan)
+        await self._fs._apply(plan)
         return f"Deleted {path}."
 
     async def fs_create_dir(self, path: str) -> str:
@@ -113,7 +113,7 @@ class Writing:
         async def is_there(view: View) -> bool:
             return view.is_folder(path)
 
-        if await self._fs.look(is_there):
+        if await self._fs._look(is_there):
             return f"{path or 'The root'} already exists."
         await self._fs.write_file(keep, b"")
         return f"Created {keep}."
@@ -125,7 +125,7 @@ class Writing:
         async def into_folder(view: View) -> bool:
             return view.entry(path) is not None and (to.endswith("/") or view.is_folder(normalise(to)))
 
-        return path, normalise(f"{to}/{path.rpartition('/')[2]}" if await self._fs.look(into_folder) else to)
+        return path, normalise(f"{to}/{path.rpartition('/')[2]}" if await self._fs._look(into_folder) else to)
 
 
 def _result(path: str, before: bytes | None, after: bytes, *notes: str) -> Output:

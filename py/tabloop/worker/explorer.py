@@ -47,7 +47,7 @@ async def read(handle: Handle, path: str) -> dict[str, Any]:
 async def begin(handle: Handle, path: str) -> dict[str, Any]:
     """A new, empty file. Nothing is committed until it is saved."""
     fs = file_system(handle)
-    with fs.staging(stage := fs.stage()):
+    with fs._staging(stage := fs._stage()):
         if await fs.exists(path):
             raise TabloopError(f"{normalise(path) or 'That'} exists already. Choose another path.")
         version = stage.unsaved()
@@ -61,8 +61,8 @@ async def save(
 ) -> dict[str, Any]:
     """Commit `data`, where None deletes. Gives the file as merged, or a conflict and their `version`."""
     fs = file_system(handle)
-    stage = fs.stage(version)
-    with fs.staging(stage):
+    stage = fs._stage(version)
+    with fs._staging(stage):
         if data is not None:
             await fs.write_file(path, data)
         elif await fs.exists(path):
@@ -74,14 +74,14 @@ async def save(
 
         if conflict.paths != [path]:
             raise
-        theirs = fs.stage()
+        theirs = fs._stage()
         theirs.see(path, stage.shown[path])
         return {"conflict": describe(conflict.files[0]), "version": theirs.unsaved()}
-    with fs.staging(fs.stage()):
+    with fs._staging(fs._stage()):
         return {"commit": commit, "file": await _read(fs, path) if await fs.exists(path) else None}
 
 
 async def _read(fs: FileSystem, path: str) -> dict[str, Any]:
-    with fs.staging(stage := fs.stage()):
+    with fs._staging(stage := fs._stage()):
         file = await fs.read_file(path)
     return {"path": file.path, "data": file.data, "version": stage.unsaved()}

@@ -20,7 +20,7 @@ def file_system(handle: Handle) -> FileSystem:
     """The one object that a page's handle names. It is made on first use, and again after a restart."""
     if handle["id"] not in _open:
         _open[handle["id"]] = fs = open_file_system(handle["config"])
-        fs.restore_seen({key: record.encode() for key, record in handle.get("seen", {}).items()})
+        fs._restore_seen({key: record.encode() for key, record in handle.get("seen", {}).items()})
     return _open[handle["id"]]
 
 
@@ -48,5 +48,5 @@ def release(id: int) -> None:
 
 
 def _reply(fs: FileSystem, value: object = None) -> dict[str, Any]:
-    seen = {key: record and record.decode() for key, record in fs.take_seen().items()}
+    seen = {key: record and record.decode() for key, record in fs._take_seen().items()}
     return {"value": value, "branch": fs.branch, "head": fs.head, "seen": seen}

@@ -142,7 +142,7 @@ class Staged(Place):
         """Gives the new branch. It starts where the work did, so that merging it shows the conflict."""
         project, name = self.project, f"{self.branch}-{run.id[-7:]}"
         forge = project.forge if (await project.repository()).can_push else await project.forge.fork()
-        stage = FileSystem(forge, name).stage(await RunLog(current_host().store, run.id).staged_records())
+        stage = FileSystem(forge, name)._stage(await RunLog(current_host().store, run.id).staged_records())
         start = next(stage.files[path].base.commit for path in conflict.paths if path in stage.files)
         if start is None:  # The repository was empty.
             raise conflict
