@@ -4,6 +4,7 @@ LINES = [f"line {number}\n" for number in range(20)]
 
 READ = """async () => {
     window.fs = new tabloop.GitHubFileSystem();
+    await fs.readFile("contested.txt");
     window.text = (await fs.readFile("shared.txt")).content;
 }"""
 
@@ -22,7 +23,7 @@ def test_every_change_ends_in_the_history_or_in_a_reported_conflict(app, github)
         if request.method == "PATCH" and not pushes:
             pushes.append(repo.push({"shared.txt": repo.files()["shared.txt"].replace(b"line 19", b"git")}))
 
-    repo, pushes = github.create_repo({"shared.txt": "".join(LINES)}), []
+    repo, pushes = github.create_repo({"shared.txt": "".join(LINES), "contested.txt": "nobody"}), []
     tabs = {"one": app.console(settings={"github-fs-config": repo.config()}), "two": app.console()}
     for tab in tabs.values():
         tab.evaluate(READ)

@@ -1,5 +1,6 @@
 """The two stream parsers under random input. LONG=1 tries a hundred times as much."""
 
+import gc
 import json
 import os
 import re
@@ -104,17 +105,21 @@ def work(read, chunks):
         return trace
 
     previous = sys.gettrace()
+    gc.disable()  # A collection would run other tests' finalisers, and they would be counted.
     sys.settrace(trace)
     try:
         read(chunks)
     finally:
         sys.settrace(previous)
+        gc.enable()
     return total
 
 
 def growth(read, start, unit):
     """By what factor four times the input multiplies the work, at worst: whole, or a character at a time."""
-    small, large = (start + unit * (size // len(unit)) for size in (300, 1200))
+    # Both are past the length at which JSON is first checked for depth, a step that is not growth.
+    small, large = (start + unit * (size // len(unit)) for size in (1100, 4400))
+    read([small])  # The first call imports a codec.
     ways = (lambda whole: [whole], lambda whole: splits(whole, [])[1])
     return max(work(read, way(large)) / work(read, way(small)) for way in ways)
 
