@@ -9,6 +9,7 @@ from pathlib import Path
 from bench import loops
 from bench.boot import local_app, profile, run_bare
 from bench.peers import PYDANTIC_AI, SMOLAGENTS, import_peer
+from bench.real_model import REPOSITORY
 from bench.report import Row, at_most, growth
 from bench.tasks.agents import as_smolagents_tool
 from tabloop import AgentLoopGitHub, MemoryStore
@@ -56,7 +57,7 @@ def _rows(host: str, measure: Callable[[str, int, int], float]) -> list[Row]:
 
 def prompt_tokens() -> list[Row]:
     """Each one's first request as a server receives it, with all our built-in tools, in one tokenizer."""
-    tokenizer = import_peer("tokenizers").Tokenizer.from_pretrained("HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    tokenizer = import_peer("tokenizers").Tokenizer.from_pretrained(REPOSITORY).compile()
     smolagents = import_peer("smolagents")
 
     async def first_requests() -> None:

@@ -14,7 +14,7 @@ _ON_CPYTHON = {
     "pydantic_ai": "pydantic-ai-slim==2.82.0",
     "fsspec": "fsspec[http,github]",
     "github": "PyGithub",
-    "tokenizers": "tokenizers",
+    "tokenizers": "tokenizers==1.0.0",
 }
 
 # Some of what they depend on has no wheel for Pyodide, and is not used by an agent's loop.

@@ -49,7 +49,6 @@ def reach_across_a_reload(screen: Screen, goal: Goal) -> None:
     screen.say(goal.text)
     expect(screen.transcript).to_contain_text("fs_")
     screen.page.reload()
-    screen.page.get_by_role("heading", name="Try the agent").click()
     screen.wait_for("Interrupted")
     print("Reloaded after the first tool call. Resuming.", flush=True)
     screen.press("Resume")

@@ -5,6 +5,7 @@ import "../components/model-form.js";
 import "../components/repository-form.js";
 import "../components/tabloop-agent.js";
 import { placeName } from "../run/labels.js";
+import { unfinishedRun } from "../run/preferences.js";
 import { forgetSettings, readSetting, settings } from "../runtime/settings.js";
 import { liveCheck } from "./live-check.js";
 
@@ -63,3 +64,5 @@ document.querySelector("#forget")?.addEventListener("click", () => {
 });
 settings.addEventListener("change", (event) => markSaved(/** @type {CustomEvent} */ (event).detail.key));
 markSaved(null);
+// After a reload, a run that was left half done is what the visitor came back for.
+if (unfinishedRun()) for (const step of steps) step.open = step === agent;

@@ -89,6 +89,11 @@ def test_the_wizard_leads_to_a_checked_repository_and_an_agent_on_it(app, github
     expect(page.get_by_role("treeitem")).to_have_text(["NEWS", "README.md"])
     assert screen.violations() == []
 
+    model_server.script(action("fs_write", path="NEWS", content="Now"), answer("It is out."))
+    screen.finish("Say that it is out", "It is out.")
+    page.reload()
+    expect(screen.transcript.get_by_text("It is out.", exact=True)).to_be_visible()
+
     screen.press("Forget all keys")
     assert page.evaluate("localStorage.length") == 0
 

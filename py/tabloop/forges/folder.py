@@ -45,7 +45,7 @@ class FolderForge(Forge):
         root = self._folder.root
         if not root.is_dir():
             raise NotFound(f"{root} is not a folder. Check the path, or create it first.")
-        return Repository(root.name, "files", can_push=True, private=True)
+        return Repository(root.name, "disk", can_push=True, private=True)
 
     async def head(self, branch: str) -> str:
         """A hash of what the folder holds now."""
