@@ -20,6 +20,7 @@ GROUPS = {
         *(traffic.request_counts, traffic.reading_every_file),
         *(
             tab.search_and_memory,
+            tab.search_and_memory_tenfold,
             main_thread.longest_tasks,
             main_thread.longest_tasks_tenfold,
             tracker.tracker_changes,

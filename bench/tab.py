@@ -5,6 +5,7 @@ import inspect
 import random
 import subprocess
 import time
+from functools import cache
 from statistics import median
 from tempfile import TemporaryDirectory
 
@@ -44,16 +45,23 @@ pyodide_js._module.HEAPU8.length / 1e6  # It never shrinks, so this is also the 
 
 def search_and_memory() -> list[Row]:
     search, grep, heaps = _search_and_memory(5000, runs=4)
-    large_search, _, [large_heap] = _search_and_memory(50_000, runs=1)
     return [
         at_most("Literal search of 5,000 cached files, 25 MB, in the tab (git grep)", search, grep, "ms", 2),
-        growth("Search of 50,000 files, 250 MB", large_search, search, "ms"),
         under("Python's heap after 500 steps on the 5,000 files", heaps[0], None, "MB", 300),
         at_most("The heap after four such runs (after two)", heaps[3], heaps[1], "MB", 1),
+    ]
+
+
+def search_and_memory_tenfold() -> list[Row]:
+    search, _, heaps = _search_and_memory(5000, runs=4)
+    large_search, _, [large_heap] = _search_and_memory(50_000, runs=1)
+    return [
+        growth("Search of 50,000 files, 250 MB", large_search, search, "ms"),
         growth("The heap after 5,000 steps on the 50,000 files", large_heap, heaps[0], "MB"),
     ]
 
 
+@cache
 def _search_and_memory(count: int, runs: int) -> tuple[float, float, list[float]]:
     files = _source_files(count)
     with GitHub() as github, local_app() as server, profile() as browser, TemporaryDirectory() as checkout:
