@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from base64 import b64decode
 from collections.abc import Awaitable, Callable
 from statistics import median
 from typing import Any
@@ -111,6 +112,7 @@ def _pygithub(repo: Any) -> Callable[[], dict[str, bytes]]:
     def read() -> dict[str, bytes]:
         project = client.get_repo(repo.name)
         entries = project.get_git_tree(repo.head(), recursive=True).tree
-        return {e.path: project.get_contents(e.path).decoded_content for e in entries if e.type == "blob"}
+        # By blob, since the contents API leaves out a file over 1 MB.
+        return {e.path: b64decode(project.get_git_blob(e.sha).content) for e in entries if e.type == "blob"}
 
     return read
