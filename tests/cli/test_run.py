@@ -69,6 +69,15 @@ def test_a_conflict_shows_both_sides_and_is_settled_at_the_terminal(repo, model_
     assert (repo.files(), repo.messages()[1]) == ({"a.txt": b"ours\n"}, "Meanwhile")
 
 
+def test_keeping_ours_settles_only_the_lines_in_dispute(repo, model_server):
+    repo.push({"a.txt": "one\n2\n3\n4\n"})
+    model_server.script(EDIT, answer())
+    tabloop("run", "Edit it", "--repo", repo.name)
+    repo.push({"a.txt": "theirs\n2\n3\nfour\n"})
+    tabloop("resume", only_run()["id"], "--yes", typed="ours\n")
+    assert repo.files() == {"a.txt": b"ours\n2\n3\nfour\n"}
+
+
 def test_a_follow_up_after_a_pull_request_goes_to_its_branch_on_the_fork(repo, github, model_server):
     stranger = repo.environment("stranger")
     model_server.script(EDIT, answer(), action("fs_edit", path="a.txt", old="ours", new="better"), answer())

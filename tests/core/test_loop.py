@@ -225,6 +225,16 @@ async def test_stop_during_a_tool_closes_its_call_and_the_run_takes_a_new_prompt
     assert message == UserMessage("never mind")
 
 
+async def test_steps_that_never_wait_still_let_another_task_stop_them():
+    agent = loop([action("add", a=n) for n in range(20_000)], max_iterations=20_000)
+    running = asyncio.ensure_future(agent.run())
+    while agent.totals["steps"] < 3:
+        await asyncio.sleep(0)
+    agent.stop()
+    await running
+    assert agent.status == "stopped"
+
+
 async def test_cancelling_the_caller_stops_the_run():
     hang, began = hanging()
     agent = loop([action("hang")], [hang])

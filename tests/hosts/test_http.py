@@ -7,9 +7,12 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
+from tabloop import AgentLoop
 from tabloop.errors import TabloopError, Transient, Unreachable
 from tabloop.hosts.http import Http, origin_of, retry_after
+from tabloop.models import ScriptedModel
 from tabloop.tools import web
+from tests.core.scripts import action
 from tests.support import free_port, serving
 
 KEY = "planted-key-0123456789"
@@ -141,6 +144,22 @@ async def test_web_fetch_gives_what_a_reader_would_see(home):
     html = "<style>p {}</style><h1>Café</h1>Tea &amp; <b>cake</b><script>run()</script>"
     home.pages = {"/": redirect(301, "/menu"), "/menu": (200, {"Content-Type": "text/html"}, html.encode())}
     assert await web.web_fetch.execute({"url": f" {home.url} "}) == "Café\nTea & cake"
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+async def test_web_fetch_asks_again_before_it_is_sent_to_another_site(home, other, allowed):
+    home.pages["/"] = redirect(302, f"{other.url}/inside")
+    asked = []
+
+    def approve(call):
+        asked.append(call.params["url"])
+        return allowed or call.params["url"] == home.url
+
+    model = ScriptedModel([action("web_fetch", url=home.url), "Done."])
+    await AgentLoop("Read it", [web.web_fetch], model=model, approve=approve).run()
+    assert asked == [home.url, f"{other.url}/inside"]
+    assert len(other.heard) == allowed
+    assert (model.prompts[1].messages[-1].content == "fine") == allowed
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from tabloop.fs import GitHubFileSystem, open_file_system
 from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.loop.agent import AgentLoop
 from tabloop.loop.github import AgentLoopGitHub
+from tabloop.loop.log import ISSUE_PREFIX
 from tabloop.models import get_model
 from tabloop.models.base import Model
 from tabloop.tools.base import Tool
@@ -70,8 +71,7 @@ class TabloopAgent(PromptedAgent):
     def session_id(self, read_only: bool) -> str:
         if not read_only and (cut_short := self.config.get("resume")):
             return str(cut_short)
-        # By the prefix, the page knows to leave the committing of this run to the workflow.
-        return f"issue-{super().session_id(read_only)}"
+        return ISSUE_PREFIX + super().session_id(read_only)
 
     def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Record | None]:
         return nullcontext()  # The run's log is its record.

@@ -8,9 +8,9 @@ from dataclasses import asdict
 from itertools import count
 
 from tabloop.agents.base import AgentEvent, AgentEventType
-from tabloop.errors import Busy, NotFound
+from tabloop.errors import NotFound
 from tabloop.hosts import current_host
-from tabloop.hosts.store import FORMAT_VERSION, newer_format
+from tabloop.hosts.store import FORMAT_VERSION, is_locked, newer_format
 from tabloop.loop.events import Event
 from tabloop.loop.log import RunLog, is_held
 
@@ -30,7 +30,7 @@ async def recording(session_id: str) -> AsyncIterator[Record]:
         text = json.dumps({"v": FORMAT_VERSION, **asdict(event)})
         await store.write({_key(session_id, next(numbers)): text.encode()}, durable=False)
 
-    async with store.lock(f"session {session_id}"):
+    async with store.lock(_lock_name(session_id)):
         yield record
 
 
@@ -81,7 +81,7 @@ def why_unfinished(end: Event) -> str:
 async def _follow_recording(session_id: str) -> AsyncIterator[AgentEvent]:
     for number in count():
         while True:
-            running = await _is_running(session_id)
+            running = await is_locked(current_host().store, _lock_name(session_id))
             [text] = await current_host().store.get([_key(session_id, number)])
             if text or not running:
                 break
@@ -115,12 +115,8 @@ async def _follow_run(run_id: str) -> AsyncIterator[AgentEvent]:
         yield AgentEvent(AgentEventType.FAILURE, why_unfinished(end))
 
 
-async def _is_running(session_id: str) -> bool:
-    try:
-        async with current_host().store.lock(f"session {session_id}"):
-            return False
-    except Busy:
-        return True
+def _lock_name(session_id: str) -> str:
+    return f"session {session_id}"
 
 
 def _key(session_id: str, number: int) -> str:

@@ -1,7 +1,6 @@
 """Asking the person at the terminal: may this tool run, and should these changes be committed?"""
 
 import asyncio
-import difflib
 import json
 import os
 import sys
@@ -11,12 +10,14 @@ from contextlib import suppress
 
 from tabloop.cli.progress import say
 from tabloop.errors import Conflict
+from tabloop.fs.conflicts import describe
 from tabloop.fs.diff import Change
 from tabloop.loop.approvals import Approval
 from tabloop.loop.github import AgentLoopGitHub
 from tabloop.models.base import ToolCall
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_SIDES = {"o": "ours", "ours": "ours", "t": "theirs", "theirs": "theirs"}
 
 
 def interactive() -> bool:
@@ -59,8 +60,7 @@ async def approve(call: ToolCall) -> Approval:
 def show_changes(changes: Sequence[Change]) -> None:
     for change in changes:
         say(f"\n{change.path} ({change.status}, +{change.added} -{change.removed})", "bold")
-        for line in ["Binary file."] if change.binary else change.diff.removesuffix("\n").split("\n"):
-            say(line.removesuffix("\r"), _DIFF_STYLES.get(line[:1], ""))
+        _show_diff("Binary file." if change.binary else change.diff)
 
 
 async def review(agent: AgentLoopGitHub) -> None:
@@ -94,23 +94,18 @@ async def review(agent: AgentLoopGitHub) -> None:
 
 async def settle(agent: AgentLoopGitHub, conflict: Conflict) -> None:
     """Show both sides of each file and let the user choose. Raises the conflict again if they do not."""
-    for file in conflict.files:
-        sides = {"o": file.ours, "t": file.theirs}
-        say(f"\n{file.path} was also changed by someone else.", "bold yellow")
-        for name, side in (("Ours", file.ours), ("Theirs", file.theirs)):
-            say(f"{name}:", "bold")
-            for line in _difference(file.base, side):
-                say(line, _DIFF_STYLES.get(line[:1], ""))
-        choice = (
-            (await ask("Keep [o]urs, keep [t]heirs, or [N]either for now:")).lower() if interactive() else ""
-        )
-        if choice not in sides:
+    for file in map(describe, conflict.files):
+        say(f"\n{file['path']} was also changed by someone else.", "bold yellow")
+        for side in ("ours", "theirs"):
+            say(f"{side.capitalize()}:", "bold")
+            _show_diff("Deleted." if file[side]["data"] is None else file[side]["diff"])
+        question = "Where they clash, keep [o]urs, keep [t]heirs, or [N]either for now:"
+        typed = (await ask(question)).lower() if interactive() else ""
+        if not (chosen := _SIDES.get(typed)):
             raise conflict
-        await agent.resolve(file.path, sides[choice])
+        await agent.resolve(file["path"], file[chosen]["data"])
 
 
-def _difference(base: bytes | None, side: bytes | None) -> list[str]:
-    if side is None:
-        return ["Deleted."]
-    before, after = ((data or b"").decode(errors="replace").splitlines() for data in (base, side))
-    return list(difflib.unified_diff(before, after, lineterm=""))[2:]
+def _show_diff(diff: str) -> None:
+    for line in diff.removesuffix("\n").split("\n"):
+        say(line.removesuffix("\r"), _DIFF_STYLES.get(line[:1], ""))

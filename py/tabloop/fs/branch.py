@@ -168,7 +168,7 @@ class Branch:
         if self.forge.cacheable:
             await self.cache.save_blobs(blobs)
         else:
-            self.cache.hold(blobs)
+            self.cache.memory.hold(blobs)
 
     async def _move_to(self, commit: str, tree: Tree) -> None:
         self.snapshot = Snapshot(commit, tree)

@@ -7,32 +7,42 @@ from contextlib import suppress
 
 from tabloop.errors import StorageError
 from tabloop.forges.base import Entry, Tree, blob_sha
+from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.hosts.store import Store
 
-MAX_MEMORY_BYTES = 64_000_000
+MAX_MEMORY_BYTES = 300_000_000
 MAX_STORED_BYTES = 500_000_000
 
 _PREFIX = "cache/"
 _BLOB, _TREE, _SIZE = f"{_PREFIX}blob/", f"{_PREFIX}tree/", f"{_PREFIX}size"
 
 
+class Memory(dict[str, bytes]):
+    """Blobs by SHA, oldest first."""
+
+    _bytes = 0
+
+    def hold(self, blobs: Mapping[str, bytes]) -> None:
+        """Keep `blobs`, letting the oldest go."""
+        for sha, data in blobs.items():
+            if sha not in self and len(data) <= MAX_MEMORY_BYTES // 2:
+                self[sha] = data
+                self._bytes += len(data)
+        if self._bytes > MAX_MEMORY_BYTES:
+            for sha in list(self):
+                self._bytes -= len(self.pop(sha))
+                if self._bytes <= MAX_MEMORY_BYTES * 0.75:
+                    break
+
+
+# A tab opens a file system for each run and each panel, and its heap never shrinks, so they share one.
+_memory_of_the_tab = Memory()
+
+
 class Cache:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.memory: dict[str, bytes] = {}
-        self._memory_bytes = 0
-
-    def hold(self, blobs: Mapping[str, bytes]) -> None:
-        """Keep `blobs` in memory, letting the oldest go."""
-        for sha, data in blobs.items():
-            if sha not in self.memory and len(data) <= MAX_MEMORY_BYTES // 2:
-                self.memory[sha] = data
-                self._memory_bytes += len(data)
-        if self._memory_bytes > MAX_MEMORY_BYTES:
-            for sha in list(self.memory):
-                self._memory_bytes -= len(self.memory.pop(sha))
-                if self._memory_bytes <= MAX_MEMORY_BYTES * 0.75:
-                    break
+        self.memory = _memory_of_the_tab if IN_BROWSER and store is current_host().store else Memory()
 
     async def load_blobs(self, shas: Sequence[str]) -> dict[str, bytes]:
         """Those that the store has undamaged."""
@@ -42,11 +52,11 @@ class Cache:
             for sha, data in zip(shas, stored, strict=True)
             if data is not None and blob_sha(data) == sha
         }
-        self.hold(blobs)
+        self.memory.hold(blobs)
         return blobs
 
     async def save_blobs(self, blobs: Mapping[str, bytes]) -> None:
-        self.hold(blobs)
+        self.memory.hold(blobs)
         if blobs:
             await self._put({_BLOB + sha: data for sha, data in blobs.items()})
 

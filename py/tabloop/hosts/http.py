@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
@@ -127,7 +127,9 @@ class Http:
         headers: Mapping[str, str] | None = None,
         stall_seconds: float = STALL_SECONDS,
         transport: Transport | None = None,
+        before_leaving: Callable[[str], Awaitable[None]] | None = None,
     ) -> None:
+        """`before_leaving` gets each address at another origin that a redirect names, and may raise."""
         self.base_url = base_url.strip().rstrip("/")
         self.origin = origin_of(self.base_url)
         key = (key or "").strip()
@@ -138,6 +140,7 @@ class Http:
         self._headers = dict(headers or {})
         self._stall_seconds = stall_seconds
         self._transport = transport or current_host().transport
+        self._before_leaving = before_leaving
 
     @property
     def has_key(self) -> bool:
@@ -171,6 +174,8 @@ class Http:
                     raise TabloopError(
                         f"{self.origin} redirects to {origin_of(request.url)}. If you trust it, use it."
                     )
+                if self._before_leaving:
+                    await self._before_leaving(request.url)
                 request = replace(request, headers={})
         raise TabloopError(f"{self.origin} redirects in a circle. Check the address.")
 

@@ -41,6 +41,15 @@ def held_elsewhere(name: str) -> Busy:
     return Busy(f"Another tab or process is working on {name}. Stop it there, or wait until it ends.")
 
 
+async def is_locked(store: Store, name: str) -> bool:
+    """Finds out by taking the lock for an instant."""
+    try:
+        async with store.lock(name):
+            return False
+    except Busy:
+        return True
+
+
 class MemoryStore:
     """A store that keeps nothing on disk."""
 

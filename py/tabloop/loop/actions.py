@@ -5,6 +5,7 @@ import inspect
 import json
 import time
 from contextvars import ContextVar
+from copy import deepcopy
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -85,27 +86,27 @@ async def _perform(run: Run, call: ToolCall) -> None:
     resumed = call.id in run.conversation.started
     if resumed and not _can_repeat(run.tools.get(call.name)):
         result = _failure(call, OUTCOME_UNKNOWN)
-    elif refusal := await _refusal(run, call):
+    elif isinstance(cleared := await _cleared(run, call), str):
         # Stored together with its result, so that a crash cannot make it look started.
         run.log.add("tool_start", _start(call), run.parent)
-        result = _failure(call, _capped(refusal, run))
+        result = _failure(call, _capped(cleared, run))
     else:
         if not resumed:
             await _announce_start(run, call)
-        result = await _execute(run, call)
+        result = await _execute(run, call, cleared)
     await run.record("tool_result", **result)
 
 
 async def _announce_start(run: Run, call: ToolCall) -> None:
     """The reader gets a turn but is not waited for: stopping here would log a start that never came."""
-    await run.pace()
+    await run.drive.pace()
     run.log.add("tool_start", _start(call), run.parent)
     await run.log.save()
-    await asyncio.sleep(0)
+    await run.drive.give_way()
 
 
-async def _refusal(run: Run, call: ToolCall) -> str | None:
-    """Why the call must not run, in words that let the model put it right."""
+async def _cleared(run: Run, call: ToolCall) -> dict[str, Any] | str:
+    """The arguments to run the call with; or why it must not run, in words that let the model fix it."""
     tool = run.tools.get(call.name)
     if call.error:
         return call.error
@@ -118,17 +119,17 @@ async def _refusal(run: Run, call: ToolCall) -> str | None:
         return str(error)
     try:
         if tool.needs_approval:
-            await require_approval(run, call, tool.name, arguments)
+            await require_approval(run, call, tool.name, deepcopy(arguments))  # The tool may change its own.
     except Denied as error:
         return str(error)
-    return None
+    return arguments
 
 
-async def _execute(run: Run, call: ToolCall) -> dict[str, Any]:
+async def _execute(run: Run, call: ToolCall, arguments: dict[str, Any]) -> dict[str, Any]:
     tool, began = run.tools[call.name], time.monotonic()
     call_token, asker_token = current_call.set((run, call)), asker.set(partial(require_approval, run, call))
     try:
-        value = tool.execute(checked_arguments(tool, call.params))
+        value = tool.execute(arguments)
         output = _as_output(await value if inspect.isawaitable(value) else value)
     except RunFailure as failure:
         raise failure.error from None
@@ -137,7 +138,7 @@ async def _execute(run: Run, call: ToolCall) -> dict[str, Any]:
     except asyncio.CancelledError:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
-        await run.pace()  # Raises if the run was stopped. If not, the tool awaited something cancelled.
+        await run.drive.pace()  # Raises if the run was stopped. If not, what the tool awaited was cancelled.
         output = Output("Error: Something that the tool waited for was cancelled.")
     except TabloopError as error:
         output = Output(f"Error: {error}")

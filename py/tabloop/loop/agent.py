@@ -16,10 +16,10 @@ from tabloop.loop.drive import Drive, EventStream, wound_down
 from tabloop.loop.events import Event, Status, encodable
 from tabloop.loop.log import Listener, RunLog
 from tabloop.loop.reopen import stored_model, stored_place
-from tabloop.loop.run import Approve, Options, Toolbox
+from tabloop.loop.run import Approve, Options
 from tabloop.loop.stretch import Stretch
 from tabloop.models.base import Model
-from tabloop.tools.base import Tool
+from tabloop.tools.base import Tool, Toolbox
 from tabloop.tools.files import file_tools
 
 
@@ -28,6 +28,9 @@ class AgentLoop(Options):
 
     With `fs` and no `tools` it gets the file tools; in a tab, `fs` then defaults to the browser workspace.
     """
+
+    _remembered: tuple[str, ...] = ("max_iterations", "max_cost")
+    """The arguments that a resumed run takes from its log."""
 
     def __init__(
         self,
@@ -78,8 +81,6 @@ class AgentLoop(Options):
         **options: Any,
     ) -> Any:
         """Open a stored run, as the class that began it. What is left out is as it was, where it can be."""
-        from tabloop.loop.github import AgentLoopGitHub
-
         await wound_down(id)
         log = RunLog(current_host().store if store is None else store, id)
         await log.load()
@@ -89,10 +90,8 @@ class AgentLoop(Options):
         if model is None:
             with suppress(TabloopError):
                 model = stored_model(setup)
-        remembered = {name: setup[name] for name in ("max_iterations", "max_cost")}
-        kind: type[AgentLoop] = AgentLoop
-        if setup["kind"] == AgentLoopGitHub._kind:
-            kind, remembered["commit"] = AgentLoopGitHub, setup["commit"]
+        kind = next(each for each in (AgentLoop, *AgentLoop.__subclasses__()) if each._kind == setup["kind"])
+        remembered = {name: setup[name] for name in kind._remembered}
         agent = kind(setup["goal"], tools, model=model, fs=fs, store=log.store, id=id, **remembered | options)
         agent._log.adopt(log.events)
         return agent

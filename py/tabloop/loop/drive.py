@@ -1,6 +1,7 @@
 """One stretch of a run, from `run_start` to `run_end`, in a task of its own so that it can be stopped."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable, Coroutine
 from typing import Any, Self
@@ -9,6 +10,8 @@ from tabloop.loop.events import Event
 from tabloop.loop.log import RunLog
 
 STOPPED_ANSWER = "Error: Stopped before a final answer"
+TURN_SECONDS = 0.01
+"""How long steps that never wait for anything may keep the event loop to themselves."""
 
 _winding_down: dict[str, "asyncio.Task[str]"] = {}
 
@@ -23,6 +26,7 @@ class Drive:
         self.reader_is_waiting: asyncio.Event | None = None
         self._run_id = log.id
         self._interrupted = False
+        self._turn_ends = 0.0
         self.task = asyncio.ensure_future(work(self))
 
     def stop(self) -> None:
@@ -37,7 +41,14 @@ class Drive:
         self.ending = True
         self._wind_down()
 
+    async def give_way(self) -> None:
+        """Let other tasks run, if one is due. In a tab, a turn of the event loop costs as much as a step."""
+        if self.stopped or self.reader_is_waiting or time.monotonic() > self._turn_ends:
+            await asyncio.sleep(0)
+            self._turn_ends = time.monotonic() + TURN_SECONDS
+
     async def pace(self) -> None:
+        """Wait for the reader of the events to keep up. This is also where a stop takes hold."""
         if self.reader_is_waiting and not self.stopped:
             await self.reader_is_waiting.wait()
         if self.stopped:

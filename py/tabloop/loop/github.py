@@ -11,9 +11,9 @@ from tabloop.fs import FileSystem, GitHubFileSystem, Stage
 from tabloop.loop.agent import AgentLoop
 from tabloop.loop.commits import Committer
 from tabloop.loop.drive import wound_down
-from tabloop.loop.run import CommitMode, Toolbox
+from tabloop.loop.run import CommitMode
 from tabloop.loop.subagent import task
-from tabloop.tools.base import Tool
+from tabloop.tools.base import Tool, Toolbox
 from tabloop.tools.code import code_tools
 from tabloop.tools.files import file_tools
 from tabloop.tools.skills import skill_tool
@@ -31,6 +31,7 @@ class AgentLoopGitHub(AgentLoop):
     """
 
     _kind = "github"
+    _remembered = (*AgentLoop._remembered, "commit")
     _committer: Committer
 
     def __init__(

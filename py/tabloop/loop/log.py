@@ -4,17 +4,22 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from tabloop.errors import Busy, NotFound, StorageError
 from tabloop.fs import Stage
 from tabloop.hosts.secrets import redact, redact_piece
-from tabloop.hosts.store import FORMAT_VERSION, Store, newer_format
+from tabloop.hosts.store import FORMAT_VERSION, Store, is_locked, newer_format
 from tabloop.loop.events import Event, EventType
 from tabloop.loop.state import RunState, Totals
 
 Listener = Callable[[Event], None]
+
+ISSUE_PREFIX = "issue-"
+"""Begins the id of a run that only the issue workflow may commit: it alone applies the labels' limits."""
+
+_as_json = json.JSONEncoder(default=str).encode
 
 _CHANGES_SUMMARY = ("run_start", "model_reply", "approval", "commit", "run_end")
 _UNREADABLE: dict[str, Any] = {
@@ -47,7 +52,7 @@ class RunLog:
         """Append an event. Nothing may act on it until `save` has returned."""
         self._release_withheld()
         event = self._event(type, data, parent)
-        text = json.dumps(event, default=str)
+        text = _as_json(event)
         if (clean := redact(text)) != text or "NaN" in text or "Infinity" in text:
             event = Event(json.loads(clean, parse_constant=lambda _: None))  # JSON has no such numbers.
             text = json.dumps(event)
@@ -139,10 +144,10 @@ class RunLog:
 
     async def _acquire(self) -> None:
         try:
-            await self._lock.enter_async_context(_lock(self.store, self.id))
+            await self._lock.enter_async_context(self.store.lock(_lock_name(self.id)))
         except Busy:
             await asyncio.sleep(0.1)  # `is_held` takes the lock for an instant, to look.
-            await self._lock.enter_async_context(_lock(self.store, self.id))
+            await self._lock.enter_async_context(self.store.lock(_lock_name(self.id)))
 
     async def _catch_up(self) -> None:
         saved = len(self.events) - len(self._unsaved)
@@ -168,9 +173,8 @@ class RunLog:
         return f"events/{self.id}/{seq:08}"
 
     async def _summary(self) -> dict[str, Any]:
-        if self.stage:
-            staged = len(self.stage.paths)
-        else:  # Not opened, as when the repository cannot be reached, and so as it was.
+        staged = len(self.stage.paths) if self.stage else 0
+        if self.stage is None and self.state.setup["place"]:  # Not opened, and so as it was.
             [before] = await self.store.get([f"runs/{self.id}"])
             staged = _listed(self.id, before)["staged"] if before else 0
         return {
@@ -200,23 +204,19 @@ async def list_runs(store: Store) -> list[dict[str, Any]]:
 
 async def is_held(store: Store, run_id: str) -> bool:
     """Whether any tab or process is working on the run now."""
-    try:
-        async with _lock(store, run_id):
-            return False
-    except Busy:
-        return True
+    return await is_locked(store, _lock_name(run_id))
 
 
 async def delete_run(store: Store, run_id: str) -> None:
-    async with _lock(store, run_id):
+    async with store.lock(_lock_name(run_id)):
         # The summary goes last, so that a deletion cut short stays in the list and can be repeated.
         await store.drop(f"staged/{run_id}/")
         await store.drop(f"events/{run_id}/")
         await store.write({f"runs/{run_id}": None})
 
 
-def _lock(store: Store, run_id: str) -> AbstractAsyncContextManager[None]:
-    return store.lock(f"run {run_id}")
+def _lock_name(run_id: str) -> str:
+    return f"run {run_id}"
 
 
 def _listed(run_id: str, summary: bytes) -> dict[str, Any]:

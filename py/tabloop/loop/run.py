@@ -2,26 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from tabloop.fs import FileSystem
 from tabloop.loop.conversation import Conversation
+from tabloop.loop.drive import Drive
 from tabloop.loop.events import EventType
 from tabloop.loop.log import RunLog
 from tabloop.models import get_model
 from tabloop.models.base import Model, ToolCall
-from tabloop.tools.base import Tool
+from tabloop.tools.base import Tool, Toolbox
 
 CommitMode = Literal["end", "each", "review"]
 
 Approve = Callable[[ToolCall], Any]
 """Sync or async. Gives true or false, or an `Approval`."""
-
-
-Toolbox = Callable[[Callable[[str], Awaitable[None]]], AbstractAsyncContextManager[Sequence[Tool]]]
-"""Tools that need a connection, opened each time a run starts. It is given a way to warn the user."""
 
 
 class Options(ABC):
@@ -67,8 +63,7 @@ class Run:
     options: Options
     system: str
     tools: Mapping[str, Tool]
-    pace: Callable[[], Awaitable[None]]
-    """Waits for the reader of the events to keep up. This is also where a stop takes hold."""
+    drive: Drive
     after_write: Callable[[], Awaitable[None]]
     parent: str | None = None
     """In a sub-agent, the id of the `task` call."""
@@ -80,4 +75,4 @@ class Run:
     async def record(self, type: EventType, **data: Any) -> None:
         self.log.add(type, data, self.parent)
         await self.log.save()
-        await self.pace()
+        await self.drive.pace()

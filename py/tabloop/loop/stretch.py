@@ -64,7 +64,7 @@ class Stretch:
         for toolbox in self.options._toolboxes():
             self._offer(await stack.enter_async_context(toolbox(self._warn)))
         system = self.log.state.setup["system"]
-        return Run(self.log, self.options, system, self.tools, drive.pace, self._after_write)
+        return Run(self.log, self.options, system, self.tools, drive, self._after_write)
 
     async def _work(self, run: Run) -> Ending:
         await self._after_write()  # A crash may have come between a write and its commit.

@@ -29,6 +29,11 @@ _KINDS = {
 _TAG = rf"<(?P<slash>/?)(?P<name>{'|'.join(_KINDS)})[ >]|\nObservation:"
 _IN_TEXT = re.compile(_TAG, re.IGNORECASE | re.ASCII)
 _IN_ACTION = re.compile(_TAG + r'|["{}\[\]]', re.IGNORECASE | re.ASCII)
+# Taking whole strings, and what lies between them, in one piece saves most of the steps.
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_IN_JSON = re.compile(
+    rf'{_STRING}(?:[^"{{}}\[\]<\n\\]++|{_STRING})*+|{_IN_ACTION.pattern}', _IN_ACTION.flags | re.DOTALL
+)
 _IN_STRING = re.compile(r'\\.|"', re.DOTALL)
 _MAY_BECOME_TAG = re.compile(r"(?:</?\w{0,13}|\n(?:[Oo]\w{0,10})?|\\)\Z")
 _LONGEST_TAG = 16
@@ -62,7 +67,8 @@ class TagParser:
     def feed(self, text: str) -> None:
         text, position = self._held + text, 0
         while found := self._pattern.search(text, position):
-            self._take(text[position : found.start()], "")
+            if found.start() > position:
+                self._take(text[position : found.start()], "")
             self._take(found[0], _tag_of(found))
             position = found.end()
         unfinished = _MAY_BECOME_TAG.search(text, max(position, len(text) - _LONGEST_TAG))
@@ -132,8 +138,7 @@ class TagParser:
 
     def _in_action(self, text: str, tag: str) -> None:
         if tag in ("", "json"):
-            self._action.add(text, is_mark=tag == "json")
-            self._pattern = _IN_STRING if self._action.in_string else _IN_ACTION
+            self._pattern = self._action.add(text, is_mark=tag == "json")
             return
         self._calls += self._action.calls(closed=tag == "/action")
         self._state, self._pattern = self._in_prose, _IN_TEXT
@@ -167,22 +172,24 @@ class _Action:
     """The inside of one action. Following its strings and brackets keeps a quoted tag from ending it."""
 
     def __init__(self) -> None:
-        self.in_string = False
+        self._in_string = False
         self._depth = 0
         self._values: list[list[str]] = []
         self._stray_quote = False
 
-    def add(self, text: str, is_mark: bool) -> None:
+    def add(self, text: str, is_mark: bool) -> re.Pattern[str]:
+        """Gives the pattern of what matters next."""
         mark = text if is_mark else ""
         if self._depth == 0 and mark in ("{", "["):
             self._values.append([])
         elif self._depth == 0:
             # A fence or a remark is harmless. A quote after a value may mean that it ended too soon.
             self._stray_quote |= mark == '"' and bool(self._values)
-            return
+            return _IN_ACTION
         self._values[-1].append(text)
-        self.in_string ^= mark == '"'
+        self._in_string ^= mark == '"'
         self._depth += (mark in ("{", "[")) - (mark in ("}", "]"))
+        return _IN_STRING if self._in_string else _IN_JSON if self._depth else _IN_ACTION
 
     def calls(self, closed: bool) -> list[ToolCall]:
         sources = ["".join(value).strip() for value in self._values]

@@ -1,7 +1,8 @@
 """What a tool is."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -34,6 +35,12 @@ class Tool:
             )
         if not callable(self.execute):
             raise TabloopError(f"The execute of {self.name} must be a function that takes the parameters.")
+
+
+Notify = Callable[[str], Awaitable[None]]
+
+Toolbox = Callable[[Notify], AbstractAsyncContextManager[Sequence[Tool]]]
+"""Tools that need a connection, opened each time a run starts. It is given a way to warn the user."""
 
 
 def _is_json_object(value: object) -> bool:

@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 from tabloop.errors import TabloopError, Unreachable
 from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.http import Http, origin_of
+from tabloop.tools.base import confirm
 from tabloop.tools.decorator import tool
 
 MAX_PAGE_BYTES = 10_000_000
@@ -16,8 +17,14 @@ async def web_fetch(url: str) -> str:
     """Read a web page."""
     url = url.strip()
     origin = origin_of(url)
+
+    async def ask_again(target: str) -> None:
+        # What was approved is one site, which must not be able to send the request into the user's network.
+        if origin_of(target) != origin.replace("http://", "https://"):
+            await confirm("web_fetch", {"url": target})
+
     try:
-        async with Http(origin).stream("GET", url) as response:
+        async with Http(origin, before_leaving=ask_again).stream("GET", url) as response:
             page = await response.read(MAX_PAGE_BYTES)
     except Unreachable as error:
         if not IN_BROWSER:

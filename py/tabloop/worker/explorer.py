@@ -70,7 +70,7 @@ async def save(
     try:
         commit = await stage.commit(message.strip() or writes.summary(stage))
     except Conflict as conflict:
-        from tabloop.worker.conflicts import describe
+        from tabloop.fs.conflicts import describe
 
         if conflict.paths != [path]:
             raise

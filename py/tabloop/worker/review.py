@@ -8,6 +8,7 @@ from tabloop.errors import Conflict, TabloopError
 from tabloop.forges.base import Commit
 from tabloop.forges.records import PullRequest
 from tabloop.loop.github import AgentLoopGitHub
+from tabloop.loop.log import ISSUE_PREFIX
 from tabloop.worker.dispatch import call_page, operation
 from tabloop.worker.handles import Handle, using
 
@@ -28,8 +29,7 @@ async def _reviewing(handle: Handle) -> AsyncIterator[AgentLoopGitHub]:
 
 
 def _refuse_issue_run(handle: Handle) -> None:
-    # Only the workflow holds the changes to the limits that the issue's labels set.
-    if handle["id"].startswith("issue-"):
+    if handle["id"].startswith(ISSUE_PREFIX):
         raise TabloopError("These changes are for an issue. Open their pull request under Issues.")
 
 
@@ -109,7 +109,7 @@ async def write(handle: Handle, files: list[dict[str, Any]]) -> None:
 @operation
 async def conflicts(handle: Handle) -> list[dict[str, Any]]:
     """The files of the last `Conflict`, whose error carries only lossy text."""
-    from tabloop.worker.conflicts import describe
+    from tabloop.fs.conflicts import describe
 
     async with using(handle) as opened:
         return [describe(file) for file in opened.conflict.files] if opened.conflict else []

@@ -68,7 +68,8 @@ async def write_tree(api: Api, base: str, edits: Sequence[Edit]) -> str:
     additions = [entry for entry in entries if not _is_removal(entry)]
     # One request cannot name a path both as a file and as a folder.
     paths = {edit.path for edit in edits}
-    reshapes = any(str(folder) in paths for path in paths for folder in PurePosixPath(path).parents)
+    folders = {PurePosixPath(folder) for folder in {path.rpartition("/")[0] for path in paths}}
+    reshapes = any(str(each) in paths for folder in folders for each in (folder, *folder.parents))
     for group in (removals, additions) if reshapes else (additions + removals,):
         for batch in batches(group, _inline_bytes, INLINE_BYTES, ENTRIES_PER_REQUEST):
             base = await _apply(api, base, batch)

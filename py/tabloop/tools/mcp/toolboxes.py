@@ -2,14 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER
-from tabloop.tools.base import Tool
+from tabloop.tools.base import Notify, Tool, Toolbox
 from tabloop.tools.forge import forge_tools
 from tabloop.tools.mcp.config import Server, parse_config
 from tabloop.tools.mcp.http import HttpChannel
@@ -18,9 +18,6 @@ from tabloop.tools.mcp.tools import server_tools
 
 if TYPE_CHECKING:
     from tabloop.forges.hub import Hub
-
-Notify = Callable[[str], Awaitable[None]]
-Toolbox = Callable[[Notify], AbstractAsyncContextManager[list[Tool]]]
 
 CONNECT_SECONDS = 12.0
 START_SECONDS = 45.0  # npx and uvx download a server the first time

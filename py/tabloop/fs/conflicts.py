@@ -1,4 +1,4 @@
-"""A conflict as the page shows it: what each side did, and what choosing either would give."""
+"""A conflict as a person is shown it: what each side did, and what choosing either would give."""
 
 from typing import Any
 
