@@ -16,23 +16,23 @@ LONG_TASK_MS = 50
 PATIENCE_MS = 1_800_000
 
 # Takes the demo's place. Each step streams a thought and reads; the last writes one file of 20,000 lines
-# and as many small ones as there were steps.
+# and 499 small ones, which is as many calls as a reply may hold.
 LONG_SCRIPT = """
 from tabloop.worker import scripts
 
 act, thought = scripts._action, "<thought>Step %d: I will read `README.md` **again**.</thought>"
 reads = [thought % n + act("fs_read", path="README.md", limit=n + 1) for n in range(STEPS - 2)]
 lines = lambda count: "".join(f"value_{n} = compute({n})\\n" for n in range(count))
-writes = [act("fs_write", path=f"src/{n:04}.py", content=lines(40)) for n in range(STEPS)]
+writes = [act("fs_write", path=f"src/{n:04}.py", content=lines(40)) for n in range(499)]
 huge = act("fs_write", path="huge.py", content=lines(20_000))
 replies = [*reads, huge + "".join(writes), "<final_answer>The very end.</final_answer>"]
 scripts._SCRIPTS["demo"] = [("", reply) for reply in replies]
-scripts.SECONDS_PER_PIECE, scripts.PreparedModel.context_window = 0, 10**9
+scripts.CHARS_PER_PIECE, scripts.SECONDS_PER_PIECE, scripts.PreparedModel.context_window = 48, 0, 10**9
 """
-RUN_IS_SHOWN = """(files) => {
+RUN_IS_SHOWN = """() => {
     const root = document.querySelector("tabloop-agent").shadowRoot;
     const text = (selector) => root.querySelector(selector)?.lastElementChild?.textContent ?? "";
-    return text(".timeline").includes("The very end") && text(".tabs #tab-Changes") === files;
+    return text(".steps > .items").includes("The very end") && text(".tabs #tab-Changes") === "500";
 }"""
 FOLDER_IS_SHOWN = (
     """() => document.querySelector("github-explorer")?.shadowRoot?.textContent.includes("file0")"""
@@ -69,13 +69,12 @@ def _long_run(page: Page, url: str, steps: int) -> tuple[float, float]:
         page.goto(url)
         save_settings(page, {"tabloop-preferences": {"maxSteps": steps}})
         python(page, f"STEPS = {steps}\n{LONG_SCRIPT}")
-        shown = f"({RUN_IS_SHOWN})('{steps + 1}')"
         demo = page.get_by_role("button", name="scripted demo").element_handle()
-        streaming = _longest_task(page, demo.click, shown)
+        streaming = _longest_task(page, demo.click, RUN_IS_SHOWN)
         address = page.url
         page.go_back()
         expect(page.locator(".welcome")).to_be_visible()
-        return streaming, _longest_task(page, lambda: page.goto(address), shown)
+        return streaming, _longest_task(page, lambda: page.goto(address), RUN_IS_SHOWN)
 
 
 def _huge_folder(page: Page, url: str, count: int) -> float:
@@ -85,7 +84,7 @@ def _huge_folder(page: Page, url: str, count: int) -> float:
         page.goto(url + "blank.html")
         save_settings(page, {"github-fs-config": repo.config()})
         start_console(page)
-        return _longest_task(page, lambda: page.evaluate(ADD_EXPLORER), f"({FOLDER_IS_SHOWN})()")
+        return _longest_task(page, lambda: page.evaluate(ADD_EXPLORER), FOLDER_IS_SHOWN)
 
 
 def _longest_task(page: Page, begin: Callable[[], object], done: str) -> float:

@@ -21,7 +21,7 @@ from tests.support import CACHE, conda_bin, free_port, running, source_package
 REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 ALIAS = "smollm2"
-CONTEXT_TOKENS = 8192
+CONTEXT_TOKENS, REPLY_TOKENS = 8192, 256
 FOLDER = CACHE / "real-model"
 
 # These two hold the same release of ggml, so one's library can stand in for the other's.
@@ -39,7 +39,9 @@ def real_model(port: int | None = None, threads: int | None = None) -> Iterator[
     command += ["--host", "127.0.0.1", "--port", port, "--offline", "--jinja", "--ctx-size", CONTEXT_TOKENS]
     # Reading the prompt is most of the work. With one slot, each request goes on from the one before.
     command += ["--parallel", 1, "--threads", threads or os.cpu_count(), "--flash-attn", "off"]
-    command += ["--temp", 0, "--n-predict", 400]
+    command += ["--temp", 0, "--n-predict", REPLY_TOKENS]
+    # A small model often repeats a whole reply, and checking a guess at that is faster than writing it.
+    command += ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-m", 16]
     with (
         (FOLDER / "server.log").open("w") as log,
         running(list(map(str, command)), port, env=environment, stdout=log, stderr=log),

@@ -11,7 +11,8 @@ from contextlib import nullcontext
 from playwright.sync_api import Page, expect, sync_playwright
 
 from bench.real_model import ALIAS, real_model
-from bench.tasks.goals import Goal, goals, project, read_tree
+from bench.tasks.goals import Goal, read_tree
+from bench.tasks.tuning import goals, project
 from tests.browser.screen import Screen
 from tests.chromium import launch_options, served_app
 from tests.standins.github import GitHub

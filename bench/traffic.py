@@ -1,6 +1,7 @@
 """What opening, searching, reading and committing cost, against the GitHub stand-in."""
 
 import asyncio
+import gc
 import time
 from base64 import b64decode
 from collections.abc import Awaitable, Callable
@@ -38,23 +39,26 @@ async def _count(github: GitHub, size: int, changed: int) -> list[tuple[int, flo
     repo, store, costs = github.create_repo(files, f"owner/size{size}"), MemoryStore(), []
 
     async def cost_of(work: Awaitable[Any]) -> Any:
+        gc.collect()  # Or one side pays for sweeping up after the stand-in, which shares this process.
         before, began = len(github.requests), time.thread_time()
         result = await work
         costs.append((len(github.requests) - before, time.thread_time() - began))
         return result
 
-    async def commit() -> None:
+    async def commit(number: int) -> None:
         async with fs.transaction("Change many"):
             for path in list(files)[:changed]:
-                await fs.write_file(path, f"changed = {path!r}\n")
+                await fs.write_file(path, f"changed = {path!r}, {number}\n")
 
     for pushed in (0, 0, 10):
         if pushed:
             repo.push({path: f"value = {path!r}\n" for path in list(files)[:pushed]})
         fs = GitHubFileSystem(repo.config(), store=store)
         assert len(await cost_of(fs.search_code("value"))) == size
-    await cost_of(commit())
-    return costs
+    for number in range(5):
+        await cost_of(commit(number))
+    requests, seconds = zip(*costs[3:], strict=True)
+    return [*costs[:3], (max(requests), median(seconds))]
 
 
 def reading_every_file() -> list[Row]:

@@ -2,21 +2,20 @@
 
 import argparse
 import asyncio
-import shutil
-import tempfile
 import textwrap
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 
 from bench.real_model import real_model
-from bench.tasks import goals, held_out
+from bench.tasks import held_out, tuning
 from bench.tasks.agents import AGENTS, Attempt
-from bench.tasks.goals import Goal, read_tree
+from bench.tasks.goals import Goal, Tree, read_tree
 from tabloop import MemoryStore
-from tabloop.fs import open_file_system
+from tabloop.forges.workspace import WorkspaceForge
+from tabloop.fs import FileSystem
+from tabloop.fs.branch import all_read
 from tabloop.models import get_model
 
 
@@ -27,23 +26,19 @@ class Result:
     seconds: float
 
 
-async def try_goal(agent: str, goal: Goal, source: Path, settings: dict[str, str], steps: int) -> Result:
-    with tempfile.TemporaryDirectory() as scratch:
-        # Under the same name each time: it is in the prompt, whose start the server keeps.
-        folder = Path(shutil.copytree(source, Path(scratch, source.name)))
-        before, started = read_tree(folder), time.monotonic()
-        fs = open_file_system({"forge": "folder", "path": str(folder)}, store=MemoryStore())
-        await fs.initialize()
-        attempt = await AGENTS[agent](goal.text, fs, settings, steps)
-        return Result(
-            attempt, goal.fault(attempt.answer, before, read_tree(folder)), time.monotonic() - started
-        )
+async def try_goal(agent: str, goal: Goal, before: Tree, settings: dict[str, str], steps: int) -> Result:
+    store, started = MemoryStore(), time.monotonic()
+    fs = FileSystem(WorkspaceForge(store, before), store=store)
+    await fs.initialize()
+    attempt = await AGENTS[agent](goal.text, fs, settings, steps)
+    after = all_read(await fs.read_many(await fs.paths()))
+    return Result(attempt, goal.fault(attempt.answer, before, after), time.monotonic() - started)
 
 
 async def compare(arguments: argparse.Namespace, settings: dict[str, str]) -> None:
-    suite = held_out if arguments.held_out else goals
-    source = suite.project()
-    numbered = enumerate(suite.goals(read_tree(source)), start=1)
+    suite = tuning if arguments.tuning else held_out
+    tree = read_tree(suite.project())
+    numbered = enumerate(suite.goals(tree), start=1)
     chosen = [
         (n, goal) for n, goal in numbered if not arguments.only or {str(n), goal.kind} & {*arguments.only}
     ]
@@ -51,7 +46,7 @@ async def compare(arguments: argparse.Namespace, settings: dict[str, str]) -> No
     for agent in arguments.agents:
         results = []
         for number, goal in chosen:
-            results.append(result := await try_goal(agent, goal, source, settings, arguments.max_steps))
+            results.append(result := await try_goal(agent, goal, tree, settings, arguments.max_steps))
             verdict = f"MISSED, {result.fault}" if result.fault else "met"
             cost = f"{result.attempt.requests} requests, {result.seconds:.0f} s"
             print(f"{agent} {number:2} {goal.text} ({cost}): {verdict}", flush=True)
@@ -80,7 +75,7 @@ def main(words: Sequence[str] | None = None) -> None:
     parser.add_argument(
         "--only", nargs="+", metavar="GOAL", help="numbers from 1 to 20, or kinds such as edit"
     )
-    parser.add_argument("--held-out", action="store_true", help="twelve other goals, on another project")
+    parser.add_argument("--tuning", action="store_true", help="the other twenty, on which prompts are tuned")
     parser.add_argument("--max-steps", type=int, default=5)
     parser.add_argument("--verbose", action="store_true", help="print each step")
     arguments = parser.parse_args(words)

@@ -33,6 +33,11 @@ Goal: Delete a.log and b.log.
 <observation>Deleted b.log.</observation>
 <final_answer>Deleted.</final_answer>
 
+Goal: Put a copy of NOTICE in the dist folder.
+<action>{"tool": "fs_copy", "params": {"path": "NOTICE", "to": "dist/NOTICE"}}</action>
+<observation>Copied NOTICE to dist/NOTICE.</observation>
+<final_answer>Copied.</final_answer>
+
 Goal: Rename tmp to total throughout sum.js.
 <action>{"tool": "fs_edit", "params": {"path": "sum.js", "old": "tmp", "new": "total", "all": true}}</action>
 <observation>Edited sum.js in 3 places.</observation>
@@ -42,6 +47,11 @@ Goal: In app.ini, change jobs from 2 to 4.
 <action>{"tool": "fs_edit", "params": {"path": "app.ini", "old": "jobs = 2", "new": "jobs = 4"}}</action>
 <observation>Edited app.ini at line 2.</observation>
 <final_answer>Changed.</final_answer>
+
+Goal: replace "Our shop" with "The store" in `top.html`
+<action>{"tool": "fs_edit", "params": {"path": "top.html", "old": "Our shop", "new": "The store"}}</action>
+<observation>Edited top.html at line 7.</observation>
+<final_answer>Replaced.</final_answer>
 
 Goal: Set DELAY in net.py to 30.
 <action>{"tool": "fs_read", "params": {"path": "net.py"}}</action>
@@ -62,13 +72,18 @@ Goal: Which file defines load_user?
 <observation>src/db.py:12: def load_user(name):</observation>
 <final_answer>The file that defines load_user is src/db.py.</final_answer>
 
+Goal: where is the class `CartTests`?
+<action>{"tool": "fs_search", "params": {"query": "CartTests"}}</action>
+<observation>spec/cart.py:4: class CartTests:</observation>
+<final_answer>CartTests is in spec/cart.py.</final_answer>
+
 Goal: Find the file that has the words try later in it.
 <action>{"tool": "fs_search", "params": {"query": "try later"}}</action>
 <observation>web/busy.html:3: Please try later.</observation>
 <final_answer>They are in web/busy.html.</final_answer>
 
 Now the real goal. Begin with an <action>."""
-_EXAMPLE_TOOLS = {"fs_write", "fs_delete", "fs_edit", "fs_read", "fs_search"}
+_EXAMPLE_TOOLS = {"fs_write", "fs_copy", "fs_delete", "fs_edit", "fs_read", "fs_search"}
 
 _OUTLINE = """\
 <thought>why</thought>
@@ -94,6 +109,8 @@ def tag_prompt(prompt: Prompt) -> Prompt:
     tools = "\n".join(["Tools (? marks an optional parameter):", *map(_signature, prompt.tools)])
     # Small models copy an example, so it may only show a tool that they have.
     example = _EXAMPLES if {tool.name for tool in prompt.tools} >= _EXAMPLE_TOOLS else _OUTLINE
+    if example is _EXAMPLES and turns and isinstance(first := turns[0], UserMessage):
+        turns[0] = UserMessage(f"Goal: {first.text}")
     # The example comes last: from before a list of files, a small model guesses from that list instead.
     return Prompt("\n\n".join([tools, _FORMAT, prompt.system, example]).strip(), turns)
 
