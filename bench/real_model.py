@@ -21,7 +21,7 @@ from tests.support import CACHE, conda_bin, free_port, running, source_package
 REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 ALIAS = "smollm2"
-CONTEXT_TOKENS, REPLY_TOKENS = 8192, 256
+CONTEXT_TOKENS, REPLY_TOKENS = 8192, 160
 FOLDER = CACHE / "real-model"
 
 # These two hold the same release of ggml, so one's library can stand in for the other's.

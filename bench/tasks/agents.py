@@ -100,6 +100,6 @@ def as_smolagents_tool(library: Any, tool: Tool) -> Any:
 
 AGENTS: dict[str, Callable[..., Any]] = {
     "tabloop": tabloop,
-    "smolagents": partial(smolagents, kind="ToolCallingAgent"),
-    "smolagents-code": partial(smolagents, kind="CodeAgent"),
+    "smolagents": partial(smolagents, kind="CodeAgent"),
+    "smolagents-json": partial(smolagents, kind="ToolCallingAgent"),
 }

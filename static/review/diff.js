@@ -4,6 +4,8 @@ import { button } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 
 export const PAGE_LINES = 200;
+/** The browser lays out only the groups that are near the screen. */
+const GROUP_LINES = 20;
 const MAX_LINE_CHARS = 1000;
 
 /** @param {string} diff */
@@ -14,12 +16,15 @@ export function diffView(diff) {
   const element = h("div", { class: "diff" }, more);
 
   function showPage() {
-    const page = h("div", { class: "diff-page" });
-    while (!next.done && page.childElementCount < PAGE_LINES) {
-      page.append(next.value);
-      next = rows.next();
+    for (let shown = 0; !next.done && shown < PAGE_LINES; shown += GROUP_LINES) {
+      const group = h("div", { class: "lines" });
+      while (!next.done && group.childElementCount < GROUP_LINES) {
+        group.append(next.value);
+        next = rows.next();
+      }
+      group.style.setProperty("--count", String(group.childElementCount));
+      more.before(group);
     }
-    more.before(page);
     more.hidden = Boolean(next.done);
   }
 

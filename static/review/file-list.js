@@ -13,15 +13,14 @@ const PAGE_FILES = 100;
 
 /** The changed files, a page at a time. One that has not changed again stays as the user left it. */
 export class FileList {
-  #files = h("div", { class: "stack" });
+  #files = h("div", { class: "files stack" });
   #more = button("Show more files", () => this.show(this.#changes, this.#shown + PAGE_FILES));
   elements = [this.#files, this.#more];
   /** @type {Change[]} */
   #changes = [];
   /** @type {Map<string, {change: Change, element: HTMLElement}>} */
   #drawn = new Map();
-  /** @type {Slices<() => void>} */
-  #slices = new Slices((draw) => draw());
+  #slices = new Slices();
   #shown = PAGE_FILES;
   #actions;
 

@@ -50,14 +50,13 @@ export class Conversation {
     this.element.hidden = !session;
     if (!session) return;
     this.#title.textContent = runTitle(session.goal);
-    this.#transcript.reset({
+    this.#transcript.reset(session.agent.log, {
       answer: (question, answer) => {
         session.answer(question, answer);
         this.#transcript.focus();
       },
       undo: (commit) => this.#undo(session, commit.sha),
     });
-    for (const event of session.agent.log) this.#transcript.add(event);
     this.#unwatch = session.agent.watch((event) => this.#transcript.add(event));
     this.#wasActive = true;
   }

@@ -5,6 +5,7 @@ import { fill, h, link } from "../ui/dom.js";
 import { spending } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { markdown } from "../ui/markdown.js";
+import { Tail } from "../ui/tail.js";
 import { approvalCard, outputBlock } from "./approval.js";
 import { issueTitle, LIMITS } from "./labels.js";
 import { ToolCard } from "./tool-card.js";
@@ -17,12 +18,15 @@ import { ToolCard } from "./tool-card.js";
 /** @typedef {{answer: (question: Data, answer: Answer) => void, undo: (commit: Data) => void}} Actions */
 
 const MAX_OPEN_THOUGHT_CHARS = 400;
+const SHOWN_STEPS = 40;
+const SHOWN_CALLS = 12;
 
 /** @type {Record<string, string>} */
 const DECISIONS = { once: "Allowed once", always: "Allowed for this run", deny: "Denied" };
 
 export class Timeline {
-  element = h("div", { class: "timeline" });
+  steps = new Tail("steps", SHOWN_STEPS);
+  element = h("div", { class: "timeline" }, this.steps.element);
   #actions;
   #model = "";
   /** @type {{element: HTMLElement, thought: string, text: string, stale: boolean} | undefined} */
@@ -39,9 +43,15 @@ export class Timeline {
     this.#actions = actions;
   }
 
-  /** @param {RunEvent} event */
-  add(event) {
-    (event.parent ? this.#child(event.parent) : this).#draw(event);
+  /**
+   * A reply can hold hundreds of calls, so this pauses after each.
+   *
+   * @param {RunEvent} event
+   */
+  *add(event) {
+    const timeline = event.parent ? this.#child(event.parent) : this;
+    if (event.type === "model_reply") yield* timeline.#reply(event.data);
+    else timeline.#draw(event);
   }
 
   /** Shows the text that has streamed in, once for any number of deltas. */
@@ -62,22 +72,15 @@ export class Timeline {
   /** @param {RunEvent} event */
   #draw({ type, data }) {
     if (type === "delta") this.#stream(data);
-    else if (type === "user_message") this.#append(userMessage(data.text));
-    else if (type === "model_reply") this.#reply(data);
+    else if (type === "user_message") this.steps.append(userMessage(data.text));
     else if (type === "approval") this.#approval(data);
     else if (type === "tool_start") this.#cards.get(data.id)?.show("running");
     else if (type === "tool_result") this.#result(data);
-    else if (type === "commit") this.#append(commitNote(data, () => this.#actions.undo(data)));
+    else if (type === "commit") this.steps.append(commitNote(data, () => this.#actions.undo(data)));
     else if (type === "compaction")
-      this.#append(folded("Earlier steps were summarised", outputBlock(data.summary)));
+      this.steps.append(folded("Earlier steps were summarised", outputBlock(data.summary)));
     else if (type === "notice") this.#notice(data);
     else if (type === "run_end") this.#end(data);
-  }
-
-  /** @param {HTMLElement} element */
-  #append(element) {
-    this.element.append(element);
-    return element;
   }
 
   /** @param {string} call */
@@ -94,7 +97,7 @@ export class Timeline {
   /** @param {Data} data */
   #stream({ kind, text }) {
     this.#draft ??= {
-      element: this.#append(h("div", { class: "step" })),
+      element: this.steps.append(h("div", { class: "step" })),
       thought: "",
       text: "",
       stale: true,
@@ -109,20 +112,23 @@ export class Timeline {
   }
 
   /** @param {Data} data */
-  #reply(data) {
-    const step = this.#draft?.element ?? this.#append(h("div", { class: "step" }));
+  *#reply(data) {
+    const step = this.#draft?.element ?? this.steps.append(h("div", { class: "step" }));
     this.#draft = undefined;
     if (this.#model && data.model !== this.#model)
       step.before(marker("model", `Going on with ${data.model}`));
     this.#model = data.model;
-    fill(step, words(data, false));
+    const cards = new Tail("calls", SHOWN_CALLS);
+    const used = data.model === "scripted" ? "scripted" : spending({ ...data, ...data.usage });
+    const usage = h("p", { class: "usage", title: data.model }, `Step ${data.step} · ${used}`);
+    fill(step, words(data, false), data.calls.length > 0 && cards.element, usage);
     for (const call of data.calls) {
       const card = new ToolCard(call);
       this.#cards.set(call.id, card);
-      step.append(card.element);
+      cards.append(card.element);
+      cards.settle();
+      yield;
     }
-    const used = data.model === "scripted" ? "scripted" : spending({ ...data, ...data.usage });
-    step.append(h("p", { class: "usage", title: data.model }, `Step ${data.step} · ${used}`));
   }
 
   /** @param {Data} data */
@@ -136,7 +142,9 @@ export class Timeline {
     this.#closeQuestions(data.call);
     if (!data.decision) this.#questions.set(data.id, { call: data.call, element });
     card?.show(data.decision ? "running" : "paused");
-    (card ?? this).element.append(element);
+    // A question must be in sight, also where its call is one of the earlier ones.
+    if (card && (data.decision || card.element.parentNode)) card.element.append(element);
+    else this.steps.append(element);
   }
 
   /** @param {string} call */
@@ -162,17 +170,17 @@ export class Timeline {
     // What a person did by hand is worded for the model.
     const text = String(data.text).replace(/^The user /, "You ");
     if (data.kind === "retry") this.#dropDraft();
-    if (data.kind === "pull_request") this.#append(pullRequestNote(data));
-    else if (data.kind === "warning") this.#append(note("warning", data.text));
-    else if (data.kind !== "intent") this.#append(marker(data.kind === "retry" ? "loop" : "info", text));
+    if (data.kind === "pull_request") this.steps.append(pullRequestNote(data));
+    else if (data.kind === "warning") this.steps.append(note("warning", data.text));
+    else if (data.kind !== "intent") this.steps.append(marker(data.kind === "retry" ? "loop" : "info", text));
   }
 
   /** @param {Data} data */
   #end({ status, reason, error }) {
     this.halt();
-    if (error) this.#append(note("danger", error.message));
-    else if (status === "stopped") this.#append(marker("pause", "Stopped"));
-    else if (status === "limit") this.#append(marker("pause", LIMITS[reason] ?? "Paused"));
+    if (error) this.steps.append(note("danger", error.message));
+    else if (status === "stopped") this.steps.append(marker("pause", "Stopped"));
+    else if (status === "limit") this.steps.append(marker("pause", LIMITS[reason] ?? "Paused"));
   }
 }
 

@@ -20,18 +20,14 @@ export class Transcript {
   element = h("div", { class: "transcript" }, this.#scroller, this.#jump);
   /** @type {Timeline | undefined} */
   #timeline;
-  /** @type {Slices<() => void>} */
-  #slices = new Slices(
-    (draw) => draw(),
-    () => this.#timeline?.flush(),
-  );
+  #slices = new Slices(() => this.#afterSlice());
   #following = true;
   #lastTop = 0;
 
   constructor() {
     this.#scroller.addEventListener("scroll", () => this.#scrolled());
     this.#scroller.addEventListener("click", (event) => {
-      if (/** @type {Element} */ (event.target).closest("summary")) this.#following = false;
+      if (/** @type {Element} */ (event.target).closest("summary, .earlier")) this.#following = false;
     });
     const observer = new ResizeObserver(() => (this.#following ? this.follow() : this.#scrolled()));
     observer.observe(this.#content);
@@ -39,15 +35,24 @@ export class Transcript {
   }
 
   /**
-   * Starts again, empty.
+   * Shows another run. Its past is drawn outside the page, where that takes no layout.
    *
+   * @param {RunEvent[]} past
    * @param {Actions} actions
    */
-  reset(actions) {
+  reset(past, actions) {
+    const timeline = new Timeline(actions);
+    this.#timeline = timeline;
+    fill(this.#content);
     this.#slices.clear();
-    this.#timeline = new Timeline(actions);
-    fill(this.#content, this.#timeline.element);
+    this.#slices.offScreen = true;
     this.follow();
+    for (const event of past) this.add(event);
+    this.#slices.push(() => {
+      this.#slices.offScreen = false;
+      timeline.steps.fold();
+      fill(this.#content, timeline.element);
+    });
   }
 
   /** @param {RunEvent} event */
@@ -67,6 +72,14 @@ export class Transcript {
     this.#following = this.#jump.hidden = true;
     this.#scroller.scrollTop = this.#scroller.scrollHeight;
     this.#lastTop = this.#scroller.scrollTop;
+  }
+
+  #afterSlice() {
+    this.#timeline?.flush();
+    // Nothing is taken from under someone who is reading further up.
+    if (!this.#following) return;
+    if (this.#timeline?.steps.settle() === false) this.#slices.push(() => {});
+    this.follow(); // A step that leaves as another comes changes no size, so the observer would miss it.
   }
 
   #scrolled() {

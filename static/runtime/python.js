@@ -12,17 +12,25 @@ const PYODIDE_BYTES = 13_530_000;
 
 /** @param {OnProgress} onProgress */
 export async function startPython(onProgress) {
-  const [[{ loadPyodide }, location], sources, bytecode] = await Promise.all([
-    cachedEngine().then((engine) => engine ?? downloadEngine(onProgress)),
-    fetchSources(),
-    loadBytecode(),
-  ]);
+  const files = Promise.all([fetchSources(), loadBytecode()]);
+  // The engine compiles while they arrive. Pyodide would wait for ever on a failure, so it is raised here.
+  const [pyodide] = await Promise.all([startEngine(files, onProgress), files]);
+  return pyodide;
+}
+
+/**
+ * @param {Promise<[Record<string, string>, ArrayBuffer | undefined]>} files
+ * @param {OnProgress} onProgress
+ */
+async function startEngine(files, onProgress) {
+  const [{ loadPyodide }, location] = (await cachedEngine()) ?? (await downloadEngine(onProgress));
   onProgress("start", 1);
 
   const pyodide = await loadPyodide({
     ...location,
     packageBaseUrl: await pyodidePackages(),
     async fsInit(fs, { sitePackages }) {
+      const [sources, bytecode] = await files;
       for (const [path, text] of Object.entries(sources)) {
         fs.mkdirTree(`${sitePackages}/${path.slice(0, path.lastIndexOf("/"))}`);
         fs.writeFile(`${sitePackages}/${path}`, new TextEncoder().encode(text));

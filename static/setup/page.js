@@ -50,6 +50,7 @@ check.append(
   liveCheck(() => {
     mark(check, "Passed");
     agent.open = true;
+    agent.scrollIntoView({ block: "nearest", behavior: "smooth" });
   }),
 );
 files.addEventListener("toggle", async () => {

@@ -1,43 +1,55 @@
-const SLICE_MILLISECONDS = 4;
+// Styling and laying out what was drawn takes the browser about ten times as long as the drawing.
+const ON_SCREEN_MILLISECONDS = 1;
+const OFF_SCREEN_MILLISECONDS = 10;
 
-/**
- * Draws a backlog a few milliseconds at a time, so that typing and Stop never wait for it.
- *
- * @template Item
- */
+/** @typedef {() => Iterator<void> | void} Work It may go on in pieces, by returning a generator. */
+
+/** Draws a backlog a few milliseconds at a time, so that typing and Stop never wait for it. */
 export class Slices {
-  /** @type {Item[]} */
+  /** Set while what is drawn is not in the page yet. */
+  offScreen = false;
+  /** @type {Work[]} */
   #backlog = [];
-  #draw;
+  /** @type {ReturnType<Work>} */
+  #unfinished = undefined;
+  #frame = 0;
   #afterSlice;
 
-  /**
-   * @param {(item: Item) => void} draw
-   * @param {() => void} [afterSlice]
-   */
-  constructor(draw, afterSlice) {
-    this.#draw = draw;
+  /** @param {() => void} [afterSlice] */
+  constructor(afterSlice) {
     this.#afterSlice = afterSlice;
   }
 
-  /** @param {Item} item */
-  push(item) {
-    // One slice a frame also bounds the layout that follows it.
-    if (this.#backlog.push(item) === 1) requestAnimationFrame(() => this.#slice());
+  /** @param {Work} work */
+  push(work) {
+    this.#backlog.push(work);
+    this.#schedule();
   }
 
   clear() {
-    this.#backlog = [];
+    [this.#backlog, this.#unfinished] = [[], undefined];
+  }
+
+  get #busy() {
+    return Boolean(this.#unfinished) || this.#backlog.length > 0;
+  }
+
+  /** One slice a frame also bounds the layout that follows it. */
+  #schedule() {
+    if (this.#busy) this.#frame ||= requestAnimationFrame(() => this.#slice());
   }
 
   #slice() {
-    const deadline = performance.now() + SLICE_MILLISECONDS;
-    let drawn = 0;
+    const began = performance.now();
+    const allowed = () => (this.offScreen ? OFF_SCREEN_MILLISECONDS : ON_SCREEN_MILLISECONDS);
     try {
-      while (drawn < this.#backlog.length && performance.now() < deadline) this.#draw(this.#backlog[drawn++]);
+      do {
+        this.#unfinished ??= this.#backlog.shift()?.();
+        if (this.#unfinished?.next().done) this.#unfinished = undefined;
+      } while (this.#busy && performance.now() - began < allowed());
     } finally {
-      this.#backlog = this.#backlog.slice(drawn);
-      if (this.#backlog.length > 0) requestAnimationFrame(() => this.#slice());
+      this.#frame = 0;
+      this.#schedule();
     }
     this.#afterSlice?.();
   }

@@ -188,6 +188,29 @@ def test_a_question_outlives_a_reload_and_is_answered_by_keyboard(model_server, 
     assert ["the page's words" in request.last for request in model_server.requests[2:]] == [True] * 3
 
 
+def test_a_long_run_shows_its_end_and_the_rest_on_request_and_never_hides_a_question(model_server, app):
+    reads = [action("fs_read", path="README.md", limit=n + 1) for n in range(45)]
+    crowded = action("web_fetch", url=f"{model_server.url}/page") + "".join(reads[:15])
+    model_server.script(*reads, crowded, answer("The end."))
+    screen = open_app(app, model_server)
+    screen.page.evaluate("localStorage['tabloop-preferences'] = '{\"maxSteps\": 50}'")
+    screen.say("The first words")
+    expect(screen.button("Allow once")).to_be_in_viewport()
+    screen.press("Allow once")
+    screen.wait_for("Done")
+
+    screen.page.reload()
+    expect(screen.transcript).to_contain_text("The end.")
+    expect(screen.transcript.locator(".steps > .items > *")).to_have_count(40)
+    expect(screen.transcript).not_to_contain_text(re.compile("The first words|web_fetch"))
+    screen.press("Show earlier calls")
+    expect(screen.transcript).to_contain_text("web_fetch")
+    screen.press("Show earlier steps")
+    expect(screen.transcript).to_contain_text("The first words")
+    expect(screen.button("Show earlier steps")).to_be_hidden()
+    assert screen.violations() == []
+
+
 def test_a_fresh_profile_finds_the_note_that_an_earlier_run_saved(github, model_server, app, new_profile):
     repo = github.create_repo({"README.md": "# Notes\n"})
     note = action("fs_write", path="notes/boat.md", content="The boat is moored at berth 14.\n")

@@ -3,13 +3,13 @@
 import itertools
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from tabloop.errors import NotFound, TabloopError, Transient
 from tabloop.forges.base import Commit, Repository
-from tabloop.forges.records import utc
 from tabloop.forges.refusals import RateLimited, Refusals, Rejected
 from tabloop.hosts.http import Http, WholeResponse, origin_of
 from tabloop.hosts.retry import retrying
@@ -179,6 +179,11 @@ async def first(limit: int, items: AsyncIterator[T]) -> list[T]:
 def with_query(url: str, **query: str | int | None) -> str:
     given = {name: value for name, value in query.items() if value}
     return f"{url}?{urlencode(given, quote_via=quote)}" if given else url
+
+
+def utc(time: str | None) -> str:
+    """Gitea and Gogs answer in the server's time zone. A time that was left out is empty."""
+    return datetime.fromisoformat(time).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else ""
 
 
 def check_branch(branch: str) -> str:

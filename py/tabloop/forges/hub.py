@@ -6,11 +6,11 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from tabloop.errors import Denied, NotFound
-from tabloop.forges.api import Json, first, quote_branch, with_query, write_once
+from tabloop.forges.api import Json, first, quote_branch, utc, with_query, write_once
 from tabloop.forges.base import Commit, Repository
 from tabloop.forges.claims import Claims
 from tabloop.forges.issues import Issues, fit, login_of
-from tabloop.forges.records import Branch, Check, PullRequest, Review, utc
+from tabloop.forges.records import Branch, Check, PullRequest, Review
 from tabloop.forges.refusals import BadToken, Rejected
 from tabloop.hosts.retry import retrying
 

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Sequence
 from urllib.parse import quote
 
 from tabloop.errors import NotFound, TabloopError
-from tabloop.forges.api import Api, Json, first, write_once
-from tabloop.forges.records import Comment, Issue, User, utc
+from tabloop.forges.api import Api, Json, first, utc, write_once
+from tabloop.forges.records import Comment, Issue, User
 from tabloop.hosts.secrets import redact
 
 MAX_TEXT_CHARS = 65_000  # GitHub takes 65,536, and the marker needs room

@@ -1,13 +1,7 @@
 """What a hub hands back, in the same shape for every forge. Times are ISO 8601 in UTC, so they sort."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Literal
-
-
-def utc(time: str | None) -> str:
-    """Gitea and Gogs answer in the server's time zone. A time that was left out is empty."""
-    return datetime.fromisoformat(time).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else ""
 
 
 @dataclass(frozen=True)

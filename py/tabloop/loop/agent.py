@@ -90,7 +90,8 @@ class AgentLoop(Options):
         if model is None:
             with suppress(TabloopError):
                 model = stored_model(setup)
-        kind = next(each for each in (AgentLoop, *AgentLoop.__subclasses__()) if each._kind == setup["kind"])
+        kinds: list[type[AgentLoop]] = [AgentLoop, *AgentLoop.__subclasses__()]
+        kind = next(each for each in kinds if each._kind == setup["kind"])
         remembered = {name: setup[name] for name in kind._remembered}
         agent = kind(setup["goal"], tools, model=model, fs=fs, store=log.store, id=id, **remembered | options)
         agent._log.adopt(log.events)

@@ -3,14 +3,16 @@
 import asyncio
 import textwrap
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tabloop.errors import NotFound, TabloopError
 from tabloop.forges.base import Commit, Intent
-from tabloop.forges.records import PullRequest
 from tabloop.fs import FileSystem, Stage
 from tabloop.hosts.secrets import redact
 from tabloop.loop.log import RunLog
+
+if TYPE_CHECKING:
+    from tabloop.forges.records import PullRequest
 
 SUBJECT_CHARS = 72
 
@@ -82,7 +84,7 @@ class Committer:
             await self._record(commit, [], reverts=sha)
             return commit
 
-    async def open_pull_request(self, wording: dict[str, Any]) -> PullRequest:
+    async def open_pull_request(self, wording: dict[str, Any]) -> "PullRequest":
         """For the branch that the run has committed to. Asking twice finds the first one."""
         state, hub = self.log.state, self.home.hub
         if state.proposal is None or hub is None:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from tabloop.errors import Busy, TabloopError
 from tabloop.forges.base import Commit
-from tabloop.forges.records import PullRequest
 from tabloop.fs import FileSystem, GitHubFileSystem, Stage
 from tabloop.loop.agent import AgentLoop
 from tabloop.loop.commits import Committer
@@ -21,6 +20,7 @@ from tabloop.tools.todo import todo_write
 from tabloop.tools.web import web_fetch
 
 if TYPE_CHECKING:
+    from tabloop.forges.records import PullRequest
     from tabloop.fs.diff import Change
 
 
@@ -90,7 +90,7 @@ class AgentLoopGitHub(AgentLoop):
 
     async def open_pull_request(
         self, message: str | None, branch: str, title: str | None = None, body: str = "", draft: bool = False
-    ) -> PullRequest:
+    ) -> "PullRequest":
         """Commit to `branch` and propose it. Where the token may not, `url` is a filled-in compare page."""
         if self._committer.home.hub is None:
             raise TabloopError("This place has no pull requests. Commit here, or download a patch.")

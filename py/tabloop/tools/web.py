@@ -1,8 +1,5 @@
 """`web_fetch`: one page, as text. It sends no key and no cookie."""
 
-import re
-from html.parser import HTMLParser
-
 from tabloop.errors import TabloopError, Unreachable
 from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.http import Http, origin_of
@@ -39,33 +36,8 @@ async def web_fetch(url: str) -> str:
         raise TabloopError(f"{origin} answered {page.status}. Check the address.")
     if b"\0" in page.body[:8000]:
         raise TabloopError(f"That is not text but {kind or 'binary data'}, {len(page.body):,} bytes.")
-    return _readable(page.text) if "html" in kind else page.text
+    if "html" not in kind:
+        return page.text
+    from tabloop.tools.html_text import readable
 
-
-def _readable(html: str) -> str:
-    reader = _TextReader()
-    reader.feed(html)
-    reader.close()
-    return re.sub(r"\n\s*\n", "\n\n", "".join(reader.pieces)).strip()
-
-
-class _TextReader(HTMLParser):
-    UNSEEN = ("script", "style", "template", "svg")
-    BLOCKS = re.compile(r"p|div|br|li|tr|h\d|pre|title|section|article|dt|dd")
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.pieces: list[str] = []
-        self._unseen_depth = 0
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._unseen_depth += tag in self.UNSEEN
-        self.pieces.append("\n" if self.BLOCKS.fullmatch(tag) else " " if tag in ("td", "th") else "")
-
-    def handle_endtag(self, tag: str) -> None:
-        self._unseen_depth = max(0, self._unseen_depth - (tag in self.UNSEEN))
-        self.pieces.append("\n" if self.BLOCKS.fullmatch(tag) else "")
-
-    def handle_data(self, data: str) -> None:
-        if not self._unseen_depth:
-            self.pieces.append(data)
+    return readable(page.text)
