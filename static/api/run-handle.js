@@ -151,11 +151,11 @@ export class RunHandle {
     return fs ? fs[AS_TOOL](scope, execute) : execute(undefined);
   }
 
-  /** @param {{event?: RunEvent, status: Status, totals: Totals}} news */
-  #receive({ event, status, totals }) {
+  /** @param {{event?: RunEvent, stored?: boolean, status: Status, totals: Totals}} news */
+  #receive({ event, stored, status, totals }) {
     Object.assign(this, { status, totals });
     if (!event) return;
-    if (event.type !== "delta") this.log[event.seq] = event;
+    if (stored) this.log[event.seq] = event;
     for (const listener of this.listeners) listener(event);
   }
 }

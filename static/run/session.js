@@ -116,13 +116,14 @@ export class Session extends EventTarget {
     } catch (error) {
       const logged = this.agent.log.length > stored && this.activity.end?.error;
       if (!logged) this.problem = error;
-      if (error instanceof TabloopError && error.kind === "busy") this.look();
+      this.#elsewhere ||= error instanceof TabloopError && error.kind === "busy";
     }
     // The log now names the place. Opening it from there picks up a token that is replaced later.
     if (this.agent.log.length > 0) this.agent[HANDLE].setup.fs = undefined;
     if (--this.#drives === 0) {
       this.#awaitedAnswer = this.#earlyAnswer = undefined;
       if (!this.problem && this.agent.status === "done") this.dispatchEvent(new Event("answered"));
+      if (this.#elsewhere) this.look(); // Following pauses during a drive.
     }
     this.#changed();
     return this.agent.log.length > stored;

@@ -123,3 +123,20 @@ def test_stop_ends_a_python_tool_that_never_returns_and_the_run_goes_on(model_se
     expect(screen.changes).to_contain_text("kept.txt")
     page.reload()
     expect(screen.changes).to_contain_text("kept.txt")
+
+
+def test_a_retry_before_the_run_has_begun_is_heard_and_costs_no_stored_event(github, model_server, app):
+    repo = github.create_repo({"a.txt": "A"})
+    page = console(app, model_server, **{"github-fs-config": repo.config()})
+    github.fail("GET", "/git/ref/", 502)
+    model_server.script(answer("Fine."))
+    heard, logged = page.evaluate(
+        """async () => {
+            const agent = new tabloop.AgentLoopGitHub("Go"), heard = [];
+            agent.watch(({type}) => type !== "delta" && heard.push(type));
+            await agent.run();
+            return [heard, agent.log.map(({type}) => type)];
+        }"""
+    )
+    assert logged == ["run_start", "user_message", "model_reply", "run_end"]
+    assert heard == ["notice", *logged]

@@ -52,17 +52,20 @@ class Opened:
     def forward(self, event: Event) -> None:
         if not self.calls:
             return
-        self.catch_up(event.seq if event.type == "delta" else event.seq + 1)
-        if event.type == "delta":
-            self.tell(event)
+        # A delta, or a retry before the run has begun, is not stored. It has the next event's number.
+        stored = event.seq < len(self.agent.log)
+        self.catch_up(event.seq + stored)
+        if not stored:
+            self.tell(event, stored=False)
 
     def catch_up(self, count: int) -> None:
         for event in self.agent.log[self.sent : count]:
-            self.tell(event)
+            self.tell(event, stored=True)
         self.sent = max(self.sent, count)
 
-    def tell(self, event: Event | None) -> None:
-        self.calls[0].run(emit, {"event": event, "status": self.agent.status, "totals": self.agent.totals})
+    def tell(self, event: Event, *, stored: bool) -> None:
+        news = {"event": event, "stored": stored, "status": self.agent.status, "totals": self.agent.totals}
+        self.calls[0].run(emit, news)
 
 
 opened_by_key: dict[str, Opened] = {}
