@@ -48,9 +48,10 @@ async def compare(arguments: argparse.Namespace, settings: dict[str, str]) -> No
         for number, goal in chosen:
             results.append(result := await try_goal(agent, goal, tree, settings, arguments.max_steps))
             verdict = f"MISSED, {result.fault}" if result.fault else "met"
-            cost = f"{result.attempt.requests} requests, {result.seconds:.0f} s"
+            used = result.attempt
+            cost = f"{used.requests} requests, {used.input}+{used.output} tokens, {result.seconds:.0f} s"
             print(f"{agent} {number:2} {goal.text} ({cost}): {verdict}", flush=True)
-            for line in result.attempt.transcript if arguments.verbose else ():
+            for line in used.transcript if arguments.verbose else ():
                 print("    " + textwrap.shorten(line, 400), flush=True)
         rows.append(summary(agent, results))
     print("", *rows, sep="\n")

@@ -65,6 +65,8 @@ async def smolagents(goal: str, fs: FileSystem, settings: dict[str, str], steps:
     address = settings["base_url"] + ("/openai" if provider.startswith("gemini") else "")
     tools = [as_smolagents_tool(library, tool) for tool in file_tools(fs)]
     agent = getattr(library, kind)(tools, CountedModel(model_id, address, key or "none"), verbosity_level=-1)
+    # Out of steps, it would send one request more than tabloop gets.
+    agent.provide_final_answer = lambda *_: library.ChatMessage("assistant", "Error: Out of steps")
     try:
         attempt.answer = str(await asyncio.to_thread(agent.run, goal, max_steps=steps))
     except library.AgentError as error:
