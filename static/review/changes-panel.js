@@ -109,7 +109,7 @@ export class ChangesPanel extends EventTarget {
     const total = (/** @type {"added" | "removed"} */ key) =>
       changes.reduce((sum, each) => sum + each[key], 0);
     const title = h("h2", {}, `${plural(changes.length, "file")} changed`);
-    fill(this.#title, title, lineCounts(total("added"), total("removed")));
+    fill(this.#title, title, lineCounts(total("added"), total("removed")), this.#files.progress);
     this.#empty.hidden = changes.length > 0;
     this.#header.hidden = this.#form.element.hidden = changes.length === 0;
     if (changes.length === 0) {

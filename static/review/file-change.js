@@ -42,6 +42,12 @@ export function fileChange(change, open, actions) {
     if (shown && !body.firstChild) fill(body, drawDiff());
   }
 
+  const viewed = h("input", {
+    type: "checkbox",
+    ariaLabel: `Viewed ${path}`,
+    onchange: () => show(!viewed.checked),
+  });
+
   show(open);
   const header = h(
     "div",
@@ -49,6 +55,7 @@ export function fileChange(change, open, actions) {
     toggle,
     status !== "modified" && h("span", { class: `badge ${TONES[status]}` }, status),
     !binary && lineCounts(change.added, change.removed),
+    actions && h("label", { class: "row viewed small muted" }, viewed, h("span", {}, "Viewed")),
     actions && !binary && status !== "deleted" && iconButton("edit", `Edit ${path}`, actions.edit),
     actions && iconButton("trash", `Discard ${path}`, actions.discard),
   );

@@ -13,7 +13,9 @@ const PAGE_FILES = 100;
 
 /** The changed files, a page at a time. One that has not changed again stays as the user left it. */
 export class FileList {
-  #files = h("div", { class: "files stack" });
+  /** How far the review has come. A file that changes again counts as not viewed. */
+  progress = h("span", { class: "muted small truncate" });
+  #files = h("div", { class: "files stack", onchange: () => this.#count() });
   #more = button("Show more files", () => this.show(this.#changes, this.#shown + PAGE_FILES));
   elements = [this.#files, this.#more];
   /** @type {Change[]} */
@@ -40,6 +42,7 @@ export class FileList {
       element.remove();
       this.#drawn.delete(path);
     }
+    this.#count();
     this.#slices.clear();
     let lines = 0;
     for (const [index, change] of changes.slice(0, count).entries()) {
@@ -47,6 +50,11 @@ export class FileList {
       lines += Math.min(change.added + change.removed + 10, PAGE_LINES);
       if (!this.#drawn.has(change.path)) this.#slices.push(() => this.#draw(change, index, open));
     }
+  }
+
+  #count() {
+    const viewed = this.#files.querySelectorAll(".viewed :checked").length;
+    this.progress.textContent = viewed > 0 ? `${viewed} of ${this.#changes.length} viewed` : "";
   }
 
   /**

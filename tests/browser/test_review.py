@@ -171,3 +171,19 @@ def test_a_file_dropped_on_someone_elses_repository_is_proposed_from_a_fork(gith
     expect(compare).to_have_attribute("href", re.compile(r"/compare/main\.\.\.stranger(:|%3A)idea\?.*title="))
     assert github.repos["stranger/project"].files("idea")["idea.md"] == b"An idea\n"
     assert list(repo.branches()) == ["main"]
+
+
+def test_a_viewed_file_stays_folded_until_it_changes_again(model_server, app):
+    writes = [action("fs_write", path=path, content=f"first of {path}\n") for path in ("a.txt", "b.txt")]
+    again = action("fs_edit", path="a.txt", old="first", new="second")
+    model_server.script("".join(writes), answer("Wrote both."), again, answer("Changed one."))
+    screen = open_app(app, model_server)
+    screen.finish("Write two files", "Wrote both.")
+    for path in ("a.txt", "b.txt"):
+        screen.changes.get_by_label(f"Viewed {path}").check()
+    expect(screen.changes).to_contain_text("2 of 2 viewed")
+
+    screen.finish("Change the first", "Changed one.")
+    expect(screen.changes.get_by_text("+second of a.txt")).to_be_visible()
+    expect(screen.changes.get_by_text("+first of b.txt")).to_be_hidden()
+    expect(screen.changes).to_contain_text("1 of 2 viewed")

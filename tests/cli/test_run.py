@@ -167,6 +167,16 @@ def test_another_model_of_the_same_provider_is_asked_on_the_same_server(model_se
     assert model_server.requests[1].model == "large"
 
 
+def test_a_mistyped_folder_leaves_no_run_and_an_empty_claim_is_shown_up(model_server, tmp_path, capsys):
+    model_server.script(answer("Fixed."))
+    flags = ["--model", "openai-chat:small", "--base-url", f"{model_server.url}/v1"]
+    model_server.key = None
+    assert main(["run", "Fix it", "--dir", str(tmp_path / "typo"), *flags]) == 1
+    assert main(["run", "Fix it", "--dir", str(tmp_path), *flags]) == 0
+    assert "No file was changed." in capsys.readouterr().err
+    assert only_run()["status"] == "done"
+
+
 def test_a_reader_that_leaves_stops_the_run_quietly(repo, model_server):
     model_server.script(hold := Hold(EDIT), answer())
     with started("run", "Edit it", "--repo", repo.name, "--yes", "--json") as process:

@@ -44,10 +44,13 @@ async def see_through(agent: AgentLoop, args: argparse.Namespace, message: str |
         return 1
     if isinstance(agent, AgentLoopGitHub):
         try:
+            changed = bool(await agent.changes())
             await _commit_or_ask(agent, args.yes)
         except TabloopError:
             _say_how_to_go_on(agent)
             raise
+        if not (changed or any(event.type == "commit" for event in agent.log)):
+            say("No file was changed.", "dim")  # Whatever the answer claims.
     return 0
 
 

@@ -33,6 +33,7 @@ async def main(args: argparse.Namespace) -> int:
     load_settings(args.repo, args.env_file)
     if args.dir is not None:
         fs = open_file_system({"forge": "folder", "path": args.dir})
+        await fs.forge.describe()  # A mistyped path should leave no run behind.
     else:
         fs = GitHubFileSystem(options.repository_config(args))
     agent = AgentLoopGitHub(
