@@ -40,7 +40,8 @@ def main() -> None:
         os.environ.update(XDG_CONFIG_HOME=home, XDG_DATA_HOME=home, PYDANTIC_AI_NO_BANNER="1")
         for name in arguments.only:
             print(f"Measuring {name} ...", file=sys.stderr, flush=True)
-            rows += GROUPS[name]()
+            rows += (measured := GROUPS[name]())
+            print(table(measured), file=sys.stderr, flush=True)
     arguments.chart.write_text(chart(rows), "utf-8")
     print(
         f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n\n{table(rows)}"

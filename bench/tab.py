@@ -6,6 +6,7 @@ import random
 import subprocess
 import time
 from functools import cache
+from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
@@ -64,14 +65,13 @@ def search_and_memory_tenfold() -> list[Row]:
 @cache
 def _search_and_memory(count: int, runs: int) -> tuple[float, float, list[float]]:
     files = _source_files(count)
-    with GitHub() as github, local_app() as server, profile() as browser, TemporaryDirectory() as checkout:
+    with GitHub() as github, local_app() as server, profile() as browser:
         repo, page = github.create_repo(files), browser.new_page()
         page.goto(server.url + "blank.html")
         save_settings(page, {"github-fs-config": repo.config()})
-        found, times = start_console(page).evaluate(TIME_SEARCHES, [NEEDLE, 9 if count <= 5000 else 3])
+        found, times = start_console(page).evaluate(TIME_SEARCHES, [NEEDLE, 9])
         assert found == MATCHES
-        subprocess.run(["git", "clone", "--quiet", repo.path, checkout], check=True)
-        grep = median(_git_grep(checkout) for _ in range(9))
+        grep = _git_grep(repo.path) if count <= 5000 else 0  # The larger is compared with the smaller.
         source = RUN.format(replies=_long_job(list(files), count // 10))
         return median(times), grep, [python(page, source) for _ in range(runs)]
 
@@ -96,10 +96,13 @@ def _long_job(paths: list[str], steps: int) -> list[str]:
     return [*(f"<thought>One more step.</thought>{reply}" for reply in replies), "Finished."]
 
 
-def _git_grep(folder: str) -> float:
-    began = time.perf_counter()
-    output = subprocess.run(
-        ["git", "grep", "-nF", NEEDLE], cwd=folder, capture_output=True, check=True
-    ).stdout
-    assert output.count(b"\n") == MATCHES
-    return (time.perf_counter() - began) * 1000
+def _git_grep(repository: Path) -> float:
+    times = []
+    with TemporaryDirectory() as checkout:
+        subprocess.run(["git", "clone", "--quiet", repository, checkout], check=True)
+        for _ in range(9):
+            began = time.perf_counter()
+            output = subprocess.check_output(["git", "grep", "-nF", NEEDLE], cwd=checkout)
+            times.append((time.perf_counter() - began) * 1000)
+            assert output.count(b"\n") == MATCHES
+    return median(times)

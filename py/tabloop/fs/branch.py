@@ -103,8 +103,13 @@ class Branch:
     async def blobs(self, commit: str | None, wanted: Mapping[str, Entry]) -> AsyncIterator[Blobs]:
         """Batches of content by SHA: from memory, then the store, then the forge."""
         memory = self.cache.memory
-        held: Blobs = {entry.sha: memory[entry.sha] for entry in wanted.values() if entry.sha in memory}
-        missing = {entry.sha: path for path, entry in wanted.items() if entry.sha not in held}
+        held: Blobs = {}
+        missing = {}
+        for path, (_, sha, _) in wanted.items():
+            if (data := memory.get(sha)) is None:
+                missing[sha] = path
+            else:
+                held[sha] = data
         yield held
         remote: Tree = {}
         for paths in batches(missing.values(), lambda path: wanted[path].size, LOAD_BYTES):
@@ -116,7 +121,7 @@ class Branch:
         if remote and commit:
             async for batch in self.forge.blobs(commit, remote):
                 await self._keep({sha: data for sha, data in batch.items() if isinstance(data, bytes)})
-                self.is_outdated |= any(isinstance(data, BranchMoved) for data in batch.values())
+                self.is_outdated |= any(isinstance(each, BranchMoved) for each in batch.values())
                 yield batch
 
     async def read_all(self, versions: Mapping[str, Version]) -> dict[str, bytes | TabloopError]:
