@@ -6,7 +6,8 @@ import pytest
 
 from bench.tasks import held_out
 from bench.tasks.__main__ import main
-from bench.tasks.goals import goals, project, read_tree
+from bench.tasks.goals import read_tree
+from bench.tasks.tuning import goals, project
 from tests.standins.model import action, answer
 
 
@@ -15,12 +16,10 @@ def tree():
     return read_tree(project())
 
 
-@pytest.mark.parametrize(
-    ("source", "goals", "count"), [(project, goals, 20), (held_out.project, held_out.goals, 12)]
-)
-def test_no_goal_is_met_by_doing_nothing_or_by_harming_another_file(source, goals, count):
+@pytest.mark.parametrize(("source", "goals"), [(project, goals), (held_out.project, held_out.goals)])
+def test_no_goal_is_met_by_doing_nothing_or_by_harming_another_file(source, goals):
     tree = read_tree(source())
-    assert len(goals(tree)) == count
+    assert len(goals(tree)) == 20
     for goal in goals(tree):
         solved = {path: data for path, data in {**tree, **goal.changes}.items() if data is not None}
         assert goal.fault(goal.answer, tree, solved) is None
@@ -29,7 +28,7 @@ def test_no_goal_is_met_by_doing_nothing_or_by_harming_another_file(source, goal
         assert not goal.answer or goal.fault("\n".join(tree), tree, tree)
 
 
-@pytest.mark.parametrize("agent", ["tabloop", "smolagents"] if os.environ.get("LONG") else ["tabloop"])
+@pytest.mark.parametrize("agent", ["tabloop", "smolagents-json"] if os.environ.get("LONG") else ["tabloop"])
 def test_the_report_counts_what_the_server_saw(model_server, tree, capsys, monkeypatch, agent):
     def respond(request):
         goal = next(goal for goal in goals(tree) if goal.text in request.text)
@@ -42,7 +41,7 @@ def test_the_report_counts_what_the_server_saw(model_server, tree, capsys, monke
     settings = model_server.settings()
     monkeypatch.setenv("OPENAI_API_KEY", settings["api_key"])
     model = ["--model", settings["model"], "--base-url", settings["base_url"]]
-    main([*model, "--agents", agent, "--only", "1", "15", "delete"])
+    main([*model, "--tuning", "--agents", agent, "--only", "1", "15", "delete"])
     report = capsys.readouterr().out
     assert "MISSED, setup.cfg is wrong" in report
     assert (
