@@ -93,6 +93,7 @@ def test_the_wizard_leads_to_a_checked_repository_and_an_agent_on_it(app, github
     screen.finish("Say that it is out", "It is out.")
     page.reload()
     expect(screen.transcript.get_by_text("It is out.", exact=True)).to_be_visible()
+    expect(screen.button("Review 1 file")).to_be_visible()
 
     screen.press("Forget all keys")
     assert page.evaluate("localStorage.length") == 0
