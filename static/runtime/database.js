@@ -2,6 +2,7 @@ import { throwToPython } from "./errors.js";
 
 const NAME = "tabloop";
 const ENTRIES = "entries";
+const UNUSED_KEY = 0; // Every entry's key is text.
 
 /** IndexedDB as one map from text to bytes, for hosts/browser/store.py. */
 export class Database {
@@ -39,7 +40,15 @@ export class Database {
     /** @param {IDBObjectStore} entries */
     const apply = (entries) =>
       keys.map((key, i) => (values[i] ? entries.put(values[i], key) : entries.delete(key)));
-    await this.#transact("readwrite", apply, durable ? "strict" : "relaxed");
+    try {
+      await this.#transact("readwrite", apply, durable ? "strict" : "relaxed");
+    } catch (error) {
+      // In a private window, Chromium may go on counting what it refused, and so refuse every later write.
+      // A deletion makes it count again.
+      if (error instanceof Error && error.name === "QuotaExceededError")
+        await this.#transact("readwrite", (entries) => entries.delete(UNUSED_KEY));
+      throw error;
+    }
   }
 
   /** @param {string} prefix */

@@ -105,9 +105,14 @@ def test_a_full_store_refuses_the_whole_write_and_keeps_what_it_had(new_profile)
     quota = {"origin": profile.app_url.rstrip("/"), "quotaSize": 1_000_000}
     profile.context.new_cdp_session(page).send("Storage.overrideQuotaForOrigin", quota)
     python(with_store(start_console(page)), "await store.write({'a': b'before'})")
-    kind, message = python(page, "await failure(store.write({'a': b'after', 'b': os.urandom(5_000_000)}))")
-    assert (kind, "is full" in message) == ("storage", True)
-    assert python(page, "await store.write({'c': b''})\nawait store.scan('') == {'a': b'before', 'c': b''}")
+    python(page, "too_much = {'a': b'after', 'b': os.urandom(5_000_000)}")
+    # Many times, since Chromium goes on counting a refused write only now and then.
+    for _ in range(100):
+        [kind, message], later = python(
+            page, "await failure(store.write(too_much)), await failure(store.write({'c': b''}))"
+        )
+        assert (kind, "is full" in message, later) == ("storage", True, None)
+    assert python(page, "await store.scan('') == {'a': b'before', 'c': b''}")
 
 
 def test_an_unavailable_store_is_explained_and_used_once_it_is_back(app):
