@@ -85,7 +85,7 @@ export class Session extends EventTarget {
 
   /** The Issues panel drives and publishes such a run, within the limits of the issue's labels. */
   get forIssue() {
-    return this.agent.id.startsWith("issue-");
+    return Boolean(this.activity.start?.for_issue);
   }
 
   /** The name of the prepared replies that it is playing, if it is. */

@@ -1,7 +1,10 @@
 """From an issue to a pull request with tabloop's own agent, which needs no clone."""
 
+from functools import partial
+
 import pytest
 
+from tabloop import AgentLoop, AgentLoopGitHub, GitHubFileSystem
 from tabloop.agents import handle_issue
 from tabloop.agents.workflow import Options, Workflow, parse_issue_url
 from tabloop.agents.workflow.tasks import implement_task, review_task
@@ -22,6 +25,7 @@ from tests.agents.issues import (
     reports,
     workflow,
 )
+from tests.cli.terminal import tabloop
 from tests.core.scripts import action, answer
 
 WRITE_NOTES = action("fs_write", path="NOTES.md", content="notes\n")
@@ -207,9 +211,26 @@ async def test_failing_twice_comments_once(new_issue):
     assert (list(repo.branches()), reports(repo)) == (["main"], ["failed"])
 
 
-async def test_paused_changes_wait_for_review_and_can_be_edited(new_issue):
-    from tabloop import AgentLoop, GitHubFileSystem
+async def test_only_the_workflow_commits_its_runs_whatever_a_run_is_named(new_issue):
+    repo = new_issue()
+    fs, waiting = (
+        GitHubFileSystem(repo.config()),
+        await workflow(repo, PLAN, EDIT, DONE).implement(1, pause=True),
+    )
+    run = await AgentLoop.resume(waiting.session_id, fs=fs, model=ScriptedModel([DONE]), commit="end")
+    for way in (run.commit, partial(run.open_pull_request, "Mine", "mine"), partial(run.send, "Commit it")):
+        with pytest.raises(TabloopError, match="for an issue"):
+            await way()
+    assert (list(repo.branches()), len(repo.messages())) == (["main"], 1)
+    assert "works on an issue" in tabloop("resume", run.id, status=1).stderr
+    await workflow(repo).publish(1, "At last")
+    assert b"hello" in repo.files(BRANCH)["greet.py"]
 
+    await AgentLoopGitHub("Take notes", fs=fs, model=ScriptedModel([WRITE_NOTES, DONE]), id="issue-1").run()
+    assert "NOTES.md" in repo.files()
+
+
+async def test_paused_changes_wait_for_review_and_can_be_edited(new_issue):
     repo = new_issue()
     waiting = await workflow(repo, PLAN, EDIT, DONE).implement(1, pause=True)
     assert [change.path for change in waiting.metadata["changes"]] == ["greet.py"]

@@ -14,7 +14,6 @@ from tabloop.fs import GitHubFileSystem, open_file_system
 from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.loop.agent import AgentLoop
 from tabloop.loop.github import AgentLoopGitHub
-from tabloop.loop.log import ISSUE_PREFIX
 from tabloop.models import get_model
 from tabloop.models.base import Model
 from tabloop.tools.base import Tool
@@ -71,7 +70,7 @@ class TabloopAgent(PromptedAgent):
     def session_id(self, read_only: bool) -> str:
         if not read_only and (cut_short := self.config.get("resume")):
             return str(cut_short)
-        return ISSUE_PREFIX + super().session_id(read_only)
+        return super().session_id(read_only)
 
     def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Record | None]:
         return nullcontext()  # The run's log is its record.
@@ -97,9 +96,9 @@ class TabloopAgent(PromptedAgent):
         }
         options |= {name: self.config[name] for name in _PASSED_ON if name in self.config}
         if session.id != self.config.get("resume"):
-            return AgentLoopGitHub(session.prompt, tools, id=session.id, **options)
+            return AgentLoopGitHub(session.prompt, tools, id=session.id, **options)._for_issue()
         resumed: AgentLoopGitHub = await AgentLoop.resume(session.id, tools, **options)
-        return resumed
+        return resumed._for_issue()
 
     def _could_run(self, tool: Tool) -> bool:
         """A tool that is sure to be denied would only waste steps."""

@@ -24,6 +24,8 @@ class Committer:
         self.log, self.home = log, home
         self.fs = home
         """Where the run works: at home, until it commits to another branch, and from then on there."""
+        self.for_issue = False
+        """Set by the issue workflow. It alone applies the labels' limits, so it alone commits its runs."""
         self._turn = asyncio.Lock()
         self._looked_into: dict[str, Any] | None = None
         self._tried_to_open = False
@@ -60,6 +62,11 @@ class Committer:
     async def commit(
         self, message: str | None = None, proposal: dict[str, Any] | None = None
     ) -> Commit | None:
+        if self.log.state.setup.get("for_issue") and not self.for_issue:
+            raise TabloopError(
+                "These changes are for an issue. Open their pull request under Issues, "
+                "or with `tabloop implement`."
+            )
         async with self._turn:
             recovered = await self._recover()
             stage = await self._stage()

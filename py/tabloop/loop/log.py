@@ -16,9 +16,6 @@ from tabloop.loop.state import RunState, Totals
 
 Listener = Callable[[Event], None]
 
-ISSUE_PREFIX = "issue-"
-"""Begins the id of a run that only the issue workflow may commit: it alone applies the labels' limits."""
-
 _as_json = json.JSONEncoder(default=str).encode
 
 _CHANGES_SUMMARY = ("run_start", "model_reply", "approval", "commit", "run_end")

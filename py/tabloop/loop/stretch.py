@@ -107,6 +107,7 @@ class Stretch:
             "place": before["place"] if "system" in before else place,
             "max_iterations": options.max_iterations,
             "max_cost": options.max_cost,
+            "for_issue": bool(before.get("for_issue") or (self.committer and self.committer.for_issue)),
         }
         self.log.add("run_start", start | first_time)
         self.begun = True

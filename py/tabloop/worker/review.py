@@ -8,7 +8,6 @@ from tabloop.errors import Conflict, TabloopError
 from tabloop.forges.base import Commit
 from tabloop.forges.records import PullRequest
 from tabloop.loop.github import AgentLoopGitHub
-from tabloop.loop.log import ISSUE_PREFIX
 from tabloop.worker.dispatch import call_page, operation
 from tabloop.worker.handles import Handle, using
 
@@ -26,11 +25,6 @@ async def _reviewing(handle: Handle) -> AsyncIterator[AgentLoopGitHub]:
         except Conflict as conflict:
             opened.conflict = conflict
             raise
-
-
-def _refuse_issue_run(handle: Handle) -> None:
-    if handle["id"].startswith(ISSUE_PREFIX):
-        raise TabloopError("These changes are for an issue. Open their pull request under Issues.")
 
 
 @operation
@@ -67,7 +61,6 @@ async def patch(handle: Handle) -> bytes:
 
 @operation
 async def commit(handle: Handle, message: str | None = None) -> Commit | None:
-    _refuse_issue_run(handle)
     async with _reviewing(handle) as agent:
         return await agent.commit(message)
 
@@ -76,7 +69,6 @@ async def commit(handle: Handle, message: str | None = None) -> Commit | None:
 async def open_pull_request(
     handle: Handle, branch: str, options: dict[str, Any], message: str | None = None
 ) -> PullRequest:
-    _refuse_issue_run(handle)
     async with _reviewing(handle) as agent:
         return await agent.open_pull_request(message, branch, **options)
 

@@ -158,8 +158,10 @@ class Staged(Place):
 
     async def _run(self) -> AgentLoopGitHub | None:
         """Read from the store each time, because a person may be editing it from elsewhere."""
-        with suppress(NotFound):  # never begun, or deleted
-            return await AgentLoop.resume(self.session_id, fs=self._fs) if self.session_id else None
+        if self.session_id:
+            with suppress(NotFound):  # never begun, or deleted
+                run: AgentLoopGitHub = await AgentLoop.resume(self.session_id, fs=self._fs)
+                return run._for_issue()
         return None
 
 

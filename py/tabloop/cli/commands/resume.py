@@ -10,7 +10,7 @@ from tabloop.cli.settings import add_env_file, load_settings
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
 from tabloop.loop.agent import AgentLoop
-from tabloop.loop.log import ISSUE_PREFIX, RunLog
+from tabloop.loop.log import RunLog
 from tabloop.loop.reopen import stored_model
 from tabloop.loop.state import Data
 from tabloop.models.base import Model
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 async def main(args: argparse.Namespace) -> int:
     log = RunLog(current_host().store, args.id.strip())
     await log.load()
-    if log.id.startswith(ISSUE_PREFIX):
+    if log.state.setup.get("for_issue"):
         raise TabloopError(
             f"Run {log.id} works on an issue. Go on with `tabloop implement` or `tabloop plan`."
         )
