@@ -63,10 +63,8 @@ def show_changes(changes: Sequence[Change]) -> None:
         _show_diff("Binary file." if change.binary else change.diff)
 
 
-async def review(agent: AgentLoopGitHub) -> None:
+async def review(agent: AgentLoopGitHub, changes: Sequence[Change]) -> None:
     """Show what is staged and do with it what the user says."""
-    if not (changes := await agent.changes()):
-        return
     show_changes(changes)
     choices = "[y]es, edit the [m]essage, " + ("open a [p]ull request, " if agent.fs.hub else "")
     message = agent.commit_message()

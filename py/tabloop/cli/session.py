@@ -44,8 +44,7 @@ async def see_through(agent: AgentLoop, args: argparse.Namespace, message: str |
         return 1
     if isinstance(agent, AgentLoopGitHub):
         try:
-            changed = bool(await agent.changes())
-            await _commit_or_ask(agent, args.yes)
+            changed = await _commit_or_ask(agent, args.yes)
         except TabloopError:
             _say_how_to_go_on(agent)
             raise
@@ -65,13 +64,18 @@ async def _answer(agent: AgentLoop, message: str | None) -> str:
             message = None
 
 
-async def _commit_or_ask(agent: AgentLoopGitHub, unasked: bool) -> None:
-    while True:
-        try:
-            await (agent.commit() if unasked else questions.review(agent))
-            return
-        except Conflict as conflict:
-            await questions.settle(agent, conflict)
+async def _commit_or_ask(agent: AgentLoopGitHub, unasked: bool) -> bool:
+    """False if there was nothing to commit."""
+    try:
+        if unasked:
+            return await agent.commit() is not None
+        if changes := await agent.changes():
+            await questions.review(agent, changes)
+        return bool(changes)
+    except Conflict as conflict:
+        await questions.settle(agent, conflict)
+    await _commit_or_ask(agent, unasked)
+    return True
 
 
 def _say_how_to_go_on(agent: AgentLoop) -> None:
