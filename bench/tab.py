@@ -55,8 +55,9 @@ def search_and_memory() -> list[Row]:
 
 def search_and_memory_tenfold() -> list[Row]:
     search, _, heaps = _search_and_memory(5000, runs=4)
-    large_search, _, [large_heap] = _search_and_memory(50_000, runs=1)
+    large_search, grep, [large_heap] = _search_and_memory(50_000, runs=1)
     return [
+        at_most("Literal search of 50,000 cached files, in the tab (git grep)", large_search, grep, "ms", 2),
         growth("Search of 50,000 files, 250 MB", large_search, search, "ms"),
         growth("The heap after 5,000 steps on the 50,000 files", large_heap, heaps[0], "MB"),
     ]
@@ -71,9 +72,8 @@ def _search_and_memory(count: int, runs: int) -> tuple[float, float, list[float]
         save_settings(page, {"github-fs-config": repo.config()})
         found, times = start_console(page).evaluate(TIME_SEARCHES, [NEEDLE, 9])
         assert found == MATCHES
-        grep = _git_grep(repo.path) if count <= 5000 else 0  # The larger is compared with the smaller.
         source = RUN.format(replies=_long_job(list(files), count // 10))
-        return median(times), grep, [python(page, source) for _ in range(runs)]
+        return median(times), _git_grep(repo.path), [python(page, source) for _ in range(runs)]
 
 
 def _source_files(count: int) -> dict[str, str]:

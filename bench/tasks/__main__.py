@@ -12,11 +12,9 @@ from bench.real_model import real_model
 from bench.tasks import held_out, tuning
 from bench.tasks.agents import AGENTS, Attempt
 from bench.tasks.goals import Goal, Tree, read_tree
-from tabloop import MemoryStore
-from tabloop.forges.workspace import WorkspaceForge
-from tabloop.fs import FileSystem
 from tabloop.fs.branch import all_read
 from tabloop.models import get_model
+from tests.core.workspace import contents, workspace
 
 
 @dataclass(frozen=True)
@@ -27,11 +25,10 @@ class Result:
 
 
 async def try_goal(agent: str, goal: Goal, before: Tree, settings: dict[str, str], steps: int) -> Result:
-    store, started = MemoryStore(), time.monotonic()
-    fs = FileSystem(WorkspaceForge(store, before), store=store)
+    fs, started = workspace(before), time.monotonic()
     await fs.initialize()
     attempt = await AGENTS[agent](goal.text, fs, settings, steps)
-    after = all_read(await fs.read_many(await fs.paths()))
+    after = all_read(await contents(fs))
     return Result(attempt, goal.fault(attempt.answer, before, after), time.monotonic() - started)
 
 

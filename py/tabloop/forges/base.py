@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -26,6 +26,12 @@ Tree = dict[str, Entry]
 
 Difference = dict[str, tuple[Entry | None, Entry | None]]
 """Each changed path's entry, before and after."""
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders above `path`, nearest first, without the root."""
+    while path := path.rpartition("/")[0]:
+        yield path
 
 
 def blob_sha(data: bytes) -> str:

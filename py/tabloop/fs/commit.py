@@ -5,11 +5,11 @@ import random
 from collections.abc import Mapping
 
 from tabloop.errors import Conflict, ConflictedFile, TabloopError, Transient
-from tabloop.forges.base import EXECUTABLE, FILE, BranchMoved, Commit, Edit, Entry, OnIntent
+from tabloop.forges.base import EXECUTABLE, FILE, BranchMoved, Commit, Edit, Entry, OnIntent, parents
 from tabloop.fs.branch import Branch, Snapshot, all_read
 from tabloop.fs.content import is_binary
 from tabloop.fs.draft import Blob, Staged, same
-from tabloop.fs.paths import parents, under
+from tabloop.fs.paths import under
 from tabloop.hosts import retry
 
 ATTEMPTS = 12

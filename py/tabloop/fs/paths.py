@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from tabloop.errors import Denied, TabloopError
 
@@ -37,12 +37,6 @@ def normalise(path: str) -> str:
             f"{path[:60]}… is too long. A name may have {MAX_NAME_BYTES} bytes and a path {MAX_PATH_BYTES:,}."
         )
     return path
-
-
-def parents(path: str) -> Iterator[str]:
-    """The folders above `path`, nearest first, without the root."""
-    while path := path.rpartition("/")[0]:
-        yield path
 
 
 def under(sorted_paths: Sequence[str], folder: str) -> Sequence[str]:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tabloop.errors import Denied, NotFound, TabloopError
-from tabloop.forges.base import SUBMODULE, SYMLINK, Entry, Tree
+from tabloop.forges.base import SUBMODULE, SYMLINK, Entry, Tree, parents
 from tabloop.fs.branch import Branch, Version
 from tabloop.fs.draft import Draft
-from tabloop.fs.paths import normalise, parents, suggestions, under
+from tabloop.fs.paths import normalise, suggestions, under
 
 MAX_LINKS = 40  # as Linux
 

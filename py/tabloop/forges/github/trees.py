@@ -4,11 +4,10 @@ import asyncio
 from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import PurePosixPath
 
 from tabloop.errors import NotFound, TabloopError
 from tabloop.forges.api import GITHUB_API, Api, Json
-from tabloop.forges.base import SUBMODULE, Edit, Tree, blob_sha
+from tabloop.forges.base import SUBMODULE, Edit, Tree, blob_sha, parents
 from tabloop.forges.batches import batches
 from tabloop.forges.blobs import CONCURRENT_REQUESTS
 from tabloop.forges.refusals import Rejected
@@ -68,8 +67,7 @@ async def write_tree(api: Api, base: str, edits: Sequence[Edit]) -> str:
     additions = [entry for entry in entries if not _is_removal(entry)]
     # One request cannot name a path both as a file and as a folder.
     paths = {edit.path for edit in edits}
-    folders = {PurePosixPath(folder) for folder in {path.rpartition("/")[0] for path in paths}}
-    reshapes = any(str(each) in paths for folder in folders for each in (folder, *folder.parents))
+    reshapes = any(folder in paths for path in paths for folder in parents(path))
     for group in (removals, additions) if reshapes else (additions + removals,):
         for batch in batches(group, _inline_bytes, INLINE_BYTES, ENTRIES_PER_REQUEST):
             base = await _apply(api, base, batch)
