@@ -28,7 +28,7 @@ export class Activity {
   todos = [];
   /** @type {string[]} The models whose quota ended in this run. */
   spent = [];
-  /** When the latest stored event happened, in seconds since 1970. */
+  /** Since when the clock has run on from the totals, which deltas do not move. In seconds since 1970. */
   time = 0;
 
   /** @param {RunEvent} event */

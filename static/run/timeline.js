@@ -62,6 +62,12 @@ export class Timeline {
     fill(this.#draft.element, words(this.#draft, true));
   }
 
+  /** Keeps only the last steps in the page, a working sub-agent's too. False while it is not there yet. */
+  settle() {
+    for (const child of this.#children.values()) child.settle();
+    return this.steps.settle();
+  }
+
   /** Nothing is running: no card may go on spinning. */
   halt() {
     this.#dropDraft();

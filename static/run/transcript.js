@@ -77,9 +77,10 @@ export class Transcript {
   #afterSlice() {
     this.#timeline?.flush();
     // Nothing is taken from under someone who is reading further up.
-    if (!this.#following) return;
-    if (this.#timeline?.steps.settle() === false) this.#slices.push(() => {});
+    if (!this.#following) return false;
+    const unsettled = this.#timeline?.settle() === false;
     this.follow(); // A step that leaves as another comes changes no size, so the observer would miss it.
+    return unsettled;
   }
 
   #scrolled() {

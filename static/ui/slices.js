@@ -15,7 +15,7 @@ export class Slices {
   #frame = 0;
   #afterSlice;
 
-  /** @param {() => void} [afterSlice] */
+  /** @param {() => boolean} [afterSlice] Gives true to be called in the next frame too. */
   constructor(afterSlice) {
     this.#afterSlice = afterSlice;
   }
@@ -36,7 +36,7 @@ export class Slices {
 
   /** One slice a frame also bounds the layout that follows it. */
   #schedule() {
-    if (this.#busy) this.#frame ||= requestAnimationFrame(() => this.#slice());
+    this.#frame ||= requestAnimationFrame(() => this.#slice());
   }
 
   #slice() {
@@ -49,8 +49,8 @@ export class Slices {
       } while (this.#busy && performance.now() - began < allowed());
     } finally {
       this.#frame = 0;
-      this.#schedule();
+      if (this.#busy) this.#schedule();
     }
-    this.#afterSlice?.();
+    if (this.#afterSlice?.()) this.#schedule();
   }
 }

@@ -211,6 +211,18 @@ def test_a_long_run_shows_its_end_and_the_rest_on_request_and_never_hides_a_ques
     assert screen.violations() == []
 
 
+def test_a_sub_agent_that_works_for_long_shows_its_end_too(model_server, app):
+    reads = [action("fs_read", path="README.md", limit=n + 1) for n in range(45)]
+    model_server.script(action("task", goal="Read on"), *reads, Hold(answer("Never.")))
+    screen = open_app(app, model_server)
+    screen.page.evaluate("localStorage['tabloop-preferences'] = '{\"maxSteps\": 50}'")
+    screen.say("Delegate it")
+    delegated = screen.transcript.locator(".timeline .timeline")
+    expect(delegated).to_contain_text("Step 45 ")
+    expect(screen.button("Show earlier steps", delegated)).to_be_visible()
+    expect(delegated.locator(".steps > .items > *")).to_have_count(40)
+
+
 def test_a_fresh_profile_finds_the_note_that_an_earlier_run_saved(github, model_server, app, new_profile):
     repo = github.create_repo({"README.md": "# Notes\n"})
     note = action("fs_write", path="notes/boat.md", content="The boat is moored at berth 14.\n")
