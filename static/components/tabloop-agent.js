@@ -79,11 +79,7 @@ export class TabloopAgent extends Component {
     this.listen(window, "focus", () => this.#run?.session.look());
     // A page without a list of past runs has no other way back to a question or to uncommitted changes.
     if (this.hasAttribute("data-listed")) return;
-    this.listen(this, "run-changed", ({ detail }) => {
-      const { session } = this;
-      const unfinished = session?.activity.start && (session.phase !== "done" || detail.changed > 0);
-      setUnfinishedRun(unfinished ? session.agent.id : undefined);
-    });
+    this.listen(this, "run-changed", () => setUnfinishedRun(this.#unfinishedId));
     const id = unfinishedRun();
     if (id && !this.#run) this.showRun(id).then(() => this.#run ?? setUnfinishedRun(undefined));
   }
@@ -91,6 +87,15 @@ export class TabloopAgent extends Component {
   /** The run on screen. */
   get session() {
     return this.#run?.session;
+  }
+
+  /** The id of the run on screen, unless it is known that no work is left in it. */
+  get #unfinishedId() {
+    const { session, review } = this.#run ?? {};
+    const mayHaveChanges = review && (!review.upToDate || review.changes.length > 0);
+    return session?.activity.start && (session.phase !== "done" || mayHaveChanges)
+      ? session.agent.id
+      : undefined;
   }
 
   /** @param {string} [id] A stored run, which is shown and never started. Left out, the screen for a new one. */
@@ -239,7 +244,7 @@ export class TabloopAgent extends Component {
       each?.phase,
       !each?.activity.start,
     ]);
-    const state = [phases, changed].join();
+    const state = [phases, changed, this.#unfinishedId].join();
     if (this.#announced && state !== this.#announced) this.emit("run-changed", { changed });
     this.#announced = state;
   }

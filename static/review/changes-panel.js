@@ -20,6 +20,8 @@ const REST_MILLISECONDS = 300;
 export class ChangesPanel extends EventTarget {
   /** @type {Change[]} */
   changes = [];
+  /** False while `changes` may be behind the run. */
+  upToDate = true;
   #title = h("div", { class: "row grow" });
   #header = h(
     "div",
@@ -79,6 +81,7 @@ export class ChangesPanel extends EventTarget {
     if (this.#state === "failed") fill(this.#problem);
     const busy = this.#state === "loading" || this.#state === "stale";
     this.#state = busy ? "stale" : "loading";
+    this.upToDate = false;
     if (busy) return;
     try {
       await this.#load();
@@ -100,6 +103,7 @@ export class ChangesPanel extends EventTarget {
       this.#form.show(await this.#agent[HANDLE].call("review.target"), this.#session.activity.start?.place);
     }
     this.changes = changes;
+    this.upToDate = this.#state !== "stale";
     this.#draw();
     this.dispatchEvent(new Event("change"));
   }

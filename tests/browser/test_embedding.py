@@ -43,6 +43,15 @@ PAGE = """<!doctype html><html lang="en"><title>Weather</title><link rel="icon" 
 <script type="module" src="tabloop/static/components/tabloop-agent.js"></script>
 <main><h1>Weather</h1><tabloop-agent tools="tools.py" goal="How is the weather?"></tabloop-agent></main>"""
 
+RECORD_REMEMBERED = """{
+    const {setItem} = Storage.prototype;
+    window.remembered = [];
+    Storage.prototype.setItem = function (key, text) {
+        if (key === "tabloop-preferences") remembered.push(JSON.parse(text).unfinished);
+        setItem.call(this, key, text);
+    };
+}"""
+
 
 def write_wheel(folder):
     with zipfile.ZipFile(folder / "shouting-1.0-py3-none-any.whl", "w") as wheel:
@@ -52,6 +61,22 @@ def write_wheel(folder):
         )
         wheel.writestr("shouting-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr("shouting-1.0.dist-info/RECORD", "")
+
+
+def test_a_page_remembers_its_run_for_as_long_as_changes_wait_in_it(app, model_server):
+    model_server.script(action("fs_write", path="note.md", content="Hello"), answer("Written."))
+    screen = open_app(app, model_server, path="examples/index.html")
+    page = screen.page
+    screen.finish("Write a note", "Written.")
+    expect(screen.button("Review 1 file")).to_be_visible()
+
+    page.add_init_script(RECORD_REMEMBERED)
+    page.reload()
+    screen.press("Review 1 file")
+    assert page.evaluate("remembered") == []  # Or a second reload could have come while it was forgotten.
+    screen.press("Commit")
+    page.wait_for_function("() => remembered.length > 0")
+    assert page.evaluate("remembered") == [{}]
 
 
 def test_the_example_page_offers_its_tool(app, model_server):
