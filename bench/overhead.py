@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from statistics import median
 
 from bench import loops
 from bench.boot import local_app, profile, run_bare
@@ -45,7 +46,9 @@ def loop_in_the_tab() -> list[Row]:
 
 
 def _rows(host: str, measure: Callable[[str, int, int], float]) -> list[Row]:
-    short, ours, long = (measure("tabloop", *size) for size in ((25, 31), (250, 15), (2500, 5)))
+    # The sizes take turns, since a shared machine's speed drifts by more than they differ.
+    turns = [[measure("tabloop", *size) for size in ((25, 7), (250, 3), (2500, 1))] for _ in range(9)]
+    short, ours, long = map(median, zip(*turns, strict=True))
     what = f"Loop overhead per step at 250 steps, {host}"
     return [
         at_most(f"{what} (smolagents)", ours, measure("smolagents", 250, 5), "µs", 0.25),

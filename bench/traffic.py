@@ -16,6 +16,10 @@ from tests.support import source_package
 
 PROJECT = ("pytest", "9.2.0")
 LATENCY_SECONDS = 0.05
+ROUNDS = 5
+
+Cost = tuple[int, float]
+"""Requests, and seconds of our own process's main thread, which leaves out the stand-in's."""
 
 
 def request_counts() -> list[Row]:
@@ -33,32 +37,39 @@ def request_counts() -> list[Row]:
     ]
 
 
-async def _count(github: GitHub, size: int, changed: int) -> list[tuple[int, float]]:
-    """Requests, and seconds of our own process's main thread, which leaves out the stand-in's."""
+async def _count(github: GitHub, size: int, changed: int) -> list[Cost]:
     files = {f"package{n % 50}/module{n}.py": f"value = {n}\n" for n in range(size)}
-    repo, store, costs = github.create_repo(files, f"owner/size{size}"), MemoryStore(), []
+    repo = github.create_repo(files, f"owner/size{size}")
 
-    async def cost_of(work: Awaitable[Any]) -> Any:
+    async def cost_of(work: Awaitable[None]) -> Cost:
         gc.collect()  # Or one side pays for sweeping up after the stand-in, which shares this process.
         before, began = len(github.requests), time.thread_time()
-        result = await work
-        costs.append((len(github.requests) - before, time.thread_time() - began))
-        return result
+        await work
+        return len(github.requests) - before, time.thread_time() - began
 
-    async def commit(number: int) -> None:
+    async def search(fs: GitHubFileSystem) -> None:
+        assert len(await fs.search_code("value")) == size
+
+    async def commit(fs: GitHubFileSystem, number: int) -> None:
         async with fs.transaction("Change many"):
             for path in list(files)[:changed]:
                 await fs.write_file(path, f"changed = {path!r}, {number}\n")
 
-    for pushed in (0, 0, 10):
-        if pushed:
-            repo.push({path: f"value = {path!r}\n" for path in list(files)[:pushed]})
-        fs = GitHubFileSystem(repo.config(), store=store)
-        assert len(await cost_of(fs.search_code("value"))) == size
-    for number in range(5):
-        await cost_of(commit(number))
-    requests, seconds = zip(*costs[3:], strict=True)
-    return [*costs[:3], (max(requests), median(seconds))]
+    # Several times, or the smaller size alone would pay for the imports and flatter the growth.
+    cold = []
+    for _ in range(ROUNDS):
+        store = MemoryStore()
+        cold.append(await cost_of(search(GitHubFileSystem(repo.config(), store=store))))
+    again = await cost_of(search(GitHubFileSystem(repo.config(), store=store)))
+    repo.push({path: f"value = {path!r}\n" for path in list(files)[:10]})
+    pushed = await cost_of(search(fs := GitHubFileSystem(repo.config(), store=store)))
+    commits = [await cost_of(commit(fs, number)) for number in range(ROUNDS)]
+    return [_typical(cold), again, pushed, _typical(commits)]
+
+
+def _typical(costs: list[Cost]) -> Cost:
+    requests, seconds = zip(*costs, strict=True)
+    return max(requests), median(seconds)
 
 
 def reading_every_file() -> list[Row]:
