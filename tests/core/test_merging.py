@@ -1,10 +1,12 @@
 """Nobody's work is overwritten: a write merges with the version that was read, or is a Conflict."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 
-from tabloop.errors import Conflict, ConflictedFile, NotFound
+from tabloop.errors import Conflict, ConflictedFile, Denied, NotFound
+from tabloop.forges.base import SYMLINK, Edit
 from tabloop.hosts.store import MemoryStore
 from tests.core.workspace import contents, workspace
 
@@ -31,6 +33,20 @@ async def test_changes_to_different_lines_merge(refresh):
     await ours.write_file("a", shout("one", "two"))  # an editor saving again, without reloading
     assert await contents(ours) == {"a": shout("one", "two", "five").encode()}
     assert (await ours.entries())["a"].mode == "100755"
+
+
+@pytest.mark.parametrize("target", [b"b", b"missing", b"../outside"])
+async def test_a_file_that_became_a_link_can_be_deleted_once_it_is_read_again(target):
+    ours, theirs = two_tabs({"a": "1", "b": "2"})
+    await ours.read_file("a")
+    link = Edit("a", target, SYMLINK, (await theirs.entries())["a"])
+    await theirs.forge.commit("main", theirs.head, [link], "Link it", lambda _: asyncio.sleep(0))
+    with pytest.raises(Conflict):
+        await ours.delete_file("a")
+    with suppress(NotFound, Denied):
+        await ours.read_file("a")
+    await ours.delete_file("a")
+    assert await contents(ours) == {"b": b"2"}
 
 
 @pytest.mark.parametrize("read_first", [False, True])

@@ -160,6 +160,9 @@ class Machine(RuleBasedStateMachine):
         for path, (mode, content) in pushed.items():
             if mode != SYMLINK:
                 assert (await self.fs.read_file(path)).data == content
+            else:
+                with suppress(TabloopError):  # Most of these links lead nowhere.
+                    await self.fs.read_file(path)
 
     @invariant()
     def agrees_with_git(self):

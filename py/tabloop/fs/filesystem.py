@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, TypeVar
 
 from tabloop.errors import NotFound, TabloopError
-from tabloop.forges.base import BranchMoved, Commit, Forge, OnIntent, Repository, Tree
+from tabloop.forges.base import SUBMODULE, SYMLINK, BranchMoved, Commit, Forge, OnIntent, Repository, Tree
 from tabloop.fs import writes
 from tabloop.fs.branch import Branch
 from tabloop.fs.cache import Cache
@@ -87,13 +87,16 @@ class FileSystem:
 
     async def read_file(self, path: str) -> File:
         async def read(view: View) -> File:
-            real = await view.follow(normalise(path))
+            named = normalise(path)
+            if (found := view.entry(named)) and found.mode in (SYMLINK, SUBMODULE):
+                view.note_read(named)  # or a conflict over what replaced a file could never be cured
+            real = await view.follow(named)
             if view.entry(real) is None:
                 view.note_read(real)
             entry, data = view.file(real), await view.read(real)
             refuse_lfs(real, data)
             view.note_read(real)
-            return File(normalise(path), data, entry.sha, len(data))
+            return File(named, data, entry.sha, len(data))
 
         return await self._look(read)
 
