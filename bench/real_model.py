@@ -1,4 +1,4 @@
-"""A small real model, served on loopback: `python -m bench.real_model [--port N] [--threads N]`.
+"""A small real model, served on loopback: `python -m bench.real_model`.
 
 The first use downloads 3.4 GB and compiles for a few minutes; what it makes is kept in .cache/.
 It needs Linux, micromamba, CMake and a C++ compiler.
@@ -30,7 +30,9 @@ KERNELS = ("llama-cpp-python", "0.3.23")
 
 
 @contextmanager
-def real_model(port: int | None = None, threads: int | None = None) -> Iterator[dict[str, str]]:
+def real_model(
+    port: int | None = None, threads: int | None = None, reply_tokens: int = REPLY_TOKENS
+) -> Iterator[dict[str, str]]:
     """Serve the model to any origin, and yield its `{model, base_url, protocol}`."""
     port = port or free_port()
     programs = conda_bin(SERVER)
@@ -39,7 +41,7 @@ def real_model(port: int | None = None, threads: int | None = None) -> Iterator[
     command += ["--host", "127.0.0.1", "--port", port, "--offline", "--jinja", "--ctx-size", CONTEXT_TOKENS]
     # Reading the prompt is most of the work. With one slot, each request goes on from the one before.
     command += ["--parallel", 1, "--threads", threads or os.cpu_count(), "--flash-attn", "off"]
-    command += ["--temp", 0, "--n-predict", REPLY_TOKENS]
+    command += ["--temp", 0, "--n-predict", reply_tokens]
     # A small model often repeats a whole reply, and checking a guess at that is faster than writing it.
     command += ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-m", 16]
     with (
@@ -87,9 +89,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=9931)
     parser.add_argument("--threads", type=int, help="default: one for each core")
+    parser.add_argument("--reply-tokens", type=int, default=REPLY_TOKENS, help="default: %(default)s")
     arguments = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), real_model(arguments.port, arguments.threads) as served:
+    with suppress(KeyboardInterrupt), real_model(**vars(arguments)) as served:
         print("Serving until Ctrl-C. Use it with:")
         print("--model {model} --base-url {base_url} --protocol {protocol}".format(**served), flush=True)
         signal.pause()

@@ -48,7 +48,9 @@ async def tabloop(goal: str, fs: FileSystem, settings: dict[str, str], steps: in
     return attempt
 
 
-async def smolagents(goal: str, fs: FileSystem, settings: dict[str, str], steps: int, kind: str) -> Attempt:
+async def smolagents(
+    goal: str, fs: FileSystem, settings: dict[str, str], steps: int, kind: str, **options: str
+) -> Attempt:
     library, attempt = import_peer("smolagents"), Attempt()
 
     class CountedModel(library.OpenAIModel):
@@ -64,7 +66,8 @@ async def smolagents(goal: str, fs: FileSystem, settings: dict[str, str], steps:
     # It reaches every provider through that provider's Chat Completions endpoint.
     address = settings["base_url"] + ("/openai" if provider.startswith("gemini") else "")
     tools = [as_smolagents_tool(library, tool) for tool in file_tools(fs)]
-    agent = getattr(library, kind)(tools, CountedModel(model_id, address, key or "none"), verbosity_level=-1)
+    model = CountedModel(model_id, address, key or "none")
+    agent = getattr(library, kind)(tools, model, verbosity_level=-1, **options)
     # Out of steps, it would send one request more than tabloop gets.
     agent.provide_final_answer = lambda *_: library.ChatMessage("assistant", "Error: Out of steps")
     try:
@@ -103,5 +106,6 @@ def as_smolagents_tool(library: Any, tool: Tool) -> Any:
 AGENTS: dict[str, Callable[..., Any]] = {
     "tabloop": tabloop,
     "smolagents": partial(smolagents, kind="CodeAgent"),
+    "smolagents-markdown": partial(smolagents, kind="CodeAgent", code_block_tags="markdown"),
     "smolagents-json": partial(smolagents, kind="ToolCallingAgent"),
 }

@@ -6,9 +6,12 @@ import pytest
 
 from bench.tasks import held_out
 from bench.tasks.__main__ import main
+from bench.tasks.agents import AGENTS
 from bench.tasks.goals import read_tree
 from bench.tasks.tuning import goals, project
 from tests.standins.model import action, answer
+
+CODE_BLOCKS = {"smolagents": "<code>{}</code>", "smolagents-markdown": "```python\n{}\n```"}
 
 
 @pytest.fixture(scope="module")
@@ -28,13 +31,17 @@ def test_no_goal_is_met_by_doing_nothing_or_by_harming_another_file(source, goal
         assert not goal.answer or goal.fault("\n".join(tree), tree, tree)
 
 
-@pytest.mark.parametrize("agent", ["tabloop", "smolagents-json"] if os.environ.get("LONG") else ["tabloop"])
+@pytest.mark.parametrize("agent", AGENTS if os.environ.get("LONG") else ["tabloop"])
 def test_the_report_counts_what_the_server_saw(model_server, tree, capsys, monkeypatch, agent):
     def respond(request):
         goal = next(goal for goal in goals(tree) if goal.text in request.text)
-        if request.turn == 0 and goal.kind == "delete":
+        deleting, text = request.turn == 0 and goal.kind == "delete", goal.answer or "Done."
+        if block := CODE_BLOCKS.get(agent):
+            assert "def fs_delete(" in request.text
+            calls = [f"fs_delete(path={path!r})" for path in goal.changes]
+            return block.format("\n".join(calls) if deleting else f"final_answer({text!r})")
+        if deleting:
             return "".join(action("fs_delete", path=path) for path in goal.changes)
-        text = goal.answer or "Done."
         return action("final_answer", answer=text) if "final_answer" in request.tools else answer(text)
 
     model_server.respond = respond
