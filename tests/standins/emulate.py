@@ -12,9 +12,10 @@ import httpx2
 
 from tests.support import free_port, node24_env, npm_modules, running
 
-TOKEN = "emulated_token_of_owner"
+# It allows a token 5,000 requests an hour, which a long test would use up.
+TOKENS = [f"emulated_token_{number}" for number in range(50)]
 SEED = {
-    "tokens": {TOKEN: {"login": "owner", "scopes": ["repo", "user"]}},
+    "tokens": {token: {"login": "owner", "scopes": ["repo", "user"]} for token in TOKENS},
     "github": {"users": [{"login": "owner", "email": "owner@example.test"}]},
 }
 
@@ -44,11 +45,15 @@ def start_emulate():
 class Emulate:
     def __init__(self, url):
         self.url = url
-        self._numbers = itertools.count(1)
+        self._numbers, self._tokens = itertools.count(1), itertools.cycle(TOKENS)
 
     def api(self, method, path, json=None):
         reply = httpx2.request(
-            method, self.url + path, json=json, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=60
+            method,
+            self.url + path,
+            json=json,
+            headers={"Authorization": f"Bearer {next(self._tokens)}"},
+            timeout=60,
         )
         assert reply.is_success, f"{method} {path}: {reply.status_code} {reply.text}"
         return reply.json() if reply.content else None
@@ -60,4 +65,4 @@ class Emulate:
         for path, text in (files or {}).items():
             fields = {"message": f"Add {path}", "content": b64encode(text.encode()).decode()}
             self.api("PUT", f"/repos/owner/{name}/contents/{path}", fields)
-        return {"owner": "owner", "repo": name, "auth": TOKEN, "api_url": self.url}
+        return {"owner": "owner", "repo": name, "auth": next(self._tokens), "api_url": self.url}
