@@ -20,8 +20,10 @@ WRITE = """(name) => {
 
 def test_every_change_ends_in_the_history_or_in_a_reported_conflict(app, github):
     def push_at_the_last_moment(request):
-        if request.method == "PATCH" and not pushes:
-            pushes.append(repo.push({"shared.txt": repo.files()["shared.txt"].replace(b"line 19", b"git")}))
+        with github.lock:  # Both tabs can arrive at once.
+            if request.method == "PATCH" and not pushes:
+                changed = repo.files()["shared.txt"].replace(b"line 19", b"git")
+                pushes.append(repo.push({"shared.txt": changed}))
 
     repo, pushes = github.create_repo({"shared.txt": "".join(LINES), "contested.txt": "nobody"}), []
     tabs = {"one": app.console(settings={"github-fs-config": repo.config()}), "two": app.console()}
