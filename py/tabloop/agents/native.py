@@ -9,10 +9,10 @@ from tabloop.agents import config as saved
 from tabloop.agents import sessions
 from tabloop.agents.base import AgentEvent, AgentEventType, committed, default_message
 from tabloop.agents.prompted import PromptedAgent, Session
+from tabloop.agents.runs import open_run
 from tabloop.errors import TabloopError
 from tabloop.fs import GitHubFileSystem, open_file_system
 from tabloop.hosts import IN_BROWSER, current_host
-from tabloop.loop.agent import AgentLoop
 from tabloop.loop.github import AgentLoopGitHub
 from tabloop.models import get_model
 from tabloop.models.base import Model
@@ -95,10 +95,8 @@ class TabloopAgent(PromptedAgent):
             "max_cost": self.config.get("max_cost"),
         }
         options |= {name: self.config[name] for name in _PASSED_ON if name in self.config}
-        if session.id != self.config.get("resume"):
-            return AgentLoopGitHub(session.prompt, tools, id=session.id, **options)._for_issue()
-        resumed: AgentLoopGitHub = await AgentLoop.resume(session.id, tools, **options)
-        return resumed._for_issue()
+        goal = None if session.id == self.config.get("resume") else session.prompt
+        return await open_run(session.id, tools, goal=goal, **options)
 
     def _could_run(self, tool: Tool) -> bool:
         """A tool that is sure to be denied would only waste steps."""

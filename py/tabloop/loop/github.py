@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Any, Self, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from tabloop.errors import Busy, TabloopError
 from tabloop.forges.base import Commit
@@ -124,10 +124,6 @@ class AgentLoopGitHub(AgentLoop):
         async with self._changing("edited") as stage:
             with self.fs._staging(stage):
                 yield self.fs
-
-    def _for_issue(self) -> Self:
-        self._committer.for_issue = True
-        return self
 
     def _proposal(self, branch: str, wording: dict[str, Any] | None) -> dict[str, Any]:
         if self.status in ("running", "waiting") and self._active_drive():

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any
 
+from tabloop.agents.runs import open_run
 from tabloop.agents.workflow.project import Project
 from tabloop.errors import Conflict, NotFound, TabloopError
 from tabloop.forges.base import Commit, Entry, Forge
@@ -11,7 +12,6 @@ from tabloop.fs import FileSystem
 from tabloop.fs.diff import change
 from tabloop.fs.draft import Blob
 from tabloop.hosts import current_host
-from tabloop.loop.agent import AgentLoop
 from tabloop.loop.github import AgentLoopGitHub
 from tabloop.loop.log import RunLog
 
@@ -160,8 +160,7 @@ class Staged(Place):
         """Read from the store each time, because a person may be editing it from elsewhere."""
         if self.session_id:
             with suppress(NotFound):  # never begun, or deleted
-                run: AgentLoopGitHub = await AgentLoop.resume(self.session_id, fs=self._fs)
-                return run._for_issue()
+                return await open_run(self.session_id, fs=self._fs)
         return None
 
 
