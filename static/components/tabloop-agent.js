@@ -35,6 +35,8 @@ export class TabloopAgent extends Component {
   #opening;
   #placeholder = h("p", { class: "empty opening" }, "Opening the run…");
   #announced = "";
+  /** @type {string | undefined} */
+  #rememberedId;
   #redraw = 0;
   #problem = h("div");
   #loading = new Loading();
@@ -77,25 +79,14 @@ export class TabloopAgent extends Component {
     this.#loading.follow(this);
     this.listen(settings, "change", () => this.#settingsChanged());
     this.listen(window, "focus", () => this.#run?.session.look());
-    // A page without a list of past runs has no other way back to a question or to uncommitted changes.
-    if (this.hasAttribute("data-listed")) return;
-    this.listen(this, "run-changed", () => setUnfinishedRun(this.#unfinishedId));
-    const id = unfinishedRun();
-    if (id && !this.#run) this.showRun(id).then(() => this.#run ?? setUnfinishedRun(undefined));
+    if (this.#run || this.hasAttribute("data-listed")) return;
+    this.#rememberedId = unfinishedRun();
+    if (this.#rememberedId) this.showRun(this.#rememberedId);
   }
 
   /** The run on screen. */
   get session() {
     return this.#run?.session;
-  }
-
-  /** The id of the run on screen, unless it is known that no work is left in it. */
-  get #unfinishedId() {
-    const { session, review } = this.#run ?? {};
-    const mayHaveChanges = review && (!review.upToDate || review.changes.length > 0);
-    return session?.activity.start && (session.phase !== "done" || mayHaveChanges)
-      ? session.agent.id
-      : undefined;
   }
 
   /** @param {string} [id] A stored run, which is shown and never started. Left out, the screen for a new one. */
@@ -239,14 +230,26 @@ export class TabloopAgent extends Component {
     if (!session) this.#composer.mode = this.#opening ? "idle" : "goal";
     else this.#composer.mode = session.forIssue ? "issue" : session.driving ? "running" : "idle";
     if (this.#opening) return;
+    if (!this.hasAttribute("data-listed")) this.#rememberUnfinished();
     const phases = [session, ...(this.#runs?.driven ?? [])].map((each) => [
       each?.agent.id,
       each?.phase,
       !each?.activity.start,
     ]);
-    const state = [phases, changed, this.#unfinishedId].join();
+    const state = [phases, changed].join();
     if (this.#announced && state !== this.#announced) this.emit("run-changed", { changed });
     this.#announced = state;
+  }
+
+  /** A page without a list of past runs has no other way back to a question or to uncommitted changes. */
+  #rememberUnfinished() {
+    const { session, review } = this.#run ?? {};
+    const mayHaveChanges = review && (!review.upToDate || review.changes.length > 0);
+    const workIsLeft = session?.activity.start && (session.phase !== "done" || mayHaveChanges);
+    const id = workIsLeft ? session.agent.id : undefined;
+    // Only on a change, or two tabs of one page would keep overwriting each other.
+    if (id !== this.#rememberedId) setUnfinishedRun(id);
+    this.#rememberedId = id;
   }
 
   #settingsChanged() {
