@@ -20,8 +20,6 @@ const REST_MILLISECONDS = 300;
 export class ChangesPanel extends EventTarget {
   /** @type {Change[]} */
   changes = [];
-  /** False while `changes` may be behind the run. */
-  upToDate = true;
   #title = h("div", { class: "row grow" });
   #header = h(
     "div",
@@ -37,7 +35,9 @@ export class ChangesPanel extends EventTarget {
   #problem = h("div", { class: "panel-problem stack" });
   #form = new CommitForm((message, branch) => this.#commit(message, branch));
   #empty = noChanges();
-  /** @type {"idle" | "loading" | "stale" | "failed"} */
+  /** Stale: the run moved on during a reading or the rest after it.
+   * @type {"idle" | "loading" | "resting" | "stale" | "failed"}
+   */
   #state = "idle";
   #session;
   #agent;
@@ -66,6 +66,11 @@ export class ChangesPanel extends EventTarget {
     if (agent.log.length > 0) this.#refresh();
   }
 
+  /** False while `changes` may be behind the run. */
+  get upToDate() {
+    return this.#state === "idle" || this.#state === "resting";
+  }
+
   /** @param {{path: string, data: Uint8Array}[]} files */
   write(files) {
     return this.#agent[HANDLE].call("review.write", { files });
@@ -79,9 +84,8 @@ export class ChangesPanel extends EventTarget {
   /** However often it is called, one request is in flight, and the last one sees the latest state. */
   async #refresh() {
     if (this.#state === "failed") fill(this.#problem);
-    const busy = this.#state === "loading" || this.#state === "stale";
+    const busy = this.#state !== "idle" && this.#state !== "failed";
     this.#state = busy ? "stale" : "loading";
-    this.upToDate = false;
     if (busy) return;
     try {
       await this.#load();
@@ -103,7 +107,7 @@ export class ChangesPanel extends EventTarget {
       this.#form.show(await this.#agent[HANDLE].call("review.target"), this.#session.activity.start?.place);
     }
     this.changes = changes;
-    this.upToDate = this.#state !== "stale";
+    if (this.#state === "loading") this.#state = "resting";
     this.#draw();
     this.dispatchEvent(new Event("change"));
   }
