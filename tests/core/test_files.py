@@ -3,24 +3,17 @@
 import pytest
 
 from tabloop.errors import Denied, NotFound, TabloopError
-from tabloop.forges.base import EXECUTABLE, FILE, SYMLINK, Edit, blob_sha
+from tabloop.forges.base import EXECUTABLE, FILE, blob_sha
 from tabloop.fs import content, search
 from tabloop.hosts.store import MemoryStore
-from tests.core.workspace import contents, workspace
+from tests.core.workspace import commit_links, contents, workspace
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'4d' * 32}\nsize 12345678\n"
 
 
 async def with_links(files, links):
     fs = workspace(files)
-    await fs.initialize()
-
-    async def ignore(intent):
-        pass
-
-    edits = [Edit(path, target.encode(), SYMLINK, None) for path, target in links.items()]
-    await fs.forge.commit("main", fs.head, edits, "Add links", ignore)
-    await fs.refresh()
+    await commit_links(fs, links)
     return fs
 
 

@@ -6,9 +6,8 @@ from contextlib import suppress
 import pytest
 
 from tabloop.errors import Conflict, ConflictedFile, Denied, NotFound
-from tabloop.forges.base import SYMLINK, Edit
 from tabloop.hosts.store import MemoryStore
-from tests.core.workspace import contents, workspace
+from tests.core.workspace import commit_links, contents, workspace
 
 TEXT = "one\ntwo\nthree\nfour\nfive\n"
 
@@ -35,12 +34,11 @@ async def test_changes_to_different_lines_merge(refresh):
     assert (await ours.entries())["a"].mode == "100755"
 
 
-@pytest.mark.parametrize("target", [b"b", b"missing", b"../outside"])
+@pytest.mark.parametrize("target", ["b", "missing", "../outside"])
 async def test_a_file_that_became_a_link_can_be_deleted_once_it_is_read_again(target):
     ours, theirs = two_tabs({"a": "1", "b": "2"})
     await ours.read_file("a")
-    link = Edit("a", target, SYMLINK, (await theirs.entries())["a"])
-    await theirs.forge.commit("main", theirs.head, [link], "Link it", lambda _: asyncio.sleep(0))
+    await commit_links(theirs, {"a": target})
     with pytest.raises(Conflict):
         await ours.delete_file("a")
     with suppress(NotFound, Denied):
