@@ -2,11 +2,15 @@
 
 import os
 import pty
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
 
 TABLOOP = (sys.executable, "-m", "tabloop")
+
+# A shell's background job ignores Ctrl-C, and its children would too. A handler is not handed down.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @contextmanager
