@@ -11,6 +11,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 from bench.report import Row, under
 from tests.chromium import launch_options, python, save_settings, served_app, start_console
 from tests.standins.github import GitHub
+from tests.standins.github.bare import BareRepo
 
 LONG_TASK_MS = 50
 PATIENCE_MS = 1_800_000
@@ -80,11 +81,21 @@ def _long_run(page: Page, url: str, steps: int) -> tuple[float, float]:
 def _huge_folder(page: Page, url: str, count: int) -> float:
     with GitHub() as github:
         github.largest_tree = count
-        repo = github.create_repo({f"file{n}.txt": "" for n in range(count)})
+        repo = github.create_repo()
+        _commit_empty_files(repo, count)
         page.goto(url + "blank.html")
         save_settings(page, {"github-fs-config": repo.config()})
         start_console(page)
         return _longest_task(page, lambda: page.evaluate(ADD_EXPLORER), FOLDER_IS_SHOWN)
+
+
+def _commit_empty_files(repo: BareRepo, count: int) -> None:
+    """Not by `push`: fast-import searches the whole folder for each file that it adds."""
+    blob = repo.git_bytes("hash-object", "-w", "--stdin", input=b"").strip()
+    listing = b"".join(b"100644 blob %s\tfile%d.txt\n" % (blob, n) for n in range(count))
+    tree = repo.git_bytes("mktree", input=listing).decode().strip()
+    author = ("-c", "user.name=owner", "-c", "user.email=owner@example.test")
+    repo.git("update-ref", "refs/heads/main", repo.git(*author, "commit-tree", tree, "-m", "First commit"))
 
 
 def _longest_task(page: Page, begin: Callable[[], object], done: str) -> float:
