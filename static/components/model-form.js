@@ -95,7 +95,9 @@ export class ModelForm extends Component {
 
   async #load() {
     if (this.#providers.length > 0) return;
-    this.#providers = await call("setup.providers");
+    const providers = await call("setup.providers");
+    if (this.#providers.length > 0) return; // A key that was typed meanwhile asked too.
+    this.#providers = providers;
     fill(this.#provider, ...this.#providers.map(({ id, label }) => h("option", { value: id }, label)));
     this.#provider.disabled = false;
     this.#showSaved();
@@ -110,9 +112,13 @@ export class ModelForm extends Component {
     if (saved) {
       const [provider, ...name] = String(saved.model).split(":");
       this.#provider.value = provider;
-      this.#model.input.value = name.join(":");
-      this.#baseUrl.value = saved.base_url ?? "";
-      this.#protocol.value = saved.protocol ?? "";
+      // The fields take typing before Python is up to list the providers.
+      const show = (/** @type {{value: string}} */ control, value = "") => {
+        if (!(first && control.value)) control.value = value;
+      };
+      show(this.#model.input, name.join(":"));
+      show(this.#baseUrl, saved.base_url);
+      show(this.#protocol, saved.protocol);
     } else if (!first) {
       this.#choose(this.#providers[0].id);
       this.#outcome.show(null);

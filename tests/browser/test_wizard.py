@@ -135,6 +135,22 @@ def test_the_wizard_works_with_gitea_and_without_a_token(app, gitea):
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE[0]
 
 
+def test_what_is_typed_into_the_model_form_before_python_is_up_stays(app, model_server):
+    held = []
+    app.context.route("**/py/sources.json", lambda route: held.append(route))
+    screen = open_app(app, model_server)
+    screen.press("Settings")
+    screen.dialog.get_by_role("combobox", name="Model").fill("other-model")
+    screen.dialog.get_by_label("API key").fill(KEY)
+    while not held:
+        screen.page.wait_for_timeout(10)
+    held[0].continue_()
+    expect(field(screen.dialog, "Base URL")).to_have_value(f"{model_server.url}/v1")
+    screen.press("Save model")
+    expect(screen.dialog).to_contain_text("Saved")
+    assert saved(screen.page, "tabloop-model")["model"] == "openai-chat:other-model"
+
+
 def test_a_test_tells_a_bad_key_from_a_blocked_request_and_saved_keys_stay_with_their_servers(
     app, github, model_server
 ):
