@@ -139,6 +139,7 @@ async def test_a_lost_reply_is_an_unknown_outcome_and_is_not_repeated():
 
 async def test_a_call_that_takes_too_long_is_cancelled(monkeypatch):
     monkeypatch.setattr(tools, "CALL_SECONDS", 0.5)
+    monkeypatch.setattr(session, "CANCEL_SECONDS", 60)
     over = threading.Event()
     with older(tools_call=lambda request: over.wait(60)) as server:
         [result] = (await play({"s": {"url": server.url}}, [["mcp__s__t", {}]]))["results"]
@@ -181,19 +182,19 @@ async def test_a_server_that_cannot_be_used_is_named_with_the_cure(answers, cure
 
 
 async def test_the_run_goes_on_without_servers_that_are_down_or_slow(monkeypatch):
-    monkeypatch.setattr(toolboxes, "CONNECT_SECONDS", 2)
+    broken = {
+        "down": {"url": f"http://127.0.0.1:{free_port()}"},
+        "absent": {"command": "no-such-program-here"},
+        "crashes": {"command": sys.executable, "args": ["-c", "exit('no licence')"]},
+    }
+    notices = (await play(broken))["notices"]
+    monkeypatch.setattr(toolboxes, "CONNECT_SECONDS", 0.5)
     over = threading.Event()
     with older(initialize=lambda request: over.wait(60)) as slow:
-        servers = {
-            "down": {"url": f"http://127.0.0.1:{free_port()}"},
-            "slow": {"url": slow.url},
-            "absent": {"command": "no-such-program-here"},
-            "crashes": {"command": sys.executable, "args": ["-c", "exit('no licence')"]},
-        }
-        run = await play(servers)
+        notices += (await play({"slow": {"url": slow.url}}))["notices"]
         over.set()
-    causes = ["Check the address", "within 2 seconds", "Install it", "saying: no licence"]
-    for name, cause, notice in zip(servers, causes, run["notices"], strict=True):
+    causes = ["Check the address", "Install it", "saying: no licence", "within 0.5 seconds"]
+    for name, cause, notice in zip([*broken, "slow"], causes, notices, strict=True):
         assert f"MCP server {name}." in notice and cause in notice
 
 
@@ -214,7 +215,7 @@ async def test_header_values_go_to_their_own_origin_and_are_never_shown():
 
 
 OLD_PROGRAM = """
-import json, sys
+import json, sys, time
 for line in sys.stdin:
     message = json.loads(line)
     if message["method"] == "server/discover":
@@ -227,7 +228,7 @@ for line in sys.stdin:
 """
 
 
-@pytest.mark.parametrize("on_probe", ["continue", "sys.exit()"])
+@pytest.mark.parametrize("on_probe", ["continue", "sys.exit()", "time.sleep(1); sys.exit()"])
 async def test_an_old_program_is_reached_whatever_the_probe_does_to_it_and_restarted(on_probe, monkeypatch):
     monkeypatch.setattr(session, "PROBE_SECONDS", 0.3)
     server = {"command": sys.executable, "args": ["-c", OLD_PROGRAM.format(on_probe=on_probe)]}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Protocol
 
-from tabloop.errors import Denied, TabloopError
+from tabloop.errors import Denied, TabloopError, Unreachable
 from tabloop.hosts.secrets import redact
 from tabloop.tools.mcp.forms import answer_form
 
@@ -17,6 +17,7 @@ Receiver = Callable[[Any], None]
 STATELESS_VERSION = "2026-07-28"
 HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 PROBE_SECONDS = 4.0
+CANCEL_SECONDS = 1.0
 MAX_MESSAGE_BYTES = 20_000_000
 MAX_TOOLS = 1_000
 MAX_INPUT_ROUNDS = 10
@@ -70,20 +71,25 @@ class Session:
 
     async def open(self) -> None:
         # Older servers meet the probe with an error, with silence, or, in a tab, by failing its preflight.
+        unanswered = False
         try:
             async with asyncio.timeout(PROBE_SECONDS):
                 if await self._discover():
                     return
         except Denied:
             raise
-        except (TabloopError, TimeoutError):
-            pass
+        except (TabloopError, TimeoutError) as error:
+            unanswered = isinstance(error, TimeoutError)
         try:
             await self._shake_hands()
         except RpcError as error:
             # A server that was slow to start took the probe after all.
             if error.code != _UNSUPPORTED_VERSION or not await self._discover():
                 raise
+        except Unreachable:
+            if not unanswered:
+                raise
+            await self._shake_hands()  # Or it was a program that died of the probe, and this starts it anew.
 
     async def close(self) -> None:
         self._stop_answering()
@@ -163,7 +169,7 @@ class Session:
             if method == "tools/call":
                 with suppress(TabloopError, TimeoutError):
                     cancel = {"method": "notifications/cancelled", "params": {"requestId": number}}
-                    await asyncio.wait_for(self._tell(cancel), 1)
+                    await asyncio.wait_for(self._tell(cancel), CANCEL_SECONDS)
             raise
         finally:
             del self._replies[number]
