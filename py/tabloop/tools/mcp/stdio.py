@@ -69,7 +69,11 @@ class StdioChannel:
                 await asyncio.wait_for(process.wait(), 1)
         finally:
             end_tree(process.pid, running=process.returncode is None)
-        await asyncio.wait([reading], timeout=1)
+        # Bounded, since a child that left the tree can hold the pipes open.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(2):
+                await process.wait()
+                await reading
         reading.cancel()
 
     async def _start(self) -> asyncio.subprocess.Process:
