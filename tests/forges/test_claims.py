@@ -38,6 +38,15 @@ async def test_one_rival_wins_a_free_claim_and_one_an_expired_claim_and_nothing_
     assert await hub.comments(1) == []
 
 
+async def test_on_gitea_a_claim_is_seen_before_the_list_of_branches_has_it(gitea):
+    repo = gitea.create_repo({"a": "1"})
+    # Gitea lists a branch once its own hook has run, which this one holds up.
+    hook = repo.path / "hooks/post-receive.d/delay"
+    hook.write_text("#!/bin/sh\nsleep 2\n")
+    hook.chmod(0o755)
+    assert await race(repo.config("bot"), "ab") in "ab"
+
+
 async def test_lost_replies_neither_lose_a_claim_nor_leave_one(network, place):
     hub = open_hub(place)
     network.lose_next_reply("POST", "/git/refs|/contents|/comments")

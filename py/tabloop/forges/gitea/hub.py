@@ -96,8 +96,9 @@ class GiteaClaims(BranchClaims):
         self.api = api
 
     async def _tip(self, branch: str) -> Tip | None:
-        data = await self.api.find(f"{self.api.repo}/branches/{branch}")
-        return Tip(data["commit"]["id"], data["commit"]["message"].strip()) if data else None
+        # Not /branches, which is a table that follows git.
+        data = await self.api.find(f"{self.api.repo}/git/commits/{branch}")
+        return Tip(data["sha"], data["commit"]["message"].strip()) if data else None
 
     async def _advance(self, branch: str, tip: Tip | None, message: str) -> None:
         file = {"path": f".{branch}", "content": b64encode(message.encode()).decode()}
