@@ -1,6 +1,8 @@
 """Helpers for tests that need real programs and servers. Downloads are kept in .cache/."""
 
+import itertools
 import os
+import random
 import shutil
 import signal
 import socket
@@ -19,6 +21,10 @@ from filelock import FileLock
 
 ROOT = Path(__file__).parent.parent
 CACHE = ROOT / ".cache"
+
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_OWN_PORTS = range(20_000 + _WORKER, 32_768, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+_PORTS = itertools.cycle(random.Random().sample(_OWN_PORTS, len(_OWN_PORTS)))
 
 
 def installed(name, *command):
@@ -70,9 +76,11 @@ def source_package(name, version):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that stays free: the system hands out only higher ones, and each pytest worker has its own."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", next(_PORTS)))
+            return probe.getsockname()[1]
 
 
 @contextmanager

@@ -49,6 +49,8 @@ def test_a_first_visit_takes_typing_at_once_one_pasted_key_and_one_click_past_a_
     screen = Screen(page)
     screen.input.click()
     page.keyboard.type("Which ver")
+    while not held:
+        page.wait_for_timeout(10)
     held[0].continue_()
     expect(screen.button("Run")).to_be_visible()
     page.keyboard.type("sion is this?")

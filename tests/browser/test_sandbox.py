@@ -1,6 +1,7 @@
 import hashlib
 import re
 import sys
+import time
 from functools import partial
 from http.server import BaseHTTPRequestHandler
 
@@ -15,7 +16,7 @@ from tests.core.scripts import action, answer
 from tests.support import ROOT, installed, serving
 
 PROBE = (ROOT / "tests/code/probe.py").read_text()
-WAYS_OUT = {"/fetch", "/xhr", "/websocket", "/events", "/font", "/import", "/script", "/nested"}
+WAYS_OUT = {"/fetch", "/xhr", "/websocket", "/events", "/font", "/import", "/script", "/nested", "/wait"}
 
 
 @pytest.fixture
@@ -40,6 +41,9 @@ class Witness(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.seen.add(self.path)
+        deadline = time.monotonic() + 10
+        while self.path == "/wait" and not self.server.seen >= WAYS_OUT and time.monotonic() < deadline:
+            time.sleep(0.05)
         frame = (ROOT / "static/sandbox/frame.html").read_text()
         self.send_response(200)
         self.send_header("Content-Type", "text/html")

@@ -43,6 +43,8 @@ async def probe(url):
     ]
     held = [await attempt(way) for way in ways_out]
     await asyncio.sleep(1.5)
+    # Where requests do get out, the server answers this once the slowest of them has arrived.
+    await attempt(lambda: js.fetch(f"{url}/wait", to_js({"mode": "no-cors"})))
     del held
     stores = {
         "indexeddb": names_of_databases,

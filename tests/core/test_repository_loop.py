@@ -134,9 +134,11 @@ async def test_the_prompt_holds_the_date_the_map_project_memory_and_skills(start
         ".agents/skills/lint/SKILL.md": '---\ndescription: "Lint: all of it"\n---\nRun ruff.',
     }
     agent = start([action("skill", name="release"), action("skill", name="relase"), answer()], files=files)
+    day_before = date.today()
     await agent.run()
     system = agent.model.prompts[0].system
-    for part in (date.today().isoformat(), "src/deep/mod.py", "Use tabs.", "search your notes first"):
+    assert day_before.isoformat() in system or date.today().isoformat() in system
+    for part in ("src/deep/mod.py", "Use tabs.", "search your notes first"):
         assert part in system
     assert "- lint: Lint: all of it\n- release: Cut a release.\n" in system
     assert "Tag it." not in system
