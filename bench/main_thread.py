@@ -57,7 +57,8 @@ def _rows(steps: int, files: int) -> list[Row]:
         browser = playwright.chromium.launch(**launch_options())
         pages = [browser.new_page(viewport={"width": 1440, "height": 860}) for _ in range(2)]
         times = [*_long_run(pages[0], url, steps), _huge_folder(pages[1], url, files)]
-    whats = (f"streaming into a {steps:,}-step run", "opening it and its diff", f"opening {files:,} files")
+    run = f"a {steps:,}-step run"
+    whats = (f"streaming into {run}", f"opening {run} and its diff", f"opening {files:,} files")
     return [
         under(f"Longest main-thread task, {what}", ms, None, "ms", LONG_TASK_MS)
         for what, ms in zip(whats, times, strict=True)

@@ -28,7 +28,7 @@ def request_counts() -> list[Row]:
         large = asyncio.run(_count(github, 50_000, 2000))
     return [
         under("Requests to open and search 5,000 files, cold (one per file)", cold[0], 5000, "", 30),
-        under("The same in a new process, nothing changed", again[0], None, "", 2),
+        under("The same from a new client on that store, nothing changed", again[0], None, "", 2),
         under("The same after a push of 10 files", pushed[0], None, "", 6),
         under("Requests to commit 200 files (Decap CMS, quoted)", commit[0], 204, "", 5),
         growth("Requests to open and search 50,000 files", large[0][0], cold[0], ""),
