@@ -1,6 +1,6 @@
 """Go on with a run that stopped, failed or reached a limit; review its changes; or send it a follow-up.
 
-It keeps its repository, model and limits unless you give others. `tabloop runs` lists the ids.
+It keeps its repository, model, limits and --commit unless you give others. `tabloop runs` lists the ids.
 """
 
 import argparse
