@@ -89,10 +89,19 @@ class Hosted:
 
 class Emulated:
     def __init__(self, server):
-        self.config = server.create_repo()
+        self.config, self._moving = server.create_repo(), asyncio.Lock()
 
     def open(self):
-        return GitHubFileSystem(self.config, store=MemoryStore())
+        fs = GitHubFileSystem(self.config, store=MemoryStore())
+        advance = fs.forge._refs.advance
+
+        async def in_turn(*arguments):
+            # It reads a ref before it has the request's body, so of two rivals in flight it accepts both.
+            async with self._moving:
+                await advance(*arguments)
+
+        fs.forge._refs.advance = in_turn
+        return fs
 
     async def push(self, files):
         await commit(open_forge(self.config), files)
