@@ -46,12 +46,13 @@ def loop_in_the_tab() -> list[Row]:
 
 
 def _rows(host: str, measure: Callable[[str, int, int], float]) -> list[Row]:
-    # The sizes take turns, since a shared machine's speed drifts by more than they differ.
-    turns = [[measure("tabloop", *size) for size in ((25, 7), (250, 3), (2500, 1))] for _ in range(9)]
-    short, ours, long = map(median, zip(*turns, strict=True))
+    # They take turns, since a shared machine's speed drifts by more than the margins.
+    runs = [("tabloop", 25, 7), ("tabloop", 250, 3), ("smolagents", 250, 3), ("tabloop", 2500, 1)]
+    turns = [[measure(*run) for run in runs] for _ in range(9)]
+    short, ours, smolagents, long = map(median, zip(*turns, strict=True))
     what = f"Loop overhead per step at 250 steps, {host}"
     return [
-        at_most(f"{what} (smolagents)", ours, measure("smolagents", 250, 5), "µs", 0.25),
+        at_most(f"{what} (smolagents)", ours, smolagents, "µs", 0.25),
         at_most(f"{what} (pydantic-ai)", ours, measure("pydantic_ai", 250, 1), "µs", 1),
         at_most(f"{what} (ours at 25)", ours, short, "µs", 1.3),
         growth(f"A run of 2,500 steps, {host}", long * 2.5, ours / 4, "ms"),
