@@ -1,0 +1,110 @@
+"""Bytes into text and back. A byte order mark decides the encoding; otherwise UTF-8, or else Windows-1252."""
+
+import codecs
+import re
+from collections import Counter
+from difflib import SequenceMatcher
+
+from tabloop.errors import TabloopError
+
+# UTF-32 comes first, since its mark starts with that of UTF-16.
+_MARKS = {
+    "\ufeff".encode(name): name for name in ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+}
+# Python's codec leaves five bytes undefined. Windows and browsers give each the character of that number.
+_WINDOWS_1252 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
+_LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
+
+
+def decode(data: bytes) -> str:
+    """The text, without its byte order mark. It never raises: what is damaged becomes U+FFFD."""
+    mark, encoding = _marked(data)
+    try:
+        return data[len(mark) :].decode(encoding)
+    except UnicodeDecodeError:
+        if not mark:
+            return codecs.charmap_decode(data, "strict", _WINDOWS_1252)[0]
+        return data[len(mark) :].decode(encoding, "replace")
+
+
+def encode_like(original: bytes, text: str, path: str, *, keep_line_ends: bool = True) -> bytes:
+    """`text` in the encoding of `original`, with its byte order mark.
+
+    Each line keeps the ending that it had, and a new line gets the most common one.
+    """
+    mark, encoding = _marked(original)
+    old = decode(original)
+    text = text.removeprefix("\ufeff") if mark else text
+    if text == old:
+        return original
+    if keep_line_ends:
+        text = _with_line_ends(old, text)
+    is_intact = mark + old.encode(encoding) == original
+    try:
+        if is_intact:
+            return mark + text.encode(encoding)
+        if not mark:
+            return codecs.charmap_encode(text, "strict", codecs.charmap_build(_WINDOWS_1252))[0]
+        return mark + _with_damaged_lines(original[len(mark) :], text, encoding, path)
+    except UnicodeEncodeError as error:
+        character = error.object[error.start]
+        if well_formed(character) != character:
+            raise TabloopError(
+                f"The text for {path} holds half a character, {character!a}. Remove it."
+            ) from None
+        raise TabloopError(
+            f"{path} is not UTF-8 but Windows-1252, which cannot store {character} (U+{ord(character):04X}). "
+            "Use an escape or another character, or convert the file to UTF-8 first."
+        ) from None
+
+
+def is_binary(data: bytes) -> bool:
+    """Whether a NUL character comes early. That is git's test, except that git calls UTF-16 binary."""
+    start = data[:8000]
+    return b"\0" in start and "\0" in decode(start)
+
+
+def well_formed(text: str) -> str:
+    """`text` with U+FFFD for each half of a surrogate pair that stands alone, which UTF-8 cannot hold."""
+    return (
+        text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    )
+
+
+def _marked(data: bytes) -> tuple[bytes, str]:
+    return next(((mark, name) for mark, name in _MARKS.items() if data.startswith(mark)), (b"", "utf-8"))
+
+
+def _with_line_ends(old: str, new: str) -> str:
+    old_lines, new_lines = _LINE.findall(old), _LINE.findall(new)
+    counts = Counter(end for _, end in old_lines if end)
+    if not counts:
+        return new
+    [(usual, _)] = counts.most_common(1)
+    ends = [usual] * len(new_lines)
+    if len(counts) > 1:
+        matcher = SequenceMatcher(None, [line for line, _ in old_lines], [line for line, _ in new_lines])
+        for _, old_start, old_stop, start, stop in matcher.get_opcodes():
+            for index, (_, end) in zip(range(start, stop), old_lines[old_start:old_stop], strict=False):
+                ends[index] = end or usual
+    # A carriage return alone is kept as given: it may be data.
+    return "".join(
+        line + (end if "\n" in given else given) for (line, given), end in zip(new_lines, ends, strict=True)
+    )
+
+
+def _with_damaged_lines(body: bytes, text: str, encoding: str, path: str) -> bytes:
+    """Encode `text`, giving each line that `decode` showed with U+FFFD its old bytes back."""
+    damaged: dict[str, list[bytes]] = {}
+    if encoding == "utf-8":
+        for raw in body.splitlines():
+            damaged.setdefault(raw.decode(errors="replace"), []).append(raw)
+    pieces = []
+    for line, end in _LINE.findall(text):
+        if "\ufffd" in line and not damaged.get(line):
+            raise TabloopError(
+                f"{path} has bytes that are not valid {encoding.upper()}, shown as \ufffd, and this would "
+                "lose them. Replace each with the character that is meant."
+            )
+        pieces += [damaged[line].pop(0) if "\ufffd" in line else line.encode(encoding), end.encode(encoding)]
+    return b"".join(pieces)
