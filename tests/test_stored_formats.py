@@ -4,11 +4,14 @@ import json
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tabloop import AgentLoop
 from tabloop.cli import main
 from tabloop.hosts.cpython import data_folder
 from tabloop.models import ScriptedModel
 from tests.core.scripts import answer, results
+from tests.stored_runs import STATUSES, check_run
 from tests.support import ROOT
 
 SAMPLES = ROOT / "tests/samples"
@@ -43,3 +46,19 @@ def test_a_run_of_format_1_exports_as_it_did(capsys):
     restore("sqlite-1.sql")
     assert main(["runs", "--export", "sample", "--json"]) == 0
     assert json.loads(capsys.readouterr().out) == json.loads((SAMPLES / "export-1.json").read_text())
+
+
+@pytest.mark.parametrize("id", STATUSES)
+async def test_a_run_of_format_1_opens_whole_and_goes_on_to_one_commit(id):
+    restore("sqlite-1-runs.sql")
+    with closing(sqlite3.connect(data_folder() / "tabloop.sqlite3")) as database:
+        rows = database.execute("SELECT value FROM entries WHERE key GLOB ? ORDER BY key", [f"events/{id}/*"])
+        stored = [json.loads(value) for [value] in rows]
+    await check_run(id, stored)
+
+
+def test_the_runs_of_format_1_are_listed_with_their_status(capsys):
+    restore("sqlite-1-runs.sql")
+    assert main(["runs", "--json"]) == 0
+    runs = map(json.loads, capsys.readouterr().out.splitlines())
+    assert {run["id"]: run["status"] for run in runs} == STATUSES
