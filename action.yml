@@ -26,6 +26,9 @@ inputs:
   max-cost:
     description: The spending limit of this job, in US dollars.
     required: false
+  price:
+    description: The model's price, as `IN,OUT` in US dollars per million tokens, if it has no list price.
+    required: false
   allow:
     description: What may run unasked, separated by spaces, such as `run_tests web_fetch`.
     required: false
@@ -56,12 +59,14 @@ runs:
         AGENT: ${{ inputs.agent }}
         MODEL: ${{ inputs.model }}
         MAX_COST: ${{ inputs.max-cost }}
+        PRICE: ${{ inputs.price }}
         ALLOW: ${{ inputs.allow }}
       run: |
         set -o noglob
         tabloop="$RUNNER_TEMP/tabloop/bin/tabloop"
         flags=(--unattended ${AGENT:+"--agent=$AGENT"} ${MODEL:+"--model=$MODEL"} ${MAX_COST:+"--max-cost=$MAX_COST"})
         if [ -n "$ISSUE" ]; then flags+=("--issue=$ISSUE"); else flags+=("--label=$LABEL"); fi
+        if [ -n "$PRICE" ]; then flags+=("--price=$PRICE"); fi
         for tool in $ALLOW; do flags+=("--allow=$tool"); done
         case "$COMMAND" in
           plan | implement)

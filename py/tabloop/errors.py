@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
+
+Service = Literal["model", "forge"]
 
 
 class TabloopError(Exception):
@@ -26,6 +28,14 @@ class Denied(TabloopError):
     """A key, a permission or a person refused."""
 
     kind = "denied"
+
+    def __init__(self, message: str, service: Service | None = None) -> None:
+        super().__init__(message)
+        self.service = service
+        """Whose key is missing or was refused. None if another key would not help."""
+
+    def details(self) -> dict[str, Any]:
+        return {"service": self.service}
 
 
 class Busy(TabloopError):
@@ -59,6 +69,10 @@ class Unreachable(Transient):
     """No whole reply arrived. A write may or may not have been applied."""
 
     kind = "unreachable"
+
+
+class MaybeBlocked(Unreachable):
+    """A tab's request failed. The browser does not say whether the server is down or CORS blocked it."""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ export class ModelForm extends Component {
     h("option", { value: "native" }, "Native function calls"),
     h("option", { value: "tags" }, "Tags in the text"),
   );
+  #price = exactInput({ placeholder: "The list price" });
   #advice = h(
     "p",
     { class: "hint" },
@@ -74,6 +75,7 @@ export class ModelForm extends Component {
       { class: "pair" },
       field("Base URL", this.#baseUrl),
       field("Tool calls", this.#protocol),
+      field("Price", this.#price, "US dollars per million tokens in and out, as in 3,15."),
     );
     const save = h("button", { class: compact ? "" : "primary" }, compact ? "Save key" : "Save model");
     const test = button("Test connection", () => this.#test());
@@ -119,6 +121,7 @@ export class ModelForm extends Component {
       show(this.#model.input, name.join(":"));
       show(this.#baseUrl, saved.base_url);
       show(this.#protocol, saved.protocol);
+      show(this.#price, saved.price);
     } else if (!first) {
       this.#choose(this.#providers[0].id);
       this.#outcome.show(null);
@@ -133,7 +136,7 @@ export class ModelForm extends Component {
   /** @param {string} provider */
   #choose(provider) {
     this.#provider.value = provider;
-    for (const control of [this.#model.input, this.#baseUrl, this.#protocol]) control.value = "";
+    for (const control of [this.#model.input, this.#baseUrl, this.#protocol, this.#price]) control.value = "";
     this.#model.offer([]);
     this.#describe();
   }
@@ -149,7 +152,7 @@ export class ModelForm extends Component {
     this.#model.input.placeholder = default_model || "The server's first";
     this.#baseUrl.placeholder = base_url;
     this.#signIn.hidden = !(signs_in && canSignIn);
-    if (!key_page || this.#baseUrl.value) this.#more.open = true;
+    if (!key_page || this.#baseUrl.value || this.#price.value) this.#more.open = true;
     fill(this.#advice, key_page && [link(key_page, "Get a key"), ". It stays in this browser. "], advice);
   }
 
@@ -173,6 +176,7 @@ export class ModelForm extends Component {
       base_url: this.#baseUrl.value.trim(),
       api_key: this.#key.value,
       protocol: this.#protocol.value,
+      price: this.#price.value.trim(),
     };
   }
 

@@ -95,9 +95,8 @@ export class StatusBar {
     if (end?.reason === "cost") return [button("Raise the limit", this.#actions.raiseLimit, primary)];
     const resume = () => session.drive();
     if (end?.error?.kind !== "quota") {
-      // A forge's messages speak of a token, and a provider's of a key.
       const open = () =>
-        this.#actions.openSettings(/\btoken\b/.test(end?.error.message) ? "repository" : "model");
+        this.#actions.openSettings(end?.error.details?.service === "forge" ? "repository" : "model");
       const settings = end?.error?.kind === "denied" && button("Open the settings", open);
       return [button("Resume", resume, { icon: "play", ...primary }), settings];
     }

@@ -8,7 +8,7 @@ from tabloop.errors import TabloopError
 from tabloop.models import ScriptedModel
 from tabloop.models.base import Prompt, Reply, ToolCall, ToolResult, UserMessage
 from tabloop.models.calls import MAX_NESTING
-from tabloop.models.tag_prompt import tag_prompt
+from tabloop.models.tag_protocol import tag_prompt
 from tabloop.tools.base import Tool
 
 READ = '{"tool": "fs_read", "params": {"path": "a"}}'

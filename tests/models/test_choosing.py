@@ -81,7 +81,9 @@ async def test_the_default_models_have_prices_and_cached_tokens_cost_less(name):
 
 async def test_a_price_is_unknown_rather_than_guessed():
     assert await get_model("openai-chat:gpt-4o", base_url=LOCAL).cost(Usage(1000, 10)) > 0
-    assert await get_model("openai-chat:gpt-oss-20b", base_url=LOCAL).cost(Usage(1000, 10)) is None
+    assert (
+        await get_model("openai-chat:gpt-oss-20b", base_url="https://a.test/v1").cost(Usage(1000, 10)) is None
+    )
     assert await get_model("anthropic:claude-unheard-of").cost(Usage(1000, 10)) is None
     assert await get_model("anthropic").cost(Usage()) is None
 
@@ -137,3 +139,8 @@ def test_errors_that_waiting_cures_are_told_from_those_it_does_not(status, error
 )
 def test_a_refusal_of_tools_is_recognised_under_any_status(status, message):
     assert TOOLS_REFUSED.search(failed(status, {"message": message}).said)
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_refusal_says_that_it_was_the_models_whatever_its_words(status):
+    assert failed(status, {"message": "Invalid bearer token"}).details() == {"service": "model"}

@@ -23,3 +23,8 @@ async def test_a_claim_after_only_reading_and_failing_is_sent_back_and_a_true_on
 async def test_a_model_that_insists_is_believed(model_server):
     claim = answer("Added in version 2.")
     assert await run(model_server, workspace({"a": "1"}), claim, claim) == "Added in version 2."
+
+
+async def test_any_read_only_tool_is_known_to_have_changed_nothing(model_server):
+    plan = action("todo_write", items=[{"text": "Copy", "status": "done"}])
+    assert await run(model_server, workspace({"a": "1"}), plan, answer("Copied."), answer("No.")) == "No."

@@ -108,7 +108,7 @@ class TabloopAgent(PromptedAgent):
     def _model(self) -> Model:
         if isinstance(model := self.config.get("model"), Model):
             return model
-        endpoint = {name: self.config.get(name) for name in ("base_url", "api_key", "protocol")}
+        endpoint = {name: self.config.get(name) for name in ("base_url", "api_key", "protocol", "price")}
         return get_model(model or None, **endpoint)
 
 

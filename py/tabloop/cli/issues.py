@@ -65,7 +65,12 @@ def workflow_options(args: argparse.Namespace, *, unattended: bool) -> Options:
         on_event=show,
         max_cost=args.max_cost,
         unattended=unattended,
-        agent_config={"base_url": args.base_url, "protocol": args.protocol, "max_steps": args.max_steps},
+        agent_config={
+            "base_url": args.base_url,
+            "protocol": args.protocol,
+            "price": args.price,
+            "max_steps": args.max_steps,
+        },
     )
 
 

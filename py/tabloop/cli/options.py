@@ -3,9 +3,11 @@
 import argparse
 
 from tabloop.cli.settings import add_env_file
+from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
 from tabloop.models import get_model
 from tabloop.models.base import Model
+from tabloop.models.prices import parse_price
 
 
 def add_forge_flags(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +27,9 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--protocol", choices=("native", "tags"), help="tags, for a model that cannot call functions"
+    )
+    group.add_argument(
+        "--price", type=_price, metavar="IN,OUT", help="the model's price, in US dollars per million tokens"
     )
     group.add_argument(
         "--max-steps",
@@ -54,7 +59,7 @@ def repository_config(args: argparse.Namespace) -> dict[str, str]:
 
 
 def chosen_model(args: argparse.Namespace) -> Model:
-    return get_model(args.model, base_url=args.base_url, protocol=args.protocol)
+    return get_model(args.model, base_url=args.base_url, protocol=args.protocol, price=args.price)
 
 
 def limits(args: argparse.Namespace) -> dict[str, float]:
@@ -76,3 +81,10 @@ def positive_float(text: str) -> float:
     if not number > 0:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number above zero")
     return number
+
+
+def _price(text: str) -> str:
+    try:
+        return str(parse_price(text))
+    except TabloopError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

@@ -65,7 +65,8 @@ class GogsHub(Hub):
             raise
         except Denied:
             raise Denied(
-                f"Gogs tells only an admin of {self.api.name} who may write to it. Make the token's user one."
+                f"Gogs tells only an admin of {self.api.name} who may write. Make the token's user one.",
+                "forge",
             ) from None
         writers = (user for user in collaborators if user.get("permissions", {}).get("push"))
         return login.lower() in (login_of(user).lower() for user in writers)

@@ -24,6 +24,9 @@ _UNSIGNED = re.compile(r"(verified|valid) signatures|signed commits", re.I)
 class BadToken(Denied):
     """The token is missing, wrong or expired, so no other request will fare better."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "forge")
+
 
 class Protected(Denied):
     """A rule on the branch refused the write."""
@@ -121,7 +124,7 @@ class Refusals:
         else:
             level, place = "read" if method == "GET" else "write", self.repository or "the repository"
             cure = f"Give the token access to {place}, with “{_permission_for(url)}: {level}”."
-        return Denied(f"{self.service} did not allow this ({reason}). {cure}")
+        return Denied(f"{self.service} did not allow this ({reason}). {cure}", "forge")
 
 
 def protection_in(reason: str) -> Protected | None:

@@ -108,7 +108,8 @@ class RemoteForge(Forge):
                 page = f"{(await self.describe()).web_url}/fork"
                 raise Denied(
                     f"You may not push to {self.api.name}, and the token could not fork it. "
-                    f"Fork it at {page}, give the token access to the fork, and commit again."
+                    f"Fork it at {page}, give the token access to the fork, and commit again.",
+                    "forge",
                 ) from error
         fork = self._sibling(name)
         await retrying(fork._check_copied)

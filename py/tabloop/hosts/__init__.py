@@ -26,7 +26,7 @@ class Host(Protocol):
     def sandbox(self) -> "Sandbox": ...
 
     def saved_model(self) -> dict[str, str]:
-        """The saved `{model, api_key, base_url, protocol}`, without the keys that are unset."""
+        """The saved `{model, api_key, base_url, protocol, price}`, without the keys that are unset."""
 
     def saved_repository(self) -> dict[str, str]:
         """The saved config for `GitHubFileSystem`, without the keys that are unset."""

@@ -21,18 +21,21 @@ def stored_place(setup: Data, store: Store | None) -> FileSystem:
     return open_file_system(place, store=store)
 
 
-def stored_model(setup: Data, name: str | None = None, protocol: str | None = None) -> Model:
+def stored_model(
+    setup: Data, name: str | None = None, protocol: str | None = None, price: str | None = None
+) -> Model:
     """The run's own model or, by `name`, another on the same server."""
     settings = setup["model_settings"]
     if name in (None, settings["model"]):
         name, protocol = settings["model"], protocol or settings.get("protocol")
+        price = price or settings.get("price")
     provider, url = PROVIDERS.get(settings["model"].partition(":")[0]), settings.get("base_url")
     trusted = (
         provider is None
         or url in (provider.base_url, current_host().saved_model().get("base_url"))
         or _was_sent(setup, provider.key_variable, url)
     )
-    return get_model(name, base_url=url, protocol=protocol, api_key=None if trusted else "")
+    return get_model(name, base_url=url, protocol=protocol, price=price, api_key=None if trusted else "")
 
 
 def _was_sent(setup: Data, variable: str | None, url: str) -> bool:

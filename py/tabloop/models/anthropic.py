@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from tabloop.models.base import ContextOverflow, Message, Prompt, Reply, ToolResult, Usage
-from tabloop.models.draft import Draft, DraftCall
 from tabloop.models.failures import Unusable, declined
-from tabloop.models.fields import Json, count
-from tabloop.models.remote import RemoteModel
+from tabloop.models.remote import Json, RemoteModel, count
+from tabloop.models.streaming import PartialCall, ReplyBuilder
 
 MAX_OUTPUT_TOKENS = 32_000
 
@@ -20,6 +19,8 @@ _DROP_UNBOUND_HEADERS = {"anthropic-beta": "thinking-binding-controls-2026-08-01
 
 
 class Anthropic(RemoteModel):
+    """A model behind Anthropic's Messages API."""
+
     KEY_HEADER = ("x-api-key", "")
     HEADERS: ClassVar[Mapping[str, str]] = {
         "anthropic-version": "2026-10-21",
@@ -31,7 +32,7 @@ class Anthropic(RemoteModel):
     MODELS_PATH = "/models?limit=1000"
     context_window = 200_000
 
-    async def _stream(self, prompt: Prompt, draft: Draft) -> None:
+    async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
         body: Json = {
             "model": self._model_id,
             "max_tokens": MAX_OUTPUT_TOKENS,
@@ -56,11 +57,11 @@ class Anthropic(RemoteModel):
                 turns.append({"role": role, "content": []})
             turns[-1]["content"] += blocks
             prefix.update(json.dumps(blocks).encode())
-        reader = _Reader(self.name, draft)
+        reader = _Reader(self.name, builder)
         await self._post(
             "/messages", body, reader.read, _DROP_UNBOUND_HEADERS if "thinking" in body else None
         )
-        draft.raw = {"prefix": prefix.hexdigest(), "blocks": reader.blocks()}
+        builder.raw = {"prefix": prefix.hexdigest(), "blocks": reader.blocks()}
 
 
 def _is_bound_elsewhere(reply: Reply, prefix: str) -> bool:
@@ -83,12 +84,12 @@ def _blocks(message: Message) -> list[Json]:
 
 
 class _Reader:
-    def __init__(self, model: str, draft: Draft) -> None:
+    def __init__(self, model: str, builder: ReplyBuilder) -> None:
         self._model = model
-        self._draft = draft
+        self._builder = builder
         self._blocks: dict[int, Json] = {}
         self._pieces: dict[tuple[int, str], list[str]] = {}
-        self._calls: dict[int, DraftCall] = {}
+        self._calls: dict[int, PartialCall] = {}
         self._usage: Json = {}
 
     def read(self, event: Json) -> None:
@@ -103,7 +104,7 @@ class _Reader:
                 self._read_usage(event.get("usage"))
                 self._stop(event["delta"].get("stop_reason"))
             case "message_stop":
-                self._draft.ended = True
+                self._builder.ended = True
             case "message":  # from a server that does not stream
                 for index, block in enumerate(event["content"]):
                     self._start_block(index, block)
@@ -121,7 +122,7 @@ class _Reader:
             raise ValueError("a block started twice")
         if block["type"] == "tool_use":
             self._blocks[index] = {"type": "tool_use"}
-            self._calls[index] = self._draft.open_call(block.get("id"), block.get("name"))
+            self._calls[index] = self._builder.open_call(block.get("id"), block.get("name"))
             self._extend_block(
                 index, {"partial_json": json.dumps(block["input"]) if block.get("input") else ""}
             )
@@ -131,10 +132,10 @@ class _Reader:
 
     def _extend_block(self, index: int, delta: Json) -> None:
         if self._blocks[index]["type"] == "tool_use":
-            self._draft.add_arguments(self._calls[index], delta.get("partial_json"))
+            self._builder.add_arguments(self._calls[index], delta.get("partial_json"))
             return
-        self._draft.add_text(delta.get("text"))
-        self._draft.add_thought(delta.get("thinking"))
+        self._builder.add_text(delta.get("text"))
+        self._builder.add_thought(delta.get("thinking"))
         for field in ("text", "thinking", "signature"):
             if isinstance(delta.get(field), str):
                 self._pieces.setdefault((index, field), []).append(delta[field])
@@ -144,7 +145,7 @@ class _Reader:
         read = count(self._usage, "cache_read_input_tokens")
         written = count(self._usage, "cache_creation_input_tokens")
         uncached = count(self._usage, "input_tokens")
-        self._draft.usage = Usage(
+        self._builder.usage = Usage(
             uncached + read + written, count(self._usage, "output_tokens"), read, written
         )
 
@@ -155,8 +156,8 @@ class _Reader:
             raise Unusable(f"{self._model} could not form its reply ({reason}).")
         if reason == "model_context_window_exceeded":
             raise ContextOverflow(f"{self._model} ran out of room for its reply. Start anew.")
-        self._draft.ended |= reason is not None
-        self._draft.cut_off |= reason in ("max_tokens", "pause_turn")
+        self._builder.ended |= reason is not None
+        self._builder.cut_off |= reason in ("max_tokens", "pause_turn")
 
 
 def _can_be_replayed(block: Json) -> bool:

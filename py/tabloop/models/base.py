@@ -13,6 +13,8 @@ MAX_BLANK_REPLIES = 3
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A model's request to use a tool."""
+
     id: str
     """Unique in the run."""
     name: str
@@ -23,6 +25,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Usage:
+    """The tokens of one request: as the server reports them, or else estimated."""
+
     input: int = 0
     """All of the prompt, with the parts that were read from or written to a cache."""
     output: int = 0
@@ -70,6 +74,8 @@ Message = UserMessage | Reply | ToolResult
 
 
 class ToolSpec(Protocol):
+    """What a model needs to know of a tool."""
+
     @property
     def name(self) -> str: ...
 
@@ -79,9 +85,14 @@ class ToolSpec(Protocol):
     @property
     def schema(self) -> dict[str, Any]: ...
 
+    @property
+    def read_only(self) -> bool: ...
+
 
 @dataclass(frozen=True)
 class Prompt:
+    """Everything that a model is given for one reply."""
+
     system: str
     messages: Sequence[Message]
     """The caller may append to this later, but never changes what is in it."""
@@ -108,6 +119,8 @@ class QuotaExhausted(TabloopError):
 
 
 class Model(ABC):
+    """A language model: a prompt in, a reply out."""
+
     name: str
     """`provider:name`."""
 
@@ -116,7 +129,7 @@ class Model(ABC):
 
     @property
     def settings(self) -> dict[str, str]:
-        """The `{model, base_url, protocol}` that select this model again. Never the key."""
+        """The `{model, base_url, protocol, price}` that select this model again. Never the key."""
         return {"model": self.name}
 
     def require_key(self) -> None:  # noqa: B027 (a model without a server needs none)
@@ -129,3 +142,7 @@ class Model(ABC):
     async def cost(self, usage: Usage) -> float | None:
         """In US dollars, or None where no price is known."""
         return None
+
+    async def is_priced(self) -> bool:
+        """Whether a spending limit can count this model. Sends it no request."""
+        return await self.cost(Usage(input=1, output=1)) is not None

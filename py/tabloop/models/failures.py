@@ -67,7 +67,7 @@ def failure(
     said = redact(said)
     quoted = f"({status}: {_message_in(said)})"
     if status == 401 or (status in (400, 403) and _BAD_KEY.search(said)):
-        return Denied(f"{provider.label} refused the key {quoted}. {key_advice(provider)}")
+        return Denied(f"{provider.label} refused the key {quoted}. {key_advice(provider)}", "model")
     if status == 402 or _NO_CREDIT.search(said):
         return QuotaExhausted(f"The account has no credit left {quoted}. Add some, or use another model.")
     # OpenAI answers 429 to a request that is larger than a whole minute's allowance, and so never passes.
@@ -82,7 +82,9 @@ def failure(
     if TOOLS_REFUSED.search(said):
         return Rejected(f'{name} does not take tools {quoted}. Use the protocol "tags".', said)
     if status == 403:
-        return Denied(f"{provider.label} denied access {quoted}. Check that the key may use this model.")
+        return Denied(
+            f"{provider.label} denied access {quoted}. Check that the key may use this model.", "model"
+        )
     if status in (404, 405):
         return NotFound(
             f"{provider.label} does not know the model or the address {quoted}. "

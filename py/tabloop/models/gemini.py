@@ -6,10 +6,9 @@ from typing import ClassVar
 from urllib.parse import quote
 
 from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage
-from tabloop.models.draft import Draft
 from tabloop.models.failures import Unusable, declined
-from tabloop.models.fields import Json, count, records
-from tabloop.models.remote import RemoteModel
+from tabloop.models.remote import Json, RemoteModel, count, records
+from tabloop.models.streaming import ReplyBuilder
 
 MAX_CONTINUATIONS = 20
 
@@ -35,6 +34,8 @@ _GARBLED = {
 
 
 class Gemini(RemoteModel):
+    """A model behind Google's generateContent API."""
+
     KEY_HEADER = ("x-goog-api-key", "")
     OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {"store": r"\bstore\b", "generationConfig": "thinking"}
     STALE_REASONING = "thought.?signature"
@@ -52,7 +53,7 @@ class Gemini(RemoteModel):
             if "generateContent" in (model.get("supportedGenerationMethods") or ["generateContent"])
         )
 
-    async def _stream(self, prompt: Prompt, draft: Draft) -> None:
+    async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
         body: Json = {
             "contents": contents(prompt.messages),
             "generationConfig": {"thinkingConfig": {"includeThoughts": True}},
@@ -67,32 +68,32 @@ class Gemini(RemoteModel):
             ]
             body["tools"] = [{"functionDeclarations": declarations}]
         for _ in range(MAX_CONTINUATIONS):
-            reader = Reader(self.name, draft)
+            reader = Reader(self.name, builder)
             if await self._post(f"/{self._resource}:streamGenerateContent?alt=sse", body, reader.read):
-                draft.ended = True
+                builder.ended = True
             if not (reader.wants_to_continue and reader.token):
                 return
             body["continuationToken"] = reader.token
-            draft.ended = False
-        draft.ended = True
+            builder.ended = False
+        builder.ended = True
 
 
 class Reader:
     """Reads the chunks of one request. A long reply takes several."""
 
-    def __init__(self, model: str, draft: Draft) -> None:
+    def __init__(self, model: str, builder: ReplyBuilder) -> None:
         self.wants_to_continue = False
         self.token: str | None = None
         self._model = model
-        self._draft = draft
-        self._earlier_usage = draft.usage
-        self._parts: list[Json] = draft.raw.setdefault("parts", [])
+        self._builder = builder
+        self._earlier_usage = builder.usage
+        self._parts: list[Json] = builder.raw.setdefault("parts", [])
 
     def read(self, chunk: Json) -> None:
         if usage := chunk.get("usageMetadata"):
             output = count(usage, "candidatesTokenCount") + count(usage, "thoughtsTokenCount")
             this = Usage(count(usage, "promptTokenCount"), output, count(usage, "cachedContentTokenCount"))
-            self._draft.usage = self._earlier_usage + this
+            self._builder.usage = self._earlier_usage + this
         if reason := (chunk.get("promptFeedback") or {}).get("blockReason"):
             raise declined(self._model, reason)
         for candidate in (chunk.get("candidates") or [])[:1]:
@@ -104,12 +105,12 @@ class Reader:
 
     def _read_part(self, part: Json) -> None:
         if (function := part.get("functionCall")) is not None:
-            call = self._draft.open_call(function.get("id"), function.get("name"))
-            self._draft.add_arguments(call, json.dumps(function.get("args")))
+            call = self._builder.open_call(function.get("id"), function.get("name"))
+            self._builder.add_arguments(call, json.dumps(function.get("args")))
             # The name and arguments are in the reply's calls; only their place is kept here.
             self._parts.append({**part, "functionCall": {"id": function["id"]} if function.get("id") else {}})
             return
-        add = self._draft.add_thought if part.get("thought") else self._draft.add_text
+        add = self._builder.add_thought if part.get("thought") else self._builder.add_text
         add(part.get("text"))
         last = self._parts[-1] if self._parts else {}
         if "thoughtSignature" in part:
@@ -124,9 +125,9 @@ class Reader:
             raise declined(self._model, reason)
         if reason in _GARBLED:
             raise Unusable(f"{self._model} could not form its reply ({reason}).")
-        self._draft.ended = True
+        self._builder.ended = True
         self.wants_to_continue = reason == "CONTINUATION"
-        self._draft.cut_off = reason in ("MAX_TOKENS", "CONTINUATION")
+        self._builder.cut_off = reason in ("MAX_TOKENS", "CONTINUATION")
 
 
 def contents(messages: Sequence[Message]) -> list[Json]:

@@ -13,11 +13,12 @@ from typing import Any
 from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER
 from tabloop.models.base import Prompt
-from tabloop.models.draft import Draft
 from tabloop.models.failures import Unusable
-from tabloop.models.fields import Json
 from tabloop.models.gemini import Gemini, Reader, contents
+from tabloop.models.prices import Price
 from tabloop.models.providers import Provider
+from tabloop.models.remote import Json
+from tabloop.models.streaming import ReplyBuilder
 
 _WHEELS = (
     "google-generativeai",
@@ -44,16 +45,24 @@ _UNUSED = (
 
 
 class GeminiSdk(Gemini):
+    """Gemini in the tag protocol, with requests that the google-generativeai package writes."""
+
     def __init__(
-        self, provider: Provider, model_id: str, base_url: str, api_key: str | None, protocol: str | None
+        self,
+        provider: Provider,
+        model_id: str,
+        base_url: str,
+        api_key: str | None,
+        protocol: str | None,
+        price: Price | None,
     ) -> None:
         if protocol == "native":
             raise TabloopError(
                 f"gemini-sdk has only the tag protocol. For native calls use gemini:{model_id}."
             )
-        super().__init__(provider, model_id, base_url, api_key, "tags")
+        super().__init__(provider, model_id, base_url, api_key, "tags", price)
 
-    async def _stream(self, prompt: Prompt, draft: Draft) -> None:
+    async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
         genai = await _import_sdk()
         from google.protobuf.json_format import ParseError
 
@@ -69,14 +78,14 @@ class GeminiSdk(Gemini):
             except ParseError as error:
                 raise Unusable(f"{self.name} sent a garbled reply.") from error
             fields = type(parsed).to_json(parsed, use_integers_for_enums=False)
-            Reader(self.name, draft).read(json.loads(fields))
+            Reader(self.name, builder).read(json.loads(fields))
 
         try:
             model.generate_content(turns)
         except _Written as request:
             path, body = request.path, request.body
         if await self._post(path, body, read):
-            draft.ended = True
+            builder.ended = True
 
 
 class _Written(Exception):

@@ -9,10 +9,9 @@ from typing import Any, ClassVar
 from tabloop.errors import TabloopError, Transient
 from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage
 from tabloop.models.calls import make_call
-from tabloop.models.draft import Draft, DraftCall
 from tabloop.models.failures import declined
-from tabloop.models.fields import Json, count
-from tabloop.models.remote import RemoteModel
+from tabloop.models.remote import Json, RemoteModel, count, records
+from tabloop.models.streaming import PartialCall, ReplyBuilder
 
 # Stops a model that goes on to invent a result. These cannot occur in a call: JSON escapes its line breaks.
 _STOPS = [f"</action>{gap}{result}" for gap in ("\n", "\n\n") for result in ("<observation", "Observation:")]
@@ -22,6 +21,8 @@ _DEMANDS = ("reasoning_effort", "reasoning_content", "thought_signature")
 
 
 class OpenAIChat(RemoteModel):
+    """A model behind any server that speaks Chat Completions."""
+
     OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {"stream_options": "stream_options", "stop": r"\bstop\b"}
     STALE_REASONING = r"(?:invalid|corrupted).{0,20}signature|reasoning\w*\W{1,4}is unsupported|encrypted"
     _asked_for_window = False
@@ -37,7 +38,7 @@ class OpenAIChat(RemoteModel):
         self._demands.update(demanded)
         return bool(demanded)
 
-    async def _stream(self, prompt: Prompt, draft: Draft) -> None:
+    async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []
         body: Json = {
             "model": self._model_id,
@@ -54,17 +55,17 @@ class OpenAIChat(RemoteModel):
                 body["reasoning_effort"] = "none"
         if self._protocol == "tags":
             body["stop"] = _STOPS
-        reader = _Reader(self.name, draft)
+        reader = _Reader(self.name, builder)
         if await self._post("/chat/completions", body, reader.read):
-            draft.ended = True
-        draft.raw = reader.raw()
-        if draft.ended and not self._asked_for_window:
+            builder.ended = True
+        builder.raw = reader.raw()
+        if builder.ended and not self._asked_for_window:
             self._asked_for_window = True
             with suppress(TabloopError, LookupError, TypeError):
                 self.context_window = await self._real_window(reader.from_llama_cpp) or self.context_window
 
     async def _real_window(self, from_llama_cpp: bool) -> int:
-        """Or 0. A server on one's own machine often has a small one, and the format has no field for it."""
+        """The server's context window, or 0 if unknown. Local ones are often small, and replies omit it."""
         if not from_llama_cpp:
             return 0
         return count((await self._about_server("/props"))["default_generation_settings"], "n_ctx")
@@ -97,22 +98,34 @@ class OpenAIChat(RemoteModel):
         return message
 
 
+class Ollama(OpenAIChat):
+    """Ollama, whose window is small, and which overruns it without an error."""
+
+    CORS_ADVICE = "If Ollama is running, add this page's origin to OLLAMA_ORIGINS and restart it."
+
+    async def _real_window(self, from_llama_cpp: bool) -> int:
+        """Ollama reports it only for loaded models, so this is asked after the first reply."""
+        loaded = records(await self._about_server("/api/ps"), "models", "name")
+        names = (self._model_id, f"{self._model_id}:latest")
+        return next((count(model, "context_length") for model in loaded if model["name"] in names), 0)
+
+
 class _Reader:
-    def __init__(self, model: str, draft: Draft) -> None:
+    def __init__(self, model: str, builder: ReplyBuilder) -> None:
         self.from_llama_cpp = False
         self._model = model
-        self._draft = draft
-        self._by_index: dict[int | None, DraftCall] = {}
+        self._builder = builder
+        self._by_index: dict[int | None, PartialCall] = {}
         self._reasoning: dict[str, list[str]] = {}
         self._details: list[Json] = []
         self._extra_content: Json = {}
 
     def read(self, event: Json) -> None:
-        draft = self._draft
+        builder = self._builder
         self.from_llama_cpp |= "timings" in event
         if usage := event.get("usage"):
             details = usage.get("prompt_tokens_details")
-            draft.usage = Usage(
+            builder.usage = Usage(
                 count(usage, "prompt_tokens"),
                 count(usage, "completion_tokens"),
                 count(details, "cached_tokens"),
@@ -126,8 +139,8 @@ class _Reader:
                     raise declined(self._model, reason)
                 if reason == "error":
                     raise Transient(f"{self._model} failed in the middle of its reply. Try again soon.")
-                draft.ended = True
-                draft.cut_off = reason in ("length", "model_length")
+                builder.ended = True
+                builder.cut_off = reason in ("length", "model_length")
 
     def raw(self) -> Json:
         """Reasoning goes back under the name it came by."""
@@ -138,35 +151,35 @@ class _Reader:
 
     def _read_delta(self, delta: Json, whole: bool) -> None:
         if name := next((name for name in ("reasoning_content", "reasoning") if delta.get(name)), None):
-            self._draft.add_thought(delta[name])
+            self._builder.add_thought(delta[name])
             self._reasoning.setdefault(name, []).append(delta[name])
         for detail in delta.get("reasoning_details") or ():
             self._add_detail(detail)
         content = delta.get("content") or delta.get("refusal")
         for part in content if isinstance(content, list) else [{"text": content}]:
-            self._draft.add_text(part.get("text"))
+            self._builder.add_text(part.get("text"))
         for piece in delta.get("tool_calls") or ():
             function = piece.get("function") or {}
             arguments = function.get("arguments")
             if not isinstance(arguments, str | None):
                 arguments = json.dumps(arguments)
-            call = self._draft.open_call() if whole else self._call_for(piece, function.get("name"))
+            call = self._builder.open_call() if whole else self._call_for(piece, function.get("name"))
             call.id = call.id or str(piece.get("id") or "")
             call.name = call.name or str(function.get("name") or "")
-            self._draft.add_arguments(call, arguments)
+            self._builder.add_arguments(call, arguments)
             if extra := piece.get("extra_content"):
-                position = next(n for n, other in enumerate(self._draft.calls) if other is call)
+                position = next(n for n, other in enumerate(self._builder.calls) if other is call)
                 self._extra_content[str(position)] = extra
 
-    def _call_for(self, piece: Json, name: str | None) -> DraftCall:
+    def _call_for(self, piece: Json, name: str | None) -> PartialCall:
         """Servers leave out the index, or the id, or give every call the index 0."""
         index, call_id = piece.get("index"), piece.get("id")
         call = self._by_index.get(index)
         if call and call_id and call.id and call_id != call.id:
-            call = next((other for other in self._draft.calls if other.id == call_id), None)
+            call = next((other for other in self._builder.calls if other.id == call_id), None)
         elif call and name and not (call_id and call.id) and _is_complete(call):
             call = None
-        call = call or self._draft.open_call()
+        call = call or self._builder.open_call()
         self._by_index[index] = self._by_index[None] = call
         return call
 
@@ -181,7 +194,7 @@ class _Reader:
             self._details.append(detail)
 
 
-def _is_complete(call: DraftCall) -> bool:
+def _is_complete(call: PartialCall) -> bool:
     if not (call.fragments and call.fragments[-1].rstrip().endswith("}")):
         return False
     return make_call(call.id, call.name, "".join(call.fragments)).error is None

@@ -7,16 +7,17 @@ from typing import Any, ClassVar
 
 from tabloop.errors import TabloopError
 from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage
-from tabloop.models.draft import Draft
 from tabloop.models.failures import declined
-from tabloop.models.fields import Json, count
-from tabloop.models.remote import RemoteModel
+from tabloop.models.remote import Json, RemoteModel, count
+from tabloop.models.streaming import ReplyBuilder
 
 # The list of models does not say what each one is for.
 _NOT_FOR_CHAT = re.compile("audio|dall-e|embedding|image|moderation|realtime|sora|transcribe|tts|whisper")
 
 
 class OpenAIResponses(RemoteModel):
+    """A model behind OpenAI's Responses API."""
+
     OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {
         "reasoning": r"reasoning.summar|parameter\W+reasoning\b",
         "include": r"encrypted content is not supported|\"include\"",
@@ -30,7 +31,7 @@ class OpenAIResponses(RemoteModel):
     async def offered_models(self) -> list[str]:
         return [name for name in await super().offered_models() if not _NOT_FOR_CHAT.search(name)]
 
-    async def _stream(self, prompt: Prompt, draft: Draft) -> None:
+    async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
         body: Json = {
             "model": self._model_id,
             "input": [item for message in prompt.messages for item in _items(message)],
@@ -48,7 +49,7 @@ class OpenAIResponses(RemoteModel):
                 {**plain, "name": tool.name, "description": tool.description, "parameters": tool.schema}
                 for tool in prompt.tools
             ]
-        await self._post("/responses", body, _Reader(self.name, draft, self._stream_failure).read)
+        await self._post("/responses", body, _Reader(self.name, builder, self._stream_failure).read)
 
 
 def _items(message: Message) -> list[Json]:
@@ -74,35 +75,35 @@ def _items(message: Message) -> list[Json]:
 
 
 class _Reader:
-    def __init__(self, model: str, draft: Draft, failure: Callable[[Any], TabloopError]) -> None:
+    def __init__(self, model: str, builder: ReplyBuilder, failure: Callable[[Any], TabloopError]) -> None:
         self._model = model
-        self._draft = draft
+        self._builder = builder
         self._failure = failure
         self._items: dict[int, Json] = {}
 
     def read(self, event: Json) -> None:
         match event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
-                self._draft.add_text(event["delta"])
+                self._builder.add_text(event["delta"])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
-                self._draft.add_thought(event["delta"])
+                self._builder.add_thought(event["delta"])
             case "response.reasoning_summary_part.done":
-                self._draft.add_thought("\n\n")
+                self._builder.add_thought("\n\n")
             case "response.output_item.done":
                 self._items[event.get("output_index", len(self._items))] = event["item"]
-            case "response.completed" | "response.incomplete" if not self._draft.ended:
+            case "response.completed" | "response.incomplete" if not self._builder.ended:
                 self._finish(event["response"])
             case "response.failed":
                 raise self._failure(event["response"].get("error"))
             case "error":
                 raise self._failure(event)
-            case None if "output" in event and not self._draft.ended:  # from a server that does not stream
+            case None if "output" in event and not self._builder.ended:  # from a server that does not stream
                 self._finish(event)
 
     def _finish(self, response: Json) -> None:
-        draft, usage = self._draft, response.get("usage") or {}
+        builder, usage = self._builder, response.get("usage") or {}
         details = usage.get("input_tokens_details")
-        draft.usage = Usage(
+        builder.usage = Usage(
             count(usage, "input_tokens"),
             count(usage, "output_tokens"),
             count(details, "cached_tokens"),
@@ -111,21 +112,21 @@ class _Reader:
         reason = (response.get("incomplete_details") or {}).get("reason")
         if reason == "content_filter":
             raise declined(self._model, reason)
-        draft.ended, draft.cut_off = True, bool(reason) or response.get("status") == "incomplete"
+        builder.ended, builder.cut_off = True, bool(reason) or response.get("status") == "incomplete"
         output = response.get("output") or self._items.values()
         items = [item for item in output if item["type"] in ("reasoning", "message", "function_call")]
         for item in items:
             if item["type"] == "function_call":
-                draft.add_arguments(
-                    draft.open_call(item.get("call_id"), item.get("name")), item.get("arguments")
+                builder.add_arguments(
+                    builder.open_call(item.get("call_id"), item.get("name")), item.get("arguments")
                 )
-        if not draft.has_text:
+        if not builder.has_text:
             for part in (part for item in items if item["type"] == "message" for part in item["content"]):
-                draft.add_text(part.get("text"))
+                builder.add_text(part.get("text"))
         # Nothing is stored, so reasoning can go back only in encrypted form, and with the item it led to.
         reasoning = [item for item in items if item["type"] == "reasoning"]
-        if all(item.get("encrypted_content") for item in reasoning) and not draft.cut_off:
-            draft.raw = {"items": [_replayed(item) for item in items]}
+        if all(item.get("encrypted_content") for item in reasoning) and not builder.cut_off:
+            builder.raw = {"items": [_replayed(item) for item in items]}
 
 
 def _replayed(item: Json) -> Json:

@@ -15,6 +15,8 @@ from tabloop.models.providers import PROVIDERS
 
 
 class OpenRouter(OpenAIChat):
+    """Chat Completions, with a connection test that also checks the key."""
+
     async def offered_models(self) -> list[str]:
         with suppress(NotFound):
             await self._get("/key")  # The list is public, so it says nothing about the key.
@@ -23,6 +25,8 @@ class OpenRouter(OpenAIChat):
 
 @dataclass(frozen=True)
 class SignIn:
+    """A sign-in that has begun."""
+
     url: str
     """Where to send the user. They come back to the callback with `?code=`."""
     verifier: str = field(repr=False)
@@ -46,6 +50,6 @@ async def finish_sign_in(code: str, verifier: str, base_url: str | None = None) 
     )
     answer = response.json() if response.ok else None
     if not (isinstance(answer, dict) and isinstance(key := answer.get("key"), str)):
-        raise Denied(f"OpenRouter did not accept the sign-in ({response.status}). Sign in again.")
+        raise Denied(f"OpenRouter did not accept the sign-in ({response.status}). Sign in again.", "model")
     guard(key)
     return key

@@ -19,6 +19,7 @@ class _Spec:
     name: str
     description: str
     schema: dict[str, Any]
+    read_only: bool
 
 
 def portable_prompt(prompt: Prompt, is_own: Callable[[Reply], bool]) -> Prompt:
@@ -42,7 +43,10 @@ def portable_prompt(prompt: Prompt, is_own: Callable[[Reply], bool]) -> Prompt:
             messages.append(message)
     if not messages or isinstance(messages[-1], Reply):
         messages.append(UserMessage("Continue."))
-    tools = [_Spec(portable_name(t.name), t.description, portable_schema(t.schema)) for t in prompt.tools]
+    tools = [
+        _Spec(portable_name(t.name), t.description, portable_schema(t.schema), t.read_only)
+        for t in prompt.tools
+    ]
     return Prompt(prompt.system, messages, tools)
 
 

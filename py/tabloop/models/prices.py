@@ -1,19 +1,68 @@
-"""Prices, from the data that ships inside the genai-prices package. It is never asked to update itself."""
+"""What a reply costs: the price that the user states, nothing for a local model, or else a list price.
 
+List prices come from the data that ships inside genai-prices, which is never asked to update itself.
+"""
+
+import math
 import re
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from ipaddress import ip_address
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER
 from tabloop.models.base import Usage
 
-# Whatever the address, only their makers can run these. Any other model may be running for free.
-_CLOSED_MODEL = re.compile(r"(?:^|/)(?:gpt-\d|o\d|claude-|gemini-)")
+# Only their makers run these, so a local server that offers one is a proxy, and somebody pays.
+_CLOSED_MODEL = re.compile(r"(?:^|[/.])(?:gpt-\d|o\d|claude-|gemini-)")
+# Names that a local server passes on to OpenRouter or to Ollama's cloud.
+_FORWARDED_MODEL = re.compile(r"^openrouter/|[:-]cloud$")
+_PRIVATE_DOMAINS = (".localhost", ".local", ".lan", ".internal", ".home.arpa")
 
 
-async def price(model_id: str, base_url: str, usage: Usage) -> float | None:
-    """None where the model is unknown, or the server did not say what was used."""
+class Price(NamedTuple):
+    """US dollars per million tokens."""
+
+    input: float
+    output: float
+
+    def __str__(self) -> str:
+        return f"{self.input:.12g},{self.output:.12g}"
+
+
+def parse_price(given: Sequence[float] | str) -> Price:
+    """Takes two numbers, or the text "IN,OUT"."""
+    with suppress(TypeError, ValueError):
+        parts = given.replace("$", "").split(",") if isinstance(given, str) else given
+        price = Price(*map(float, parts))
+        if all(0 <= each < math.inf for each in price):
+            return price
+    raise TabloopError(
+        f"{given!r} is not a price. Give US dollars per million tokens of input and of output, as in 3,15."
+    )
+
+
+async def cost_of(usage: Usage, model_id: str, base_url: str, stated: Price | None) -> float | None:
+    """In US dollars, or None if no price is known. A stated price counts cached tokens as any others."""
+    if stated:
+        return (usage.input * stated.input + usage.output * stated.output) / 1_000_000
+    if _is_private(base_url) and not (_CLOSED_MODEL.search(model_id) or _FORWARDED_MODEL.search(model_id)):
+        return 0.0
+    return await _listed_cost(usage, model_id, base_url)
+
+
+def _is_private(url: str) -> bool:
+    """Whether it is on this machine or a private network, going by the address alone."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith(_PRIVATE_DOMAINS)
+
+
+async def _listed_cost(usage: Usage, model_id: str, base_url: str) -> float | None:
     sellers: list[dict[str, Any]] = (
         [{"provider_api_url": base_url}] if base_url.startswith("https://") else []
     )
@@ -43,7 +92,7 @@ async def _load_prices() -> bool:
         try:
             await load_packages("genai-prices", "typing-extensions")
         except TabloopError:
-            return False  # A reply that has been paid for is worth more than its price.
+            return False  # The cost is then unknown. Raising would lose a reply that has been paid for.
         # These two, ten times its size, serve only to download new prices.
         with placeholders("pydantic", "httpx2"):
             import genai_prices  # noqa: F401

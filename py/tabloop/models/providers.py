@@ -1,5 +1,6 @@
 """The providers, and how a name, the environment and the saved settings select a model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib import import_module
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
+from tabloop.models.prices import parse_price
 
 if TYPE_CHECKING:
     from tabloop.models.remote import RemoteModel
@@ -16,6 +18,8 @@ DEFAULT_PROVIDER = "gemini"
 
 @dataclass(frozen=True)
 class Provider:
+    """A service that runs models: its wire format, address and key."""
+
     id: str
     label: str
     implementation: str
@@ -65,7 +69,7 @@ PROVIDERS = {
             "OPENROUTER_API_KEY",
             "https://openrouter.ai/settings/keys",
         ),
-        Provider("ollama", "Ollama", "ollama.Ollama", "http://localhost:11434/v1"),
+        Provider("ollama", "Ollama", "openai_chat.Ollama", "http://localhost:11434/v1"),
         Provider(
             "openai-chat",
             "OpenAI-compatible server",
@@ -84,10 +88,12 @@ def get_model(
     base_url: str | None = None,
     api_key: str | None = None,
     protocol: str | None = None,
+    price: Sequence[float] | str | None = None,
 ) -> "RemoteModel":
     """The model called `provider:name`. What is left out comes from the saved settings or the environment.
 
     `protocol` is "native" or "tags"; left out, it is native unless the server refuses tools.
+    `price` is `(input, output)` in US dollars per million tokens, and replaces any list price.
     """
     host = current_host()
     saved = host.saved_model()
@@ -101,18 +107,27 @@ def get_model(
     if base_url == saved_url:
         api_key = api_key or saved.get("api_key", api_key)
         protocol = protocol or saved.get("protocol")
+    if price is None and "price" in saved and _describes(saved, model_id, base_url):
+        price = saved["price"]
     if api_key is None and provider.key_variable:
         api_key = host.environment.get(provider.key_variable)
     if protocol and protocol not in ("native", "tags"):
         raise TabloopError(f'There is no protocol {protocol!r}. Use "native" or "tags".')
     module, _, class_name = provider.implementation.partition(".")
     implementation: type[RemoteModel] = getattr(import_module(f"tabloop.models.{module}"), class_name)
-    return implementation(provider, model_id, base_url, api_key, protocol)
+    stated = None if price is None else parse_price(price)
+    return implementation(provider, model_id, base_url, api_key, protocol, stated)
 
 
 async def list_models(provider: str, base_url: str | None = None, api_key: str | None = None) -> list[str]:
     """The models that a server offers for chat, without the `provider:`. It spends no quota."""
     return await get_model(f"{provider}:any", base_url=base_url, api_key=api_key).offered_models()
+
+
+def _describes(saved: dict[str, str], model_id: str, base_url: str) -> bool:
+    """Whether the saved settings name no other model and no other server."""
+    same_model = "model" not in saved or _split(saved["model"])[1] == model_id
+    return same_model and _tidy(saved.get("base_url", base_url)) == base_url
 
 
 def _split(name: str) -> tuple[Provider, str]:
@@ -130,5 +145,5 @@ def _split(name: str) -> tuple[Provider, str]:
 
 
 def _tidy(base_url: str) -> str:
-    """Servers' own docs often show the whole endpoint, and people paste that."""
+    """Strip the endpoint from an address: servers' docs often show it, and people paste that."""
     return base_url.strip().rstrip("/").removesuffix("/chat/completions")

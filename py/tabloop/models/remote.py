@@ -1,6 +1,7 @@
 """The one path to a model on a server: streaming, retries, errors, and adapting to refusals."""
 
 import json
+import math
 import re
 import time
 from abc import abstractmethod
@@ -8,24 +9,35 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from tabloop.errors import Denied, TabloopError, Unreachable
+from tabloop.errors import Denied, MaybeBlocked, TabloopError, Unreachable
 from tabloop.hosts.http import Http, Response, WholeResponse
 from tabloop.hosts.retry import retrying
 from tabloop.hosts.sse import server_events
 from tabloop.hosts.untrusted_json import load_json
-from tabloop.models.base import MAX_BLANK_REPLIES, ContextOverflow, Model, OnDelta, Prompt, Reply, Usage
-from tabloop.models.draft import Draft
+from tabloop.models.base import (
+    MAX_BLANK_REPLIES,
+    ContextOverflow,
+    Model,
+    OnDelta,
+    Prompt,
+    Reply,
+    ToolResult,
+    Usage,
+)
 from tabloop.models.failures import TOOLS_REFUSED, Rejected, Unusable, failure, key_advice, status_of
-from tabloop.models.fields import Json, records
 from tabloop.models.portable import portable_name, portable_prompt
-from tabloop.models.prices import price
+from tabloop.models.prices import Price, cost_of
 from tabloop.models.providers import Provider
-from tabloop.models.tag_claims import with_claim_checked
-from tabloop.models.tag_prompt import tag_prompt
+from tabloop.models.streaming import ReplyBuilder
+from tabloop.models.tag_protocol import tag_prompt, with_claim_checked
+
+Json = dict[str, Any]
+"""A server's JSON, in which any field may be missing or null."""
 
 FIRST_PATIENCE_SECONDS = 90.0
 LONGEST_PATIENCE_SECONDS = 600.0
 MAX_STREAM_CHARS = 100_000_000
+CHARS_PER_TOKEN = 4
 
 # What reading JSON of the wrong shape raises.
 _WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
@@ -45,7 +57,13 @@ class RemoteModel(Model):
     CORS_ADVICE = ""
 
     def __init__(
-        self, provider: Provider, model_id: str, base_url: str, api_key: str | None, protocol: str | None
+        self,
+        provider: Provider,
+        model_id: str,
+        base_url: str,
+        api_key: str | None,
+        protocol: str | None,
+        price: Price | None,
     ) -> None:
         self.name = f"{provider.id}:{model_id}"
         self._provider = provider
@@ -53,6 +71,7 @@ class RemoteModel(Model):
         self._base_url = base_url
         self._api_key = (api_key or "").strip()
         self._protocol = protocol or None
+        self._price = price
         # Tags are chosen for small local models, which can take minutes to read a first prompt.
         self._patience = LONGEST_PATIENCE_SECONDS if protocol == "tags" else FIRST_PATIENCE_SECONDS
         self._refused_fields: set[str] = set()
@@ -63,10 +82,11 @@ class RemoteModel(Model):
     @property
     def settings(self) -> dict[str, str]:
         protocol = {"protocol": self._protocol} if self._protocol else {}
-        return {"model": self.name, "base_url": self._base_url, **protocol}
+        price = {"price": str(self._price)} if self._price else {}
+        return {"model": self.name, "base_url": self._base_url, **protocol, **price}
 
     async def cost(self, usage: Usage) -> float | None:
-        return await price(self._model_id.removeprefix("models/"), self._base_url, usage)
+        return await cost_of(usage, self._model_id.removeprefix("models/"), self._base_url, self._price)
 
     async def offered_models(self) -> list[str]:
         listing = await self._get(self.MODELS_PATH)
@@ -77,15 +97,15 @@ class RemoteModel(Model):
         unusable: list[Usage] = []
 
         async def attempt() -> Reply:
-            draft = Draft(on_delta, tags=self._protocol == "tags")
+            builder = ReplyBuilder(on_delta, tags=self._protocol == "tags")
             try:
-                reply = await self._ask(prompt, draft)
+                reply = await self._ask(prompt, builder)
             except Rejected as rejection:
                 if not self._adapt(rejection.said, prompt):
                     raise
                 return await attempt()
             except Unusable as error:
-                unusable.append(draft.usage)
+                unusable.append(builder.usage)
                 if len(unusable) < MAX_BLANK_REPLIES:
                     raise
                 raise TabloopError(
@@ -99,20 +119,24 @@ class RemoteModel(Model):
         return await retrying(attempt)
 
     @abstractmethod
-    async def _stream(self, prompt: Prompt, draft: Draft) -> None:
-        """Send `prompt`, which is already portable, and pour the reply into `draft`."""
+    async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
+        """Send `prompt`, which is already portable, and add the reply's pieces to `builder`."""
 
-    async def _ask(self, prompt: Prompt, draft: Draft) -> Reply:
+    async def _ask(self, prompt: Prompt, builder: ReplyBuilder) -> Reply:
         written = tag_prompt(prompt) if self._protocol == "tags" else prompt
-        await self._stream(portable_prompt(written, self._is_own), draft)
-        if not draft.ended:
+        await self._stream(portable_prompt(written, self._is_own), builder)
+        if not builder.ended:
             raise Unreachable(f"The reply of {self.name} broke off before its end. Check the connection.")
-        draft.raw["model"] = self.name
+        if not builder.usage.input:
+            builder.usage = _estimated_usage(written, builder.size)
+        builder.raw["model"] = self.name
         self._call_ids.update(call.id for turn in _replies(prompt) for call in turn.calls)
-        reply = draft.finish({portable_name(tool.name): tool.name for tool in prompt.tools}, self._call_ids)
+        reply = builder.finish({portable_name(tool.name): tool.name for tool in prompt.tools}, self._call_ids)
         if reply.is_blank:
             cause = (
-                "reached its output limit before it wrote anything" if draft.cut_off else "sent a blank reply"
+                "reached its output limit before it wrote anything"
+                if builder.cut_off
+                else "sent a blank reply"
             )
             raise Unusable(f"{self.name} {cause}.")
         return with_claim_checked(reply, prompt) if self._protocol == "tags" else reply
@@ -198,13 +222,15 @@ class RemoteModel(Model):
         return response
 
     def _explained(self, error: Unreachable) -> Unreachable:
-        """A browser reports a blocked request just as it does a server that is down."""
-        return Unreachable(f"{error} {self.CORS_ADVICE}".strip()) if "CORS" in str(error) else error
+        """Add this provider's advice to a failure that CORS may have caused."""
+        if isinstance(error, MaybeBlocked):
+            return MaybeBlocked(f"{error} {self.CORS_ADVICE}".strip())
+        return error
 
     def require_key(self) -> None:
         provider = self._provider
         if provider.key_variable and self._base_url == provider.base_url and not self._api_key:
-            raise Denied(f"{provider.label} needs an API key. {key_advice(provider)}")
+            raise Denied(f"{provider.label} needs an API key. {key_advice(provider)}", "model")
 
     def _http(self) -> Http:
         header, prefix = self.KEY_HEADER
@@ -218,8 +244,32 @@ class RemoteModel(Model):
         )
 
 
+def records(listing: Any, key: str, name: str) -> list[Json]:
+    """The entries of a server's list that have a `name`."""
+    entries = listing.get(key) or [] if isinstance(listing, dict) else listing
+    if not isinstance(entries, list):
+        raise TabloopError("The server's list of models is not a list. Check the base URL.")
+    return [entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get(name), str)]
+
+
+def count(fields: Any, name: str) -> int:
+    """A number of tokens, which servers leave out or set to null when it is none."""
+    value = fields.get(name) if isinstance(fields, dict) else None
+    return value if isinstance(value, int) and value > 0 else 0
+
+
 def _replies(prompt: Prompt) -> list[Reply]:
     return [message for message in prompt.messages if isinstance(message, Reply)]
+
+
+def _estimated_usage(prompt: Prompt, reply_chars: int) -> Usage:
+    """Count by length, for a server that reports no usage, so that a spending limit still holds."""
+    chars = len(prompt.system)
+    chars += sum(len(tool.name + tool.description + json.dumps(tool.schema)) for tool in prompt.tools)
+    for message in prompt.messages:
+        chars += len(message.content if isinstance(message, ToolResult) else message.text)
+    chars += sum(len(call.name + json.dumps(call.params)) for turn in _replies(prompt) for call in turn.calls)
+    return Usage(math.ceil(chars / CHARS_PER_TOKEN), math.ceil(reply_chars / CHARS_PER_TOKEN))
 
 
 def _is_stream(response: Response) -> bool:

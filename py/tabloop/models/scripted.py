@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tabloop.errors import TabloopError
-from tabloop.models.base import MAX_BLANK_REPLIES, Model, OnDelta, Prompt, Reply
+from tabloop.models.base import MAX_BLANK_REPLIES, Model, OnDelta, Prompt, Reply, Usage
 from tabloop.models.tag_parser import TagParser
 
 
@@ -17,13 +17,16 @@ class ScriptedModel(Model):
         self._replies = list(replies)
         if isinstance(replies, str) or not all(isinstance(reply, str) for reply in self._replies):
             raise TabloopError('A script is a list of strings, such as ["<final_answer>Hi</final_answer>"].')
-        # A history only grows, so its length stands in for a copy and a step costs the same at any depth.
+        # Each prompt with its number of messages. A history only grows, so there is no need to copy it.
         self._asked: list[tuple[Prompt, int]] = []
 
     @property
     def prompts(self) -> list[Prompt]:
         """What it was asked, once for each reply played."""
         return [replace(prompt, messages=prompt.messages[:length]) for prompt, length in self._asked]
+
+    async def cost(self, usage: Usage) -> float | None:
+        return 0.0
 
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
         for _ in range(MAX_BLANK_REPLIES):

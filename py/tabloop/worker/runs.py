@@ -108,5 +108,6 @@ def _model(choice: Any) -> Model:
 
         return PreparedModel(choice["script"])
     return get_model(
-        choice.get("model"), **{name: choice.get(name) for name in ("base_url", "api_key", "protocol")}
+        choice.get("model"),
+        **{name: choice.get(name) for name in ("base_url", "api_key", "protocol", "price")},
     )

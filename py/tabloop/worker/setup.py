@@ -54,7 +54,9 @@ def provider_for(api_key: str, provider: str, base_url: str) -> str:
 
 
 @operation
-async def check_model(provider: str, name: str, base_url: str, api_key: str, protocol: str) -> dict[str, Any]:
+async def check_model(
+    provider: str, name: str, base_url: str, api_key: str, protocol: str, price: str
+) -> dict[str, Any]:
     """Test the connection by listing the models, which spends no quota, and work out what to save."""
     chosen = PROVIDERS[provider]
     if provider == "openai-chat" and not base_url:  # or else another company's key would go to OpenAI
@@ -62,7 +64,7 @@ async def check_model(provider: str, name: str, base_url: str, api_key: str, pro
     base_url = base_url or chosen.base_url
     api_key = api_key.strip() or _saved_key(provider, base_url)
     if chosen.key_page and base_url == chosen.base_url and not api_key:
-        raise Denied("Paste a key first.")
+        raise Denied("Paste a key first.", "model")
 
     name = name.removeprefix(f"{provider}:") or chosen.default_model
     models, problem = [], None
@@ -75,12 +77,16 @@ async def check_model(provider: str, name: str, base_url: str, api_key: str, pro
     if not (name or models):
         raise TabloopError("The server lists no models. Load one there, or type its name here.")
 
-    model = get_model(f"{provider}:{name or models[0]}", base_url=base_url, api_key=api_key)
+    model = get_model(
+        f"{provider}:{name or models[0]}", base_url=base_url, api_key=api_key, price=price or None
+    )
     settings = {"model": model.name, "api_key": api_key}
     if provider == "openai-chat" or model.settings["base_url"] != chosen.base_url:
         settings["base_url"] = model.settings["base_url"]
     if protocol:
         settings["protocol"] = protocol
+    if price:
+        settings["price"] = model.settings["price"]
     return {"settings": settings, "models": models, "problem": problem}
 
 
@@ -106,5 +112,5 @@ async def end_sign_in(code: str | None, verifier: str) -> str:
     from tabloop.models.openrouter import finish_sign_in
 
     if not code:
-        raise Denied("The sign-in was not completed. Try again, or paste a key.")
+        raise Denied("The sign-in was not completed. Try again, or paste a key.", "model")
     return await finish_sign_in(code, verifier)

@@ -87,7 +87,8 @@ class Clone(Place):
     async def publish(self, message: str) -> None:
         if not (await self.project.repository()).can_push:
             raise Denied(
-                f"The token may not push to {self.project.name}. Only the tabloop agent can use a fork."
+                f"The token may not push to {self.project.name}. Only the tabloop agent can use a fork.",
+                "forge",
             )
         user = await self.project.hub.user()
         author = {"user.name": user.name or user.login, "user.email": user.email} if user.email else {}

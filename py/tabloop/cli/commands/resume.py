@@ -39,7 +39,7 @@ async def main(args: argparse.Namespace) -> int:
 
 
 def _changed_model(args: argparse.Namespace, setup: Data) -> Model | None:
-    if not (args.model or args.base_url or args.protocol):
+    if not (args.model or args.base_url or args.protocol or args.price):
         return None
     before = setup["model_settings"]
     if args.model in (None, before["model"]):
@@ -47,5 +47,5 @@ def _changed_model(args: argparse.Namespace, setup: Data) -> Model | None:
     # Another model of the same provider is on the same server, not at that provider's public address.
     same_provider = args.model.partition(":")[0].strip().lower() == before["model"].partition(":")[0]
     if same_provider and not args.base_url:
-        return stored_model(setup, args.model, args.protocol)
+        return stored_model(setup, args.model, args.protocol, args.price)
     return options.chosen_model(args)

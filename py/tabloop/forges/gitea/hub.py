@@ -82,7 +82,8 @@ class GiteaHub(Hub):
             if login.lower() not in assignable or self.api.owner.lower() in assignable:
                 return login.lower() in assignable
             raise Denied(
-                f"Gitea tells only an admin of {self.api.name} who may write. Make the token's user one."
+                f"Gitea tells only an admin of {self.api.name} who may write. Make the token's user one.",
+                "forge",
             ) from None
 
     def _list_issues(self, state: str, assignee: str | None, labels: Sequence[str]) -> AsyncIterator[Json]:

@@ -142,12 +142,14 @@ class GitHubForge(RemoteForge):
             return Denied(
                 f"GitHub refused the commit, which changes {workflow}. That takes “Workflows: write” "
                 "as well as “Contents: write”, or a classic token's workflow scope. "
-                "Add it, or discard that change."
+                "Add it, or discard that change.",
+                "forge",
             )
         if isinstance(error, BareNotFound):
             return Denied(
                 f"GitHub refused the write to {self.api.name}. Give the token “Contents: write” on it, "
-                "or commit to a new branch, which goes to your fork."
+                "or commit to a new branch, which goes to your fork.",
+                "forge",
             )
         return error
 

@@ -28,7 +28,9 @@ async def graphql(api: Api, query: str, *, partial: bool = False, **variables: A
     if protected := protection_in(reason):
         raise protected
     if kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:
-        raise Denied(f"GitHub did not allow this ({reason}). Check the token's permissions on {api.name}.")
+        raise Denied(
+            f"GitHub did not allow this ({reason}). Check the token's permissions on {api.name}.", "forge"
+        )
     if "Something went wrong" in reason or "timeout" in reason.lower():
         raise Transient(f"GitHub failed ({reason}). Try again in a moment.")
     raise Rejected(api.service, reply.status, reason)

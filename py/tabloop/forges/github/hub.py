@@ -92,7 +92,8 @@ class GitHubHub(Hub):
         except (Denied, NotFound):
             raise Denied(
                 f"The token may not read the checks of {self.api.name}. "
-                "Give it “Checks: read” or “Actions: read”."
+                "Give it “Checks: read” or “Actions: read”.",
+                "forge",
             ) from None
         return checks
 

@@ -8,7 +8,7 @@ from typing import Any
 from js import Headers, navigator, tabloopHost
 from pyodide.ffi import JsException, to_js
 
-from tabloop.errors import TabloopError, Unreachable
+from tabloop.errors import MaybeBlocked, TabloopError, Unreachable
 from tabloop.hosts.http import Request, Response, origin_of
 
 # fetch tells nothing of an upload's progress, so the wait for a reply allows for a slow one.
@@ -68,9 +68,8 @@ def _explained(request: Request) -> Iterator[None]:
         elif not navigator.onLine:
             message = f"The browser is offline, so {origin} is out of reach. Reconnect, then go on."
         else:
-            # A page is never told which of these it was.
-            message = (
+            raise MaybeBlocked(
                 f"The connection to {origin} failed. Check the address and the network, "
                 "and that the server takes requests from this page (CORS)."
-            )
+            ) from None
         raise Unreachable(message) from None

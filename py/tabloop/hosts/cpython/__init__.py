@@ -37,7 +37,12 @@ class CPythonHost:
         return ChildProcess()
 
     def saved_model(self) -> dict[str, str]:
-        return self._settings(model="TABLOOP_MODEL", base_url="TABLOOP_BASE_URL", protocol="TABLOOP_PROTOCOL")
+        return self._settings(
+            model="TABLOOP_MODEL",
+            base_url="TABLOOP_BASE_URL",
+            protocol="TABLOOP_PROTOCOL",
+            price="TABLOOP_PRICE",
+        )
 
     def saved_repository(self) -> dict[str, str]:
         return self._settings(

@@ -1,4 +1,4 @@
-"""A reply that is still arriving. Every wire format pours its stream into one of these."""
+"""A reply that is still arriving. Every wire format adds its stream's pieces to a `ReplyBuilder`."""
 
 import json
 from collections.abc import Mapping
@@ -17,16 +17,20 @@ TEXT_CUT_OFF = "Your reply was cut off at the output limit. Give it again, short
 
 
 @dataclass
-class DraftCall:
+class PartialCall:
+    """A tool call that is still arriving."""
+
     id: str = ""
     name: str = ""
     fragments: list[str] = field(default_factory=list)
     """Its arguments, as pieces of JSON."""
 
 
-class Draft:
+class ReplyBuilder:
+    """Collects a reply's pieces, passes text on as it comes, and makes the `Reply` at the end."""
+
     def __init__(self, on_delta: OnDelta, *, tags: bool) -> None:
-        self.calls: list[DraftCall] = []
+        self.calls: list[PartialCall] = []
         self.usage = Usage()
         self.raw: dict[str, Any] = {}
         self.ended = False
@@ -43,6 +47,11 @@ class Draft:
     def has_text(self) -> bool:
         return bool(self._text)
 
+    @property
+    def size(self) -> int:
+        """Characters so far, of text, thought and arguments."""
+        return self._size
+
     def add_text(self, text: str | None) -> None:
         if text:
             self._text.append(self._counted(text))
@@ -56,12 +65,12 @@ class Draft:
             self._thought.append(self._counted(text))
             self._on_delta("thought", text)
 
-    def open_call(self, call_id: str | None = None, name: str | None = None) -> DraftCall:
+    def open_call(self, call_id: str | None = None, name: str | None = None) -> PartialCall:
         _check_count(len(self.calls) + 1)
-        self.calls.append(DraftCall(str(call_id or ""), str(name or "")))
+        self.calls.append(PartialCall(str(call_id or ""), str(name or "")))
         return self.calls[-1]
 
-    def add_arguments(self, call: DraftCall, fragment: str | None) -> None:
+    def add_arguments(self, call: PartialCall, fragment: str | None) -> None:
         if fragment:
             call.fragments.append(self._counted(fragment))
 
@@ -77,7 +86,7 @@ class Draft:
         raw = None if self._parser else json.loads(_whole(json.dumps(self.raw, ensure_ascii=False)))
         return Reply(_whole(reply.text), _whole(thought), calls, self.usage, reply.correction, raw)
 
-    def _finished(self, call: DraftCall, tool_names: Mapping[str, str], used_ids: set[str]) -> ToolCall:
+    def _finished(self, call: PartialCall, tool_names: Mapping[str, str], used_ids: set[str]) -> ToolCall:
         call_id = call.id if call.id and call.id not in used_ids else new_call_id()
         used_ids.add(call_id)
         name = tool_names.get(call.name, _whole(call.name))
@@ -102,5 +111,5 @@ def _check_count(calls: int) -> None:
 
 
 def _whole(text: str, lone_halves: str = "replace") -> str:
-    """A server that counts in UTF-16 can split an emoji between two events."""
+    """Join surrogate pairs: a server that counts in UTF-16 can split an emoji between two events."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", lone_halves)

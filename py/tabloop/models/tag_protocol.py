@@ -1,6 +1,11 @@
-"""Writes a prompt for a model without function calling: tools, calls and results all become text."""
+"""The tag protocol, for models without function calling: tools, calls and results all become text.
+
+This writes the prompt and checks the answer. `tag_parser.py` reads the reply.
+"""
 
 import json
+import re
+from dataclasses import replace
 from typing import Any
 
 from tabloop.models.base import Message, Prompt, Reply, ToolResult, ToolSpec, UserMessage
@@ -83,13 +88,21 @@ Goal: Find the file that has the words try later in it.
 <final_answer>They are in web/busy.html.</final_answer>
 
 Now the real goal. Begin with an <action>."""
-_EXAMPLE_TOOLS = {"fs_write", "fs_copy", "fs_delete", "fs_edit", "fs_read", "fs_search"}
+_EXAMPLE_TOOLS = set(re.findall(r'"tool": "(\w+)"', _EXAMPLES))
 
 _OUTLINE = """\
 <thought>why</thought>
 <action>{"tool": "NAME", "params": {"PARAMETER": "value"}}</action>
 <observation>the tool's result</observation>
 <final_answer>your answer</final_answer>"""
+
+NOT_CHANGED = "Not yet: no file has been changed. Make the change now, with an <action>."
+
+_CLAIM = re.compile(
+    r"(?:I (?:have )?|The (?:\S+ ){1,4}has been )?(?:successfully )?"
+    r"(?:added|changed|copied|created|deleted|edited|moved|removed|renamed|replaced|updated)\b",
+    re.IGNORECASE,
+)
 
 
 def tag_prompt(prompt: Prompt) -> Prompt:
@@ -113,6 +126,23 @@ def tag_prompt(prompt: Prompt) -> Prompt:
         turns[0] = UserMessage(f"Goal: {first.text}")
     # The example comes last: from before a list of files, a small model guesses from that list instead.
     return Prompt("\n\n".join([tools, _FORMAT, prompt.system, example]).strip(), turns)
+
+
+def with_claim_checked(reply: Reply, prompt: Prompt) -> Reply:
+    """Correct, once, an answer that reports a change when no tool can have made one. Small models do that."""
+    if reply.calls or reply.correction or not _CLAIM.match(reply.text):
+        return reply
+    # The correction speaks of files, so it is only for a run that has the file tools.
+    can_write = any(tool.name == "fs_write" for tool in prompt.tools)
+    readers = {tool.name for tool in prompt.tools if tool.read_only}
+    may_have_written = any(
+        isinstance(each, ToolResult) and not each.is_error and each.name not in readers
+        for each in prompt.messages
+    )
+    was_told = any(isinstance(each, Reply) and each.correction == NOT_CHANGED for each in prompt.messages)
+    return (
+        replace(reply, correction=NOT_CHANGED) if can_write and not (may_have_written or was_told) else reply
+    )
 
 
 def _observation(result: ToolResult) -> str:
