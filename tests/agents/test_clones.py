@@ -8,7 +8,6 @@ import pytest
 
 from tabloop.agents import AgentEvent, AgentEventType, AgentResult, BaseAgent, get_registry
 from tabloop.agents.workflow import Options, Workflow
-from tabloop.agents.workflow.clone import same_forge
 from tabloop.hosts.cpython import data_folder
 from tabloop.models import ScriptedModel
 from tests.agents.issues import BRANCH, DONE, EDIT, FILES, PLAN, comments, prompts_of, reports, workflow
@@ -64,19 +63,6 @@ async def test_each_issue_gets_a_worktree_and_the_token_is_written_nowhere(gitea
     for trace in (gitea.token("bot"), "Authorization"):
         assert trace.encode() not in on_disk
         assert trace not in repr(commands)
-
-
-@pytest.mark.parametrize(
-    ("clone_url", "api", "same"),
-    [
-        ("https://github.com/o/r.git", "https://api.github.com", True),
-        ("https://git.example.test/o/r.git", "https://git.example.test", True),
-        ("http://git.example.test/o/r.git", "https://git.example.test", False),
-        ("https://other.example.test/o/r.git", "https://git.example.test", False),
-    ],
-)
-def test_git_gets_the_token_only_for_the_forges_own_host(clone_url, api, same):
-    assert same_forge(clone_url, api) == same
 
 
 async def test_what_an_agent_changes_while_planning_is_thrown_away(new_issue):

@@ -6,7 +6,7 @@ import pytest
 
 from tabloop import AgentLoop, AgentLoopGitHub, GitHubFileSystem
 from tabloop.agents import handle_issue
-from tabloop.agents.workflow import Options, Workflow, parse_issue_url
+from tabloop.agents.workflow import Options, Workflow
 from tabloop.agents.workflow.tasks import implement_task, review_task
 from tabloop.agents.workflow.thread import Thread
 from tabloop.errors import Denied, TabloopError
@@ -348,15 +348,3 @@ async def test_a_tracker_task_is_implemented_and_reviewed(new_issue, clone):
     assert (refused.metadata["approved"], approved.metadata["approved"]) == (False, True)
     assert '+    return "hello"' in prompts_of(flow)[2]
     assert "unrelated.txt" not in prompts_of(flow)[2].partition("<diff>")[2]
-
-
-def test_an_issue_link_never_sends_the_token_to_another_server(monkeypatch):
-    monkeypatch.setenv("GITHUB_API_URL", "https://git.example.test/api/v3")
-    monkeypatch.setenv("GITHUB_TOKEN", "token")
-
-    config, number = parse_issue_url(" https://git.example.test/o/r/issues/12#issuecomment-3 ")
-    assert (config["auth"], config["repo"], number) == ("token", "r", 12)
-    assert parse_issue_url("https://github.com/o/r/issues/1") == ({"owner": "o", "repo": "r"}, 1)
-    assert parse_issue_url("Look at https://github.com/o/r/issues/1") is None
-    with pytest.raises(TabloopError, match="the saved token is for"):
-        parse_issue_url("https://other.example.test/o/r/issues/1")

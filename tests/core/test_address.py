@@ -3,7 +3,7 @@
 import pytest
 
 from tabloop.errors import TabloopError
-from tabloop.fs.address import normalise_config, parse_repository
+from tabloop.forges.address import normalise_config, parse_repository
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from tabloop import AgentLoop, Approval, MemoryStore, NotFound, TabloopError, Tool, tool
 from tabloop.errors import Busy, StorageError
-from tabloop.hosts.secrets import guard
+from tabloop.hosts.secrets import register_secret
 from tabloop.loop.log import delete_run, list_runs
 from tabloop.models import ScriptedModel
 from tabloop.models.base import ToolResult, UserMessage
@@ -368,7 +368,7 @@ class TestApproval:
 
 async def test_a_key_reaches_no_event_prompt_or_export():
     key, store = "planted-key-0123456789", MemoryStore()
-    guard(key)
+    register_secret(key)
     leak = Tool("leak", "", {}, lambda params: f"TOKEN={key}")
     agent = AgentLoop(f"use {key}", [leak], model=ScriptedModel([action("leak"), answer()]), store=store)
     await agent.run()
@@ -382,7 +382,7 @@ async def test_no_part_of_a_key_survives_being_split_between_deltas_or_cut_by_th
         async def reply(self, prompt, on_delta):
             return await super().reply(prompt, lambda kind, text: [on_delta(kind, letter) for letter in text])
 
-    guard(key := "planted-key-0123456789")
+    register_secret(key := "planted-key-0123456789")
     leak = Tool("leak", "", {}, lambda params: "x" * 22_480 + key + "x" * 50_000)
     agent = loop(Stammering([action("leak"), answer(f"{key} is the plan")]), [leak])
     deltas = [event.data["text"] async for event in agent.events() if event.type == "delta"]

@@ -7,7 +7,7 @@ import pytest
 
 from tabloop import AgentLoop, AgentLoopGitHub, Conflict, MemoryStore, TabloopError, tool
 from tabloop.fs import open_file_system
-from tabloop.hosts.secrets import guard
+from tabloop.hosts.secrets import register_secret
 from tabloop.loop.log import list_runs
 from tabloop.loop.prompt import repository_map
 from tabloop.models import ScriptedModel
@@ -232,7 +232,7 @@ async def test_the_list_of_runs_keeps_up_with_steps_and_remembers_changes_while_
 
 
 async def test_a_key_in_a_commit_message_is_hidden(start):
-    guard(key := "planted-key-0123456789")
+    register_secret(key := "planted-key-0123456789")
     agent = start(TWO_WRITES, commit="review")
     await agent.run()
     assert (await agent.commit(f"Use {key}")).message == "Use [hidden key]"

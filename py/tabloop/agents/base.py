@@ -3,40 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any
 
+from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.errors import TabloopError
-
-
-class AgentEventType(StrEnum):
-    OUTPUT = "output"
-    """Something the agent said."""
-    ERROR = "error"
-    """Something went wrong, and the work goes on."""
-    STATUS = "status"
-    TOOL_USE = "tool_use"
-    COMPLETION = "completion"
-    """The last event of work that succeeded."""
-    FAILURE = "failure"
-    """The last event of work that did not, with the reason."""
-    RESULT = "result"
-    """The agent's final answer."""
-
-
-@dataclass
-class AgentEvent:
-    type: AgentEventType
-    content: str = ""
-    metadata: dict[str, Any] = field(default_factory=dict)
-    """The workflow reads `session_id`, and `cost`: US dollars spent since the event before."""
-
-    def __post_init__(self) -> None:
-        self.metadata = self.metadata or {}
 
 
 @dataclass
 class AgentResult:
+    """How a piece of work ended."""
+
     success: bool
     output: str = ""
     session_id: str | None = None

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from tabloop.agents.base import AgentEvent, AgentEventType, committed
+from tabloop.agents.base import committed
+from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.agents.prompted import PromptedAgent, Session
 from tabloop.errors import TabloopError
 

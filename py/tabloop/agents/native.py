@@ -7,12 +7,14 @@ from typing import Any
 
 from tabloop.agents import config as saved
 from tabloop.agents import sessions
-from tabloop.agents.base import AgentEvent, AgentEventType, committed, default_message
+from tabloop.agents.base import committed, default_message
+from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.agents.prompted import PromptedAgent, Session
 from tabloop.agents.runs import open_run
 from tabloop.errors import TabloopError
+from tabloop.forges.address import on_saved_server
 from tabloop.fs import GitHubFileSystem, open_file_system
-from tabloop.hosts import IN_BROWSER, current_host
+from tabloop.hosts import IN_BROWSER
 from tabloop.loop.github import AgentLoopGitHub
 from tabloop.models import get_model
 from tabloop.models.base import Model
@@ -84,7 +86,7 @@ class TabloopAgent(PromptedAgent):
             fs = open_file_system({"forge": "folder", "path": session.path})
             tools.append(shell_tool(Path(session.path), fs))
         else:
-            fs = self.config.get("fs") or GitHubFileSystem(saved_server() | {"repo": session.path})
+            fs = self.config.get("fs") or GitHubFileSystem(on_saved_server(session.path))
         options: dict[str, Any] = {
             "fs": fs,
             "model": self._model(),
@@ -110,9 +112,3 @@ class TabloopAgent(PromptedAgent):
             return model
         endpoint = {name: self.config.get(name) for name in ("base_url", "api_key", "protocol", "price")}
         return get_model(model or None, **endpoint)
-
-
-def saved_server() -> dict[str, str]:
-    """The saved forge and token, for use with another of its repositories."""
-    config = current_host().saved_repository()
-    return {key: config[key] for key in ("api_url", "forge", "auth", "email") if key in config}

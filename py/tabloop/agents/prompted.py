@@ -10,8 +10,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from tabloop.agents import prompts, sessions
-from tabloop.agents.base import AgentEvent, AgentEventType, AgentResult, BaseAgent
+from tabloop.agents.base import AgentResult, BaseAgent
 from tabloop.agents.config import DEFAULT_TIMEOUT_SECONDS
+from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.errors import TabloopError
 from tabloop.hosts.secrets import redact
 

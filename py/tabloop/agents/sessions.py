@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import asdict
 from itertools import count
 
-from tabloop.agents.base import AgentEvent, AgentEventType
+from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.errors import NotFound
 from tabloop.hosts import current_host
 from tabloop.hosts.store import FORMAT_VERSION, is_locked, newer_format

@@ -12,8 +12,8 @@ from tabloop.cli import options, questions
 from tabloop.cli.progress import printable, say
 from tabloop.cli.settings import load_settings
 from tabloop.errors import Denied, TabloopError
+from tabloop.forges.address import parse_repository
 from tabloop.forges.records import Issue
-from tabloop.fs.address import parse_repository
 from tabloop.hosts import current_host
 from tabloop.hosts.secrets import redact
 from tabloop.loop.approvals import Approval

@@ -12,10 +12,10 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from tabloop.errors import NotFound, TabloopError
-from tabloop.fs.address import parse_repository
+from tabloop.forges.address import parse_repository
 from tabloop.hosts import current_host
 from tabloop.hosts.cpython import config_folder
-from tabloop.hosts.secrets import guard_variables
+from tabloop.hosts.secrets import register_variables
 
 _variables: ContextVar[Mapping[str, str]] = ContextVar("variables", default=os.environ)
 
@@ -51,7 +51,7 @@ def _layered(repo: str | None, env_file: Path | None) -> dict[str, str]:
     files = [config_folder() / ".env", _repository_file(repo) if repo else None, env_file]
     layers = [*(_read(file) for file in files if file and file.exists()), os.environ]
     for layer in layers:
-        guard_variables(layer)
+        register_variables(layer)
     # CI systems set a missing secret to "", which must not hide a value further down.
     return dict(os.environ) | {name: value for layer in layers for name, value in layer.items() if value}
 

@@ -9,16 +9,14 @@ from typing import Any, TypeVar
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from tabloop.errors import NotFound, TabloopError, Transient
+from tabloop.forges.address import SERVICES, api_url_of
 from tabloop.forges.base import Commit, Repository
 from tabloop.forges.refusals import RateLimited, Refusals, Rejected
-from tabloop.hosts.http import Http, WholeResponse, origin_of
+from tabloop.hosts.http import Http, WholeResponse
 from tabloop.hosts.retry import retrying
 
 T = TypeVar("T")
 Json = dict[str, Any]
-
-GITHUB_API = "https://api.github.com"
-SERVICES = {"github": "GitHub", "gitea": "Gitea", "gogs": "Gogs"}
 
 _NEXT_PAGE = re.compile(r'<([^>]*)>;\s*rel="next"')
 # https://git-scm.com/docs/git-check-ref-format
@@ -31,12 +29,11 @@ class Api:
     def __init__(self, config: Mapping[str, str]) -> None:
         self.config = config
         self.kind = config.get("forge") or "github"
-        if self.kind not in SERVICES:
-            raise TabloopError(f"There is no forge called {self.kind!r}. Use one of: {', '.join(SERVICES)}.")
+        api_url = api_url_of(config)
         self.service = SERVICES[self.kind]
         on_github = self.kind == "github"
         self.http = Http(
-            _api_url(self.kind, config.get("api_url") or ""),
+            api_url,
             config.get("auth"),
             key_prefix="Bearer " if on_github else "token ",
             headers={"Accept": "application/vnd.github+json" if on_github else "application/json"},
@@ -194,12 +191,3 @@ def check_branch(branch: str) -> str:
 
 def quote_branch(branch: str) -> str:
     return quote(check_branch(branch))
-
-
-def _api_url(kind: str, given: str) -> str:
-    url = given.strip().rstrip("/")
-    if kind == "github":
-        return GITHUB_API if not url or origin_of(url) == "https://github.com" else url
-    if not url:
-        raise TabloopError(f"{SERVICES[kind]} needs the server's address. Give api_url, or --api-url.")
-    return url if url.endswith("/api/v1") else f"{url}/api/v1"

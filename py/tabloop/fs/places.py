@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tabloop.errors import TabloopError
 from tabloop.forges import open_forge, open_hub
-from tabloop.forges.api import Api
-from tabloop.fs.address import normalise_config
+from tabloop.forges.address import normalise_config, with_saved_token
 from tabloop.fs.filesystem import FileSystem
 from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.hosts.store import Store
@@ -45,8 +44,4 @@ def open_file_system(location: Mapping[str, Any], *, store: Store | None = None)
         from tabloop.forges.folder import FolderForge
 
         return FileSystem(FolderForge(location["path"], store), store=store)
-    config, saved = normalise_config(location), current_host().saved_repository()
-    # The saved token goes to its own server and no other.
-    if "auth" in saved and Api(saved).http.base_url == Api(config).http.base_url:
-        config = {key: saved[key] for key in ("auth", "email") if key in saved} | config
-    return GitHubFileSystem(config, store=store)
+    return GitHubFileSystem(with_saved_token(normalise_config(location)), store=store)

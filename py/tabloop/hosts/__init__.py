@@ -6,14 +6,16 @@ from functools import cache
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from tabloop.hosts.http import Transport
     from tabloop.hosts.sandbox import Sandbox
     from tabloop.hosts.store import Store
+    from tabloop.hosts.transport import Transport
 
 IN_BROWSER = sys.platform == "emscripten"
 
 
 class Host(Protocol):
+    """The place where Python runs: a tab, or CPython."""
+
     environment: Mapping[str, str]
     """Environment variables. The command line layers its settings in here; a tab has none."""
 

@@ -1,104 +1,21 @@
-"""HTTP for the core: a transport that each host supplies, and a client that binds a key to one origin."""
+"""HTTP for the core: a client that binds a key to one origin, over the host's transport."""
 
 import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
-from urllib.parse import urljoin, urlsplit
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urljoin
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
-from tabloop.hosts.secrets import guard, redact
-from tabloop.hosts.untrusted_json import load_json
+from tabloop.hosts.secrets import register_secret
+from tabloop.hosts.transport import STALL_SECONDS, Request, Response, Transport, WholeResponse, origin_of
 
-MAX_BODY_BYTES = 150_000_000  # GitHub's largest blob, 100 MB, in base64
+__all__ = ["Http", "Response", "WholeResponse", "origin_of", "retry_after"]
+
 MAX_REDIRECTS = 5
-STALL_SECONDS = 60.0
-
-
-@dataclass(frozen=True)
-class Request:
-    method: str
-    url: str
-    headers: Mapping[str, str] = field(repr=False)
-    body: bytes | None = field(default=None, repr=False)
-    stall_seconds: float = STALL_SECONDS
-    """The longest silence to wait through, before the headers and between chunks."""
-    key_header: str | None = None
-    """The header that holds a key, if any."""
-
-
-@dataclass
-class Response:
-    """A reply whose body is still arriving."""
-
-    status: int
-    headers: Mapping[str, str]
-    """With lower-case names."""
-    chunks: AsyncIterator[bytes]
-
-    async def read(self, limit: int = MAX_BODY_BYTES) -> "WholeResponse":
-        body = bytearray()
-        async for chunk in self.chunks:
-            body += chunk
-            if len(body) > limit:
-                raise TabloopError(
-                    f"The reply is over the limit of {limit:,} bytes. Ask for something smaller."
-                )
-        return WholeResponse(self.status, self.headers, bytes(body))
-
-
-@dataclass(frozen=True)
-class WholeResponse:
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
-
-    @property
-    def ok(self) -> bool:
-        return 200 <= self.status < 300
-
-    @property
-    def text(self) -> str:
-        """The body for use in a message. Servers echo keys in their errors, so those are hidden."""
-        return redact(self.body.decode(errors="replace"))
-
-    def json(self) -> Any:
-        try:
-            return load_json(self.body)
-        except ValueError:
-            raise TabloopError(
-                f"The server answered {self.status} with something that is not JSON: {self.text[:80]!r}. "
-                "Check the address, and whether a proxy or a sign-in page is in the way."
-            ) from None
-
-
-class Transport(Protocol):
-    def open(self, request: Request) -> AbstractAsyncContextManager[Response]:
-        """Send one request, bypassing any cache. Leaving the block closes the connection.
-
-        A failed, cut or stalled connection raises `Unreachable`. A transport that follows redirects itself
-        must not let `request.key_header` reach another origin.
-        """
-
-
-def origin_of(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        port = parts.port
-    except ValueError:
-        parts, port = urlsplit(""), None
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise TabloopError(f"{redact(url)!r} is not a web address. Write it in full, starting with https://.")
-    if parts.username is not None:
-        raise TabloopError(
-            f"The address of {parts.hostname} holds a name or password. Give the key separately."
-        )
-    host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
-    usual_port = port is None or (parts.scheme, port) in (("http", 80), ("https", 443))
-    return f"{parts.scheme}://{host}" + ("" if usual_port else f":{port}")
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -135,7 +52,7 @@ class Http:
         key = (key or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise TabloopError(f"The key for {self.origin} holds a character that no key has. Copy it again.")
-        guard(key, self.origin)
+        register_secret(key, self.origin)
         self._key = (key_header, key_prefix + key) if key else None
         self._headers = dict(headers or {})
         self._stall_seconds = stall_seconds

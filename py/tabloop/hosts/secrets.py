@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 
+HIDDEN = "[hidden key]"
+"""What stands in a text in place of a key."""
+
 # Shorter keys are placeholders such as "ollama"; hiding those would mangle ordinary text.
 _SHORTEST_KEY = 12
 
@@ -10,18 +13,19 @@ _keys: list[str] = []
 _origins: dict[str, set[str]] = {}
 
 
-def guard(key: str, origin: str | None = None) -> None:
+def register_secret(key: str, origin: str | None = None) -> None:
+    """Hide `key` in all text from now on. `origin` is the server that it is about to be used with."""
     if key and origin:
         _origins.setdefault(key, set()).add(origin)
     if len(key) >= _SHORTEST_KEY and key not in _keys:
         _keys[:] = sorted([*_keys, key], key=len, reverse=True)
 
 
-def guard_variables(variables: Mapping[str, str]) -> None:
-    """Also the keys that no request uses: a file or a goal may quote them."""
+def register_variables(variables: Mapping[str, str]) -> None:
+    """Register the keys among `variables`, even unused ones: a file or a goal may quote them."""
     for name, value in variables.items():
         if name == "GITHUB_TOKEN" or name.endswith("_API_KEY"):
-            guard(value.strip())
+            register_secret(value.strip())
 
 
 def destinations(variables: Mapping[str, str]) -> dict[str, list[str]]:
@@ -33,7 +37,7 @@ def destinations(variables: Mapping[str, str]) -> dict[str, list[str]]:
 
 def redact(text: str) -> str:
     for key in _keys:
-        text = text.replace(key, "[hidden key]")
+        text = text.replace(key, HIDDEN)
     return text
 
 

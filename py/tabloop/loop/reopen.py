@@ -4,6 +4,7 @@ A run stores no key. The environment's keys go to its servers only if they went 
 begun in a program that gave those servers keys of their own.
 """
 
+from tabloop.forges.address import with_saved_token
 from tabloop.fs import FileSystem, open_file_system
 from tabloop.hosts import current_host
 from tabloop.hosts.http import origin_of
@@ -15,9 +16,9 @@ from tabloop.models.providers import PROVIDERS
 
 
 def stored_place(setup: Data, store: Store | None) -> FileSystem:
-    place, token = setup["place"], current_host().saved_repository().get("auth")
-    if token and "api_url" in place and _was_sent(setup, "GITHUB_TOKEN", place["api_url"]):
-        place = place | {"auth": token}
+    place = setup["place"]
+    if "api_url" in place:
+        place = with_saved_token(place, also_for=setup.get("keys_sent", {}).get("GITHUB_TOKEN", ()))
     return open_file_system(place, store=store)
 
 

@@ -146,3 +146,18 @@ class Model(ABC):
     async def is_priced(self) -> bool:
         """Whether a spending limit can count this model. Sends it no request."""
         return await self.cost(Usage(input=1, output=1)) is not None
+
+
+@dataclass(frozen=True)
+class Provider:
+    """A service that runs models: its wire format, address and key."""
+
+    id: str
+    label: str
+    implementation: str
+    """`module.Class` in this package, imported on first use."""
+    base_url: str
+    default_model: str = ""
+    """Empty where it depends on what the server has."""
+    key_variable: str | None = None
+    key_page: str | None = None

@@ -10,8 +10,7 @@ from tabloop.hosts.http import retry_after
 from tabloop.hosts.retry import LONGEST_WAIT_SECONDS
 from tabloop.hosts.secrets import redact
 from tabloop.hosts.untrusted_json import load_json
-from tabloop.models.base import ContextOverflow, QuotaExhausted
-from tabloop.models.providers import Provider
+from tabloop.models.base import ContextOverflow, Provider, QuotaExhausted
 
 TOOLS_REFUSED = re.compile(
     r"(?:not|n't|that) support (?:\w+ )?(?:tool|function)|tools param requires|enable-auto-tool-choice"

@@ -12,11 +12,10 @@ from typing import Any
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER
-from tabloop.models.base import Prompt
+from tabloop.models.base import Prompt, Provider
 from tabloop.models.failures import Unusable
 from tabloop.models.gemini import Gemini, Reader, contents
 from tabloop.models.prices import Price
-from tabloop.models.providers import Provider
 from tabloop.models.remote import Json
 from tabloop.models.streaming import ReplyBuilder
 

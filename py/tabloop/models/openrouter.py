@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from tabloop.errors import Denied, NotFound
 from tabloop.hosts.http import Http, origin_of
-from tabloop.hosts.secrets import guard
+from tabloop.hosts.secrets import register_secret
 from tabloop.models.openai_chat import OpenAIChat
 from tabloop.models.providers import PROVIDERS
 
@@ -51,5 +51,5 @@ async def finish_sign_in(code: str, verifier: str, base_url: str | None = None) 
     answer = response.json() if response.ok else None
     if not (isinstance(answer, dict) and isinstance(key := answer.get("key"), str)):
         raise Denied(f"OpenRouter did not accept the sign-in ({response.status}). Sign in again.", "model")
-    guard(key)
+    register_secret(key)
     return key

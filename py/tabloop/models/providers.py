@@ -1,34 +1,19 @@
 """The providers, and how a name, the environment and the saved settings select a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
+from tabloop.models.base import Provider
 from tabloop.models.prices import parse_price
 
 if TYPE_CHECKING:
     from tabloop.models.remote import RemoteModel
 
 DEFAULT_PROVIDER = "gemini"
-
-
-@dataclass(frozen=True)
-class Provider:
-    """A service that runs models: its wire format, address and key."""
-
-    id: str
-    label: str
-    implementation: str
-    """`module.Class` in this package, imported on first use."""
-    base_url: str
-    default_model: str = ""
-    """Empty where it depends on what the server has."""
-    key_variable: str | None = None
-    key_page: str | None = None
 
 
 _GEMINI = (

@@ -20,6 +20,7 @@ from tabloop.models.base import (
     Model,
     OnDelta,
     Prompt,
+    Provider,
     Reply,
     ToolResult,
     Usage,
@@ -27,7 +28,6 @@ from tabloop.models.base import (
 from tabloop.models.failures import TOOLS_REFUSED, Rejected, Unusable, failure, key_advice, status_of
 from tabloop.models.portable import portable_name, portable_prompt
 from tabloop.models.prices import Price, cost_of
-from tabloop.models.providers import Provider
 from tabloop.models.streaming import ReplyBuilder
 from tabloop.models.tag_protocol import tag_prompt, with_claim_checked
 

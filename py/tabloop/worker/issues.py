@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, Literal
 
-from tabloop.agents.base import AgentEvent, AgentResult
-from tabloop.agents.native import saved_server
-from tabloop.agents.workflow import Options, Workflow, parse_issue_url
+from tabloop.agents.base import AgentResult
+from tabloop.agents.events import AgentEvent
+from tabloop.agents.workflow import Options, Workflow
 from tabloop.agents.workflow.flow import MAX_LISTED, IssueStatus
 from tabloop.agents.workflow.thread import Thread
-from tabloop.fs.address import normalise_config
+from tabloop.forges.address import RepoRef, linked_issue, with_saved_token
 from tabloop.hosts import current_host
 from tabloop.worker.dispatch import emit, operation
 from tabloop.worker.page_tools import ask_page
@@ -26,40 +26,39 @@ _turns = asyncio.Semaphore(2)
 async def listed(labels: list[str]) -> dict[str, Any]:
     """The saved repository's open issues."""
     place = _saved_place()
-    issues = await Workflow(_config(place)).issues(labels)
+    issues = await Workflow(with_saved_token(place)).issues(labels)
     return {"place": place, "issues": issues, "complete": len(issues) < MAX_LISTED}
 
 
 @operation
 async def linked(text: str) -> dict[str, Any] | None:
     """The issue whose address `text` is, if it is one."""
-    if not (found := parse_issue_url(text)):
+    if not (found := linked_issue(text)):
         return None
-    config, number = found
-    place = _without_token(config)
-    if current_host().saved_repository() and _identity(place) == _identity(_saved_place()):
-        place = _saved_place()  # which names the branch to start from
+    (ref, number), saved = found, _saved_place()
+    # The saved place also names the branch to start from.
+    place = saved if "repo" in saved and ref.same_repository(RepoRef.of(saved)) else ref.location
     return {"place": place, "issue": await status(place, number)}
 
 
 @operation
 async def status(place: Place, number: int) -> IssueStatus:
-    return await Workflow(_config(place)).issue(number)
+    return await Workflow(with_saved_token(place)).issue(number)
 
 
 @operation
 async def current_plan(place: Place, number: int) -> str | None:
-    return await Workflow(_config(place)).current_plan(number)
+    return await Workflow(with_saved_token(place)).current_plan(number)
 
 
 @operation
 async def save_plan(place: Place, number: int, text: str) -> None:
-    await Workflow(_config(place)).save_plan(number, text)
+    await Workflow(with_saved_token(place)).save_plan(number, text)
 
 
 @operation
 async def discard(place: Place, number: int) -> None:
-    await Workflow(_config(place)).discard(number)
+    await Workflow(with_saved_token(place)).discard(number)
 
 
 @operation
@@ -70,7 +69,7 @@ async def work(
     max_cost: float | None,
 ) -> AgentResult:
     """Emits what it is `doing`, the `run` that does it, and lines of `text`."""
-    flow = Workflow(_config(place), Options(approve=ask_page, on_event=_tell, max_cost=max_cost))
+    flow = Workflow(with_saved_token(place), Options(approve=ask_page, on_event=_tell, max_cost=max_cost))
     match step:
         case "plan":
             async with _turn("Planning"):
@@ -113,20 +112,5 @@ def _tell(event: AgentEvent) -> None:
         emit({"text": event.content})
 
 
-def _config(place: Place) -> dict[str, str]:
-    """The saved token goes to its own server and no other."""
-    server = saved_server()
-    return {**server, **place} if server.get("api_url") == place.get("api_url") else dict(place)
-
-
 def _saved_place() -> dict[str, str]:
-    return _without_token(current_host().saved_repository())
-
-
-def _without_token(config: Place) -> dict[str, str]:
-    return {name: value for name, value in config.items() if name != "auth"}
-
-
-def _identity(place: Place) -> list[str]:
-    config = normalise_config(place)
-    return [config.get(name, "").lower() for name in ("api_url", "owner", "repo")]
+    return {name: value for name, value in current_host().saved_repository().items() if name != "auth"}

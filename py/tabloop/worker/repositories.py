@@ -6,9 +6,13 @@ from urllib.parse import urlencode, urlsplit
 
 from tabloop.errors import NotFound, TabloopError, Transient
 from tabloop.forges import open_hub
-from tabloop.forges.api import GITHUB_API, Api
-from tabloop.fs.address import normalise_config, parse_repository
-from tabloop.hosts import current_host
+from tabloop.forges.address import (
+    GITHUB_API,
+    api_url_of,
+    normalise_config,
+    parse_repository,
+    with_saved_token,
+)
 from tabloop.hosts.http import origin_of
 from tabloop.hosts.retry import on_retry
 from tabloop.worker.dispatch import operation
@@ -110,11 +114,9 @@ def _server(form: Form) -> dict[str, str]:
         server = {"forge": "gitea", "api_url": url}
     else:
         server = {"api_url": GITHUB_API if form["site"] == "github" else _enterprise_api(url)}
-    server["api_url"] = Api(server).http.base_url
-
-    saved = current_host().saved_repository()
-    same_server = origin_of(saved.get("api_url", GITHUB_API)) == origin_of(server["api_url"])
-    auth = form["auth"] or (saved.get("auth") if same_server else None)
+    server["api_url"] = api_url_of(server)
+    origin_of(server["api_url"])  # Refuses a malformed address.
+    auth = form["auth"] or with_saved_token(server).get("auth")
     return server | ({"auth": auth} if auth else {})
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import acp
 from acp import schema
 
-from tabloop.agents.base import AgentEventType
+from tabloop.agents.events import AgentEventType
 from tabloop.agents.programs.base import ProgramAgent
 from tabloop.agents.prompted import Session
 from tabloop.errors import TabloopError

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tabloop.agents.base import AgentEventType
+from tabloop.agents.events import AgentEventType
 from tabloop.agents.programs.base import ProgramAgent, json_lines
 from tabloop.agents.prompted import Session
 from tabloop.agents.sessions import tool_line

@@ -1,6 +1,6 @@
 """Codex, which has no ACP mode: it prints a stream of JSON."""
 
-from tabloop.agents.base import AgentEventType
+from tabloop.agents.events import AgentEventType
 from tabloop.agents.programs.base import ProgramAgent, json_lines
 from tabloop.agents.prompted import Session
 from tabloop.errors import Denied, TabloopError

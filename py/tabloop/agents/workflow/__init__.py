@@ -4,7 +4,7 @@ flow.py is the entry. It reads the `thread`, takes a `claim`, and runs the `step
 agent in a `place` (staged changes, or a `clone`), within the `limits`, until the `checks` pass.
 """
 
-from tabloop.agents.workflow.flow import Workflow, parse_issue_url
+from tabloop.agents.workflow.flow import Workflow
 from tabloop.agents.workflow.project import Options
 
-__all__ = ["Options", "Workflow", "parse_issue_url"]
+__all__ = ["Options", "Workflow"]

@@ -18,11 +18,12 @@ from tabloop.agents.git import Git, GitFailed
 from tabloop.agents.workflow.place import Place, SetAside
 from tabloop.agents.workflow.project import Project
 from tabloop.errors import Denied, NotFound, TabloopError, Transient
+from tabloop.forges.address import token_may_go
 from tabloop.forges.base import SUBMODULE, Commit
 from tabloop.fs.draft import Blob
 from tabloop.hosts.cpython import data_folder
 from tabloop.hosts.retry import retrying
-from tabloop.hosts.secrets import guard
+from tabloop.hosts.secrets import register_secret
 
 # What agents' programs read as instructions or settings, in any folder.
 _MEMORY = re.compile(
@@ -36,6 +37,8 @@ _MEMORY = re.compile(
 
 
 class Clone(Place):
+    """An issue's branch, checked out in a git worktree of a clone that its repository's issues share."""
+
     def __init__(self, project: Project, head: str, name: str) -> None:
         super().__init__(project, head)
         server = urlsplit(project.hub.api.http.origin).netloc.replace(":", "-")
@@ -99,7 +102,7 @@ class Clone(Place):
 
     @asynccontextmanager
     async def hosting(self) -> AsyncIterator[dict[str, Any]]:
-        # Only what the branch has changed: the files that it has not are the base's already.
+        # While the agent runs, its instruction files are the base's, so that a branch cannot instruct it.
         changed = await self._differences(f"{self._base}...{self._start}")
         paths = list(filter(_MEMORY.fullmatch, changed))
         for path in paths:
@@ -151,17 +154,17 @@ class Clone(Place):
         except GitFailed as error:
             raise Transient(
                 f"{error}\nCheck that the token may read the contents, and that {url} is reachable and on "
-                "the same host as the API: the token is sent to no other."
+                "the same server as the API: the token is sent to no other."
             ) from None
         self.tip = await self._commit_at(f"refs/remotes/origin/{self.branch}", self._shared)
 
     async def _with_token(self, git: Git) -> Git:
         url, api = (await self.project.repository()).clone_url or "", self.project.hub.api
         token = self.project.config.get("auth")
-        if not (token and same_forge(url, api.http.origin)):
+        if not (token and token_may_go(api.http.base_url, url)):
             return git
         pair = f"{token}:x-oauth-basic" if api.kind == "gogs" else f"x-access-token:{token}"
-        guard(basic := base64.b64encode(pair.encode()).decode())
+        register_secret(basic := base64.b64encode(pair.encode()).decode())
         # After a redirect, git would send the header to the new address too.
         settings = {
             f"http.{url}.extraHeader": f"Authorization: Basic {basic}",
@@ -204,9 +207,3 @@ class Clone(Place):
             yield
         finally:
             lock.release()
-
-
-def same_forge(clone_url: str, api_origin: str) -> bool:
-    """Whether the token may go there. GitHub's API is on a subdomain of the host that serves git."""
-    clone, api = urlsplit(clone_url), urlsplit(api_origin)
-    return clone.scheme in ("https", api.scheme) and api.hostname in (clone.hostname, f"api.{clone.hostname}")

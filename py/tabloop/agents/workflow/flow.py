@@ -6,15 +6,14 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from urllib.parse import urlsplit
 
 from tabloop.agents.base import AgentResult, BaseAgent
-from tabloop.agents.native import saved_server
 from tabloop.agents.workflow.claim import claimed
 from tabloop.agents.workflow.project import Options, Project
 from tabloop.agents.workflow.steps import Steps
 from tabloop.agents.workflow.thread import PLAN_HEADING, Thread, reports_among
 from tabloop.errors import Busy, NotFound, TabloopError
+from tabloop.forges.address import on_saved_server
 from tabloop.forges.records import Issue
 from tabloop.hosts import current_host
 
@@ -25,6 +24,8 @@ _STATUS = {"plan": "planned", "answer": "answered", "unchanged": "answered", "do
 
 @dataclass(frozen=True)
 class IssueStatus:
+    """An issue, and how far the work on it has come."""
+
     number: int
     title: str
     url: str
@@ -124,7 +125,7 @@ class Workflow:
     ) -> AgentResult:
         """Take `step` under the issue's claim, `unless` there is a result already."""
         steps = await self._read(number)
-        # A claim that a killed run left here is cleared by taking it.
+        # If a killed run left its claim behind, go on: taking the claim and releasing it clears it.
         if (done := unless(steps)) and not await self.project.recall("claim", number):
             return done
         try:
@@ -168,23 +169,7 @@ async def handle_issue(repo: str, number: int, agent: BaseAgent | str | None = N
     try:
         if not str(number).isdecimal():
             raise TabloopError(f"{number!r} is not an issue's number. Give a whole number, such as 12.")
-        flow = Workflow(saved_server() | {"repo": repo}, Options(agent, unattended=True))
+        flow = Workflow(on_saved_server(repo), Options(agent, unattended=True))
         return await flow.implement(int(number))
     except TabloopError as error:
         return AgentResult(success=False, error=str(error), metadata={"status": "failed", "kind": error.kind})
-
-
-def parse_issue_url(text: str) -> tuple[dict[str, str], int] | None:
-    """The config and the number for an issue's address, or None if `text` is something else."""
-    found = re.fullmatch(r"(https?://\S+)/([\w.-]+)/([\w.-]+)/issues/(\d{1,12})/?([?#]\S*)?", text.strip())
-    if not found:
-        return None
-    site, server = urlsplit(found[1]).netloc.lower().removeprefix("www."), saved_server()
-    saved_site = urlsplit(server.get("api_url") or "https://api.github.com").netloc.lower()
-    if saved_site not in (site, f"api.{site}"):  # A link never chooses where the token goes.
-        if site != "github.com":
-            raise TabloopError(
-                f"That issue is on {site}, and the saved token is for {saved_site}. Set it up first."
-            )
-        server = {}
-    return server | {"owner": found[2], "repo": found[3]}, int(found[4])

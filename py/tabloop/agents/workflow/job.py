@@ -8,7 +8,8 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from tabloop.agents.base import AgentEvent, AgentEventType, AgentResult, BaseAgent, default_message
+from tabloop.agents.base import AgentResult, BaseAgent, default_message
+from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.agents.native import TabloopAgent
 from tabloop.agents.prompted import PromptedAgent
 from tabloop.agents.prompts import paragraphs

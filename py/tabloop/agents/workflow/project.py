@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from tabloop.agents.base import AgentEvent, BaseAgent
+from tabloop.agents.base import BaseAgent
+from tabloop.agents.events import AgentEvent
 from tabloop.errors import Denied, TabloopError
 from tabloop.forges import open_forge, open_hub
+from tabloop.forges.address import normalise_config
 from tabloop.forges.base import Forge, Repository
-from tabloop.fs.address import normalise_config
 from tabloop.hosts import current_host
 from tabloop.hosts.store import FORMAT_VERSION, newer_format
 from tabloop.loop.run import Approve
@@ -20,6 +21,8 @@ from tabloop.models.base import Model
 
 @dataclass(frozen=True)
 class Options:
+    """The user's choices for the work on issues."""
+
     agent: BaseAgent | str | None = None
     model: Model | str | None = None
     approve: Approve | None = None
@@ -33,6 +36,8 @@ class Options:
 
 
 class Project:
+    """A repository whose issues are being worked on, with what has been spent and noted so far."""
+
     def __init__(self, config: Mapping[str, str], options: Options) -> None:
         self.config, self.options = normalise_config(config), options
         self.hub = open_hub(self.config)

@@ -17,10 +17,9 @@ from tabloop.cli import issues, options
 from tabloop.cli.listen import listen, port_number
 from tabloop.cli.settings import load_settings
 from tabloop.errors import TabloopError
-from tabloop.forges.api import GITHUB_API
-from tabloop.fs.address import parse_repository
+from tabloop.forges.address import GITHUB_API, parse_repository
 from tabloop.hosts import current_host
-from tabloop.hosts.secrets import guard
+from tabloop.hosts.secrets import register_secret
 
 DEFAULT_PORT = 8787
 
@@ -41,7 +40,7 @@ async def main(args: argparse.Namespace) -> int:
         raise TabloopError(
             "Set TABLOOP_WEBHOOK_SECRET to the webhook's secret. Without one, anyone could post."
         )
-    guard(secret)
+    register_secret(secret)
     work_options = issues.workflow_options(args, unattended=True)
 
     def workflow_for(repo: str) -> Workflow:

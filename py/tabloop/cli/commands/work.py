@@ -17,7 +17,7 @@ from tabloop.cli.progress import printable
 from tabloop.cli.settings import load_settings
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
-from tabloop.hosts.secrets import guard, redact
+from tabloop.hosts.secrets import redact, register_secret
 from tabloop.tracker.client import Refused, Tracker, connect
 from tabloop.tracker.records import CLASSIFICATIONS, Issue
 
@@ -39,7 +39,7 @@ async def main(args: argparse.Namespace) -> int:
     flow = Workflow(options.repository_config(args), issues.workflow_options(args, unattended=True))
     await flow.project.repository()  # A wrong token should claim nothing.
     token = current_host().environment.get("TABLOOP_TRACKER_TOKEN", "").strip()
-    guard(token)
+    register_secret(token)
     async with connect(args.tracker, token) as tracker:
         worker = _Worker(tracker, flow, args)
         # Each finishes its issue, and reports it, even if another has to give up.

@@ -7,7 +7,8 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from tabloop.errors import Denied, TabloopError, Transient, Unreachable
-from tabloop.forges.api import GITHUB_API, Api
+from tabloop.forges.address import GITHUB_API
+from tabloop.forges.api import Api
 from tabloop.forges.base import FILE, BranchMoved, Commit, Edit, Intent, OnIntent, Tree, blob_sha
 from tabloop.forges.blobs import Batch, Wanted
 from tabloop.forges.github.graphql import graphql

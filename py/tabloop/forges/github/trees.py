@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tabloop.errors import NotFound, TabloopError
-from tabloop.forges.api import GITHUB_API, Api, Json
+from tabloop.forges.address import GITHUB_API
+from tabloop.forges.api import Api, Json
 from tabloop.forges.base import SUBMODULE, Edit, Tree, blob_sha, parents
 from tabloop.forges.batches import batches
 from tabloop.forges.blobs import CONCURRENT_REQUESTS

@@ -13,7 +13,7 @@ from typing import Any
 from js import tabloopHost
 from pyodide.ffi import to_js
 
-from tabloop.hosts.secrets import guard
+from tabloop.hosts.secrets import register_secret
 
 _MARKER = f"bytes {os.urandom(8).hex()}"
 
@@ -53,7 +53,7 @@ def update_settings(values: Mapping[str, Any]) -> None:
     _settings.update(values)
     for key in _settings:
         for field in ("auth", "api_key"):
-            guard(setting(key).get(field, ""))
+            register_secret(setting(key).get(field, ""))
 
 
 def setting(key: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from js import Headers, navigator, tabloopHost
 from pyodide.ffi import JsException, to_js
 
 from tabloop.errors import MaybeBlocked, TabloopError, Unreachable
-from tabloop.hosts.http import Request, Response, origin_of
+from tabloop.hosts.transport import Request, Response, origin_of
 
 # fetch tells nothing of an upload's progress, so the wait for a reply allows for a slow one.
 _SLOW_UPLOAD_BYTES_PER_SECOND = 50_000

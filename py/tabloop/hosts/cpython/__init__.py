@@ -10,7 +10,7 @@ import platformdirs
 from tabloop.hosts.cpython.store import SqliteStore
 from tabloop.hosts.cpython.transport import HttpxTransport
 from tabloop.hosts.sandbox import Sandbox
-from tabloop.hosts.secrets import guard_variables
+from tabloop.hosts.secrets import register_variables
 
 
 def config_folder() -> Path:
@@ -25,7 +25,7 @@ class CPythonHost:
     def __init__(self) -> None:
         self.environment: Mapping[str, str] = os.environ
         self.transport = HttpxTransport()
-        guard_variables(os.environ)
+        register_variables(os.environ)
 
     @cached_property
     def store(self) -> SqliteStore:

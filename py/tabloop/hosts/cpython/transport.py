@@ -8,8 +8,8 @@ from http.cookiejar import CookieJar, DefaultCookiePolicy
 import httpx2
 
 from tabloop.errors import TabloopError, Unreachable
-from tabloop.hosts.http import Request, Response, origin_of
 from tabloop.hosts.secrets import redact
+from tabloop.hosts.transport import Request, Response, origin_of
 
 
 class HttpxTransport:

@@ -9,7 +9,7 @@ from typing import Any
 from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.hosts.http import origin_of
-from tabloop.hosts.secrets import guard
+from tabloop.hosts.secrets import register_secret
 
 MAX_NAME_CHARS = 40
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -89,7 +89,7 @@ def _headers(entry: dict[str, Any]) -> dict[str, str]:
                 f"Its header {name[:20]!r} holds a character that no header has. Copy it again."
             )
         if name not in _PUBLIC_HEADERS:
-            guard(value.rpartition(" ")[2])  # without "Bearer "
+            register_secret(value.rpartition(" ")[2])  # without "Bearer "
     return headers
 
 
@@ -129,4 +129,4 @@ def _expand(match: re.Match[str]) -> str:
 
 def _guard_if_secret(name: str, value: str) -> None:
     if _SECRET_NAME.search(name):
-        guard(value.strip())
+        register_secret(value.strip())
