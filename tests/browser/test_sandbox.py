@@ -101,7 +101,7 @@ def forged(outcome):
 
 def test_paths_and_sizes_that_come_back_are_not_believed(play):
     def outcome(written, deleted=()):
-        return f"dict(status=0, written={written}, deleted={list(deleted)}, refused=[])"
+        return f"dict(status=0, written={written}, deleted={list(deleted)}, refused=[], moved={{}})"
 
     paths = dict.fromkeys(["../up", ".git/config", "sub/.GIT/x", "fine"], ("100644", "eA=="))
     run = play(

@@ -7,7 +7,7 @@ import pytest
 from tabloop.errors import TabloopError
 from tabloop.fs import open_file_system
 from tabloop.hosts.cpython.sandbox import ChildProcess
-from tabloop.hosts.sandbox import Job
+from tabloop.hosts.sandbox import Execution
 from tabloop.tools import code
 from tests.code import scenario
 from tests.code.either_host import OnEitherHost, run_python, run_tests
@@ -78,7 +78,7 @@ async def all_ended(record):
 
 async def test_stop_ends_an_endless_loop_and_all_that_it_started(tmp_path):
     record = tmp_path / "pids"
-    running = asyncio.create_task(ChildProcess().run(Job({}, family(record, "while True: pass"), 200)))
+    running = asyncio.create_task(ChildProcess().run(Execution({}, family(record, "while True: pass"), 200)))
     while not record.exists():
         assert not running.done()
         await asyncio.sleep(0.02)
@@ -90,7 +90,7 @@ async def test_stop_ends_an_endless_loop_and_all_that_it_started(tmp_path):
 
 async def test_what_the_code_leaves_in_the_background_is_ended_not_awaited(tmp_path):
     record = tmp_path / "pids"
-    assert (await ChildProcess().run(Job({}, family(record, ""), 100))).status == 0
+    assert (await ChildProcess().run(Execution({}, family(record, ""), 100))).status == 0
     await asyncio.wait_for(all_ended(record), 30)
 
 
@@ -109,7 +109,7 @@ async def test_a_folder_is_copied_with_its_links_and_left_untouched(tmp_path):
 async def test_a_tree_cannot_place_a_file_outside_the_copy(tmp_path):
     files = {"out": ("120000", bytes(tmp_path)), "out/link": ("120000", b"x")}
     with pytest.raises(TabloopError, match="outside the repository"):
-        await ChildProcess().run(Job(files, "", 10))
+        await ChildProcess().run(Execution(files, "", 10))
     assert not list(tmp_path.iterdir())
 
 

@@ -18,12 +18,17 @@ import sys
 import traceback
 import types
 import zipfile
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 Files = dict[str, tuple[str, bytes]]
 """Git's mode and the content, by path."""
+
+_Found = dict[str, os.stat_result]
 
 FILE, EXECUTABLE, SYMLINK = "100644", "100755", "120000"
 MAX_WRITTEN_FILES, MAX_WRITTEN_BYTES = 2_000, 50_000_000
@@ -36,62 +41,163 @@ _SOURCE_FOLDERS = ("src", "lib", "py", "python")
 _SCRIPT = "<run_python>"
 
 
-def write_files(root: Path, files: Files) -> None:
-    root.mkdir()
-    # Links go last, so that no file is written through one.
-    for path, (mode, data) in sorted(files.items(), key=lambda item: item[1][0] == SYMLINK):
-        target = root / path
-        if not target.resolve().is_relative_to(root):
-            raise OSError(f"{path} lies outside the repository")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if mode == SYMLINK and os.name != "nt":  # On Windows it is a plain file, as git leaves it.
-            target.symlink_to(os.fsdecode(data))
-        else:
-            target.write_bytes(data)
-            target.chmod(0o755 if mode == EXECUTABLE else 0o644)
+class Changes(NamedTuple):
+    """What code did to its files. `Outcome` describes each field."""
+
+    written: Files
+    deleted: list[str]
+    refused: list[str]
+    moved: dict[str, str]
 
 
-def find_changes(root: Path, before: Files) -> tuple[Files, list[str], list[str]]:
-    """What was written, what was deleted, and the paths that cannot be brought back."""
-    written: Files = {}
-    refused: list[str] = []
-    room = MAX_WRITTEN_BYTES
-    present = list(_paths(root))
-    for path in present:
-        target, old = root / path, before.get(path)
-        info = target.lstat()
-        if stat.S_ISLNK(info.st_mode) and old == (SYMLINK, os.fsencode(target.readlink())):
-            continue
-        if not stat.S_ISREG(info.st_mode) or info.st_size > max(room, len(old[1]) if old else 0):
-            refused.append(path)
-            continue
-        mode = EXECUTABLE if info.st_mode & stat.S_IXUSR else FILE
-        new = (old[0] if old and os.name == "nt" else mode), target.read_bytes()
-        if new == old:
-            continue
-        if info.st_size > room or len(written) == MAX_WRITTEN_FILES:
-            refused.append(path)
-        else:
-            written[path] = new
-            room -= info.st_size
-    gone = before.keys() - present
-    return written, sorted(path for path in gone if not any(map(_is_cache, path.split("/")))), refused
+class Copy:
+    """The given files, written to a new folder for code to work on."""
+
+    def __init__(self, root: Path, files: Files) -> None:
+        self._root, self._given = root, files
+        self._folders = {folder for path in files for folder in _parents(path)}
+        self._by_inode: dict[int, str] = {}
+        root.mkdir()
+        # Links go last, so that no file is written through one.
+        for path, (mode, data) in sorted(files.items(), key=lambda item: item[1][0] == SYMLINK):
+            target = root / path
+            if not target.resolve().is_relative_to(root):
+                raise OSError(f"{path} lies outside the repository")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if mode == SYMLINK and os.name != "nt":  # On Windows it is a plain file, as git leaves it.
+                target.symlink_to(os.fsdecode(data))
+            else:
+                target.write_bytes(data)
+                target.chmod(0o755 if mode == EXECUTABLE else 0o644)
+            self._by_inode[target.lstat().st_ino] = path
+
+    def changes(self) -> Changes:
+        """Compare the folder with what was given."""
+        given = self._given
+        caches: list[str] = []
+        found = dict(self._walk("", caches))
+        changed = {path: info for path, info in found.items() if not self._holds(path, info, path)}
+        gone = given.keys() - found.keys()
+        cached = {path: info for each in caches for path, info in self._walk(each)} if gone else {}
+        moved = self._moves(changed, cached, gone)
+        gone -= set(moved.values())
+        for path, info in cached.items():
+            origin = self._by_inode.get(info.st_ino, "")
+            if origin in gone and _name(origin) == _name(path):  # moved into a cache, and edited there
+                changed[path] = info
+
+        edited = {path for path in changed if path in given}
+        rules = {path: data for path, (_, data) in given.items() if _name(path) == ".gitignore"}
+        is_junk = _junk_test({} if any(_name(p) == ".gitignore" for p in [*edited, *gone]) else rules)
+        junk = {path for path in changed if path not in given and is_junk(path)}
+        written: Files = {}
+        unwritten = {}
+        room = MAX_WRITTEN_BYTES
+        for path in sorted(changed.keys() - moved.keys(), key=lambda path: (path in junk, path)):
+            info = changed[path]
+            fits = stat.S_ISREG(info.st_mode) and info.st_size <= room and len(written) < MAX_WRITTEN_FILES
+            if fits and (file := self._read(path, info)):
+                written[path] = (given[path][0] if os.name == "nt" and path in given else file[0]), file[1]
+                room -= info.st_size
+            else:
+                unwritten[path] = info
+        # What did not fit may have come from a path that now holds something else, as when logs rotate.
+        moved.update(self._moves(unwritten, {}, edited))
+        return Changes(written, sorted(gone), sorted(unwritten.keys() - moved.keys() - junk), moved)
+
+    def _walk(self, start: str, caches: list[str] | None = None) -> Iterator[tuple[str, os.stat_result]]:
+        """Everything but folders, from `start` down. Given `caches`, new caches go there instead."""
+        waiting = [start]
+        while waiting:
+            path = waiting.pop()
+            if caches is not None and _is_cache(path) and not (path in self._given or path in self._folders):
+                caches.append(path)
+            elif stat.S_ISDIR((info := (self._root / path).lstat()).st_mode):
+                prefix = path and path + "/"
+                waiting += sorted(
+                    (prefix + each.name for each in (self._root / path).iterdir()), reverse=True
+                )
+            else:
+                yield path, info
+
+    def _moves(self, changed: _Found, cached: _Found, sources: set[str]) -> dict[str, str]:
+        """Pair found files with the `sources` whose content they hold, each source at most once."""
+        moved: dict[str, str] = {}
+        sources = set(sources)
+        found = {**changed, **cached}
+        for path, info in found.items():
+            origin = self._by_inode.get(info.st_ino, "")
+            if origin in sources and origin != path and self._holds(path, info, origin):
+                moved[path] = origin
+                sources.remove(origin)
+        # The rest were copied, and the original then removed.
+        by_content: dict[tuple[str, bytes], list[str]] = {}
+        for source in sorted(sources, reverse=True):
+            by_content.setdefault(self._given[source], []).append(source)
+        sizes = {len(data) for _, data in by_content}
+        for path, info in found.items():
+            if path not in moved and info.st_size in sizes and (info.st_size or path in changed):
+                file = self._read(path, info)
+                if file and by_content.get(file):
+                    moved[path] = by_content[file].pop()
+        return moved
+
+    def _holds(self, path: str, info: os.stat_result, source: str) -> bool:
+        """Whether `path` now has the mode and content that `source` was given with."""
+        if source not in self._given:
+            return False
+        mode, data = self._given[source]
+        file = self._read(path, info) if info.st_size == len(data) or mode == SYMLINK else None
+        return file is not None and file[1] == data and (file[0] == mode or os.name == "nt")
+
+    def _read(self, path: str, info: os.stat_result) -> tuple[str, bytes] | None:
+        """None for a pipe, a device, or a file that cannot be read."""
+        with suppress(OSError):
+            if stat.S_ISLNK(info.st_mode):
+                return SYMLINK, os.fsencode(os.readlink(self._root / path))  # noqa: PTH115 - Path tidies it
+            if stat.S_ISREG(info.st_mode):
+                return EXECUTABLE if info.st_mode & stat.S_IXUSR else FILE, (self._root / path).read_bytes()
+        return None
 
 
-def _paths(folder: Path, prefix: str = "") -> list[str]:
-    found = []
-    for entry in sorted(folder.iterdir()):
-        if _is_cache(entry.name):
-            continue
-        if entry.is_dir() and not entry.is_symlink():
-            found += _paths(entry, f"{prefix}{entry.name}/")
-        else:
-            found.append(prefix + entry.name)
-    return found
+def _junk_test(rules: dict[str, bytes]) -> Callable[[str], bool]:
+    """A test for lying in a folder that a `.gitignore` names outright, and that no `!` line may bring back.
+
+    pathspec is not in the sandbox, so wildcards are left to the caller.
+    """
+    anywhere, exactly, exceptions = set(), set(), set()
+    for path, data in rules.items():
+        above = path[: -len(".gitignore")]
+        for line in data.decode("utf-8-sig", "replace").splitlines():
+            line = line.rstrip(" ")
+            if line.startswith("!"):
+                exceptions.add(_name(line[1:].rstrip("/")))
+            elif not re.search(r"^#|[*?[\\]", line) and (line := line.rstrip("/")):
+                if "/" in line:
+                    exactly.add(above + line.lstrip("/"))
+                else:
+                    anywhere.add((above, line))
+
+    @cache
+    def is_ignored(folder: str) -> bool:
+        name, aboves = _name(folder), ["", *(each + "/" for each in _parents(folder))]
+        named = folder in exactly or any((above, name) in anywhere for above in aboves)
+        return named and not any(fnmatchcase(name, each) for each in exceptions)
+
+    return lambda path: any(map(is_ignored, _parents(path)))
 
 
-def _is_cache(name: str) -> bool:
-    return name in _CACHES or name.endswith((".pyc", ".egg-info"))
+def _is_cache(path: str) -> bool:
+    return _name(path) in _CACHES or path.endswith((".pyc", ".egg-info"))
+
+
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _parents(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
 
 
 def execute(root: Path, program: str | list[str]) -> int:
@@ -165,29 +271,31 @@ def prepare_frame(pinned: Any, for_pytest: bool) -> bytes | None:
     return compiled
 
 
-def in_frame(job: Any) -> str:
+def in_frame(payload: Any) -> str:
     """The entry in the tab. Returns the outcome as JSON."""
-    files, program, archives = marshal.loads(job.to_bytes())
+    files, program, archives = marshal.loads(payload.to_bytes())
     for name, data in archives.items():
         # What is not a wheel is a shared library from Pyodide's own packages.
         folder = site.getsitepackages()[0] if name.endswith(".whl") else "/usr/lib"
         zipfile.ZipFile(io.BytesIO(data)).extractall(folder)
     importlib.invalidate_caches()
     root = Path("/repository")
-    write_files(root, files)
+    copy = Copy(root, files)
     status = execute(root, program)
-    written, deleted, refused = find_changes(root, files)
-    encoded = {path: (mode, base64.b64encode(data).decode()) for path, (mode, data) in written.items()}
-    return json.dumps({"status": status, "written": encoded, "deleted": deleted, "refused": refused})
+    changes = copy.changes()
+    encoded = {
+        path: (mode, base64.b64encode(data).decode()) for path, (mode, data) in changes.written.items()
+    }
+    return json.dumps({**changes._asdict(), "written": encoded, "status": status})
 
 
-def _in_child_process(job_file: str) -> int:
-    job = json.loads(Path(job_file).read_bytes())
+def _in_child_process(request_file: str) -> int:
+    request = json.loads(Path(request_file).read_bytes())
     if not importlib.util.find_spec("pytest"):
-        sys.path.append(job["pytest_folder"])
+        sys.path.append(request["pytest_folder"])
     # The parent keeps the time limit. This is for when the parent has been killed.
-    faulthandler.dump_traceback_later(job["seconds"] + 5, exit=True)
-    return execute(Path.cwd(), job["program"])
+    faulthandler.dump_traceback_later(request["seconds"] + 5, exit=True)
+    return execute(Path.cwd(), request["program"])
 
 
 if __name__ == "__main__":

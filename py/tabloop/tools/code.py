@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from tabloop.errors import TabloopError
-from tabloop.forges.base import EXECUTABLE, SUBMODULE
+from tabloop.forges.base import EXECUTABLE, SUBMODULE, SYMLINK
 from tabloop.fs import FileSystem
 from tabloop.hosts import current_host
 from tabloop.hosts.guest import Files
-from tabloop.hosts.sandbox import Job, Outcome
+from tabloop.hosts.sandbox import Execution, Outcome
 from tabloop.tools.base import Output, Tool
 from tabloop.tools.decorator import tool
 
@@ -53,7 +53,7 @@ class _Runner:
     async def run(self, program: str | list[str], seconds: float) -> Output:
         files, left_out = await _copy(self._fs)
         notes = _listed("Too big or unreadable, so the code did not see", left_out)
-        outcome = await self._run_with_packages(Job(files, program, seconds), notes)
+        outcome = await self._run_with_packages(Execution(files, program, seconds), notes)
         if outcome.status is None:
             raise TabloopError(
                 f"Stopped at the time limit of {seconds:g} seconds, and no file was kept. "
@@ -65,17 +65,17 @@ class _Runner:
         text = "\n".join([outcome.output.rstrip(), *notes]).lstrip("\n")
         return Output(text or "(no output)", {"images": images} if images else {})
 
-    async def _run_with_packages(self, job: Job, notes: list[str]) -> Outcome:
-        """A job has no effects, so one that failed for want of a package can simply run again."""
-        outcome = await self.sandbox.run(job)
+    async def _run_with_packages(self, execution: Execution, notes: list[str]) -> Outcome:
+        """An execution has no effects, so one that failed for want of a package can run again."""
+        outcome = await self.sandbox.run(execution)
         for _ in range(MAX_FETCH_ROUNDS):
             if not (outcome.status and (packages := self.sandbox.packages)):
                 break
             from tabloop.tools.dependencies import fetch_missing
 
-            if not await fetch_missing(packages, outcome.output, job.files, self._answers, notes):
+            if not await fetch_missing(packages, outcome.output, execution.files, self._answers, notes):
                 break
-            outcome = await self.sandbox.run(job)
+            outcome = await self.sandbox.run(execution)
         return outcome
 
 
@@ -93,14 +93,19 @@ async def _copy(fs: FileSystem) -> tuple[Files, list[str]]:
 
 async def _stage(fs: FileSystem, before: Files, outcome: Outcome, notes: list[str]) -> Files:
     """Returns the files that were kept. The file system judges each path, as if a model had typed it."""
-    deleted = [path for path in dict.fromkeys(outcome.deleted) if path in before]
+    links = {new: old for new, old in outcome.moved.items() if before[old][0] == SYMLINK}
+    moved = {new: old for new, old in outcome.moved.items() if new not in links}
+    written = {new: before[old] for new, old in moved.items()} | outcome.written
+    deleted = [path for path in dict.fromkeys([*outcome.deleted, *moved.values()]) if path in before]
     kept: Files = {}
     refused = [f"{path} (too big, too many, or not a plain file)" for path in outcome.refused]
-    if deleted or outcome.written:
+    if deleted or written or links:
         async with fs.transaction("Keep the files that the code wrote"):
             for path in deleted:
                 await fs.delete_file(path)
-            for path, (mode, data) in outcome.written.items():
+            for new, old in links.items():
+                await fs.move(old, new)
+            for path, (mode, data) in written.items():
                 try:
                     await fs.write_file(path, data, executable=mode == EXECUTABLE)
                     kept[path] = mode, data

@@ -1,12 +1,12 @@
-"""The tab's sandbox: for each job, a new Pyodide in a frame that has no network and no storage.
+"""The tab's sandbox: for each execution, a new Pyodide in a frame that has no network and no storage.
 
-The JavaScript half is static/sandbox/. Once a job has begun, whatever the frame says is the job's own word.
+The JavaScript half is static/sandbox/. Once the code runs, it can forge any message from the frame.
 """
 
 import asyncio
 import base64
 import marshal
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from typing import Any
@@ -15,10 +15,9 @@ from js import MessageChannel, postMessage
 from pyodide.ffi import create_proxy, to_js
 
 from tabloop.errors import TabloopError
-from tabloop.hosts.browser.packages import PINS, wheel_bytes, with_needs
-from tabloop.hosts.browser.sandbox_packages import FetchedPackages
-from tabloop.hosts.guest import EXECUTABLE, FILE, MAX_WRITTEN_BYTES, MAX_WRITTEN_FILES
-from tabloop.hosts.sandbox import TAIL_CHARS, Job, Outcome, Transcript
+from tabloop.hosts.browser.packages import PINS, load_packages, wheel_bytes, with_needs
+from tabloop.hosts.guest import EXECUTABLE, FILE, MAX_WRITTEN_BYTES, MAX_WRITTEN_FILES, Files
+from tabloop.hosts.sandbox import TAIL_CHARS, Execution, Outcome, Transcript
 from tabloop.hosts.untrusted_json import load_json
 
 START_SECONDS = 90.0
@@ -27,17 +26,19 @@ _PINNED = with_needs(["pytest"])
 
 
 class FrameSandbox:
+    """The `Sandbox` of a tab."""
+
     isolated = True
 
     _pinned: Any = None
     _bytecode: Any = None
-    """What earlier frames compiled before their jobs began. For later frames: it is never run here."""
+    """Bytecode that frames compiled before any untrusted code ran. It is only passed to later frames."""
 
     def __init__(self) -> None:
-        self.packages = FetchedPackages(present=_PINNED)
+        self.packages = _FetchedPackages(present=_PINNED)
 
-    async def run(self, job: Job) -> Outcome:
-        message = await self._message(job)
+    async def run(self, execution: Execution) -> Outcome:
+        message = await self._message(execution)
         with _frame() as inbox:
             try:
                 async with asyncio.timeout(START_SECONDS):
@@ -46,11 +47,11 @@ class FrameSandbox:
                 raise _not_started("it gave no answer") from None
             transcript = Transcript()
             with suppress(TimeoutError):
-                async with asyncio.timeout(job.seconds):
-                    return await _follow(inbox, transcript)
+                async with asyncio.timeout(execution.seconds):
+                    return await _follow(inbox, transcript, execution.files)
             return Outcome(str(transcript), None)
 
-    async def _message(self, job: Job) -> Any:
+    async def _message(self, execution: Execution) -> Any:
         if FrameSandbox._pinned is None:
             wheels = await asyncio.gather(*map(wheel_bytes, _PINNED))
             FrameSandbox._pinned = to_js([(PINS[n]["file"], w) for n, w in zip(_PINNED, wheels, strict=True)])
@@ -61,9 +62,9 @@ class FrameSandbox:
                 "sitecustomize": (source / "browser/bytecode.py").read_text(),
                 "bytecode": self._bytecode,
                 "pinned": self._pinned,
-                "forPytest": not isinstance(job.program, str),
+                "forPytest": not isinstance(execution.program, str),
                 "keep": TAIL_CHARS,
-                "payload": marshal.dumps((job.files, job.program, self.packages.archives)),
+                "payload": marshal.dumps((execution.files, execution.program, self.packages.archives)),
             }
         )
 
@@ -78,6 +79,30 @@ class FrameSandbox:
             raise _not_started(ready)
         if ready.compiled is not None:
             FrameSandbox._bytecode = ready.compiled
+
+
+class _FetchedPackages:
+    """Here, beside the keys, packages are only bytes: never unpacked, never imported."""
+
+    def __init__(self, present: Iterable[str]) -> None:
+        self._names = set(present)
+        self.archives: dict[str, bytes] = {}
+        """By file name."""
+
+    def provider_of(self, module: str) -> str | None:
+        from pyodide_js import lockfile
+
+        builds = lockfile.packages.to_py()
+        return next((name for name, build in builds.items() if module in build["imports"]), None)
+
+    async def fetch(self, requirement: str) -> bool:
+        await load_packages("micropip")
+        from tabloop.hosts.browser.sandbox_packages import download
+
+        names, archives = await download(requirement, self._names)
+        self._names |= names
+        self.archives |= archives
+        return bool(archives)
 
 
 class _Inbox:
@@ -117,7 +142,7 @@ def _not_started(cause: str) -> TabloopError:
     )
 
 
-async def _follow(inbox: _Inbox, transcript: Transcript) -> Outcome:
+async def _follow(inbox: _Inbox, transcript: Transcript, given: Files) -> Outcome:
     while True:
         text = (await inbox.get()).data
         try:
@@ -128,21 +153,30 @@ async def _follow(inbox: _Inbox, transcript: Transcript) -> Outcome:
                     transcript.add(f"\nPython ended abruptly, so nothing was staged: {error[-1000:]}")
                     return Outcome(str(transcript), 1)
                 case message:
-                    return _outcome(str(transcript), message)
+                    return _outcome(str(transcript), message, given)
         except (ValueError, TypeError):
             raise TabloopError(
                 "The code sent back something that is no result. Nothing was staged."
             ) from None
 
 
-def _outcome(output: str, message: Any) -> Outcome:
+def _outcome(output: str, message: Any, given: Files) -> Outcome:
     match message:
-        case {"status": int(status), "written": dict(encoded), "deleted": [*deleted], "refused": [*refused]}:
+        case {
+            "status": int(status),
+            "written": dict(encoded),
+            "deleted": [*deleted],
+            "refused": [*refused],
+            "moved": dict(moved),
+        }:
             written = {path: (mode, base64.b64decode(data)) for path, (mode, data) in encoded.items()}
             if (
                 len(written) <= MAX_WRITTEN_FILES
                 and sum(len(data) for _, data in written.values()) <= MAX_WRITTEN_BYTES
                 and all(mode in (FILE, EXECUTABLE) for mode, _ in written.values())
+                and len(given.keys() & moved.values()) == len(moved)
             ):
-                return Outcome(output, status, written, list(map(str, deleted)), list(map(str, refused)))
+                return Outcome(
+                    output, status, written, list(map(str, deleted)), list(map(str, refused)), moved
+                )
     raise ValueError

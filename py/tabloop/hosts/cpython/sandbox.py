@@ -11,38 +11,42 @@ from pathlib import Path
 from tabloop.errors import TabloopError
 from tabloop.hosts import guest
 from tabloop.hosts.cpython.processes import inherited_environment, supervise
-from tabloop.hosts.sandbox import Job, Outcome
+from tabloop.hosts.sandbox import Execution, Outcome
 
 _HOMES = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
 
 
 class ChildProcess:
+    """The `Sandbox` of CPython."""
+
     isolated = False
     packages = None
 
-    async def run(self, job: Job) -> Outcome:
+    async def run(self, execution: Execution) -> Outcome:
         with tempfile.TemporaryDirectory(prefix="tabloop-", ignore_cleanup_errors=True) as folder:
             try:
-                return await _run(job, Path(folder).resolve())
+                return await _run(execution, Path(folder).resolve())
             except OSError as error:
                 raise TabloopError(f"The code's copy of the repository is unusable: {error}") from error
 
 
-async def _run(job: Job, scratch: Path) -> Outcome:
-    root, home, job_file = scratch / "repository", scratch / "home", scratch / "job.json"
-    guest.write_files(root, job.files)
+async def _run(execution: Execution, scratch: Path) -> Outcome:
+    root, home, request_file = scratch / "repository", scratch / "home", scratch / "request.json"
+    copy = guest.Copy(root, execution.files)
     home.mkdir()
-    job_file.write_text(
-        json.dumps({"program": job.program, "seconds": job.seconds, "pytest_folder": _pytest_folder()})
+    request_file.write_text(
+        json.dumps(
+            {"program": execution.program, "seconds": execution.seconds, "pytest_folder": _pytest_folder()}
+        )
     )
     # A copy, because a script's folder is importable, and the http.py in ours would hide the standard one.
     script = shutil.copyfile(guest.__file__, scratch / "tabloop-guest.py")
     env = inherited_environment("VIRTUAL_ENV") | dict.fromkeys(_HOMES, str(home)) | {"PYTHONUTF8": "1"}
-    command = (_python(), "-u", str(script), str(job_file))
-    output, status = await supervise(command, cwd=root, env=env, seconds=job.seconds)
+    command = (_python(), "-u", str(script), str(request_file))
+    output, status = await supervise(command, cwd=root, env=env, seconds=execution.seconds)
     if status is None:
         return Outcome(output, None)
-    return Outcome(output, status, *guest.find_changes(root, job.files))
+    return Outcome(output, status, *copy.changes())
 
 
 def _python() -> str:
