@@ -21,7 +21,7 @@ inputs:
     description: The agent. Install its program in an earlier step, if it has one.
     required: false
   model:
-    description: The model, as `provider:name`. Give its key in `env`.
+    description: The model, as `provider:name`. Give its key in `env`, in the provider's variable or, for a server that TABLOOP_BASE_URL names, in TABLOOP_API_KEY.
     required: false
   max-cost:
     description: The spending limit of this job, in US dollars.

@@ -16,7 +16,7 @@ pytest_plugins = [
 def private_host(tmp_path_factory, monkeypatch):
     """No test sees the developer's keys, settings or runs, and retries do not make anyone wait."""
     for name in list(os.environ):
-        if name.startswith(("TABLOOP_", "GITHUB_")) or name.endswith("_API_KEY"):
+        if name.startswith(("TABLOOP_", "GITHUB_")) or name.endswith(("_API_KEY", "_BASE_URL")):
             monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("home")
     for kind in ("CONFIG", "DATA", "STATE"):

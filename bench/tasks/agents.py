@@ -9,9 +9,8 @@ from typing import Any
 from bench.peers import import_peer
 from tabloop import AgentLoopGitHub, MemoryStore, TabloopError, Tool
 from tabloop.fs import FileSystem
-from tabloop.hosts import current_host
 from tabloop.models import get_model
-from tabloop.models.providers import PROVIDERS
+from tabloop.models.providers import PROVIDERS, key_from_environment
 from tabloop.tools.arguments import checked_arguments
 from tabloop.tools.base import Output
 from tabloop.tools.files import file_tools
@@ -62,7 +61,7 @@ async def smolagents(
             return message
 
     provider, _, model_id = settings["model"].partition(":")
-    key = settings.get("api_key") or current_host().environment.get(PROVIDERS[provider].key_variable or "")
+    key = settings.get("api_key") or key_from_environment(PROVIDERS[provider], settings["base_url"])
     # It reaches every provider through that provider's Chat Completions endpoint.
     address = settings["base_url"] + ("/openai" if provider.startswith("gemini") else "")
     tools = [as_smolagents_tool(library, tool) for tool in file_tools(fs)]

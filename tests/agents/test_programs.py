@@ -72,6 +72,7 @@ async def test_edits_stay_in_the_folder_and_commands_need_approval(program, tmp_
     for name in ("GITHUB_TOKEN", "COPY"):
         monkeypatch.setenv(name, "a-planted-forge-token")
     monkeypatch.setenv("GEMINI_API_KEY", "its-own")
+    monkeypatch.setenv("TABLOOP_API_KEY", "tabloops-own")
     asked = []
 
     def approve(call):
@@ -85,6 +86,7 @@ async def test_edits_stay_in_the_folder_and_commands_need_approval(program, tmp_
     assert asked == ["shell", "shell"]
     assert told["arguments"][-2:] == ["--model", "flash"]
     assert told["environment"].keys() & {"GITHUB_TOKEN", "COPY", "GEMINI_API_KEY"} == {"GEMINI_API_KEY"}
+    assert "TABLOOP_API_KEY" not in told["environment"]
     assert sum(event.metadata.get("cost", 0) for event in events) == 0.25
 
 

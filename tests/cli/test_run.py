@@ -98,7 +98,7 @@ def test_ctrl_c_ends_the_request_and_the_run_goes_on_with_another_provider(repo,
     assert (process.returncode, run["status"]) == (1, "stopped")
     assert "quota" in tabloop("resume", run["id"], status=1).stderr
     other = ("--model", "anthropic:test-model", "--base-url", f"{model_server.url}/v1")
-    result = tabloop("resume", run["id"], *other, env={"ANTHROPIC_API_KEY": KEY})
+    result = tabloop("resume", run["id"], *other, env={"TABLOOP_API_KEY": KEY})
     assert "Trying again" in result.stderr
     assert (result.stdout, repo.files()) == ("Finished.\n", {"a.txt": b"ours\n"})
 
@@ -143,6 +143,14 @@ def test_an_unused_key_from_a_settings_file_is_hidden_too(repo, model_server, tm
     goal = "Is key-from-a-file-0123456789 mine?"
     assert main(["run", goal, "--repo", repo.name, "--env-file", str(tmp_path / "keys.env")]) == 0
     assert "Is [hidden key] mine?" in json.dumps(model_server.requests[0].body)
+
+
+def test_the_review_hides_a_key_that_a_file_holds(repo, model_server, tmp_path, capsys):
+    (tmp_path / "a.txt").write_text(f"key = {KEY}\none\n")
+    model_server.script(EDIT, answer())
+    assert main(["run", "Edit it", "--dir", str(tmp_path)]) == 0
+    shown = capsys.readouterr().err
+    assert ("key = [hidden key]" in shown, KEY in shown) == (True, False)
 
 
 def test_a_terminal_sees_the_answer_once_and_again_on_resume(repo, model_server, capsys, monkeypatch):
@@ -222,7 +230,7 @@ async def test_resume_sends_the_environments_keys_only_where_they_went_before(gi
 def test_resume_finds_the_servers_that_flags_gave(github, model_server):
     repo = github.create_repo({"a.txt": "one\n"}, private=True)
     model_server.script(answer(), EDIT, answer())
-    keys = {"GITHUB_TOKEN": github.token(), "OPENAI_API_KEY": KEY}
+    keys = {"GITHUB_TOKEN": github.token(), "TABLOOP_API_KEY": KEY}
     servers = ("--api-url", github.url, "--model", "openai-chat:x", "--base-url", f"{model_server.url}/v1")
     tabloop("run", "Look", "--repo", repo.name, *servers, env=keys)
     tabloop("resume", only_run()["id"], "Edit it", "--yes", env=keys)

@@ -67,10 +67,52 @@ async def test_a_saved_key_goes_only_to_the_provider_and_address_it_was_saved_wi
 
 async def test_each_provider_reads_its_own_variable_only(model_server, monkeypatch):
     monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
+    for variable in ("OPENROUTER_BASE_URL", "OPENAI_BASE_URL"):
+        monkeypatch.setenv(variable, f"{model_server.url}/v1")
     model_server.key, model_server.respond = None, lambda request: answer("Hi")
     for provider in ("openrouter", "openai-chat", "ollama"):
         await Talk(model_server.model(provider, api_key=None)).step()
     assert [KEY in str(request.headers) for request in model_server.requests] == [True, False, False]
+
+
+@pytest.mark.parametrize("provider", ["gemini", "anthropic", "openai", "openrouter", "openai-chat"])
+async def test_a_providers_variable_stays_away_from_other_servers(model_server, monkeypatch, provider):
+    variable = PROVIDERS[provider].key_variable
+    monkeypatch.setenv(variable, KEY)
+    monkeypatch.setenv(variable.replace("API_KEY", "BASE_URL"), f"{model_server.url}/another/v1")
+    model_server.respond = lambda request: answer("Hi")
+    with pytest.raises(Denied, match=rf"{variable}.*_BASE_URL.*TABLOOP_API_KEY"):
+        await Talk(model_server.model(provider, api_key=None)).step()
+    assert KEY not in repr([request.headers for request in model_server.requests])
+    monkeypatch.setenv("TABLOOP_API_KEY", KEY)
+    assert (await Talk(model_server.model(provider, api_key=None)).step()).text == "Hi"
+
+
+@pytest.mark.parametrize(
+    ("provider", "variable", "path"),
+    [
+        ("openai", "OPENAI_BASE_URL", "/v1/"),
+        ("anthropic", "ANTHROPIC_BASE_URL", ""),
+        ("anthropic", "ANTHROPIC_BASE_URL", "/v1"),
+        ("gemini", "GEMINI_BASE_URL", "/v1beta"),
+        ("gemini", "GOOGLE_GEMINI_BASE_URL", ""),
+    ],
+)
+async def test_a_providers_base_url_variable_gives_the_server_and_lets_its_key_go_there(
+    model_server, monkeypatch, provider, variable, path
+):
+    monkeypatch.setenv(PROVIDERS[provider].key_variable, KEY)
+    monkeypatch.setenv(variable, model_server.url + path)
+    model_server.script(answer("Hi"))
+    model = get_model(f"{provider}:test-model")
+    assert model.settings["base_url"] == model_server.settings(provider)["base_url"]
+    assert (await Talk(model).step()).text == "Hi"
+
+
+def test_a_providers_variable_is_used_for_its_own_host(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    get_model("openai").require_key()
+    get_model("openai-chat:any").require_key()
 
 
 @pytest.mark.parametrize("name", ["gemini", "anthropic", "openai", "openrouter:anthropic/claude-sonnet-5.5"])

@@ -46,7 +46,7 @@ def test_the_report_counts_what_the_server_saw(model_server, tree, capsys, monke
 
     model_server.respond = respond
     settings = model_server.settings()
-    monkeypatch.setenv("OPENAI_API_KEY", settings["api_key"])
+    monkeypatch.setenv("TABLOOP_API_KEY", settings["api_key"])
     model = ["--model", settings["model"], "--base-url", settings["base_url"]]
     main([*model, "--tuning", "--agents", agent, "--only", "1", "15", "delete"])
     report = capsys.readouterr().out

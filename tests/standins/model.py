@@ -17,7 +17,6 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 
 from tabloop.models import get_model
-from tabloop.models.providers import PROVIDERS
 from tests.core.scripts import action as action
 from tests.core.scripts import answer as answer
 from tests.standins.model_formats import anthropic, gemini, openai_chat, openai_responses
@@ -122,7 +121,7 @@ class ModelServer:
 
     def environment(self, provider="openai-chat"):
         settings = self.settings(provider)
-        key = {PROVIDERS[provider].key_variable: KEY} if PROVIDERS[provider].key_variable else {}
+        key = {"TABLOOP_API_KEY": KEY}
         return {"TABLOOP_MODEL": settings["model"], "TABLOOP_BASE_URL": settings["base_url"], **key}
 
     def _next_in_script(self, request):

@@ -1,4 +1,4 @@
-"""The variables that git and agents' programs get: the models' keys, but never the forge's token."""
+"""The variables that git and agents' programs get: providers' keys, but not the forge's or tabloop's own."""
 
 import os
 import re
@@ -17,5 +17,5 @@ def child_environment() -> dict[str, str]:
     return {
         name: value
         for name, value in variables.items()
-        if name not in secrets and not any(token in value for token in tokens)
+        if name not in (*secrets, "TABLOOP_API_KEY") and not any(token in value for token in tokens)
     }

@@ -161,3 +161,5 @@ class Provider:
     """Empty where it depends on what the server has."""
     key_variable: str | None = None
     key_page: str | None = None
+    url_variables: tuple[str, ...] = ()
+    """Variables that name another server in place of `base_url`, to which `key_variable` may then go."""

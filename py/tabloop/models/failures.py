@@ -6,7 +6,7 @@ from typing import Any
 
 from tabloop.errors import Denied, NotFound, TabloopError, Transient
 from tabloop.hosts import IN_BROWSER
-from tabloop.hosts.http import retry_after
+from tabloop.hosts.http import origin_of, retry_after
 from tabloop.hosts.retry import LONGEST_WAIT_SECONDS
 from tabloop.hosts.secrets import redact
 from tabloop.hosts.untrusted_json import load_json
@@ -82,7 +82,9 @@ def failure(
         return Rejected(f'{name} does not take tools {quoted}. Use the protocol "tags".', said)
     if status == 403:
         return Denied(
-            f"{provider.label} denied access {quoted}. Check that the key may use this model.", "model"
+            f"{provider.label} denied access {quoted}. Check that the key may use this model. "
+            + key_advice(provider),
+            "model",
         )
     if status in (404, 405):
         return NotFound(
@@ -109,8 +111,15 @@ def declined(name: str, reason: str) -> TabloopError:
 
 def key_advice(provider: Provider) -> str:
     where = f" from {provider.key_page}" if provider.key_page else ""
-    variable = f", or in {provider.key_variable}" if provider.key_variable and not IN_BROWSER else ""
-    return f"Put a key{where} in the settings{variable}."
+    if IN_BROWSER:
+        return f"Put a key{where} in the settings."
+    if not provider.key_variable:
+        return f"Put a key{where} in TABLOOP_API_KEY."
+    return (
+        f"Put a key{where} in {provider.key_variable}, which goes only to {origin_of(provider.base_url)} or "
+        f"to the address in {provider.url_variables[0]}; or in TABLOOP_API_KEY, which goes to any server "
+        "and is used first."
+    )
 
 
 def _rate_limit(name: str, wait: float | None, said: str, quoted: str) -> TabloopError:

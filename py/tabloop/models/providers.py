@@ -1,5 +1,6 @@
 """The providers, and how a name, the environment and the saved settings select a model."""
 
+import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from importlib import import_module
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
+from tabloop.hosts.http import origin_of
 from tabloop.models.base import Provider
 from tabloop.models.prices import parse_price
 
@@ -21,6 +23,7 @@ _GEMINI = (
     "gemini-flash-latest",
     "GEMINI_API_KEY",
     "https://aistudio.google.com/apikey",
+    ("GEMINI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"),
 )
 
 PROVIDERS = {
@@ -35,6 +38,7 @@ PROVIDERS = {
             "claude-sonnet-5-5",
             "ANTHROPIC_API_KEY",
             "https://platform.claude.com/settings/keys",
+            ("ANTHROPIC_BASE_URL",),
         ),
         Provider(
             "openai",
@@ -44,6 +48,7 @@ PROVIDERS = {
             "gpt-6.2-sol",
             "OPENAI_API_KEY",
             "https://platform.openai.com/api-keys",
+            ("OPENAI_BASE_URL",),
         ),
         Provider(
             "openrouter",
@@ -53,6 +58,7 @@ PROVIDERS = {
             "openrouter/auto",
             "OPENROUTER_API_KEY",
             "https://openrouter.ai/settings/keys",
+            ("OPENROUTER_BASE_URL",),
         ),
         Provider("ollama", "Ollama", "openai_chat.Ollama", "http://localhost:11434/v1"),
         Provider(
@@ -61,6 +67,7 @@ PROVIDERS = {
             "openai_chat.OpenAIChat",
             "https://api.openai.com/v1",
             key_variable="OPENAI_API_KEY",
+            url_variables=("OPENAI_BASE_URL",),
         ),
         Provider("gemini-sdk", "Gemini (google-generativeai)", "gemini_sdk.GeminiSdk", *_GEMINI),
     )
@@ -87,15 +94,15 @@ def get_model(
     saved_for = saved.get("model", provider.id).partition(":")[0].strip().lower()
     if saved_for != provider.id:
         saved = {}
-    saved_url = _tidy(saved.get("base_url") or provider.base_url)
+    saved_url = _tidy(saved.get("base_url") or _url_in_variable(provider) or provider.base_url)
     base_url = _tidy(base_url or saved_url)
     if base_url == saved_url:
         api_key = api_key or saved.get("api_key", api_key)
         protocol = protocol or saved.get("protocol")
     if price is None and "price" in saved and _describes(saved, model_id, base_url):
         price = saved["price"]
-    if api_key is None and provider.key_variable:
-        api_key = host.environment.get(provider.key_variable)
+    if api_key is None:
+        api_key = key_from_environment(provider, base_url)
     if protocol and protocol not in ("native", "tags"):
         raise TabloopError(f'There is no protocol {protocol!r}. Use "native" or "tags".')
     module, _, class_name = provider.implementation.partition(".")
@@ -107,6 +114,28 @@ def get_model(
 async def list_models(provider: str, base_url: str | None = None, api_key: str | None = None) -> list[str]:
     """The models that a server offers for chat, without the `provider:`. It spends no quota."""
     return await get_model(f"{provider}:any", base_url=base_url, api_key=api_key).offered_models()
+
+
+def key_from_environment(provider: Provider, base_url: str) -> str | None:
+    """The key that may go to `base_url`.
+
+    TABLOOP_API_KEY goes to any server. A provider's variable goes only to the provider's own host, or to
+    the address in its own base URL variable.
+    """
+    environment, named = current_host().environment, _url_in_variable(provider)
+    if key := environment.get("TABLOOP_API_KEY", "").strip():
+        return key
+    is_own = origin_of(base_url) == origin_of(provider.base_url) or base_url == named
+    return environment.get(provider.key_variable) if provider.key_variable and is_own else None
+
+
+def _url_in_variable(provider: Provider) -> str | None:
+    values = (_tidy(current_host().environment.get(name, "")) for name in provider.url_variables)
+    url = next(filter(None, values), None)
+    # Anthropic's and Google's own clients add the version, so their variables usually lack it.
+    if url and provider.id.startswith(("anthropic", "gemini")) and not re.search(r"/v\d\w*$", url):
+        return f"{url}/{provider.base_url.rpartition('/')[2]}"
+    return url
 
 
 def _describes(saved: dict[str, str], model_id: str, base_url: str) -> bool:

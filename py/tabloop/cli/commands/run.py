@@ -5,6 +5,7 @@ examples:
   tabloop run "Make the tests pass" --dir . --allow run_tests --model ollama:qwen3
 
 Keys come from GITHUB_TOKEN and from GEMINI_API_KEY, ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY.
+The key for a server that --base-url names goes in TABLOOP_API_KEY.
 """
 
 import argparse
