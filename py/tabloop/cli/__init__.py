@@ -52,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except argparse.ArgumentTypeError as error:
-        parser.error(str(error))
+        parser.error(redact(str(error)))
     except BrokenPipeError:  # The reader has had enough, as `head` does. Keep the last flush quiet too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

@@ -15,7 +15,6 @@ from tabloop.errors import Denied, TabloopError
 from tabloop.forges.address import parse_repository
 from tabloop.forges.records import Issue
 from tabloop.hosts import current_host
-from tabloop.hosts.secrets import redact
 from tabloop.loop.approvals import Approval
 from tabloop.models.base import ToolCall
 
@@ -120,7 +119,7 @@ def show(event: AgentEvent) -> None:
     if event.content and event.type in (*_STYLES, AgentEventType.OUTPUT):
         issue = f"#{event.metadata['issue']} " if event.metadata.get("issue") else ""
         arrow = "→ " if event.type is AgentEventType.TOOL_USE else ""
-        say(f"{issue}{arrow}{redact(event.content)}", _STYLES.get(event.type, ""))
+        say(f"{issue}{arrow}{event.content}", _STYLES.get(event.type, ""))
 
 
 async def _open(args: argparse.Namespace) -> tuple[Workflow, int | None]:
@@ -159,9 +158,9 @@ async def _open_issues(flow: Workflow, labels: list[str]) -> list[Issue]:
 
 def _show_result(number: int, result: AgentResult) -> None:
     if not result.success:
-        say(f"#{number} failed: {redact(result.error or '')}", "red")
+        say(f"#{number} failed: {result.error or ''}", "red")
     elif result.output:
-        print(printable(redact(f"#{number}: {result.output}")))
+        print(printable(f"#{number}: {result.output}"))
     if result.pr_url:
         print(printable(result.pr_url))
 

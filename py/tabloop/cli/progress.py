@@ -7,6 +7,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+from tabloop.hosts.secrets import redact
 from tabloop.loop.events import Event
 from tabloop.loop.export import describe_totals
 
@@ -17,8 +18,8 @@ _MARKS = {"pending": "[ ]", "in_progress": "[>]", "done": "[x]"}
 
 
 def printable(text: str) -> str:
-    """Text from a model or a file must not move the cursor, or it could hide what is being approved."""
-    visible = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    """Hide held keys, and spell out control characters, which could hide what is being approved."""
+    visible = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], redact(text).replace("\r\n", "\n"))
     return visible.encode(errors="replace").decode()
 
 
@@ -27,7 +28,7 @@ def say(text: str, style: str = "", end: str = "\n") -> None:
 
 
 class Progress:
-    """Call it with each event."""
+    """Draws a run in the terminal. Call it with each event."""
 
     def __init__(self) -> None:
         self.streamed_answer: str | None = None
@@ -91,5 +92,6 @@ def _arguments(params: dict[str, Any]) -> str:
 
 
 def _brief(text: str, limit: int = 120) -> str:
-    first, *rest = text.strip().splitlines() or [""]
+    # Keys are hidden before the cut, since half of one would not be recognised.
+    first, *rest = redact(text).strip().splitlines() or [""]
     return first[:limit] + ("…" if len(first) > limit else "") + (f" (+{len(rest)} lines)" if rest else "")

@@ -9,6 +9,7 @@ from typing import Any
 from tabloop.cli import options, questions
 from tabloop.cli.progress import Progress, printable, say
 from tabloop.errors import Conflict, TabloopError
+from tabloop.hosts.secrets import redact
 from tabloop.loop.agent import AgentLoop
 from tabloop.loop.events import Event
 from tabloop.loop.github import AgentLoopGitHub
@@ -84,6 +85,6 @@ def _say_how_to_go_on(agent: AgentLoop) -> None:
 
 def _print_json(agent: AgentLoop, event: Event) -> None:
     try:
-        print(json.dumps(event, default=str), flush=True)
+        print(redact(json.dumps(event, default=str)), flush=True)
     except BrokenPipeError:
         agent.stop()  # As when a program leaves `events()` early.

@@ -3,6 +3,7 @@
 import argparse
 
 from tabloop.agents import get_registry
+from tabloop.cli.progress import printable
 from tabloop.cli.settings import add_env_file, load_settings
 from tabloop.errors import TabloopError
 
@@ -21,5 +22,5 @@ async def main(args: argparse.Namespace) -> int:
         except TabloopError as error:
             ready, problem = False, str(error)
         label = f"{name} (default)" if name == default else name
-        print(f"{label:<24}{'ready' if ready else f'not ready: {problem}'}")
+        print(printable(f"{label:<24}{'ready' if ready else f'not ready: {problem}'}"))
     return 0

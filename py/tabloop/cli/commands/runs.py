@@ -8,6 +8,7 @@ from typing import Any
 from tabloop.cli.progress import printable, say
 from tabloop.errors import NotFound
 from tabloop.hosts import current_host
+from tabloop.hosts.secrets import redact
 from tabloop.loop import export
 from tabloop.loop.log import RunLog, delete_run, list_runs
 
@@ -24,7 +25,7 @@ async def main(args: argparse.Namespace) -> int:
     if args.export:
         log = RunLog(store, args.export)
         await log.load()
-        print(export.as_json(log) if args.json else printable(export.as_markdown(log)), end="")
+        print(redact(export.as_json(log)) if args.json else printable(export.as_markdown(log)), end="")
         return 0
     runs = await list_runs(store)
     if args.delete:
@@ -33,7 +34,7 @@ async def main(args: argparse.Namespace) -> int:
         await delete_run(store, args.delete)
         return 0
     for run in runs:
-        print(json.dumps(run) if args.json else printable(_row(run)))
+        print(redact(json.dumps(run)) if args.json else printable(_row(run)))
     if not runs:
         say('No runs yet. Start one with: tabloop run "GOAL" --dir .')
     return 0

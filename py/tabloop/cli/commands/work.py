@@ -17,7 +17,7 @@ from tabloop.cli.progress import printable
 from tabloop.cli.settings import load_settings
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
-from tabloop.hosts.secrets import redact, register_secret
+from tabloop.hosts.secrets import register_secret
 from tabloop.tracker.client import Refused, Tracker, connect
 from tabloop.tracker.records import CLASSIFICATIONS, Issue
 
@@ -122,4 +122,4 @@ class _Worker:
             outcome = f"is {(await self.tracker.call(tool, **fields))['status']}"
         except Refused as refusal:  # Someone closed it meanwhile, or the claim expired.
             outcome = f"was left as it is ({refusal})"
-        print(printable(redact(f"{issue['title']} ({issue['id']}) {outcome}: {comment}")), flush=True)
+        print(printable(f"{issue['title']} ({issue['id']}) {outcome}: {comment}"), flush=True)
