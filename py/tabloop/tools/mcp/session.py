@@ -37,6 +37,8 @@ class SessionEnded(TabloopError):
 
 
 class RpcError(TabloopError):
+    """The server answered a request with an error."""
+
     def __init__(self, error: Any) -> None:
         fields = error if isinstance(error, dict) else {"message": error}
         self.code = fields.get("code")
@@ -59,6 +61,8 @@ class Channel(Protocol):
 
 
 class Session:
+    """A connection to one server. Several calls may be in flight at once."""
+
     def __init__(self, name: str, open_channel: Callable[[Receiver], Channel]) -> None:
         self._name = name
         self._channel = open_channel(self._receive)
@@ -66,7 +70,8 @@ class Session:
         self._ids = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Message]] = {}
         self._answers: set[asyncio.Task[None]] = set()
-        self._caller: contextvars.Context | None = None
+        self._callers: dict[object, contextvars.Context] = {}
+        """The context of each call in flight, oldest first."""
         self._renewing, self._renewals = asyncio.Lock(), 0
 
     async def open(self) -> None:
@@ -110,7 +115,7 @@ class Session:
         return [tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
 
     async def call_tool(self, name: str, arguments: Message, headers: Mapping[str, str]) -> Message:
-        self._caller = contextvars.copy_context()
+        self._callers[caller := object()] = contextvars.copy_context()
         params = call = {"name": name, "arguments": arguments}
         try:
             for _ in range(MAX_INPUT_ROUNDS):
@@ -119,8 +124,10 @@ class Session:
                     return result
                 params = call | await self._inputs(result)
         finally:
-            self._caller = None
-            self._stop_answering()
+            del self._callers[caller]
+            # A server does not say which call a question is for, so questions stay open until all have ended.
+            if not self._callers:
+                self._stop_answering()
         raise TabloopError(f"The server asked for more input {MAX_INPUT_ROUNDS} times, and gave no result.")
 
     async def _call(self, params: Message, headers: Mapping[str, str]) -> Message:
@@ -188,8 +195,9 @@ class Session:
             if (reply := self._replies.get(message["id"])) and not reply.done():
                 reply.set_result(message)
             return
-        # In the caller's context, since that is where the run's user can be asked.
-        answer = (self._caller or contextvars.Context()).run(asyncio.ensure_future, self._answer(message))
+        # Answer in a caller's context, since that is where the run's user can be asked.
+        context = next(reversed(self._callers.values()), contextvars.Context())
+        answer = context.copy().run(asyncio.ensure_future, self._answer(message))
         self._answers.add(answer)
         answer.add_done_callback(self._answers.discard)
 
