@@ -42,7 +42,7 @@ export class McpForm extends Component {
         "A run gets the tools of these servers. It asks before each call, unless you trust the server.",
       ),
       field("For", this.#level, "A repository's own list replaces the default one."),
-      field("Servers", this.#text, "The usual mcpServers JSON, with type http. Headers count as keys."),
+      field("Servers", this.#text, "The usual mcpServers JSON, with type http. Keys go in headers."),
       h("div", { class: "row wrap" }, h("button", { class: "primary" }, "Save servers"), test),
     ];
     fill(

@@ -1,10 +1,12 @@
 import json
+import uuid
 
 import pytest
 
 from tabloop import TabloopError
 from tabloop.hosts.cpython import config_folder
-from tabloop.tools.mcp import parse_config, saved_toolboxes
+from tabloop.hosts.secrets import redact
+from tabloop.tools.mcp import check_servers, parse_config, saved_toolboxes
 from tests.mcp.scenario import play
 from tests.support import free_port
 
@@ -90,3 +92,35 @@ async def test_the_repositorys_own_file_wins_and_then_the_default():
 async def test_a_file_that_others_can_read_gets_a_warning():
     path = save("default", 0o644)
     assert f"chmod 600 {path}" in (await notices(None))[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "hidden"),
+    [
+        ("X-Project", "acme-frontend-{}", False),
+        ("X-Author", "somebody-else-{}", False),
+        ("X-Auth-Mode", "device-flow-{}", False),
+        ("X-Key-File", "/etc/keys/{}", False),
+        ("X-API-Key", "plain-words-{}", True),
+        ("apiKey", "plain-words-{}", True),
+        ("Authorization", "Bearer plain-words-{}", True),
+        ("Cookie", "session=plain-{}", True),
+        ("X-Anything", "Bearer plain-words-{}", True),
+        ("X-Anything", "sk-9fK2mQ7xLp4Zr8Tb{}", True),
+    ],
+)
+async def test_only_headers_that_hold_a_secret_are_hidden(name, value, hidden):
+    value = value.format(uuid.uuid4().hex[:6])
+    server = {"url": f"http://127.0.0.1:{free_port()}", "headers": {name: value}}
+    await check_servers(json.dumps({"mcpServers": {"s": server}}))
+    key = value.removeprefix("Bearer ")
+    assert (redact(key) != key) is hidden
+
+
+@pytest.mark.parametrize(
+    ("name", "hidden"),
+    [("GIT_AUTHOR_NAME", False), ("TOKEN_URL", False), ("PGPASSWORD", True), ("SECRET_KEY_BASE", True)],
+)
+def test_only_variables_that_hold_a_secret_are_hidden(name, hidden):
+    parse(command="server", env={name: (value := f"value-of-{name}")})
+    assert (redact(value) != value) is hidden

@@ -15,13 +15,24 @@ MAX_NAME_CHARS = 40
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL|(^|_)PAT$", re.IGNORECASE)
-_PUBLIC_HEADERS = ("accept", "content-type", "user-agent")
+# Both match a name's words, in lower case and joined by hyphens.
+_SECRET_NAME = re.compile(
+    r"(key|token|secret|password|passwd|passphrase|credential|cookie)s?\b|\b(pass|pat|auth|authorization)\b"
+)
+_ABOUT_A_SECRET = re.compile(r"\b(file|path|dir|url|uri|endpoint|host|mode|type|method|name|user|username)$")
+_LOOKS_LIKE_A_KEY = re.compile(
+    r"""^(bearer|basic|token)\ \S+$             # an authentication scheme
+    | (?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}       # a long run of mixed letters and digits
+    | ^(?=(\D*\d){8})(?=.*[a-z])[\w-]{24,}$     # a long word with many digits, such as a UUID""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _HTTP_TYPES = ("http", "streamable-http", "streamableHttp", "streamable_http")
 
 
 @dataclass(frozen=True)
 class Server:
+    """One entry of the configuration, checked and with its variables filled in."""
+
     name: str
     trusted: bool
     url: str | None = field(default=None, repr=False)
@@ -31,8 +42,17 @@ class Server:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
+    def keys(self) -> dict[str, str]:
+        """The secrets among its headers, by header, each without a scheme such as "Bearer "."""
+        return {
+            name: value.rpartition(" ")[2]
+            for name, value in self.headers.items()
+            if _names_a_secret(name) or _LOOKS_LIKE_A_KEY.search(value)
+        }
+
+    @property
     def prefix(self) -> str:
-        """With no double underscore inside, so that trust in `mcp__a__*` never covers another server."""
+        """How its tools' names begin. It has no inner `__`, so `mcp__a__*` covers no other server."""
         return f"mcp__{re.sub(r'[^A-Za-z0-9-]+', '_', self.name).strip('_')}__"
 
 
@@ -66,7 +86,10 @@ def _server(name: str, entry: dict[str, Any]) -> Server:
     if kind in _HTTP_TYPES:
         url = _text(entry.get("url"), "url").strip()
         origin_of(url)
-        return Server(name, trusted, url=url, headers=_headers(entry))
+        server = Server(name, trusted, url=url, headers=_headers(entry))
+        for key in server.keys.values():
+            register_secret(key)
+        return server
     if kind != "stdio":
         raise TabloopError(f'Its type is {kind!r}. Use "http" (Streamable HTTP, often at /mcp) or "stdio".')
     if IN_BROWSER:
@@ -76,7 +99,7 @@ def _server(name: str, entry: dict[str, Any]) -> Server:
         raise TabloopError('Its "args" must be a list.')
     env = _texts(entry, "env")
     for variable, value in env.items():
-        _guard_if_secret(variable, value)
+        _register_if_secret(variable, value)
     command = (_text(entry.get("command"), "command"), *(_text(arg, "args") for arg in args))
     return Server(name, trusted, command=command, env=env)
 
@@ -88,8 +111,6 @@ def _headers(entry: dict[str, Any]) -> dict[str, str]:
             raise TabloopError(
                 f"Its header {name[:20]!r} holds a character that no header has. Copy it again."
             )
-        if name not in _PUBLIC_HEADERS:
-            register_secret(value.rpartition(" ")[2])  # without "Bearer "
     return headers
 
 
@@ -123,10 +144,16 @@ def _expand(match: re.Match[str]) -> str:
     if value is None:
         cure = "A tab has no variables: write the value itself" if IN_BROWSER else "Set it"
         raise TabloopError(f"The variable {name} is not set. {cure}, or write ${{{name}:-default}}.")
-    _guard_if_secret(name, value)
+    _register_if_secret(name, value)
     return value
 
 
-def _guard_if_secret(name: str, value: str) -> None:
-    if _SECRET_NAME.search(name):
+def _register_if_secret(name: str, value: str) -> None:
+    if _names_a_secret(name):
         register_secret(value.strip())
+
+
+def _names_a_secret(name: str) -> bool:
+    """True for API_KEY and X-Auth-Token; false for GIT_AUTHOR_NAME and TOKEN_URL."""
+    words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", "-", name).lower()
+    return bool(_SECRET_NAME.search(words)) and not _ABOUT_A_SECRET.search(words)

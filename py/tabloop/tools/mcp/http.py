@@ -27,10 +27,12 @@ _STALL_SECONDS = 86_400
 
 
 class HttpChannel:
+    """Carries a session's messages over Streamable HTTP."""
+
     def __init__(self, url: str, server: Server, receive: Receiver) -> None:
         self._url, self._receive = url, receive
-        # A browser that is redirected drops only Authorization, so name another for the transport to guard.
-        key_header = min(server.headers, key=lambda name: name == "authorization", default="")
+        # `Http` hides its key in all text, so only a secret is given as one. No header leaves the origin.
+        key_header = next(iter(server.keys), "")
         self._http = Http(
             url,
             server.headers.get(key_header),

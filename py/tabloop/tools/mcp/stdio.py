@@ -32,6 +32,8 @@ _LAST_WORDS_CHARS = 500
 
 
 class StdioChannel:
+    """Carries a session's messages to a program that it starts."""
+
     def __init__(self, server: Server, receive: Receiver) -> None:
         self._server, self._receive = server, receive
         self._running: tuple[asyncio.subprocess.Process, asyncio.Task[str]] | None = None
