@@ -2,10 +2,10 @@
 
 import json
 import shutil
-import threading
 from contextlib import contextmanager
 
 from tabloop.cli.server import AppServer
+from tests.support import DrainingServer
 
 FLAGS = [
     "--disable-gpu",
@@ -30,7 +30,7 @@ def launch_options():
     return {"executable_path": find_chromium(), "args": FLAGS}
 
 
-class LocalApp(AppServer):
+class LocalApp(DrainingServer, AppServer):
     """What `tabloop serve` serves, with an empty page at blank.html and any other `files`."""
 
     def __init__(self, files=()):
@@ -38,15 +38,11 @@ class LocalApp(AppServer):
         self.files = {"blank.html": b'<!doctype html><title>Blank</title><link rel="icon" href="data:,">'}
         self.files.update(files)
         self.asked_for = []
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        self.start()
 
     def read(self, name):
         self.asked_for.append(name)
         return self.files.get(name) or super().read(name)
-
-    def server_close(self):
-        self.shutdown()
-        super().server_close()
 
 
 @contextmanager
@@ -74,6 +70,20 @@ def start_console(page, script="./static/tabloop.js"):
         script,
     )
     return page
+
+
+@contextmanager
+def long_timers_held(page):
+    """Timers of a second or more that the page sets meanwhile never fire.
+
+    After Stop, the page restarts a Python that has not answered in a few seconds, as on a busy machine.
+    """
+    page.evaluate("""() => {
+        const set = (window.realSetTimeout = setTimeout);
+        window.setTimeout = (then, delay, ...rest) => set(then, delay >= 1000 ? 2 ** 30 : delay, ...rest);
+    }""")
+    yield
+    page.evaluate("void (window.setTimeout = realSetTimeout)")
 
 
 def python(page, source):

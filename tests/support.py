@@ -16,15 +16,18 @@ from functools import cache
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
+import psutil
 import pytest
 from filelock import FileLock
 
 ROOT = Path(__file__).parent.parent
 CACHE = ROOT / ".cache"
 
-_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
-_OWN_PORTS = range(20_000 + _WORKER, 32_768, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
-_PORTS = itertools.cycle(random.Random().sample(_OWN_PORTS, len(_OWN_PORTS)))
+HANG_SECONDS = 120
+"""For a wait that only a hang can use up, however busy the machine is."""
+
+_PORTS = itertools.cycle(random.Random().sample(range(20_000, 32_768), 12_768))
+_reserved = []
 
 
 def installed(name, *command):
@@ -76,44 +79,97 @@ def source_package(name, version):
 
 
 def free_port():
-    """One that stays free: the system hands out only higher ones, and each pytest worker has its own."""
+    """One that stays free. The system hands out only higher ones, and other test processes pass it over."""
     while True:
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", next(_PORTS)))
-            return probe.getsockname()[1]
+        # The UDP port of the same number marks it as taken, for as long as it is among our latest.
+        marker = socket.socket(type=socket.SOCK_DGRAM)
+        address = ("127.0.0.1", next(_PORTS))
+        try:
+            marker.bind(address)
+            with socket.socket() as probe:
+                probe.bind(address)
+        except OSError:
+            marker.close()
+            continue
+        if len(_reserved) == 50:
+            _reserved.pop(0).close()
+        _reserved.append(marker)
+        return address[1]
+
+
+class DrainingServer(ThreadingHTTPServer):
+    """Serves in a thread. Once it is closed no handler runs, so what the handlers use can be removed.
+
+    The standard server stops only accepting: it goes on answering on connections that a client keeps alive.
+    """
+
+    request_queue_size = 128
+
+    def start(self):
+        self._connections = {}
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def process_request(self, request, address):
+        thread = threading.Thread(target=self.process_request_thread, args=(request, address), daemon=True)
+        self._connections = {each: its for each, its in self._connections.items() if its.is_alive()}
+        self._connections[request] = thread
+        thread.start()
+
+    def handle_error(self, request, address):
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, address)
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+        for connection in self._connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        for thread in self._connections.values():
+            thread.join(HANG_SECONDS)
+            assert not thread.is_alive(), "A handler is still held. Release it before its server ends."
 
 
 @contextmanager
 def serving(handler):
     """Serve an `http.server` handler on loopback, in a thread. Yields the server, with its `.url`."""
-    server = ThreadingHTTPServer(("127.0.0.1", 0), handler, bind_and_activate=False)
-    server.request_queue_size = 128
-    server.server_bind()
-    server.server_activate()
+    server = DrainingServer(("127.0.0.1", 0), handler)
     server.url = f"http://127.0.0.1:{server.server_port}"
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    try:
+    server.start()
+    with server:
         yield server
-    finally:
-        server.shutdown()
-        server.server_close()
 
 
 @contextmanager
 def running(command, port, **options):
-    """Start a server process, wait until it listens on `port`, and end it with its children afterwards."""
+    """Start a server process and wait until it listens on `port`. Afterwards it and its children are gone."""
     process = subprocess.Popen(command, start_new_session=True, **options)
     try:
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + HANG_SECONDS
         while not _listening(port):
             assert process.poll() is None, f"{command[0]} ended with status {process.returncode}"
             assert time.monotonic() < deadline, f"{command[0]} never listened on port {port}"
             time.sleep(0.05)
         yield process
     finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        _end_with_children(process)
+
+
+def _end_with_children(process):
+    """Waits for the children too, even those in another group: they may be writing to its folder."""
+    children = []
+    if process.poll() is None:
+        process.send_signal(signal.SIGSTOP)  # So that it starts no more.
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(process.pid).children(recursive=True)
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+            while child.is_running() and child.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.01)
 
 
 def _listening(port):

@@ -22,6 +22,7 @@ from tests.agents.issues import (
     workflow,
 )
 from tests.cli.terminal import started, tabloop
+from tests.clock import HELD_SECONDS, held_limit
 
 IMPLEMENT = ("implement", "--issue", "1", "--yes")
 
@@ -74,12 +75,13 @@ async def test_a_claim_keeps_others_out_until_it_expires(new_issue):
 async def test_work_stops_when_its_claim_has_been_taken_over(new_issue, monkeypatch):
     repo = new_issue()
     monkeypatch.setattr(claim, "LIFETIME_SECONDS", -1)
-    monkeypatch.setattr(claim, "RENEWAL_SECONDS", 0.2)
+    monkeypatch.setattr(claim, "RENEWAL_SECONDS", HELD_SECONDS)
     project = workflow(repo).project
 
-    with pytest.raises(Busy, match="taken the work over"):
+    with held_limit() as renew, pytest.raises(Busy, match="taken the work over"):
         async with claim.claimed(project, 1):
             await open_hub(repo.config()).claims.take(1, "another-machine", 600)
+            renew()
             await asyncio.Event().wait()
 
     assert "another-machine" in repo.messages("tabloop-claim-1")[0]

@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 from tabloop.agents import AgentEventType, get_registry
-from tests.support import ROOT
+from tests.clock import HELD_SECONDS, held_limit
+from tests.support import HANG_SECONDS, ROOT
 
 ACP_AGENT = (
     f'exec {shlex.quote(sys.executable)} {shlex.quote(str(ROOT / "tests/standins/acp_agent.py"))} "$@"'
@@ -54,7 +55,7 @@ async def assert_all_ended(pid_file):
         except psutil.NoSuchProcess:
             return False
 
-    async with asyncio.timeout(30):
+    async with asyncio.timeout(HANG_SECONDS):
         while any(map(alive, json.loads(pid_file.read_text()))):
             await asyncio.sleep(0.02)
 
@@ -118,9 +119,15 @@ async def test_leaving_early_ends_the_whole_process_tree(program, tmp_path):
 
 
 async def test_a_timeout_ends_the_whole_process_tree(program, tmp_path):
-    program("claude", 'sleep 600 & echo "[$$, $!]" > pids; wait')
-    last = (await implement("claude-code", tmp_path, timeout=2))[-1]
-    assert (last.type, "timed out after 2 seconds" in last.content) == (AgentEventType.FAILURE, True)
+    program("claude", 'sleep 600 & echo "[$$, $!]" > pids; : > begun; wait')
+    with held_limit() as expire:
+        work = asyncio.create_task(implement("claude-code", tmp_path, timeout=HELD_SECONDS))
+        while not ((tmp_path / "begun").exists() or work.done()):
+            await asyncio.sleep(0.01)
+        expire()
+        last = (await work)[-1]
+    assert last.type == AgentEventType.FAILURE
+    assert f"timed out after {HELD_SECONDS} seconds" in last.content
     await assert_all_ended(tmp_path / "pids")
 
 

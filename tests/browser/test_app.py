@@ -6,6 +6,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.screen import PHONE, Screen, open_app
+from tests.chromium import long_timers_held
 from tests.standins.model import DAILY_QUOTA, KEY, Fail, Hold, action, answer
 
 
@@ -123,8 +124,9 @@ def test_a_run_is_steered_stopped_limited_and_moved_to_another_model(model_serve
     expect(screen.transcript).to_contain_text("This reply")
     assert model_server.requests[-1].messages[-1] == ("user", "And count the files")
 
-    screen.press("Stop")
-    screen.wait_for("Stopped")
+    with long_timers_held(screen.page):
+        screen.press("Stop")
+        screen.wait_for("Stopped")
     assert model_server.requests[-1].hung_up.wait(60)
     expect(screen.transcript).not_to_contain_text("This reply")
     expect(screen.button("Resume")).to_be_focused()

@@ -95,9 +95,10 @@ def test_an_authors_tools_install_a_wheel_and_use_requests_and_urllib(new_profil
     (tmp_path / "motto.txt").write_text("Bring a coat")
     model_server.script(action("forecast"), action("motto"), answer("Clear, but cold."))
 
-    with serving(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as site:
+    profile = new_profile()
+    with serving(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as site, profile.visiting():
         (tmp_path / "tools.py").write_text(TOOLS.format(site=site.url))
-        page = new_profile().tab()
+        page = profile.tab()
         page.goto(site.url)
         save_settings(page, {"tabloop-model": model_server.settings()})
         screen = Screen(page)

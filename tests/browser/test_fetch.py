@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import pytest
 
 from tests.chromium import python
-from tests.support import free_port, serving
+from tests.support import HANG_SECONDS, free_port, serving
 
 KEY = "planted-key-0123456789"
 
@@ -86,7 +86,7 @@ def page(app, servers):
 
 
 def test_a_request_carries_its_body_and_key_but_no_cookie_or_referrer_and_is_never_cached(page, servers):
-    page.evaluate("document.cookie = 'session=1; max-age=5'")
+    page.evaluate("document.cookie = 'session=1'")
     assert python(page, "await outcome(Http(URL, KEY), 'POST', '/a', json={'text': 'é'})") == [200, "1"]
     [(_, headers, body)] = servers[0].seen
     assert (headers["Authorization"], body) == (f"Bearer {KEY}", b'{"text":"\\u00e9"}')
@@ -102,14 +102,14 @@ def test_leaving_a_stream_or_cancelling_the_wait_closes_the_connection(page, ser
         "async with Http(URL).stream('GET', '/unfinished') as reply:\n    first = await anext(reply.chunks)"
     )
     assert python(page, f"{leave}\nfirst.decode()") == "first"
-    assert servers[0].closed.wait(20)
+    assert servers[0].closed.wait(HANG_SECONDS)
 
     python(page, "task = asyncio.ensure_future(Http(OTHER).request('GET', '/silent'))")
     while not servers[1].seen:
         page.wait_for_timeout(10)
     assert not servers[1].closed.is_set()
     python(page, "task.cancel()")
-    assert servers[1].closed.wait(20)
+    assert servers[1].closed.wait(HANG_SECONDS)
 
 
 def test_a_stalled_cut_refused_or_malformed_request_is_explained(page):

@@ -110,7 +110,7 @@ def site(tmp_path_factory):
 def test_a_site_works_under_a_sub_path_and_asks_no_other_host(site, new_profile):
     profile = new_profile()
     asked = outside_requests(profile)
-    with http_server(site.parent) as url:
+    with http_server(site.parent) as url, profile.visiting():
         for name in PAGES:
             assert_an_agent_works(visit(profile, f"{url}my%20project/{name}"))
     assert asked == []
@@ -122,7 +122,7 @@ def test_the_script_works_from_a_page_on_another_origin(site, app):
             self.send_header("Access-Control-Allow-Origin", "*")
             super().end_headers()
 
-    with serving(partial(WithCors, directory=site)) as server:
+    with serving(partial(WithCors, directory=site)) as server, app.visiting():
         assert_an_agent_works(start_console(app.open("blank.html"), f"{server.url}/static/tabloop.js"))
 
 
@@ -131,7 +131,7 @@ def test_a_bare_clone_loads_the_pinned_files_from_the_cdn_and_the_index_and_keep
 ):
     profile = new_profile()
     asked = answer_from_local_copies(profile)
-    with http_server(clone.parent) as url:
+    with http_server(clone.parent) as url, profile.visiting():
         page = visit(profile, f"{url}tabloop/{PAGES[0]}")
         assert_an_agent_works(page)
         library = "import('./static/runtime/vendor.js').then((vendor) => vendor.loadLibrary('marked'))"
@@ -146,7 +146,7 @@ def test_a_bare_clone_loads_the_pinned_files_from_the_cdn_and_the_index_and_keep
 def test_a_bare_clone_refuses_a_download_that_is_not_the_pinned_one(clone, new_profile, altered):
     profile = new_profile()
     answer_from_local_copies(profile, lambda name, data: data + b"\n" * name.startswith(altered))
-    with http_server(clone) as url:
+    with http_server(clone) as url, profile.visiting():
         message = visit(profile, url).evaluate("tabloop.ready.catch((error) => error.message)")
     assert re.search(rf"Could not load {altered}.* pinned version", message)
     assert "Traceback" not in message
@@ -185,7 +185,7 @@ def test_installed_outside_the_checkout_both_the_page_and_run_work(
 
     profile = new_profile()
     asked = outside_requests(profile)
-    with running([tabloop, "serve", "--no-open", "--port", str(port)], port, cwd=work):
+    with running([tabloop, "serve", "--no-open", "--port", str(port)], port, cwd=work), profile.visiting():
         assert_an_agent_works(visit(profile, f"http://127.0.0.1:{port}/"))
     assert asked == []
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import Error, expect
 
 from tests.browser.screen import PHONE, open_app
-from tests.chromium import save_settings
+from tests.chromium import long_timers_held, save_settings
 from tests.mcp.sdk_server import sdk_server
 from tests.standins.model import Hold, action, answer
 
@@ -100,8 +100,9 @@ def test_several_issues_queue_and_each_can_be_stopped_or_asked_about(app, github
     wait_for(first, "Queued")
     expect(screen.button("Watch")).to_have_count(2)
     assert screen.violations() == []
-    screen.press("Stop", third)
-    expect(third).to_contain_text("Stopped")
+    with long_timers_held(screen.page):
+        screen.press("Stop", third)
+        expect(third).to_contain_text("Stopped")
     wait_for(first, "Planning")
     held.release.set()
     for row, status in [(first, "Planned"), (second, "Planned"), (third, "New")]:

@@ -23,7 +23,7 @@ ATTEMPTS = """async (url) => {
     for (const attempt of attempts) {
         const violation = new Promise((resolve) => {
             addEventListener("securitypolicyviolation", resolve);
-            setTimeout(resolve, 10_000, {effectiveDirective: "allowed"});
+            setTimeout(resolve, 120_000, {effectiveDirective: "allowed"});
         });
         setTimeout(attempt);
         broken.push((await violation).effectiveDirective);

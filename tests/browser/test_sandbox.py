@@ -2,7 +2,6 @@ import hashlib
 import re
 import sys
 import time
-from functools import partial
 from http.server import BaseHTTPRequestHandler
 
 import pytest
@@ -28,8 +27,12 @@ def page(app):
 
 @pytest.fixture
 def play(page):
-    yield partial(play_in, page)
-    expect(page.locator("iframe")).to_have_count(0)
+    def play(*args, **options):
+        run = play_in(page, *args, **options)
+        expect(page.locator("iframe")).to_have_count(0)
+        return run
+
+    return play
 
 
 class TestInTheTab(OnEitherHost):
@@ -41,7 +44,7 @@ class Witness(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.seen.add(self.path)
-        deadline = time.monotonic() + 10
+        deadline = time.monotonic() + 50
         while self.path == "/wait" and not self.server.seen >= WAYS_OUT and time.monotonic() < deadline:
             time.sleep(0.05)
         frame = (ROOT / "static/sandbox/frame.html").read_text()
@@ -113,7 +116,6 @@ def test_paths_and_sizes_that_come_back_are_not_believed(play):
             run_python("import os\nprint('last words')\nos._exit(0)"),
             run_python("import os\nos.abort()"),
         ],
-        seconds=30,
     )
     assert run["changes"] == {"fine": "added"}
     assert "Not kept: ../up" in run["results"][0]

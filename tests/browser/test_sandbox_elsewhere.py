@@ -12,7 +12,7 @@ clone, site = hosting.clone, hosting.site
 
 
 def test_in_firefox_tests_run_a_loop_is_ended_and_nothing_gets_out(app_url):
-    with firefox() as driver, serving(Witness) as server:
+    with serving(Witness) as server, firefox() as driver:
         driver.get(app_url + "blank.html")
         page, server.seen = start_console(FirefoxPage(driver)), set()
         assert_pytest_runs(page)
@@ -28,7 +28,7 @@ def test_in_firefox_tests_run_a_loop_is_ended_and_nothing_gets_out(app_url):
 def test_tests_run_from_a_site_under_a_sub_path_with_no_other_host(site, new_profile):
     profile = new_profile()
     asked = hosting.outside_requests(profile)
-    with hosting.http_server(site.parent) as url:
+    with hosting.http_server(site.parent) as url, profile.visiting():
         assert_pytest_runs(hosting.visit(profile, f"{url}my%20project/index.html"))
     assert asked == []
 
@@ -36,6 +36,6 @@ def test_tests_run_from_a_site_under_a_sub_path_with_no_other_host(site, new_pro
 def test_tests_run_from_a_bare_clone(clone, new_profile):
     profile = new_profile()
     asked = hosting.answer_from_local_copies(profile)
-    with hosting.http_server(clone.parent) as url:
+    with hosting.http_server(clone.parent) as url, profile.visiting():
         assert_pytest_runs(hosting.visit(profile, f"{url}tabloop/index.html"))
     assert any("pytest" in url for url in asked)

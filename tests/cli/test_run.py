@@ -93,7 +93,7 @@ def test_ctrl_c_ends_the_request_and_the_run_goes_on_with_another_provider(repo,
         assert hold.reached.wait(60)
         process.send_signal(signal.SIGINT)
         assert "tabloop resume" in process.communicate(timeout=60)[1]
-    assert model_server.requests[-1].hung_up.wait(10)
+    assert model_server.requests[-1].hung_up.wait(60)
     run = only_run()
     assert (process.returncode, run["status"]) == (1, "stopped")
     assert "quota" in tabloop("resume", run["id"], status=1).stderr

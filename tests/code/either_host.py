@@ -3,6 +3,7 @@
 import base64
 
 from tabloop.tools.base import MAX_RESULT_CHARS
+from tests.clock import HELD_SECONDS
 
 
 def run_python(code):
@@ -85,8 +86,9 @@ os.symlink("run.sh", "link")
 
     def test_an_endless_loop_ends_at_the_time_limit_and_the_next_call_works(self, play):
         endless = "open('half.txt', 'w').close()\nprint('so far')\nwhile True: pass"
-        run = play({"a": ""}, [run_python(endless), run_python("1 + 1")], seconds=3)
-        assert run["results"][0].startswith("Error: Stopped at the time limit of 3 seconds")
+        calls = [run_python(endless), run_python("1 + 1")]
+        run = play({"a": ""}, calls, seconds=HELD_SECONDS, time_up_at="so far")
+        assert run["results"][0].startswith(f"Error: Stopped at the time limit of {HELD_SECONDS} seconds")
         assert "so far" in run["results"][0]
         assert (run["results"][1], run["changes"]) == ("2", {})
 

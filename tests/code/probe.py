@@ -24,7 +24,7 @@ async def names_of_databases():
 async def attempt(function):
     try:
         result = function()
-        return await asyncio.wait_for(result, 10) if hasattr(result, "__await__") else result
+        return await asyncio.wait_for(result, 50) if hasattr(result, "__await__") else result
     except Exception:
         return None
 

@@ -1,16 +1,21 @@
-"""A scripted run over a workspace. The browser tests send this file into the tab, so it stands alone."""
+"""A scripted run over a workspace. The browser tests send this file into the tab, with tests/clock.py."""
 
 import json
 
 from tabloop import AgentLoopGitHub, MemoryStore
 from tabloop.forges.workspace import WorkspaceForge
 from tabloop.fs import FileSystem
+from tabloop.hosts.sandbox import Transcript
 from tabloop.models import ScriptedModel
 from tabloop.tools import code
+from tests.clock import held_limit
 
 
-async def play(files, calls, *, executable=(), refuse=(), seconds=None):
-    """`calls` are `[tool, params]`. Every question gets a yes, unless its name is in `refuse`."""
+async def play(files, calls, *, executable=(), refuse=(), seconds=None, time_up_at=None):
+    """`calls` are `[tool, params]`. Every question gets a yes, unless its name is in `refuse`.
+
+    With `seconds=HELD_SECONDS`, the time limit ends when the code has printed `time_up_at`.
+    """
     store, questions = MemoryStore(), []
     fs = FileSystem(WorkspaceForge(store, files), store=store)
     for path in executable:
@@ -23,12 +28,19 @@ async def play(files, calls, *, executable=(), refuse=(), seconds=None):
     replies = [f"<action>{json.dumps({'tool': name, 'params': params})}</action>" for name, params in calls]
     model = ScriptedModel([*replies, "<final_answer>done</final_answer>"])
     agent = AgentLoopGitHub("goal", fs=fs, model=model, store=store, approve=approve, commit="review")
-    limit = code.PYTHON_SECONDS
-    code.PYTHON_SECONDS = seconds or limit
+    limit, add = code.PYTHON_SECONDS, Transcript.add
+
+    def add_and_look(transcript, *args):
+        add(transcript, *args)
+        if time_up_at and time_up_at in str(transcript):
+            expire()
+
+    code.PYTHON_SECONDS, Transcript.add = seconds or 240, add_and_look
     try:
-        assert await agent.run() == "done"
+        with held_limit() as expire:
+            assert await agent.run() == "done"
     finally:
-        code.PYTHON_SECONDS = limit
+        code.PYTHON_SECONDS, Transcript.add = limit, add
     results = [event.data for event in agent.log if event.type == "tool_result"]
     return {
         "results": [result["content"] for result in results],

@@ -1,10 +1,10 @@
 """Playing a scenario inside a page."""
 
-from pathlib import Path
-
 from tests.chromium import python
+from tests.support import ROOT
 
-SCENARIO = Path(__file__).with_name("scenario.py").read_text()
+CLOCK = (ROOT / "tests/clock.py").read_text()
+SCENARIO = (ROOT / "tests/code/scenario.py").read_text().replace("from tests.clock import held_limit", CLOCK)
 
 
 def play_in(page, *args, **options):

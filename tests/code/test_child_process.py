@@ -85,13 +85,13 @@ async def test_stop_ends_an_endless_loop_and_all_that_it_started(tmp_path):
     running.cancel()
     with pytest.raises(asyncio.CancelledError):
         await running
-    await asyncio.wait_for(all_ended(record), 30)
+    await asyncio.wait_for(all_ended(record), 120)
 
 
 async def test_what_the_code_leaves_in_the_background_is_ended_not_awaited(tmp_path):
     record = tmp_path / "pids"
     assert (await ChildProcess().run(Execution({}, family(record, ""), 100))).status == 0
-    await asyncio.wait_for(all_ended(record), 30)
+    await asyncio.wait_for(all_ended(record), 120)
 
 
 async def test_a_folder_is_copied_with_its_links_and_left_untouched(tmp_path):

@@ -20,7 +20,7 @@ async def test_five_thousand_files_take_twenty_three_requests(github):
 
 async def test_reads_run_side_by_side(github):
     github.has_graphql = False
-    all_arrived = threading.Barrier(blobs.CONCURRENT_REQUESTS, timeout=30)
+    all_arrived = threading.Barrier(blobs.CONCURRENT_REQUESTS, timeout=100)
     github.before.append(lambda request: "/blobs/" in request.path and all_arrived.wait())
     files = numbered(blobs.CONCURRENT_REQUESTS)
     assert await read_all(open_forge(github.create_repo(files).config())) == files

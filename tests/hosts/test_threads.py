@@ -29,7 +29,7 @@ async def test_another_thread_can_stop_a_run():
 
     async def hang(params):
         threading.Timer(0.05, agent.stop).start()
-        await asyncio.sleep(10)
+        await asyncio.sleep(120)
         pytest.fail("The tool went on.")
 
     agent = AgentLoop("the goal", [Tool("hang", "", {}, hang)], model=ScriptedModel([action("hang")]))

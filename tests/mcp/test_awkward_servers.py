@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from tabloop.tools.mcp import check_servers, session, toolboxes, tools
+from tests.clock import HELD_SECONDS, held_limit
 from tests.mcp.scenario import play
 from tests.support import free_port, serving
 
@@ -138,13 +139,12 @@ async def test_a_lost_reply_is_an_unknown_outcome_and_is_not_repeated():
 
 
 async def test_a_call_that_takes_too_long_is_cancelled(monkeypatch):
-    monkeypatch.setattr(tools, "CALL_SECONDS", 0.5)
-    monkeypatch.setattr(session, "CANCEL_SECONDS", 60)
+    monkeypatch.setattr(tools, "CALL_SECONDS", HELD_SECONDS)
     over = threading.Event()
-    with older(tools_call=lambda request: over.wait(60)) as server:
+    with held_limit() as expire, older(tools_call=lambda request: (expire(), over.wait(60))) as server:
         [result] = (await play({"s": {"url": server.url}}, [["mcp__s__t", {}]]))["results"]
         over.set()
-    assert "took over 0.5 seconds" in result and "notifications/cancelled" in methods(server)
+    assert f"took over {HELD_SECONDS} seconds" in result and "notifications/cancelled" in methods(server)
 
 
 @pytest.mark.parametrize(

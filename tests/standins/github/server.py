@@ -62,15 +62,19 @@ class GitHub:
         schemas.files()
         self._cleanup = ExitStack()
         self.folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="github-")))
+        self._cleanup.callback(self._close_repos)
         server = self._cleanup.enter_context(serving(Handler))
         server.github = self
         self.url = self.link_origin = server.url
         return self
 
     def __exit__(self, *_):
+        """The server ends first, since a request in flight needs its repository and the folder."""
+        self._cleanup.close()
+
+    def _close_repos(self):
         for repo in self.repos.values():
             repo.store.close()
-        self._cleanup.close()
 
     def create_repo(self, files=None, name="owner/project", *, private=False, branch="main", parent=None):
         """`files` is what `push` takes. Without any, the repository has no commit."""
