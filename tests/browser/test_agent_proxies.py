@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.screen import Screen
+from tests.chromium import long_timers_held
 from tests.standins.model import Hold, action, answer
 
 
@@ -99,7 +100,8 @@ def test_javascript_tools_ask_first_fail_as_text_and_stage_their_writes(github, 
     stopped_at_once = (
         "() => { const a = new tabloop.AgentLoop('Go'), answer = a.run(); a.stop(); return answer }"
     )
-    assert page.evaluate(stopped_at_once).startswith("Error: Stopped")
+    with long_timers_held(page):
+        assert page.evaluate(stopped_at_once).startswith("Error: Stopped")
 
 
 def test_stop_ends_a_python_tool_that_never_returns_and_the_run_goes_on(model_server, app):

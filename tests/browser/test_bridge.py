@@ -40,14 +40,13 @@ async def wait():
 """
 
 
-def with_operations(app):
-    page = app.console()
+def with_operations(page):
     python(page, OPERATIONS)
     return page
 
 
-def test_text_bytes_and_null_cross_unchanged_in_both_directions(app):
-    seen, same = with_operations(app).evaluate(r"""async () => {
+def test_text_bytes_and_null_cross_unchanged_in_both_directions(shared_page):
+    seen, same = with_operations(shared_page).evaluate(r"""async () => {
         const bytes = new Uint8Array([9, 0, 255, 9]).subarray(1, 3);
         const value = {text: "é 🙂 \ud800 NaN", none: null, deep: [{bytes}]};
         const [seen, back] = await bridge.call("__main__.echo", {value});
@@ -58,18 +57,17 @@ def test_text_bytes_and_null_cross_unchanged_in_both_directions(app):
     assert same
 
 
-def test_run_python_awaits_keeps_names_and_gives_the_last_value(app):
-    page = app.console()
-    assert python(page, "import asyncio, dataclasses\nn = await asyncio.sleep(0, 20)") is None
-    assert python(page, "n * 2 + 2") == 42
-    assert python(page, "dataclasses.make_dataclass('Point', 'xy')({1}, float('nan'))") == {
+def test_run_python_awaits_keeps_names_and_gives_the_last_value(shared_page):
+    assert python(shared_page, "import asyncio, dataclasses\nn = await asyncio.sleep(0, 20)") is None
+    assert python(shared_page, "n * 2 + 2") == 42
+    assert python(shared_page, "dataclasses.make_dataclass('Point', 'xy')({1}, float('nan'))") == {
         "x": [1],
         "y": None,
     }
 
 
-def test_failures_arrive_with_their_kind_and_python_goes_on(app):
-    page = with_operations(app)
+def test_failures_arrive_with_their_kind_and_python_goes_on(shared_page):
+    page = with_operations(shared_page)
     refusal = page.evaluate(f"bridge.call('__main__.refuse').catch({FAILURE})")
     assert refusal == {"kind": "transient", "message": "Not now.", "details": {"retry_after": 3}}
     for source, name in [
@@ -82,8 +80,8 @@ def test_failures_arrive_with_their_kind_and_python_goes_on(app):
     assert python(page, "1 + 1") == 2
 
 
-def test_python_calls_the_page_back_and_gets_its_answer_or_its_error(app):
-    page = with_operations(app)
+def test_python_calls_the_page_back_and_gets_its_answer_or_its_error(shared_page):
+    page = with_operations(shared_page)
     ask = "bridge.call('__main__.ask', {value: 2}, {callbacks: {answer: async (n) => %s}})"
     assert page.evaluate(ask % "n + 1") == 3
     assert page.evaluate(ask % "{ throw new Error('No.'); }" + f".catch({FAILURE})")["message"] == "No."
@@ -105,8 +103,8 @@ def test_saved_settings_are_current_in_python_and_their_keys_stay_out_of_errors(
     assert page.evaluate("Object.keys(localStorage)") == ["theirs"]
 
 
-def test_cancelling_a_call_interrupts_its_wait(app):
-    page = with_operations(app)
+def test_cancelling_a_call_interrupts_its_wait(shared_page):
+    page = with_operations(shared_page)
     failure = page.evaluate(f"""() => {{
         const stop = new AbortController();
         const options = {{signal: stop.signal, onEvent: () => stop.abort()}};
@@ -152,7 +150,7 @@ def test_a_crash_rejects_the_calls_in_flight_and_python_starts_again(app):
 
 
 def test_many_events_requests_and_writes_leave_no_proxy_behind_and_the_listener_outlives_collection(app):
-    page = with_operations(app)
+    page = with_operations(app.console())
     work = f"""
 import gc
 from tabloop.hosts import current_host
@@ -200,10 +198,9 @@ def test_a_page_author_can_use_requests_urllib_and_micropip(app):
     assert python(page, "__import__('pluggy').PluginManager.__name__") == "PluginManager"
 
 
-def test_json_nested_too_deeply_is_an_error_and_not_a_crash(app):
-    page = app.console()
+def test_json_nested_too_deeply_is_an_error_and_not_a_crash(shared_page):
     for opening in ("[", '{"a":', '["]",'):
         source = f"import json\njson.loads({opening!r} * 100_000)"
-        failure = page.evaluate(f"(source) => tabloop.runPython(source).catch({FAILURE})", source)
+        failure = shared_page.evaluate(f"(source) => tabloop.runPython(source).catch({FAILURE})", source)
         assert failure["message"].startswith("RecursionError")
-    assert python(page, "json.loads(json.dumps({'text': '[' * 5000}))") == {"text": "[" * 5000}
+    assert python(shared_page, "json.loads(json.dumps({'text': '[' * 5000}))") == {"text": "[" * 5000}

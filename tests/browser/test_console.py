@@ -11,15 +11,15 @@ def repo(github):
 
 
 @pytest.fixture
-def page(app, repo):
-    page = app.console()
+def page(shared_page, repo):
+    page = shared_page
     page.evaluate("(config) => tabloop.saveGitHubFSConfig(config)", repo.config())
     page.evaluate("void (window.fs = new tabloop.GitHubFileSystem(tabloop.loadGitHubFSConfig()))")
     return page
 
 
-def test_the_module_exports_exactly_the_public_names(app):
-    assert app.console().evaluate("Object.keys(tabloop)") == [
+def test_the_module_exports_exactly_the_public_names(shared_page):
+    assert shared_page.evaluate("Object.keys(tabloop)") == [
         "AgentLoop",
         "AgentLoopGitHub",
         "GitHubFileSystem",

@@ -78,11 +78,14 @@ def servers():
         yield first, second
 
 
-@pytest.fixture
-def page(app, servers):
-    page = app.console()
+def with_servers(page, servers):
     python(page, f"{PRELUDE}\nURL, OTHER, KEY = {servers[0].url!r}, {servers[1].url!r}, {KEY!r}")
     return page
+
+
+@pytest.fixture
+def page(shared_page, servers):
+    return with_servers(shared_page, servers)
 
 
 def test_a_request_carries_its_body_and_key_but_no_cookie_or_referrer_and_is_never_cached(page, servers):
@@ -123,7 +126,8 @@ def test_a_stalled_cut_refused_or_malformed_request_is_explained(page):
     assert (kind, "malformed" in message) == ("error", True)
 
 
-def test_going_offline_is_named_and_coming_back_recovers(app, page):
+def test_going_offline_is_named_and_coming_back_recovers(app, servers):
+    page = with_servers(app.console(), servers)
     app.context.set_offline(True)
     kind, message = python(page, "await outcome(Http(URL), 'GET', '/')")
     assert (kind, "offline" in message) == ("unreachable", True)

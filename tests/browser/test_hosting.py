@@ -169,6 +169,7 @@ def environment(tmp_path_factory):
     return folder
 
 
+@pytest.mark.xdist_group("installed")  # So that the dependencies are installed once.
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_installed_outside_the_checkout_both_the_page_and_run_work(
     origin, clone, environment, tmp_path, new_profile, model_server

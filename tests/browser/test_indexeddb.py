@@ -54,9 +54,9 @@ def with_store(page):
     return page
 
 
-def test_it_behaves_as_the_memory_store_does(app):
+def test_it_behaves_as_the_memory_store_does(shared_page):
     differences = python(
-        with_store(app.console()),
+        with_store(shared_page),
         """
 import random
 from tabloop.hosts.store import MemoryStore

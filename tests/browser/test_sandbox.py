@@ -36,7 +36,9 @@ def play(page):
 
 
 class TestInTheTab(OnEitherHost):
-    pass
+    @pytest.fixture
+    def page(self, shared_page):
+        return shared_page
 
 
 class Witness(BaseHTTPRequestHandler):
