@@ -1,19 +1,36 @@
 // Proxies of Python's AgentLoop and AgentLoopGitHub.
 
 import { TabloopError } from "../runtime/errors.js";
-import { GitHubFileSystem } from "./files.js";
+import { loadGitHubFSConfig } from "../runtime/settings.js";
+import { runBlock } from "./files.js";
 import { RunHandle, randomId } from "./run-handle.js";
 
+/** @import { RepositoryConfig } from '../runtime/settings.js' */
+/** @import { Commit, GitHubFileSystem } from './files.js' */
 /** @import { RunEvent, Tool, ToolCall } from './run-handle.js' */
 /** @typedef {{path: string, status: 'added' | 'modified' | 'deleted', added: number, removed: number, diff: string, binary: boolean}} Change */
-/** @typedef {{sha: string, message: string, branch: string, url: string | null}} Commit */
+
+/**
+ * @typedef {object} CommitTarget Where a run's changes can go.
+ * @property {string} repository
+ * @property {string} branch
+ * @property {boolean} can_push
+ * @property {boolean} pull_requests
+ * @property {boolean} automatic Whether runs here can commit without review.
+ * @property {string} new_branch A name to suggest.
+ * @property {string} message A message to suggest.
+ */
 
 /**
  * @typedef {object} Options
  * @property {string | Record<string, string>} [model] A name, or `{model, api_key, base_url, protocol}`.
- * @property {GitHubFileSystem} [fs]
+ * @property {GitHubFileSystem | RepositoryConfig} [fs]
+ * @property {GitHubFileSystem | RepositoryConfig} [memory]
+ * @property {(tool: Omit<Tool, 'execute'>) => unknown} [offer] Gives false to keep a tool from the model.
+ * @property {[]} [toolboxes]
+ * @property {string} [pythonTools] The source of a Python file, whose tools are offered too.
  * @property {'end' | 'each' | 'review'} [commit]
- * @property {(call: ToolCall) => unknown} [approve] Gives true, false or `{allowed, always, reason}`.
+ * @property {(call: ToolCall) => unknown} [approve] Allows by giving true or `{allowed: true, always}`.
  * @property {string[]} [allow]
  * @property {number} [maxIterations]
  * @property {number | null} [maxCost]
@@ -21,8 +38,8 @@ import { RunHandle, randomId } from "./run-handle.js";
  * @property {string} [id]
  */
 
-/** The key of a proxy's `RunHandle`, for the app's own screens. */
-export const HANDLE = Symbol("handle");
+/** The key of a proxy's `RunHandle`. A private field would be hidden from the subclass too. */
+const HANDLE = Symbol("handle");
 
 export class AgentLoop {
   /** @type {RunHandle} */
@@ -33,16 +50,20 @@ export class AgentLoop {
    * @param {Tool[] | null} [tools] With none, it gets the file tools on `fs` or on the browser workspace.
    * @param {Options} [options]
    */
-  constructor(goal, tools, { id = randomId(), fs, approve, ...rest } = {}) {
+  constructor(goal, tools, { id = randomId(), pythonTools, ...rest } = {}) {
     if (tools && !Array.isArray(tools))
       throw new TabloopError("Tools go in an array: (goal, [tools], {options}).");
+    for (const name of /** @type {const} */ (["approve", "offer"])) {
+      if (rest[name] && typeof rest[name] !== "function")
+        throw new TabloopError(`${name} must be a function.`);
+    }
     const snakeCase = (/** @type {string} */ name) =>
       name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
     const options = Object.fromEntries(Object.entries(rest).map(([name, value]) => [snakeCase(name), value]));
     const kind = this instanceof AgentLoopGitHub ? "github" : "plain";
     // A plain loop without tools or a file system gets the workspace's; JavaScript has two ways to say "none".
-    const given = tools?.length || (tools && fs) ? tools : undefined;
-    this[HANDLE] = new RunHandle({ id, kind, goal, tools: given, fs, approve, options });
+    const given = tools?.length || (tools && rest.fs) ? tools : undefined;
+    this[HANDLE] = new RunHandle({ id, kind, goal, tools: given, pythonTools, options });
   }
 
   /**
@@ -55,12 +76,8 @@ export class AgentLoop {
   static async resume(id, { tools, ...options } = {}) {
     const handle = new AgentLoop("", tools, { ...options, id })[HANDLE];
     handle.setup.kind = undefined;
-    await handle.call("runs.look");
-    const { kind, place } = handle.log[0].data;
-    // Tools write through the page's object for the file system, so Python must use that one too.
-    if (tools?.length && place && !options.fs) {
-      return AgentLoop.resume(id, { tools, ...options, fs: new GitHubFileSystem(place) });
-    }
+    await handle.call("refresh");
+    const { kind } = handle.log[0].data;
     const agent = new (kind === "github" ? AgentLoopGitHub : AgentLoop)("");
     agent[HANDLE] = handle;
     return agent;
@@ -70,12 +87,70 @@ export class AgentLoop {
     return this[HANDLE].setup.id;
   }
 
+  /** @returns {string} */
+  get goal() {
+    return this[HANDLE].state.goal ?? this[HANDLE].setup.goal ?? "";
+  }
+
+  /** Where the run works: once it has committed to another branch, there. */
+  get fs() {
+    return this[HANDLE].fs;
+  }
+
+  /** @returns {Options['model']} What was chosen here, or else the name of the model that ran last. */
+  get model() {
+    return (
+      this[HANDLE].setup.options.model ?? this.log.findLast(({ type }) => type === "run_start")?.data.model
+    );
+  }
+
+  set model(model) {
+    this[HANDLE].configure({ model });
+  }
+
+  /** @returns {number | null} */
+  get maxCost() {
+    const { setup, state } = this[HANDLE];
+    return (setup.options.max_cost === undefined ? state.max_cost : setup.options.max_cost) ?? null;
+  }
+
+  set maxCost(dollars) {
+    this[HANDLE].configure({ max_cost: dollars ?? null });
+  }
+
+  /** @returns {number | undefined} */
+  get maxIterations() {
+    return this[HANDLE].setup.options.max_iterations ?? this[HANDLE].state.max_iterations;
+  }
+
+  set maxIterations(steps) {
+    this[HANDLE].configure({ max_iterations: steps });
+  }
+
+  /** @returns {Options['approve']} */
+  get approve() {
+    return this[HANDLE].setup.options.approve;
+  }
+
+  set approve(approve) {
+    this[HANDLE].configure({ approve });
+  }
+
+  /** A change counts from the next time that the run starts. */
+  get pythonTools() {
+    return this[HANDLE].setup.pythonTools;
+  }
+
+  set pythonTools(source) {
+    this[HANDLE].setup.pythonTools = source;
+  }
+
   get status() {
-    return this[HANDLE].status;
+    return this[HANDLE].state.status;
   }
 
   get totals() {
-    return this[HANDLE].totals;
+    return this[HANDLE].state.totals;
   }
 
   /** The stored events so far. */
@@ -85,7 +160,7 @@ export class AgentLoop {
 
   /** @returns {Promise<string>} The final answer. */
   run() {
-    return this[HANDLE].drive("runs.drive");
+    return this[HANDLE].drive("run");
   }
 
   /**
@@ -93,7 +168,7 @@ export class AgentLoop {
    * @returns {Promise<string>} The next answer.
    */
   send(text) {
-    return this[HANDLE].drive("runs.drive", { message: text ?? "" });
+    return this[HANDLE].drive("send", [text ?? ""]);
   }
 
   /**
@@ -109,7 +184,7 @@ export class AgentLoop {
     let left = false;
     const read = (/** @type {RunEvent} */ event) =>
       left || new Promise((goOn) => next.resolve({ event, goOn }));
-    const ended = handle.drive("runs.events", { message }, { callbacks: { read } }).then(() => undefined);
+    const ended = handle.drive("events", [message], { callbacks: { read } }).then(() => undefined);
     for (;;) {
       const item = await Promise.race([next.promise, ended]);
       if (!item) return;
@@ -141,11 +216,20 @@ export class AgentLoop {
   }
 
   /**
+   * Takes up the events that other tabs have added.
+   *
+   * @returns {Promise<boolean>} Whether any tab is working on the run.
+   */
+  refresh() {
+    return this[HANDLE].call("refresh");
+  }
+
+  /**
    * @param {'json' | 'markdown'} [format]
    * @returns {Promise<string>}
    */
   export(format = "json") {
-    return this[HANDLE].call("runs.export", { format });
+    return this[HANDLE].call("export", [format]);
   }
 }
 
@@ -156,7 +240,16 @@ export class AgentLoopGitHub extends AgentLoop {
    * @param {Options} [options] `fs` defaults to the saved repository.
    */
   constructor(goal, tools, options = {}) {
-    super(goal, tools, { ...options, fs: options.fs ?? new GitHubFileSystem() });
+    super(goal, tools, { ...options, fs: options.fs ?? { ...loadGitHubFSConfig() } });
+  }
+
+  /** @returns {NonNullable<Options['commit']>} */
+  get commitMode() {
+    return this[HANDLE].setup.options.commit ?? this[HANDLE].state.commit_mode ?? "end";
+  }
+
+  set commitMode(commit) {
+    this[HANDLE].configure({ commit });
   }
 
   /** @returns {Promise<Change[]>} */
@@ -164,21 +257,33 @@ export class AgentLoopGitHub extends AgentLoop {
     /** @type {Change[]} */
     const changes = [];
     const take = (/** @type {Change[]} */ batch) => void changes.push(...batch);
-    await this[HANDLE].call("review.changes", {}, { callbacks: { take } });
+    take(await this[HANDLE].call("changes", [], { callbacks: { take } }));
     return changes;
   }
 
   /** @returns {Promise<Uint8Array<ArrayBuffer>>} What `git apply` takes. */
   patch() {
-    return this[HANDLE].call("review.patch");
+    return this[HANDLE].call("patch");
   }
 
   /**
-   * @param {string} [message]
+   * @param {string | null} [message]
+   * @param {string | {branch?: string}} [branch] Left out, the run's own.
    * @returns {Promise<Commit | null>}
    */
-  commit(message) {
-    return this[HANDLE].call("review.commit", { message });
+  commit(message, branch) {
+    const options = typeof branch === "object" && branch ? branch : { branch };
+    return this[HANDLE].call("commit", [message], { options });
+  }
+
+  /** @returns {Promise<string>} The message that `commit()` uses if it is given none. */
+  commitMessage() {
+    return this[HANDLE].call("commit_message");
+  }
+
+  /** @returns {Promise<CommitTarget>} */
+  commitTarget() {
+    return this[HANDLE].call("commit_target");
   }
 
   /**
@@ -188,7 +293,7 @@ export class AgentLoopGitHub extends AgentLoop {
    * @returns {Promise<{number: number | null, url: string}>}
    */
   openPullRequest(message, branch, options = {}) {
-    return this[HANDLE].call("review.open_pull_request", { message, branch, options });
+    return this[HANDLE].call("open_pull_request", [message, branch], { options });
   }
 
   /**
@@ -196,12 +301,27 @@ export class AgentLoopGitHub extends AgentLoop {
    * @returns {Promise<Commit>}
    */
   revert(sha) {
-    return this[HANDLE].call("review.revert", { sha });
+    return this[HANDLE].call("revert", [sha]);
   }
 
   /** @param {string} [path] Left out, everything that is staged. */
   async discard(path) {
-    await this[HANDLE].call("review.discard", { path });
+    await this[HANDLE].call("discard", [path]);
+  }
+
+  /**
+   * Reads and writes the staged files by hand. The model is told which changed.
+   *
+   * @template T
+   * @param {(fs: GitHubFileSystem) => T | Promise<T>} body
+   */
+  editing(body) {
+    return runBlock((block) => this[HANDLE].call("editing", [], { callbacks: { block } }), body);
+  }
+
+  /** @returns {Promise<import("../review/conflict.js").ConflictedFile[]>} Both sides of the last conflict. */
+  conflicts() {
+    return this[HANDLE].call("conflicts");
   }
 
   /**
@@ -211,6 +331,6 @@ export class AgentLoopGitHub extends AgentLoop {
    * @param {string | Uint8Array | null} content Null deletes the file.
    */
   async resolve(path, content) {
-    await this[HANDLE].call("review.resolve", { path, content });
+    await this[HANDLE].call("resolve", [path, content]);
   }
 }

@@ -2,10 +2,11 @@
 
 import { call, ready, restart } from "../runtime/bridge.js";
 import { TabloopError } from "../runtime/errors.js";
-import { AS_TOOL } from "./files.js";
+import { borrow, GitHubFileSystem } from "./files.js";
 
 /** @import { CallOptions } from '../runtime/bridge.js' */
-/** @import { GitHubFileSystem } from './files.js' */
+/** @import { RepositoryConfig } from '../runtime/settings.js' */
+/** @import { Loan } from './files.js' */
 /** @typedef {{v: number, run: string, seq: number, time: number, type: string, parent?: string, data: Record<string, any>}} RunEvent */
 /** @typedef {{steps: number, input: number, output: number, cost: number | null, seconds: number}} Totals */
 /** @typedef {'new' | 'running' | 'waiting' | 'done' | 'stopped' | 'limit' | 'failed'} Status */
@@ -19,6 +20,7 @@ import { AS_TOOL } from "./files.js";
  * @property {(params: any, run: {fs?: GitHubFileSystem}) => unknown} execute
  * @property {boolean} [readOnly]
  * @property {boolean} [needsApproval]
+ * @property {boolean} [replayable]
  */
 
 /**
@@ -27,9 +29,19 @@ import { AS_TOOL } from "./files.js";
  * @property {'plain' | 'github'} [kind]
  * @property {string} [goal]
  * @property {Tool[]} [tools]
- * @property {GitHubFileSystem} [fs]
- * @property {(call: ToolCall) => unknown} [approve]
- * @property {Record<string, unknown>} options Under their Python names.
+ * @property {string} [pythonTools]
+ * @property {Record<string, any>} options Under their Python names.
+ */
+
+/**
+ * @typedef {object} State The agent's attributes, as Python last reported them.
+ * @property {Status} status
+ * @property {Totals} totals
+ * @property {string} [goal]
+ * @property {number} [max_iterations]
+ * @property {number | null} [max_cost]
+ * @property {'end' | 'each' | 'review'} [commit_mode]
+ * @property {RepositoryConfig | null} [location]
  */
 
 /** How long a run may take to stop before Python counts as stuck. */
@@ -44,16 +56,15 @@ export function randomId() {
 }
 
 export class RunHandle {
-  /** @type {Status} */
-  status = "new";
-  /** @type {Totals} */
-  totals = { steps: 0, input: 0, output: 0, cost: 0, seconds: 0 };
+  /** @type {State} */
+  state = { status: "new", totals: { steps: 0, input: 0, output: 0, cost: 0, seconds: 0 } };
   /** @type {RunEvent[]} */
   log = [];
   /** @type {Set<(event: RunEvent) => void>} */
   listeners = new Set();
-  /** The source of a Python file whose tools are offered too. */
-  pythonTools = "";
+  /** @type {{fs: GitHubFileSystem, at: string} | undefined} */
+  #files;
+  #configuring = false;
   #key = randomId();
   /** @type {Set<{cancel: AbortController, stopped: boolean}>} The calls in flight that make the run go on. */
   #drives = new Set();
@@ -71,45 +82,61 @@ export class RunHandle {
     }
   }
 
-  /**
-   * @param {string} operation One in worker/runs.py or worker/review.py.
-   * @param {Record<string, unknown>} [params]
-   * @param {CallOptions} [options]
-   */
-  call(operation, params = {}, { callbacks, signal } = {}) {
-    const tool = this.#runTool.bind(this);
-    const approve = (/** @type {ToolCall} */ toolCall) => this.setup.approve?.(toolCall);
-    const options = { onEvent: this.#receive.bind(this), callbacks: { tool, approve, ...callbacks }, signal };
-    return call(operation, { handle: this.#describe(), ...params }, options);
+  /** The file system of the place where the run works now: the caller's own, for as long as it is there. */
+  get fs() {
+    const given = this.setup.options.fs;
+    const own = given instanceof GitHubFileSystem ? given : undefined;
+    const { location } = this.state;
+    if (own && (!location || samePlace(location, this.log[0]?.data.place ?? location))) return own;
+    if (!location && !given) return undefined;
+    const config = { ...(own?.config ?? given), ...location };
+    const at = JSON.stringify(config);
+    if (this.#files?.at !== at) this.#files = { fs: new GitHubFileSystem(config), at };
+    return this.#files.fs;
   }
 
   /**
-   * Calls an operation that makes the run go on.
+   * @param {string} method The agent's, as py/tabloop/worker/exposed.py lists them.
+   * @param {unknown[]} [args]
+   * @param {CallOptions & {options?: object}} [more] `options` are its keyword arguments.
+   */
+  call(method, args = [], { options, ...more } = {}) {
+    return this.#operate("runs.call", { method, args, options }, more);
+  }
+
+  /**
+   * Calls a method that makes the run go on.
    *
    * @type {RunHandle['call']}
    */
-  async drive(operation, params, options) {
+  async drive(method, args, more) {
     const drive = { cancel: new AbortController(), stopped: false };
-    const before = this.status;
-    if (this.#drives.size === 0) this.status = "running";
+    const before = this.state.status;
+    if (this.#drives.size === 0) this.state.status = "running";
     this.#drives.add(drive);
     try {
-      return await this.call(operation, params, { ...options, signal: drive.cancel.signal });
+      return await this.call(method, args, { ...more, signal: drive.cancel.signal });
     } catch (error) {
       const kind = error instanceof TabloopError && error.kind;
-      if (kind === "restarted") this.status = "stopped";
+      if (kind === "restarted") this.state.status = "stopped";
       if (drive.stopped && (kind === "restarted" || kind === "cancelled")) return STOPPED_ANSWER;
       throw error;
     } finally {
       this.#drives.delete(drive);
-      if (this.#drives.size === 0 && this.status === "running") this.status = before;
+      if (this.#drives.size === 0 && this.state.status === "running") this.state.status = before;
     }
   }
 
   /** @param {Record<string, unknown>} options A run in progress takes them up at its next step. */
   configure(options) {
     Object.assign(this.setup.options, options);
-    if (this.#drives.size > 0) this.call("runs.configure").catch(reportError);
+    if (this.#drives.size === 0 || this.#configuring) return;
+    // Options that are set together go in one call.
+    this.#configuring = true;
+    queueMicrotask(() => {
+      this.#configuring = false;
+      this.#operate("runs.configure").catch(reportError);
+    });
   }
 
   stop() {
@@ -123,41 +150,88 @@ export class RunHandle {
     ready.then(() => setTimeout(unstick, STUCK_MILLISECONDS), cancel);
   }
 
+  /**
+   * @param {string} operation
+   * @param {object} [params]
+   * @param {CallOptions} [more]
+   */
+  #operate(operation, params, { callbacks, signal } = {}) {
+    const { options } = this.setup;
+    const always = {
+      tool: this.#runTool.bind(this),
+      approve: (/** @type {ToolCall} */ toolCall) => options.approve?.(toolCall),
+      offer: async (/** @type {Record<string, unknown>} */ tool) =>
+        Boolean(
+          await options.offer({ ...tool, readOnly: tool.read_only, needsApproval: tool.needs_approval }),
+        ),
+    };
+    const more = { onEvent: this.#receive.bind(this), callbacks: { ...always, ...callbacks }, signal };
+    return call(operation, { handle: this.#describe(), ...params }, more);
+  }
+
+  /** The `Handle` of py/tabloop/worker/handles.py. */
   #describe() {
-    const { id, kind, goal, tools, fs, approve, options } = this.setup;
+    const { id, kind, goal, tools, pythonTools, options } = this.setup;
+    const { fs, memory, approve, offer } = options;
     return {
       key: this.#key,
       id,
       kind,
       goal,
-      options,
+      options: {
+        ...options,
+        fs: describeFiles(fs),
+        memory: describeFiles(memory),
+        approve: approve && true,
+        offer: offer && true,
+      },
       seen: this.log.length,
-      fs: fs?.handle,
-      asks: Boolean(approve),
-      python_tools: this.pythonTools,
+      python_tools: pythonTools || undefined,
       tools: tools?.map(describeTool),
     };
   }
 
   /**
+   * Runs a JavaScript tool. JavaScript cannot tell who is calling, so until the tool ends every call on the
+   * option `fs` joins the run too: a tool that writes through that object must not bypass review.
+   *
    * @param {string} name
    * @param {unknown} params
-   * @param {number} scope Makes the tool's writes join the run's staged changes.
+   * @param {Loan} loan
    */
-  #runTool(name, params, scope) {
-    const { tools, fs } = this.setup;
-    const execute = (/** @type {GitHubFileSystem=} */ view) =>
-      tools?.find((tool) => tool.name === name)?.execute(params, { fs: view });
-    return fs ? fs[AS_TOOL](scope, execute) : execute(undefined);
+  async #runTool(name, params, loan) {
+    const { tools, options } = this.setup;
+    const scopes = options.fs?.handle?.toolScopes;
+    scopes?.add(loan.scope);
+    try {
+      return await tools?.find((tool) => tool.name === name)?.execute(params, { fs: borrow(loan) });
+    } finally {
+      scopes?.delete(loan.scope);
+    }
   }
 
-  /** @param {{event?: RunEvent, stored?: boolean, status: Status, totals: Totals}} news */
-  #receive({ event, stored, status, totals }) {
-    Object.assign(this, { status, totals });
+  /** @param {{event?: RunEvent, stored?: boolean, state?: State}} news */
+  #receive({ event, stored, state }) {
+    if (state) this.state = state;
     if (!event) return;
     if (stored) this.log[event.seq] = event;
     for (const listener of this.listeners) listener(event);
   }
+}
+
+/**
+ * @param {RepositoryConfig} one
+ * @param {RepositoryConfig} other
+ */
+function samePlace(one, other) {
+  return one.owner === other.owner && one.repo === other.repo && one.branch === other.branch;
+}
+
+/** @param {GitHubFileSystem | RepositoryConfig | undefined} fs */
+function describeFiles(fs) {
+  if (!fs) return undefined;
+  // One that was lent has no handle of its own, so it is opened anew.
+  return fs instanceof GitHubFileSystem ? (fs.handle.toJSON() ?? { config: fs.config }) : { config: fs };
 }
 
 /** @param {Tool & {read_only?: boolean, needs_approval?: boolean}} tool */
@@ -169,5 +243,6 @@ function describeTool(tool) {
     read_only: Boolean(tool.readOnly ?? tool.read_only),
     // Python's spelling counts too: overlooking it would run the tool unasked.
     needs_approval: Boolean(tool.needsApproval ?? tool.needs_approval),
+    replayable: Boolean(tool.replayable),
   };
 }

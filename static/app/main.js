@@ -46,7 +46,7 @@ function runChanged(changed) {
   const hash = id && address(id);
   if (hash !== location.hash) history.pushState(null, "", hash || location.pathname);
   const alert = session?.phase === "waiting" ? "Approval needed · " : changed > 0 ? `(${changed}) ` : "";
-  document.title = `${alert}${id && `${runTitle(session?.goal ?? "")} · `}tabloop`;
+  document.title = `${alert}${id && `${runTitle(session?.agent.goal ?? "")} · `}tabloop`;
   pastRuns.refresh(id);
 }
 

@@ -1,4 +1,3 @@
-import { HANDLE } from "../api/agent.js";
 import { noChanges } from "../run/panes.js";
 import { TabloopError } from "../runtime/errors.js";
 import { button, confirmAction, errorNote, iconButton, note } from "../ui/controls.js";
@@ -73,7 +72,11 @@ export class ChangesPanel extends EventTarget {
 
   /** @param {{path: string, data: Uint8Array}[]} files */
   write(files) {
-    return this.#agent[HANDLE].call("review.write", { files });
+    return this.#agent.editing((fs) =>
+      fs.transaction("Edit by hand", async (tx) => {
+        for (const { path, data } of files) await tx.writeFile(path, data);
+      }),
+    );
   }
 
   /** @returns {Promise<boolean>} False if something needs the user, which the panel then shows. */
@@ -104,7 +107,7 @@ export class ChangesPanel extends EventTarget {
   async #load() {
     const changes = await this.#agent.changes();
     if (changes.length > 0) {
-      this.#form.show(await this.#agent[HANDLE].call("review.target"), this.#session.activity.start?.place);
+      this.#form.show(await this.#agent.commitTarget(), this.#session.activity.start?.place);
     }
     this.changes = changes;
     if (this.#state === "loading") this.#state = "resting";
@@ -129,7 +132,7 @@ export class ChangesPanel extends EventTarget {
 
   /** @param {string} path */
   async #edit(path) {
-    const data = await this.#agent[HANDLE].call("review.read", { path });
+    const { data } = await this.#agent.editing((fs) => fs.readFile(path));
     await editFile(this.element, { path, data }, (edited) => this.write([{ path, data: edited }]));
   }
 

@@ -2,14 +2,7 @@ import { commitsAutomatically, setCommitsAutomatically } from "../run/preference
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 
-/**
- * @typedef {object} Target Where a run's changes can go.
- * @property {string} branch
- * @property {boolean} can_push
- * @property {boolean} pull_requests
- * @property {string} new_branch A name to suggest.
- * @property {string} message A message to suggest.
- */
+/** @import { CommitTarget } from "../api/agent.js" */
 
 /** The message, the choice between the branch and a pull request, and the button. */
 export class CommitForm {
@@ -72,7 +65,7 @@ export class CommitForm {
   /**
    * Suggestions go in as default values, so they never replace what the user has typed.
    *
-   * @param {Target} target
+   * @param {CommitTarget} target
    * @param {Record<string, string>} place
    */
   show({ branch, can_push, pull_requests, new_branch, message }, place) {

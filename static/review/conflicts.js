@@ -1,4 +1,3 @@
-import { HANDLE } from "../api/agent.js";
 import { note } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { conflictCard } from "./conflict.js";
@@ -26,8 +25,7 @@ export class Conflicts {
   }
 
   async show() {
-    /** @type {ConflictedFile[]} */
-    const files = await this.#agent[HANDLE].call("review.conflicts");
+    const files = await this.#agent.conflicts();
     const warning = note("warning", `${CAUSE} Settle each file, then commit again.`);
     fill(this.element, Object.assign(warning, { role: "alert" }), ...files.map((file) => this.#card(file)));
     this.element.focus();

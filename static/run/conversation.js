@@ -49,7 +49,7 @@ export class Conversation {
     this.#session = session;
     this.element.hidden = !session;
     if (!session) return;
-    this.#title.textContent = runTitle(session.goal);
+    this.#title.textContent = runTitle(session.agent.goal);
     this.#transcript.reset(session.agent.log, {
       answer: (question, answer) => {
         session.answer(question, answer);

@@ -1,7 +1,6 @@
 // One run as the screen sees it: what it is doing now, and what the user can ask of it.
 
-import { AgentLoop, AgentLoopGitHub, HANDLE } from "../api/agent.js";
-import { GitHubFileSystem } from "../api/files.js";
+import { AgentLoop, AgentLoopGitHub } from "../api/agent.js";
 import { TabloopError } from "../runtime/errors.js";
 import { loadGitHubFSConfig, readSetting } from "../runtime/settings.js";
 import { Activity } from "./activity.js";
@@ -36,7 +35,7 @@ export class Session extends EventTarget {
     super();
     this.agent = agent;
     this.#pythonTools = pythonTools;
-    agent[HANDLE].setup.approve = (call) => this.#approve(call);
+    agent.approve = (call) => this.#approve(call);
     for (const event of agent.log) this.activity.add(event);
     agent.watch((event) => {
       this.activity.add(event);
@@ -52,7 +51,8 @@ export class Session extends EventTarget {
    * @param {string} [script] Play these prepared replies, of worker/scripts.py, and ask no model.
    */
   static create(goal, pythonTools, script) {
-    const fs = new GitHubFileSystem((script !== "demo" && loadGitHubFSConfig()) || { forge: "workspace" });
+    // The token is left out, so that the run takes the saved one, also after that is replaced.
+    const { auth: _, ...fs } = (script !== "demo" && loadGitHubFSConfig()) || { forge: "workspace" };
     const model = script ? { script } : undefined;
     return new Session(new AgentLoopGitHub(goal, [], { fs, model, commit: "review" }), pythonTools);
   }
@@ -65,11 +65,6 @@ export class Session extends EventTarget {
     const session = new Session(await AgentLoop.resume(id), pythonTools);
     await session.look();
     return session;
-  }
-
-  /** @returns {string} */
-  get goal() {
-    return this.activity.start?.goal ?? this.agent[HANDLE].setup.goal;
   }
 
   get driving() {
@@ -90,9 +85,7 @@ export class Session extends EventTarget {
 
   /** The name of the prepared replies that it is playing, if it is. */
   get script() {
-    return (
-      this.activity.start?.model_settings?.script ?? Object(this.agent[HANDLE].setup.options.model).script
-    );
+    return this.activity.start?.model_settings?.script ?? Object(this.agent.model).script;
   }
 
   /**
@@ -109,7 +102,7 @@ export class Session extends EventTarget {
     this.#changed();
     try {
       if (this.forIssue) throw new TabloopError("This run is for an issue. Steer it under Issues.");
-      this.agent[HANDLE].pythonTools = await this.#pythonTools();
+      this.agent.pythonTools = await this.#pythonTools();
       // Prepared replies cannot answer a message, so a real model takes over.
       this.applySettings(message === undefined ? this.script : null);
       if (!this.#stopping) await (message === undefined ? this.agent.run() : this.agent.send(message));
@@ -118,8 +111,6 @@ export class Session extends EventTarget {
       if (!logged) this.problem = error;
       this.#elsewhere ||= error instanceof TabloopError && error.kind === "busy";
     }
-    // The log now names the place. Opening it from there picks up a token that is replaced later.
-    if (this.agent.log.length > 0) this.agent[HANDLE].setup.fs = undefined;
     if (--this.#drives === 0) {
       this.#awaitedAnswer = this.#earlyAnswer = undefined;
       if (!this.problem && this.agent.status === "done") this.dispatchEvent(new Event("answered"));
@@ -133,7 +124,7 @@ export class Session extends EventTarget {
   applySettings(script = this.script) {
     const { maxSteps, maxCost } = loadPreferences();
     const model = script ? { script } : (readSetting("tabloop-model") ?? {});
-    this.agent[HANDLE].configure({ model, max_iterations: maxSteps, max_cost: maxCost });
+    Object.assign(this.agent, { model, maxIterations: maxSteps, maxCost });
   }
 
   stop() {
@@ -160,7 +151,7 @@ export class Session extends EventTarget {
   async look() {
     if (this.driving || this.agent.log.length === 0) return;
     const wasElsewhere = this.#elsewhere;
-    this.#elsewhere = await this.agent[HANDLE].call("runs.look").catch(() => false);
+    this.#elsewhere = await this.agent.refresh().catch(() => false);
     if (wasElsewhere && !this.#elsewhere) this.problem = undefined;
     clearTimeout(this.#nextLook);
     if (this.#elsewhere) this.#nextLook = setTimeout(() => this.look(), FOLLOW_MILLISECONDS);

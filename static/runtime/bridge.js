@@ -36,7 +36,7 @@ export const ready = session.ready;
 settings.addEventListener("change", sendSettings);
 
 /**
- * Run an operation: "runs.start" is `start` in py/tabloop/worker/runs.py.
+ * Run an operation: "runs.past" is `past` in py/tabloop/worker/runs.py. exposed.py there lists them all.
  * @param {string} operation
  * @param {Record<string, unknown>} [params]
  * @param {CallOptions} [options]

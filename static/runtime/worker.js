@@ -36,8 +36,8 @@ async function start() {
   const tabloopHost = { Database, Exchange, requestLock, setAlarm, wheels, localWheel, downloadWheel, post };
   Object.assign(globalThis, { tabloopHost });
 
-  const dispatch = pyodide.pyimport("tabloop.worker.dispatch");
-  const failure = await dispatch.prepare();
+  const bridge = pyodide.pyimport("tabloop.worker.bridge");
+  const failure = await bridge.prepare();
   if (failure) throw new Error(failure);
 
   const bytecode = pyodide.pyimport("sitecustomize");
@@ -50,7 +50,7 @@ async function start() {
   await Promise.all([save(), alone]);
   setInterval(save, SAVE_BYTECODE_EVERY_MS);
   // Read once: each read of an attribute makes a new proxy.
-  return dispatch.receive.copy();
+  return bridge.receive.copy();
 }
 
 /**

@@ -7,29 +7,26 @@ FAILURE = "(error) => ({kind: error.kind, message: error.message, details: error
 OPERATIONS = """
 import asyncio, sys
 from tabloop.errors import Transient
-from tabloop.worker.dispatch import call_page, emit, operation
+from tabloop.worker.dispatch import call_page, emit
+from tabloop.worker.exposed import OPERATIONS
 
 sys.modules["tabloop.worker.__main__"] = sys.modules["__main__"]
+OPERATIONS["__main__"] = ("echo", "count", "ask", "refuse", "wait")
 cleaned_up = False
 
-@operation
 def echo(value):
     return [repr(value), value]
 
-@operation
 def count(to):
     for number in range(to):
         emit({"number": number, "data": b"x"})
 
-@operation
 async def ask(value):
     return await call_page("answer", value)
 
-@operation
 def refuse():
     raise Transient("Not now.", 3)
 
-@operation
 async def wait():
     global cleaned_up
     try:

@@ -1,6 +1,7 @@
 """What happens around the steps: from taking the run's lock and `run_start`, to committing and `run_end`."""
 
 import asyncio
+import inspect
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from datetime import date
@@ -54,7 +55,7 @@ class Stretch:
         if self.committer:
             await self._open_repository(self.committer, stack)
         fs = self.committer.fs if self.committer else None
-        self._offer(self.options._tools_for(fs))
+        await self._offer(self.options._tools_for(fs))
         if "system" in self.log.state.setup:
             self._begin(drive)
         else:
@@ -62,7 +63,7 @@ class Stretch:
         await self.log.save()
         await drive.pace()
         for toolbox in self.options._toolboxes():
-            self._offer(await stack.enter_async_context(toolbox(self._warn)))
+            await self._offer(await stack.enter_async_context(toolbox(self._warn)))
         system = self.log.state.setup["system"]
         return Run(self.log, self.options, system, self.tools, drive, self._after_write)
 
@@ -77,9 +78,11 @@ class Stretch:
             if run.conversation.answer is not None:  # Or else a message came in during the commit.
                 return ending
 
-    def _offer(self, tools: Sequence[Tool]) -> None:
-        wanted = self.options.offer
-        self.tools |= {tool.name: tool for tool in tools if wanted is None or wanted(tool)}
+    async def _offer(self, tools: Sequence[Tool]) -> None:
+        for tool in tools:
+            wanted = self.options.offer is None or self.options.offer(tool)
+            if await wanted if inspect.isawaitable(wanted) else wanted:
+                self.tools[tool.name] = tool
 
     async def _open_repository(self, committer: Committer, stack: AsyncExitStack) -> None:
         home = committer.home

@@ -1,1 +1,1 @@
-"""What the page can ask of Python. Each module is a group of operations; `dispatch` runs them."""
+"""What the page can ask of Python. `exposed` lists it, `dispatch` runs it and `bridge` carries it."""

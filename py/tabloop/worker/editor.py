@@ -4,10 +4,7 @@ from codecs import BOM_UTF8
 from collections import Counter
 from difflib import SequenceMatcher
 
-from tabloop.worker.dispatch import operation
 
-
-@operation
 def encode(original: bytes, text: str) -> bytes:
     """Each line keeps the ending it had, and a new line gets the file's most common one."""
     bom = BOM_UTF8 if original.startswith(BOM_UTF8) else b""

@@ -11,13 +11,11 @@ from tabloop.errors import Conflict, TabloopError
 from tabloop.fs import FileSystem, writes
 from tabloop.fs.paths import normalise
 from tabloop.fs.view import DirectoryEntry
-from tabloop.worker.dispatch import operation
 from tabloop.worker.files import Handle, file_system
 
 PAGE_ROWS = 200
 
 
-@operation
 async def refresh(handle: Handle) -> dict[str, Any]:
     fs = file_system(handle)
     await fs.refresh()
@@ -25,7 +23,6 @@ async def refresh(handle: Handle) -> dict[str, Any]:
     return {"place": place, "branch": fs.branch, "repository": fs.repository}
 
 
-@operation
 async def rows(handle: Handle, folder: str, query: str, start: int) -> dict[str, Any]:
     """One page of a folder or, given a query, of the files whose paths hold each of its words."""
     fs, words = file_system(handle), query.lower().split()
@@ -38,12 +35,10 @@ async def rows(handle: Handle, folder: str, query: str, start: int) -> dict[str,
     return {"entries": entries[start : start + PAGE_ROWS], "total": len(entries)}
 
 
-@operation
 async def read(handle: Handle, path: str) -> dict[str, Any]:
     return await _read(file_system(handle), path)
 
 
-@operation
 async def begin(handle: Handle, path: str) -> dict[str, Any]:
     """A new, empty file. Nothing is committed until it is saved."""
     fs = file_system(handle)
@@ -55,7 +50,6 @@ async def begin(handle: Handle, path: str) -> dict[str, Any]:
     return {"path": normalise(path), "data": b"", "version": version}
 
 
-@operation
 async def save(
     handle: Handle, path: str, data: bytes | None, version: dict[str, bytes], message: str
 ) -> dict[str, Any]:

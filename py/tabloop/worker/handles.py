@@ -1,24 +1,28 @@
 """The agents behind the page's proxies. A handle says how to make its agent, so any of them can be let go."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from contextvars import Context, copy_context
 from dataclasses import dataclass, field
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, get_args
 
 from tabloop.errors import Conflict, TabloopError
 from tabloop.hosts import current_host
 from tabloop.loop.agent import AgentLoop
 from tabloop.loop.events import Event
 from tabloop.loop.github import AgentLoopGitHub
-from tabloop.worker.dispatch import emit
-from tabloop.worker.files import file_system
-from tabloop.worker.page_tools import ask_page, page_tool, python_tools
+from tabloop.loop.run import CommitMode
+from tabloop.models import get_model
+from tabloop.models.base import Model
+from tabloop.worker import files
+from tabloop.worker.dispatch import Caller, current_caller
+from tabloop.worker.page_tools import ask_page, offered_by_page, page_tool, python_tools
 
 IDLE_AGENTS_KEPT = 2
 
-_OPTIONS = ("model", "commit", "max_iterations", "max_cost", "allow", "instructions")
+_OPTIONS = ("model", "max_iterations", "max_cost", "allow", "instructions", "toolboxes", "fs", "approve")
+_REPOSITORY_OPTIONS = ("commit", "offer", "memory")
 
 
 class Handle(TypedDict):
@@ -28,44 +32,68 @@ class Handle(TypedDict):
     """Names the proxy. Two of them may be open on one run."""
     id: str
     kind: NotRequired[str]
-    """Absent for a run that is resumed."""
-    goal: str
+    """"plain" or "github". Absent for a run that is resumed."""
+    goal: NotRequired[str]
     options: dict[str, Any]
+    """The constructor's. A file system is its handle, and a function on the page is True."""
     seen: int
     """How many stored events the page has."""
-    fs: NotRequired[Any]
     tools: NotRequired[list[dict[str, Any]]]
-    python_tools: str
-    asks: bool
+    python_tools: NotRequired[str]
+    """The source of a file of tools."""
 
 
 @dataclass
 class Opened:
+    """An agent, and the page's calls that are using it."""
+
     agent: AgentLoop
     made_from: str
     sent: int
+    """How many stored events the page has."""
     conflict: Conflict | None = None
     model_choice: object = None
-    calls: list[Context] = field(default_factory=list)
-    """Those in flight. The oldest carries the news, so the page hears each event once."""
+    callers: list[Caller] = field(default_factory=list)
+    """Events go only to the first, so the page hears each of them once."""
+    idle: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self.callers) and self.agent.status in ("running", "waiting")
+
+    def configure(self, options: dict[str, Any]) -> None:
+        """Take up the options that can be set while a run goes."""
+        agent, choice = self.agent, [options.get("model"), current_host().saved_model()]
+        if (mode := options.get("commit", agent.commit_mode)) not in get_args(CommitMode):
+            raise TabloopError(f"There is no commit mode {mode!r}. Choose end, each or review.")
+        # A model spends requests on learning what its server takes, so it is kept until the choice changes.
+        if choice != self.model_choice and options.get("model") is not None:
+            agent.model, self.model_choice = _model(options["model"]), choice
+        agent.commit_mode = mode
+        agent.max_iterations = options.get("max_iterations", agent.max_iterations)
+        agent.max_cost = options.get("max_cost", agent.max_cost)
+        agent.approve = ask_page if options.get("approve") else None
+
+    def state(self) -> dict[str, Any]:
+        """The attributes that the page's proxy shows."""
+        names = ("goal", "status", "totals", "max_iterations", "max_cost", "commit_mode")
+        fs = self.agent.fs
+        return {name: getattr(self.agent, name) for name in names} | {"location": fs and fs.location}
 
     def forward(self, event: Event) -> None:
-        if not self.calls:
+        if not self.callers:
             return
         # A delta, or a retry before the run has begun, is not stored. It has the next event's number.
         stored = event.seq < len(self.agent.log)
         self.catch_up(event.seq + stored)
         if not stored:
-            self.tell(event, stored=False)
+            self.callers[0].emit({"event": event, "stored": False})
 
     def catch_up(self, count: int) -> None:
-        for event in self.agent.log[self.sent : count]:
-            self.tell(event, stored=True)
+        """Send the stored events before number `count` that the page lacks."""
+        for index, event in enumerate(self.agent.log[self.sent : count]):
+            self.callers[0].emit({"event": event, "stored": True, "state": None if index else self.state()})
         self.sent = max(self.sent, count)
-
-    def tell(self, event: Event, *, stored: bool) -> None:
-        news = {"event": event, "stored": stored, "status": self.agent.status, "totals": self.agent.totals}
-        self.calls[0].run(emit, news)
 
 
 opened_by_key: dict[str, Opened] = {}
@@ -73,51 +101,95 @@ opened_by_key: dict[str, Opened] = {}
 
 
 @asynccontextmanager
-async def using(handle: Handle) -> AsyncIterator[Opened]:
+async def using(handle: Handle, *, to_run: bool = False) -> AsyncIterator[Opened]:
     """The handle's agent. Until the block ends, its events go to the page."""
-    opened, call = await _open(handle), copy_context()
-    opened.calls.append(call)
+    opened, caller = await _open(handle, to_run), current_caller()
+    opened_by_key[handle["key"]] = opened_by_key.pop(handle["key"])
+    opened.callers.append(caller)
+    opened.idle.clear()
     try:
         yield opened
+    except Conflict as conflict:
+        opened.conflict = conflict
+        raise
     finally:
-        if len(opened.calls) == 1:
+        if len(opened.callers) == 1:
             opened.catch_up(len(opened.agent.log))
-        call.run(emit, {"status": opened.agent.status, "totals": opened.agent.totals})
-        opened.calls[:] = [other for other in opened.calls if other is not call]
-        for key in [key for key, each in opened_by_key.items() if not each.calls][:-IDLE_AGENTS_KEPT]:
+            opened.idle.set()
+        caller.emit({"state": opened.state()})
+        opened.callers.remove(caller)
+        for key in [key for key, each in opened_by_key.items() if not each.callers][:-IDLE_AGENTS_KEPT]:
             del opened_by_key[key]
 
 
-async def _open(handle: Handle) -> Opened:
-    # A new token in the settings takes a new file system.
-    made_from = json.dumps([current_host().saved_repository(), handle["python_tools"]])
+async def _open(handle: Handle, to_run: bool) -> Opened:
+    """Find the agent, or make it: at first, and after a new token is saved or the page brings its tools.
+
+    A call that starts the run never takes an outdated agent. It waits for those that are using it.
+    """
+    made_from = json.dumps([current_host().saved_repository(), handle.get("python_tools")])
     key = handle["key"]
-    known = opened_by_key.get(key)
-    if known is None or (known.made_from != made_from and not known.calls):
+    while True:
+        known = opened_by_key.get(key)
+        if known and (known.made_from == made_from or known.is_running or (known.callers and not to_run)):
+            return known
+        if known and known.callers:
+            await known.idle.wait()
+            continue
         agent = await _make_agent(handle)
-        if opened_by_key.get(key, known) is known:  # Or else another call was quicker.
-            opened_by_key[key] = fresh = Opened(agent, made_from, min(handle["seen"], len(agent.log)))
+        # Another call may have made or taken an agent meanwhile. Then look again.
+        if (now := opened_by_key.get(key)) is None or (now is known and not now.callers):
+            sent = max(handle["seen"], known.sent if known else 0)
+            opened_by_key[key] = fresh = Opened(agent, made_from, min(sent, len(agent.log)))
             agent.watch(fresh.forward)
-    opened_by_key[key] = opened = opened_by_key.pop(key)
-    opened.agent.approve = ask_page if handle["asks"] else None
-    return opened
+            return fresh
 
 
 async def _make_agent(handle: Handle) -> AgentLoop:
-    if unknown := handle["options"].keys() - _OPTIONS:
-        raise TabloopError(
-            f"There is no option {min(unknown)}. "
-            "Choose from model, fs, commit, approve, allow, maxIterations, maxCost, instructions and id."
-        )
-    options = {name: value for name, value in handle["options"].items() if name != "model"}
-    options["fs"] = file_system(handle["fs"]) if "fs" in handle else None
-    tools = [page_tool(**tool) for tool in handle["tools"]] if "tools" in handle else None
-    if handle["python_tools"]:
-        tools = [*(tools or ()), *await python_tools(handle["python_tools"])]
-    if handle.get("kind") == "plain" and "commit" in options:
-        raise TabloopError("Only AgentLoopGitHub takes a commit mode. Use that class, or leave it out.")
+    options = _arguments(handle)
+    tools = [page_tool(lambda: agent.fs, **tool) for tool in handle["tools"]] if "tools" in handle else None
+    if source := handle.get("python_tools"):
+        tools = [*(tools or ()), *await python_tools(source)]
+    agent: AgentLoop
     if handle["seen"] or "kind" not in handle:
-        resumed: AgentLoop = await AgentLoop.resume(handle["id"], tools, **options)
-        return resumed
-    kind = AgentLoopGitHub if handle["kind"] == "github" else AgentLoop
-    return kind(handle["goal"], tools, id=handle["id"], **options)
+        agent = await AgentLoop.resume(handle["id"], tools, **options)
+    else:
+        kind = AgentLoopGitHub if handle["kind"] == "github" else AgentLoop
+        agent = kind(handle.get("goal", ""), tools, id=handle["id"], **options)
+    return agent
+
+
+def _arguments(handle: Handle) -> dict[str, Any]:
+    """The handle's options as the constructor takes them. `configure` adds the model and `approve`."""
+    options = dict(handle["options"])
+    if unknown := options.keys() - {*_OPTIONS, *_REPOSITORY_OPTIONS}:
+        raise TabloopError(
+            f"There is no option {min(unknown)}. Choose from model, fs, commit, approve, allow, offer, "
+            "memory, maxIterations, maxCost, instructions, toolboxes, pythonTools and id."
+        )
+    if handle.get("kind") == "plain" and (misplaced := options.keys() & _REPOSITORY_OPTIONS):
+        raise TabloopError(f"Only AgentLoopGitHub takes {min(misplaced)}. Use that class, or leave it out.")
+    if options.get("toolboxes"):
+        raise TabloopError("From JavaScript, toolboxes can only be [], which connects to no MCP server.")
+    options.pop("model", None)
+    options.pop("approve", None)
+    for name in options.keys() & {"fs", "memory"}:
+        options[name] = options[name] and files.file_system(options[name])
+    if "offer" in options:
+        options["offer"] = offered_by_page if options["offer"] else None
+    return options
+
+
+def _model(choice: Any) -> Model:
+    if isinstance(choice, str):
+        return get_model(choice)
+    if not isinstance(choice, dict):
+        raise TabloopError('A model is a name, as "provider:name", or {model, api_key, base_url, protocol}.')
+    if "script" in choice:
+        from tabloop.worker.scripts import PreparedModel
+
+        return PreparedModel(choice["script"])
+    return get_model(
+        choice.get("model"),
+        **{name: choice.get(name) for name in ("base_url", "api_key", "protocol", "price")},
+    )

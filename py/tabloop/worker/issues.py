@@ -13,7 +13,7 @@ from tabloop.agents.workflow.flow import MAX_LISTED, IssueStatus
 from tabloop.agents.workflow.thread import Thread
 from tabloop.forges.address import RepoRef, linked_issue, with_saved_token
 from tabloop.hosts import current_host
-from tabloop.worker.dispatch import emit, operation
+from tabloop.worker.dispatch import emit
 from tabloop.worker.page_tools import ask_page
 
 Place = Mapping[str, str]
@@ -22,7 +22,6 @@ Place = Mapping[str, str]
 _turns = asyncio.Semaphore(2)
 
 
-@operation
 async def listed(labels: list[str]) -> dict[str, Any]:
     """The saved repository's open issues."""
     place = _saved_place()
@@ -30,7 +29,6 @@ async def listed(labels: list[str]) -> dict[str, Any]:
     return {"place": place, "issues": issues, "complete": len(issues) < MAX_LISTED}
 
 
-@operation
 async def linked(text: str) -> dict[str, Any] | None:
     """The issue whose address `text` is, if it is one."""
     if not (found := linked_issue(text)):
@@ -41,27 +39,22 @@ async def linked(text: str) -> dict[str, Any] | None:
     return {"place": place, "issue": await status(place, number)}
 
 
-@operation
 async def status(place: Place, number: int) -> IssueStatus:
     return await Workflow(with_saved_token(place)).issue(number)
 
 
-@operation
 async def current_plan(place: Place, number: int) -> str | None:
     return await Workflow(with_saved_token(place)).current_plan(number)
 
 
-@operation
 async def save_plan(place: Place, number: int, text: str) -> None:
     await Workflow(with_saved_token(place)).save_plan(number, text)
 
 
-@operation
 async def discard(place: Place, number: int) -> None:
     await Workflow(with_saved_token(place)).discard(number)
 
 
-@operation
 async def work(
     place: Place,
     number: int,

@@ -5,23 +5,19 @@ from typing import Any
 
 from tabloop.errors import TabloopError
 from tabloop.tools.mcp import check_servers, parse_config
-from tabloop.worker.dispatch import operation
 
 
-@operation
 def trust_by_server(text: str) -> dict[str, bool]:
     """Refuses text that a run could not use."""
     return {server.name: server.trusted for server in parse_config(text)} if text.strip() else {}
 
 
-@operation
 async def check(text: str) -> list[dict[str, Any]]:
     if not (trusted := trust_by_server(text)):
         raise TabloopError("There is no server to test. Add one first.")
     return [{**found, "trusted": trusted[found["name"]]} for found in await check_servers(text)]
 
 
-@operation
 def with_trust(text: str, server: str, trust: bool) -> str:
     config = json.loads(text.removeprefix("\ufeff"))
     config["mcpServers"][server]["trust"] = trust

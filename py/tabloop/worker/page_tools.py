@@ -1,27 +1,33 @@
 """What a page brings to a run: tools in JavaScript or Python, and a person to ask."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tabloop.errors import TabloopError
-from tabloop.hosts.browser.scripts import run_script
+from tabloop.fs import FileSystem
 from tabloop.loop.approvals import Approval
 from tabloop.models.base import ToolCall
 from tabloop.tools.base import Tool
-from tabloop.worker.dispatch import call_page, shared_scope
+from tabloop.worker.dispatch import call_page
+from tabloop.worker.files import lend
 
 _tools_by_source: dict[str, list[Tool]] = {}
 
 
-def page_tool(name: str = "", **fields: Any) -> Tool:
+def page_tool(run_files: Callable[[], FileSystem | None], /, name: str = "", **fields: Any) -> Tool:
+    """A tool that runs on the page, which is lent the run's file system meanwhile."""
+
     async def execute(params: dict[str, Any]) -> Any:
-        with shared_scope() as scope:
-            return await call_page("tool", name, params, scope)
+        with lend(run_files()) as loan:
+            return await call_page("tool", name, params, loan)
 
     return Tool(name, execute=execute, **fields)
 
 
 async def python_tools(source: str) -> list[Tool]:
     """The tools at the top level of `source`, which runs once, so that they can keep state between runs."""
+    from tabloop.hosts.browser.scripts import run_script
+
     if source not in _tools_by_source:
         namespace: dict[str, Any] = {"__name__": "page_tools"}
         try:
@@ -37,7 +43,15 @@ async def python_tools(source: str) -> list[Tool]:
 
 
 async def ask_page(call: ToolCall) -> Approval:
+    """Only `true` or `{allowed: true}` allows. Any other answer denies, however truthy."""
     answer = await call_page("approve", call)
     if not isinstance(answer, dict):
-        return Approval(bool(answer))
-    return Approval(bool(answer.get("allowed")), bool(answer.get("always")), str(answer.get("reason") or ""))
+        return Approval(answer is True)
+    return Approval(
+        answer.get("allowed") is True, answer.get("always") is True, str(answer.get("reason") or "")
+    )
+
+
+async def offered_by_page(tool: Tool) -> bool:
+    names = ("name", "description", "schema", "read_only", "needs_approval", "replayable")
+    return bool(await call_page("offer", {name: getattr(tool, name) for name in names}))

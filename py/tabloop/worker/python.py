@@ -4,9 +4,7 @@ from typing import Any
 
 import __main__
 from tabloop.hosts.browser.scripts import run_script
-from tabloop.worker.dispatch import operation
 
 
-@operation
 async def run(source: str) -> Any:
     return await run_script(source, vars(__main__))

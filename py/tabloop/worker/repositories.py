@@ -15,7 +15,6 @@ from tabloop.forges.address import (
 )
 from tabloop.hosts.http import origin_of
 from tabloop.hosts.retry import on_retry
-from tabloop.worker.dispatch import operation
 
 Form = Mapping[str, str]
 
@@ -40,7 +39,6 @@ _GITEA_STEPS = [
 ]
 
 
-@operation
 def token_help(form: Form) -> dict[str, Any]:
     """A link to the page that makes a token, once the server is known, and the same steps by hand."""
     try:
@@ -55,20 +53,17 @@ def token_help(form: Form) -> dict[str, Any]:
     return {"url": site and f"{site}/settings/personal-access-tokens/new?{query}", "steps": _GITHUB_STEPS}
 
 
-@operation
 async def names(form: Form) -> list[str]:
     on_retry.set(_give_up)
     server = _server(form)
     return [each.name for each in await open_hub(server).repositories()] if "auth" in server else []
 
 
-@operation
 async def branches(form: Form) -> list[str]:
     on_retry.set(_give_up)
     return [branch.name for branch in await open_hub(_config(form)).branches()]
 
 
-@operation
 async def check(form: Form) -> dict[str, Any]:
     """Test the connection without writing anything, and work out what to save."""
     on_retry.set(_give_up)

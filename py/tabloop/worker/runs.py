@@ -1,76 +1,140 @@
-"""Driving, following and listing runs. The JavaScript half is static/api/agent.js."""
+"""What the page does with runs. The JavaScript half is static/api/agent.js."""
 
-from contextlib import aclosing
-from typing import Any, Literal
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing
+from typing import TYPE_CHECKING, Any
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
 from tabloop.loop import log
+from tabloop.loop.github import AgentLoopGitHub
 from tabloop.models import get_model
-from tabloop.models.base import Model
-from tabloop.worker.dispatch import call_page, operation
+from tabloop.worker.dispatch import call_page
+from tabloop.worker.exposed import AGENT_METHODS, REVIEW_METHODS, RUNNING_METHODS
+from tabloop.worker.files import run_block
 from tabloop.worker.handles import Handle, Opened, opened_by_key, using
 
+if TYPE_CHECKING:
+    from tabloop.fs.diff import Change
 
-@operation
-async def drive(handle: Handle, message: str | None = None) -> str:
-    async with using(handle) as opened:
-        _apply_options(opened, handle["options"])
-        return await (opened.agent.run() if message is None else opened.agent.send(message))
-
-
-@operation
-async def events(handle: Handle, message: str | None = None) -> None:
-    """Drive the run no faster than the page reads it."""
-    async with using(handle) as opened:
-        _apply_options(opened, handle["options"])
-        async with aclosing(opened.agent.events(message)) as stream:
-            async for event in stream:
-                await call_page("read", event)
+BATCH_CHARS = 500_000
+"""Parsing a message blocks the page, so a large set of changes goes in several."""
 
 
-@operation
+async def call(
+    handle: Handle, method: str, args: Sequence[Any] = (), options: dict[str, Any] | None = None
+) -> Any:
+    """Call a method of the handle's agent."""
+    if method not in (*AGENT_METHODS, *REVIEW_METHODS):
+        raise TabloopError(f"An agent has no method {method}.")
+    async with using(handle, to_run=method in RUNNING_METHODS) as opened:
+        if method in REVIEW_METHODS and not isinstance(opened.agent, AgentLoopGitHub):
+            raise TabloopError("A plain AgentLoop has nothing to review. Use AgentLoopGitHub.")
+        if method in RUNNING_METHODS:
+            opened.configure(handle["options"])
+        if method in _PAGE_METHODS:
+            return await _PAGE_METHODS[method](opened, *args)
+        result = getattr(opened.agent, method)(*args, **options or {})
+        if isinstance(result, AbstractAsyncContextManager):
+            return await run_block(result)
+        return await result if inspect.isawaitable(result) else result
+
+
+async def _events(opened: Opened, message: str | None = None) -> None:
+    """Run no faster than the page reads."""
+    async with aclosing(opened.agent.events(message)) as stream:
+        async for event in stream:
+            await call_page("read", event)
+
+
+async def _refresh(opened: Opened) -> bool:
+    """Send the events that the page lacks, and say whether anyone is working on the run."""
+    held = await log.is_held(current_host().store, opened.agent.id)
+    await opened.agent._log.catch_up()
+    return held
+
+
+async def _changes(opened: Opened) -> "list[Change]":
+    """Give the last batch. Those before it go to the page's `take`."""
+    batch, size = [], 0
+    for change in await _on_repository(opened).changes():
+        batch.append(change)
+        size += len(change.diff)
+        if size > BATCH_CHARS:
+            await call_page("take", batch)
+            batch, size = [], 0
+    return batch
+
+
+async def _commit_target(opened: Opened) -> dict[str, Any]:
+    """Where a commit would go, and what the commit form may offer."""
+    agent = _on_repository(opened)
+    await agent._stage_to_read()
+    fs = agent.fs
+    try:
+        repository = fs.repository
+    except TabloopError:
+        await fs.initialize()
+        repository = fs.repository
+    at_home = fs is agent._committer.home
+    return {
+        "repository": repository.name,
+        "branch": fs.branch,
+        "can_push": repository.can_push,
+        "pull_requests": fs.hub is not None,
+        # The choice holds for later runs too, and those start at home: not on a fork or a proposed branch.
+        "automatic": at_home and repository.can_push,
+        "new_branch": f"tabloop/{agent.id}",
+        "message": agent.commit_message(),
+    }
+
+
+async def _conflicts(opened: Opened) -> list[dict[str, Any]]:
+    """The files of the last `Conflict`, whose error carries only lossy text."""
+    from tabloop.fs.conflicts import describe
+
+    return [describe(file) for file in opened.conflict.files] if opened.conflict else []
+
+
+_PAGE_METHODS: dict[str, Callable[..., Awaitable[Any]]] = {
+    "events": _events,
+    "refresh": _refresh,
+    "changes": _changes,
+    "commit_target": _commit_target,
+    "conflicts": _conflicts,
+}
+"""The methods that only the page has, or whose results reach it in pieces."""
+
+
+def _on_repository(opened: Opened) -> AgentLoopGitHub:
+    assert isinstance(opened.agent, AgentLoopGitHub)
+    return opened.agent
+
+
+async def configure(handle: Handle) -> None:
+    """Give a run in progress the handle's options."""
+    async with using(handle, to_run=True) as opened:
+        opened.configure(handle["options"])
+
+
 def stop(key: str) -> bool:
     """False if the run is still being opened, so that the page must cancel its call instead."""
     opened = opened_by_key.get(key)
-    if opened is None or opened.agent.status not in ("running", "waiting"):
+    if opened is None or not opened.is_running:
         return False
     opened.agent.stop()
     return True
 
 
-@operation
-async def configure(handle: Handle) -> None:
-    async with using(handle) as opened:
-        _apply_options(opened, handle["options"])
-
-
-@operation
-async def look(handle: Handle) -> bool:
-    """Send the events that the page lacks, and say whether anyone is working on the run."""
-    async with using(handle) as opened:
-        held = await log.is_held(current_host().store, handle["id"])
-        await opened.agent._log.catch_up()
-        return held
-
-
-@operation
-async def export(handle: Handle, format: Literal["json", "markdown"]) -> str:
-    async with using(handle) as opened:
-        return opened.agent.export(format)
-
-
-@operation
 async def past() -> list[dict[str, Any]]:
     return await log.list_runs(current_host().store)
 
 
-@operation
 async def delete(id: str) -> None:
     await log.delete_run(current_host().store, id)
 
 
-@operation
 async def spare_model(spent: list[str]) -> str | None:
     """Another model for the saved key, none of `spent`. Only Gemini gives each model a quota of its own."""
     model = get_model()
@@ -87,27 +151,3 @@ async def spare_model(spent: list[str]) -> str | None:
         default=None,
     )
     return best and f"{provider}:{best}"
-
-
-def _apply_options(opened: Opened, options: dict[str, Any]) -> None:
-    agent, choice = opened.agent, [options.get("model"), current_host().saved_model()]
-    # A model spends requests on learning what its server takes, so it is kept until the choice changes.
-    if choice != opened.model_choice and options.get("model") is not None:
-        agent.model, opened.model_choice = _model(options["model"]), choice
-    agent.max_iterations = options.get("max_iterations", agent.max_iterations)
-    agent.max_cost = options.get("max_cost", agent.max_cost)
-
-
-def _model(choice: Any) -> Model:
-    if isinstance(choice, str):
-        return get_model(choice)
-    if not isinstance(choice, dict):
-        raise TabloopError('A model is a name, as "provider:name", or {model, api_key, base_url, protocol}.')
-    if "script" in choice:
-        from tabloop.worker.scripts import PreparedModel
-
-        return PreparedModel(choice["script"])
-    return get_model(
-        choice.get("model"),
-        **{name: choice.get(name) for name in ("base_url", "api_key", "protocol", "price")},
-    )

@@ -7,7 +7,6 @@ from typing import Any
 from tabloop.errors import Denied, TabloopError
 from tabloop.hosts import current_host
 from tabloop.models.providers import PROVIDERS, get_model, list_models
-from tabloop.worker.dispatch import operation
 
 _TRAINING = "Google may train on what a free key sends. For private code, use a key with billing switched on."
 _ADVICE = {
@@ -26,7 +25,6 @@ _KEY_PREFIXES = {
 _GITHUB_PREFIXES = ("ghp_", "gho_", "ghu_", "ghs_", "github_pat_")
 
 
-@operation
 def providers() -> list[dict[str, Any]]:
     """The default comes first."""
     return [
@@ -35,7 +33,6 @@ def providers() -> list[dict[str, Any]]:
     ]
 
 
-@operation
 def provider_for(api_key: str, provider: str, base_url: str) -> str:
     """The provider whose key this is, so that one pasted key is enough and goes to no other company."""
     key, chosen = api_key.strip(), PROVIDERS[provider]
@@ -53,7 +50,6 @@ def provider_for(api_key: str, provider: str, base_url: str) -> str:
     return provider
 
 
-@operation
 async def check_model(
     provider: str, name: str, base_url: str, api_key: str, protocol: str, price: str
 ) -> dict[str, Any]:
@@ -98,7 +94,6 @@ def _saved_key(provider: str, base_url: str) -> str:
     return saved.get("api_key", "") if same_provider and saved_url.rstrip("/") == base_url.rstrip("/") else ""
 
 
-@operation
 def begin_sign_in(return_page: str) -> dict[str, str]:
     from tabloop.models.openrouter import start_sign_in
 
@@ -107,7 +102,6 @@ def begin_sign_in(return_page: str) -> dict[str, str]:
     return {**asdict(start_sign_in(f"{return_page}?state={state}")), "state": state}
 
 
-@operation
 async def end_sign_in(code: str | None, verifier: str) -> str:
     from tabloop.models.openrouter import finish_sign_in
 

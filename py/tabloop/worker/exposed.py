@@ -1,0 +1,53 @@
+"""The table of all that the page may call. Anything else is refused."""
+
+OPERATIONS: dict[str, tuple[str, ...]] = {
+    "editor": ("encode",),
+    "explorer": ("refresh", "rows", "read", "begin", "save"),
+    "files": ("call", "release"),
+    "issues": ("listed", "linked", "status", "current_plan", "save_plan", "discard", "work"),
+    "mcp": ("trust_by_server", "check", "with_trust"),
+    "python": ("run",),
+    "repositories": ("token_help", "names", "branches", "check"),
+    "runs": ("call", "configure", "stop", "past", "delete", "spare_model"),
+    "setup": ("providers", "provider_for", "check_model", "begin_sign_in", "end_sign_in"),
+}
+"""Functions by module of this package. The page names one as "MODULE.FUNCTION"."""
+
+FILE_METHODS = (
+    "initialize",
+    "refresh",
+    "read_file",
+    "read_many",
+    "list_directory",
+    "exists",
+    "paths",
+    "entries",
+    "search_code",
+    "write_file",
+    "delete_file",
+    "move",
+    "revert",
+    "transaction",
+)
+"""What "files.call" may call on a file system."""
+
+RUNNING_METHODS = ("run", "send", "events")
+"""The methods that make a run go on, and so need its model and tools."""
+
+AGENT_METHODS = (*RUNNING_METHODS, "export", "refresh")
+"""What "runs.call" may call on any agent."""
+
+REVIEW_METHODS = (
+    "changes",
+    "patch",
+    "commit",
+    "commit_message",
+    "commit_target",
+    "open_pull_request",
+    "revert",
+    "discard",
+    "editing",
+    "conflicts",
+    "resolve",
+)
+"""What it may also call on an `AgentLoopGitHub`."""
