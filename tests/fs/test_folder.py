@@ -224,7 +224,7 @@ async def test_a_commit_that_a_kill_cut_short_is_finished_from_its_intent(root, 
     crash = subprocess.run([sys.executable, "-c", CRASH, root, str(steps_done)], capture_output=True)
     assert crash.returncode == 9, crash.stderr
     fs = opened(root)
-    assert await fs.paths() == [["a"], [], ["a/b"]][steps_done]
+    assert await fs.paths() == [["a"], ["a", "c"], ["c"]][steps_done]
     commit = await fs._stage().recover(json.loads(crash.stdout))
     assert on_disk(root) == {"a/b": "1", "c": "2"}
 

@@ -52,12 +52,16 @@ class Repository:
 
 @dataclass(frozen=True)
 class Edit:
+    """What one commit does to one path."""
+
     path: str
     data: bytes | None
     """None deletes."""
     mode: str
     replaces: Entry | None
     """What the parent commit has at this path."""
+    moved_from: str | None = None
+    """Where the file was before a move, so that a folder can keep its permissions and owner."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,9 @@ class BranchMoved(TabloopError):
 class Forge(ABC):
     location: dict[str, str]
     """The config that opens this repository again, without its key."""
+
+    root: str | None = None
+    """The absolute path of a folder on this machine. None for every other place."""
 
     cacheable = True
     """False where reading is already local, so that a cache would only be a second copy."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -20,9 +21,9 @@ from tabloop.forges.base import (
     Repository,
     Tree,
     blob_sha,
+    parents,
 )
-from tabloop.forges.folder_reading import MAX_HASHED_BYTES, TEMPORARY, Folder
-from tabloop.forges.folder_writing import in_the_way, write_edits
+from tabloop.forges.disk import MAX_HASHED_BYTES, TEMPORARY, Disk, Permissions
 from tabloop.forges.journal import Journal, Record
 from tabloop.hosts.store import Store
 
@@ -30,26 +31,29 @@ UNDOABLE_COMMITS = 50
 
 
 class FolderForge(Forge):
+    """A folder as a `Forge`. Its commits are kept in a journal, to undo them and to finish a killed one."""
+
     cacheable = False
     keeps_history = False
 
     def __init__(self, path: str | Path, store: Store) -> None:
         root = Path(path).expanduser().resolve()
+        self.root = str(root)
         self.location = {"forge": "folder", "path": str(root)}
-        self._folder, self._store = Folder(root), store
+        self._disk, self._store = Disk(root), store
         self._prefix = f"folder/{_digest(root)}/"
         self._journal = Journal(store, self._prefix)
         self._tree: Tree = {}
 
     async def describe(self) -> Repository:
-        root = self._folder.root
+        root = self._disk.root
         if not root.is_dir():
             raise NotFound(f"{root} is not a folder. Check the path, or create it first.")
         return Repository(root.name, "disk", can_push=True, private=True)
 
     async def head(self, branch: str) -> str:
         """A hash of what the folder holds now."""
-        self._tree = await asyncio.to_thread(self._folder.scan)
+        self._tree = await asyncio.to_thread(self._disk.scan)
         return _digest(self._tree)
 
     async def tree(self, commit: str) -> Tree:
@@ -63,13 +67,13 @@ class FolderForge(Forge):
             yield {entry.sha: await self._blob(path, entry)}
 
     def check_write(self, path: str) -> None:
-        if path.startswith(TEMPORARY):
+        if any(name.startswith(TEMPORARY) for name in path.split("/")):
             raise Denied(f"Names that start with {TEMPORARY} are tabloop's own. Choose another.")
         if path in self._tree and self._tree[path].mode == SUBMODULE:
             raise Denied(f"{path} is a repository of its own. Change it with git.")
-        unlisted = {other for other in in_the_way(self._folder, path) if other not in self._tree}
-        # One that is merely new is listed by now, and will show as a conflict.
-        if unlisted and (hidden := unlisted - self._folder.scan().keys()):
+        unlisted = {other for other in self._disk.in_the_way(path) if other not in self._tree}
+        # A file that is only newer than the last scan is not hidden. It will show as a conflict.
+        if unlisted and (hidden := self._disk.hidden(unlisted)):
             raise Denied(
                 f"{min(hidden)} exists but is hidden, like all that git ignores, so {path} cannot be "
                 "written. Choose another path, or change it by hand."
@@ -80,36 +84,51 @@ class FolderForge(Forge):
     ) -> Commit:
         for edit in edits:
             self.check_write(edit.path)
-        record = Record.of(Commit("", message, branch, self._folder.root.name, parent), edits)
+        record = Record.of(Commit("", message, branch, self._disk.root.name, parent), edits)
         undo = [await self._blob(e.path, e.replaces) for e in edits if e.replaces]
         blobs = [data for data in [*undo, *(edit.data for edit in edits)] if isinstance(data, bytes)]
         await on_intent({"sha": record.commit.sha})
+        before = self._disk.permissions(edit.path for edit in edits)
+        after = _inherited(before, edits)
         # With all of it in the store, `find_commit` can finish what a crash cuts short.
-        await self._store.write(self._journal.writes(record, blobs) | {self._unfinished(record): b"1"})
-        await self._write(record, edits)
-        return record.commit
+        unfinished = {self._unfinished(record): json.dumps([before, after]).encode()}
+        await self._store.write(self._journal.writes(record, blobs) | unfinished)
+        await self._write(record, edits, after)
+        return await self._mark_finished(record)
 
     async def find_commit(self, intent: Intent) -> Commit | None:
+        """A commit that was killed midway is finished here, or else taken back."""
         if not (record := await self._journal.record(intent["sha"])):
             return None
-        if await self._store.get([self._unfinished(record)]) != [None]:
-            remaining = []
-            for path, (before, after) in record.difference.items():
-                if self._folder.entry(path) != after:
-                    data = await self._blob(path, after) if after else None
-                    if isinstance(data, TabloopError):
-                        raise data
-                    remaining.append(Edit(path, data, after.mode if after else "", before))
-            try:
-                await self._write(record, remaining)
-            except BranchMoved:
-                return None  # someone has edited since, so the changes must be merged and committed anew
-        return record.commit
+        [unfinished] = await self._store.get([self._unfinished(record)])
+        if unfinished is None:
+            return record.commit
+        # Storage format 1 kept no permissions.
+        now = self._disk.permissions(record.difference)
+        old_permissions, new_permissions = (now, now) if unfinished == b"1" else json.loads(unfinished)
+        to_finish: Difference = {}
+        to_take_back: Difference = {}
+        is_disputed = False
+        for path, (before, after) in record.difference.items():
+            if (entry := self._disk.entry(path)) == after:
+                to_take_back[path] = after, before
+            elif entry == before:
+                to_finish[path] = before, after
+            elif not (after and self._disk.was_written(path, record.commit.sha)):
+                is_disputed = True
+        with suppress(BranchMoved):
+            if not is_disputed:
+                await self._write(record, await self._edits(to_finish), new_permissions)
+                return await self._mark_finished(record)
+            # Someone edited a file that was still to be changed. The caller merges and commits anew.
+            await self._write(record, await self._edits(to_take_back), old_permissions)
+        await self._forget(record)
+        return None
 
     async def log(self, commit: str, path: str, limit: int) -> list[Commit]:
         """From git in a checkout, and otherwise what tabloop itself wrote."""
         options = ["-z", f"-{limit}", "--no-show-signature", "--format=%H%n%an%n%aI%n%B", "--", path or "."]
-        if output := await asyncio.to_thread(self._folder.git, "--literal-pathspecs", "log", *options):
+        if output := await asyncio.to_thread(self._disk.git, "--literal-pathspecs", "log", *options):
             fields = (each.split("\n", 3) for each in output.decode(errors="replace").split("\0") if each)
             return [Commit(sha, text.strip(), author=author, date=date) for sha, author, date, text in fields]
         return [record.commit for record in await self._journal.records() if record.touches(path)][:limit]
@@ -118,9 +137,9 @@ class FolderForge(Forge):
         return await self._journal.find(sha)
 
     async def _blob(self, path: str, entry: Entry) -> bytes | TabloopError:
-        """Whatever the path has come to lead to, only content with the listed hash is ever returned."""
+        """The content with the hash of `entry`, from the disk or else from the journal."""
         try:
-            if entry.size <= MAX_HASHED_BYTES and blob_sha(data := self._folder.read(path)) == entry.sha:
+            if entry.size <= MAX_HASHED_BYTES and blob_sha(data := self._disk.read(path)) == entry.sha:
                 return data
         except OSError as error:
             return Denied(f"Cannot read {path}: {error.strerror}. Check its permissions.")
@@ -129,21 +148,54 @@ class FolderForge(Forge):
                 return kept
         return BranchMoved(f"{path} keeps changing on disk. Try again when it is quiet.")
 
-    async def _write(self, record: Record, edits: Sequence[Edit]) -> None:
+    async def _edits(self, difference: Difference) -> list[Edit]:
+        edits = []
+        for path, (before, after) in difference.items():
+            data = await self._blob(path, after) if after else None
+            if isinstance(data, TabloopError):
+                raise data
+            edits.append(Edit(path, data, after.mode if after else "", before))
+        return edits
+
+    async def _write(self, record: Record, edits: Sequence[Edit], permissions: Permissions) -> None:
         try:
-            async with self._store.lock(str(self._folder.root)):
-                write_edits(self._folder, edits)  # with no await inside, a stop cannot cut it in two
+            async with self._store.lock(str(self._disk.root)):
+                # It never awaits, so a stop cannot cut it in two.
+                self._disk.write(edits, permissions, record.commit.sha)
         except TabloopError as error:
-            await self._store.write(dict.fromkeys([self._journal.key(record), self._unfinished(record)]))
+            await self._forget(record)
             if isinstance(error, Busy):
                 raise BranchMoved(str(error)) from None
             raise
+
+    async def _mark_finished(self, record: Record) -> Commit:
         with suppress(StorageError):  # the files are written, and `find_commit` would see that
             await self._store.write({self._unfinished(record): None})
             await self._journal.prune(UNDOABLE_COMMITS)
+        return record.commit
+
+    async def _forget(self, record: Record) -> None:
+        await self._store.write(dict.fromkeys([self._journal.key(record), self._unfinished(record)]))
 
     def _unfinished(self, record: Record) -> str:
         return f"{self._prefix}unfinished/{record.commit.sha}"
+
+
+def _inherited(before: Permissions, edits: Sequence[Edit]) -> Permissions:
+    """`before`, with the permissions of each moved file and its folders given to their new paths."""
+    # A new file with the content of a deleted one counts as moved too, as when a move is undone.
+    deleted = {edit.replaces: edit.path for edit in edits if edit.data is None}
+    after = dict(before)
+    for edit in edits:
+        source = edit.moved_from
+        if not (source or edit.replaces) and edit.data and deleted:
+            source = deleted.get(Entry.of(edit.mode, edit.data))
+        if source and source in before:
+            after[edit.path] = before[source]
+            for new, old in zip(parents(edit.path), parents(source), strict=False):
+                if old in before:
+                    after[new] = before[old]
+    return after
 
 
 def _digest(value: object) -> str:
