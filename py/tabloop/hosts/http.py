@@ -10,7 +10,7 @@ from urllib.parse import urljoin
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
-from tabloop.hosts.secrets import register_secret
+from tabloop.hosts.secrets import refuse_if_forgotten, register_secret
 from tabloop.hosts.transport import STALL_SECONDS, Request, Response, Transport, WholeResponse, origin_of
 
 __all__ = ["Http", "Response", "WholeResponse", "origin_of", "retry_after"]
@@ -100,6 +100,7 @@ class Http:
         if origin_of(request.url) != self.origin or not self._key:
             return request
         name, value = self._key
+        refuse_if_forgotten(value.rpartition(" ")[2], self.origin)  # without "Bearer "
         return replace(request, headers={**request.headers, name: value}, key_header=name)
 
 

@@ -1,6 +1,8 @@
-"""Keys that this process holds, so that they can be kept out of whatever is stored, shown or prompted."""
+"""Keys that this process holds: kept out of all text, and unused once forgotten."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+
+from tabloop.errors import Denied, Service
 
 HIDDEN = "[hidden key]"
 """What stands in a text in place of a key."""
@@ -11,6 +13,7 @@ _SHORTEST_KEY = 12
 _keys: list[str] = []
 """Longest first, since one key can hold another."""
 _origins: dict[str, set[str]] = {}
+_forgotten: dict[str, Service | None] = {}
 
 
 def register_secret(key: str, origin: str | None = None) -> None:
@@ -33,6 +36,21 @@ def destinations(variables: Mapping[str, str]) -> dict[str, list[str]]:
     return {
         name: sorted(_origins[key]) for name, value in variables.items() if (key := value.strip()) in _origins
     }
+
+
+def forget_secrets(keys: Iterable[str], service: Service | None) -> None:
+    """Refuse every later request with one of `keys`, whichever client still has a copy. They stay hidden."""
+    _forgotten.update(dict.fromkeys(keys, service))
+
+
+def restore_secret(key: str) -> None:
+    """Let a forgotten key be used, because the user has entered it again."""
+    _forgotten.pop(key, None)
+
+
+def refuse_if_forgotten(key: str, origin: str) -> None:
+    if key in _forgotten:
+        raise Denied(f"The key for {origin} was forgotten. Enter one in the settings.", _forgotten[key])
 
 
 def redact(text: str) -> str:

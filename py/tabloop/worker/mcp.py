@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from tabloop.errors import TabloopError
+from tabloop.hosts.secrets import restore_secret
 from tabloop.tools.mcp import check_servers, parse_config
 
 
@@ -15,6 +16,9 @@ def trust_by_server(text: str) -> dict[str, bool]:
 async def check(text: str) -> list[dict[str, Any]]:
     if not (trusted := trust_by_server(text)):
         raise TabloopError("There is no server to test. Add one first.")
+    for server in parse_config(text):
+        for key in server.keys.values():
+            restore_secret(key)
     return [{**found, "trusted": trusted[found["name"]]} for found in await check_servers(text)]
 
 

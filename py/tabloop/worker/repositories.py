@@ -15,6 +15,7 @@ from tabloop.forges.address import (
 )
 from tabloop.hosts.http import origin_of
 from tabloop.hosts.retry import on_retry
+from tabloop.hosts.secrets import restore_secret
 
 Form = Mapping[str, str]
 
@@ -111,6 +112,7 @@ def _server(form: Form) -> dict[str, str]:
         server = {"api_url": GITHUB_API if form["site"] == "github" else _enterprise_api(url)}
     server["api_url"] = api_url_of(server)
     origin_of(server["api_url"])  # Refuses a malformed address.
+    restore_secret(form["auth"])
     auth = form["auth"] or with_saved_token(server).get("auth")
     return server | ({"auth": auth} if auth else {})
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from tabloop.errors import Denied, TabloopError
 from tabloop.hosts import current_host
+from tabloop.hosts.secrets import restore_secret
 from tabloop.models.providers import PROVIDERS, get_model, list_models
 
 _TRAINING = "Google may train on what a free key sends. For private code, use a key with billing switched on."
@@ -58,6 +59,7 @@ async def check_model(
     if provider == "openai-chat" and not base_url:  # or else another company's key would go to OpenAI
         raise TabloopError("Give the server's base URL, with the version, as in http://localhost:1234/v1.")
     base_url = base_url or chosen.base_url
+    restore_secret(api_key.strip())
     api_key = api_key.strip() or _saved_key(provider, base_url)
     if chosen.key_page and base_url == chosen.base_url and not api_key:
         raise Denied("Paste a key first.", "model")

@@ -6,18 +6,23 @@ Messages are JSON with bytes beside it, so no proxy of a Python object is ever m
 import dataclasses
 import json
 import os
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from enum import Enum
 from typing import Any
 
 from js import tabloopHost
 from pyodide.ffi import to_js
 
-from tabloop.hosts.secrets import register_secret
+from tabloop.errors import Service
+from tabloop.hosts.secrets import forget_secrets, register_secret, restore_secret
 
 _MARKER = f"bytes {os.urandom(8).hex()}"
 
+_KEY_FIELDS: dict[str, Service] = {"auth": "forge", "api_key": "model"}
+
 _settings: dict[str, Any] = {}
+_keys_held: dict[tuple[str, Service | None], set[str]] = {}
+"""By setting, every key that it has held. Work that began earlier may still use one that was replaced."""
 
 
 def send(message: Mapping[str, Any]) -> None:
@@ -49,11 +54,24 @@ def unpack(text: str, marker: str, buffers: Any) -> Any:
 
 
 def update_settings(values: Mapping[str, Any]) -> None:
+    """Take the page's settings. The keys of a setting that was removed are forgotten."""
     _settings.clear()
     _settings.update(values)
-    for key in _settings:
-        for field in ("auth", "api_key"):
-            register_secret(setting(key).get(field, ""))
+    for name, service in list(_keys_held):
+        if not setting(name):
+            forget_secrets(_keys_held.pop((name, service)), service)
+    for name in _settings:
+        for field, service in _KEY_FIELDS.items():
+            if key := setting(name).get(field):
+                hold_keys(name, [key], service)
+
+
+def hold_keys(name: str, keys: Iterable[str], service: Service | None = None) -> None:
+    """Note that the setting `name` holds `keys`, so that they are hidden, and forgotten along with it."""
+    for key in keys:
+        register_secret(key)
+        restore_secret(key)
+        _keys_held.setdefault((name, service), set()).add(key)
 
 
 def setting(key: str) -> dict[str, str]:

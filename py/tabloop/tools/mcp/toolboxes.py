@@ -34,10 +34,13 @@ def saved_toolboxes(repository: str | None = None, hub: "Hub | None" = None) -> 
     """From the user's settings for `owner/name`. Never from a repository: a config can start programs."""
     name = (repository or "").lower()  # as forges ignore case
     if IN_BROWSER:
-        from tabloop.hosts.browser.page import setting
+        from tabloop.hosts.browser.page import hold_keys, setting
 
         texts = {level.lower(): text for level, text in setting("tabloop-mcp").items()}
-        return toolboxes_from(texts.get(name) or texts.get("default"), hub)
+        text = texts.get(name) or texts.get("default")
+        for server in parse_config(text) if text else ():
+            hold_keys("tabloop-mcp", server.keys.values())
+        return toolboxes_from(text, hub)
     return _from_config_folder(name) or toolboxes_from(None, hub)
 
 
