@@ -1,6 +1,6 @@
 import { call } from "../runtime/bridge.js";
 import { readSetting, settings, writeSetting } from "../runtime/settings.js";
-import { exactInput, form, Picker } from "../setup/fields.js";
+import { exactInput, form, keyInput, keyOwner, Picker, RememberChoice } from "../setup/fields.js";
 import { Outcome } from "../setup/outcome.js";
 import { canSignIn, signIn } from "../setup/sign-in.js";
 import { Component } from "../ui/component.js";
@@ -20,7 +20,9 @@ export class ModelForm extends Component {
   /** @type {Provider[]} */
   #providers = [];
   #provider = h("select", { disabled: true, onchange: () => this.#choose(this.#provider.value) });
-  #key = exactInput({ type: "password", placeholder: "Paste a key", oninput: () => this.#onKey() });
+  #keyOwner = keyOwner();
+  #remember = new RememberChoice(SETTING);
+  #key = keyInput("api-key", { placeholder: "Paste a key", oninput: () => this.#onKey() });
   #keyLabel = h("span", {}, "API key");
   #model = new Picker("Model", "Test the connection to list the models.");
   #baseUrl = exactInput({ type: "url", oninput: () => this.#describe() });
@@ -86,12 +88,12 @@ export class ModelForm extends Component {
       fill(this.#more, h("summary", { class: "small" }, "Other providers and models"), more);
     } else fill(this.#more, h("summary", {}, "Server and protocol"), h("div", { class: "stack" }, server));
     const parts = compact
-      ? [h("div", { class: "row beside" }, key, save), this.#advice, this.#more]
-      : [provider, key, this.#advice, this.#model.element, this.#more];
+      ? [h("div", { class: "row beside" }, key, save), this.#remember.element, this.#advice, this.#more]
+      : [provider, key, this.#remember.element, this.#advice, this.#model.element, this.#more];
     const buttons = !compact && h("div", { class: "row wrap" }, save, test, this.#signIn);
     fill(
       this.root,
-      form(() => this.#save(), this.#outcome, parts, buttons),
+      form(() => this.#save(), this.#outcome, this.#keyOwner, parts, buttons),
     );
   }
 
@@ -110,7 +112,10 @@ export class ModelForm extends Component {
     if (this.#providers.length === 0 || JSON.stringify(saved) === this.#shownSettings) return;
     const first = this.#shownSettings === "";
     this.#shownSettings = JSON.stringify(saved);
-    if (!first) this.#key.value = "";
+    if (!first) {
+      this.#key.value = "";
+      this.#remember.reset();
+    }
     if (saved) {
       const [provider, ...name] = String(saved.model).split(":");
       this.#provider.value = provider;
@@ -147,6 +152,8 @@ export class ModelForm extends Component {
     const saved = readSetting(SETTING);
     const keyIsSaved =
       saved?.api_key && saved.model?.split(":")[0] === id && (saved.base_url ?? "") === this.#baseUrl.value;
+    this.#keyOwner.value = `${label} API key`;
+    this.#remember.update(this.#key.value !== "");
     this.#keyLabel.textContent = key_page ? `${label} API key` : "API key (if the server wants one)";
     this.#key.placeholder = keyIsSaved ? "Saved. Leave blank to keep it" : "Paste a key";
     this.#model.input.placeholder = default_model || "The server's first";
@@ -157,6 +164,7 @@ export class ModelForm extends Component {
   }
 
   #onKey() {
+    this.#remember.update(this.#key.value !== "");
     // A key that fits nobody is explained on saving, not while it is half typed.
     this.#recogniseKey().catch(() => {});
   }
@@ -221,8 +229,9 @@ export class ModelForm extends Component {
    * @param {Check["problem"]} problem
    */
   #keep(chosen, problem) {
-    writeSetting(SETTING, chosen);
+    writeSetting(SETTING, chosen, this.#remember.chosen);
     this.#key.value = "";
+    this.#remember.reset();
     this.emit("model-saved", { model: chosen.model, warned: Boolean(problem) });
     if (problem) return note("warning", `Saved, but the test failed. ${problem.message}`);
     return note("success", `Saved. The agent will use ${chosen.model}.`);

@@ -1,6 +1,12 @@
 import { call } from "../runtime/bridge.js";
-import { loadGitHubFSConfig, saveGitHubFSConfig, settings } from "../runtime/settings.js";
-import { exactInput, form, Picker } from "../setup/fields.js";
+import {
+  loadGitHubFSConfig,
+  REPOSITORY,
+  saveGitHubFSConfig,
+  settings,
+  writeSetting,
+} from "../runtime/settings.js";
+import { exactInput, form, keyInput, keyOwner, Picker, RememberChoice } from "../setup/fields.js";
 import { Outcome } from "../setup/outcome.js";
 import { Component } from "../ui/component.js";
 import { button, field, note } from "../ui/controls.js";
@@ -26,7 +32,9 @@ export class RepositoryForm extends Component {
     oninput: () => this.#describe(),
   });
   #serverField = field("Server address", this.#server);
-  #token = exactInput({ type: "password" });
+  #tokenOwner = keyOwner();
+  #remember = new RememberChoice(REPOSITORY);
+  #token = keyInput("token", { oninput: () => this.#remember.update(this.#token.value !== "") });
   #tokenHint = h("p", { class: "hint" });
   #steps = h("ol", { class: "small" });
   #repository = new Picker("Repository");
@@ -56,7 +64,9 @@ export class RepositoryForm extends Component {
     fill(
       this.#remote,
       this.#serverField,
+      this.#tokenOwner,
       field("Token", this.#token),
+      this.#remember.element,
       this.#tokenHint,
       h("details", {}, h("summary", { class: "small" }, "Make a token by hand"), this.#steps),
       h("div", { class: "pair" }, this.#repository.element, this.#branch.element),
@@ -91,6 +101,7 @@ export class RepositoryForm extends Component {
     else if (this.#site.value !== "workspace") this.#outcome.show(null);
     this.#server.value = saved.api_url ?? "";
     this.#token.value = "";
+    this.#remember.reset();
     this.#repository.input.value = [saved.owner, saved.repo].filter(Boolean).join("/");
     this.#repository.offer([]);
     this.#branch.input.value = saved.branch ?? "";
@@ -116,6 +127,7 @@ export class RepositoryForm extends Component {
     const saved = loadGitHubFSConfig();
     const sameServer =
       saved && siteOf(saved) === form.site && (form.site === "github" || saved.api_url === form.server);
+    this.#tokenOwner.value = `${form.site === "github" ? "GitHub" : form.server} token`;
     this.#token.placeholder = sameServer && saved.auth ? "Saved. Leave blank to keep it" : "Paste a token";
     this.#remote.hidden = this.#test.hidden = form.site === "workspace";
     this.#local.hidden = form.site !== "workspace";
@@ -148,7 +160,8 @@ export class RepositoryForm extends Component {
   async #connect({ save = false } = {}) {
     const { config, repository } = await call("repositories.check", { form: this.#typed() });
     if (save) {
-      saveGitHubFSConfig(config);
+      writeSetting(REPOSITORY, config, this.#remember.chosen);
+      this.#remember.reset();
       this.emit("repository-saved", { name: repository.name, warned: !repository.can_push });
     }
     const connected = `${save ? "Saved. " : ""}Connected to ${repository.name}, branch ${config.branch}.`;

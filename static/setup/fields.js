@@ -1,3 +1,4 @@
+import { isRemembered, originIsShared } from "../runtime/settings.js";
 import { field } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 
@@ -10,6 +11,51 @@ import { fill, h } from "../ui/dom.js";
 export function exactInput(properties = {}) {
   const exact = { autocomplete: "off", autocapitalize: "off", autocorrect: false, spellcheck: false };
   return h("input", { ...exact, ...properties });
+}
+
+/**
+ * A key's field, which a password manager can fill and offer to save.
+ * @param {string} name
+ * @param {Record<string, unknown>} [properties]
+ */
+export function keyInput(name, properties = {}) {
+  return exactInput({ type: "password", name, autocomplete: "current-password", ...properties });
+}
+
+/** The unseen user name under which a password manager files a key. It tells one key from another. */
+export function keyOwner() {
+  return h("input", { type: "text", name: "username", autocomplete: "username", hidden: true });
+}
+
+/** The choice to have a setting's keys outlast the tab. It shows only where other sites share the origin. */
+export class RememberChoice {
+  /** Undefined until the user ticks or unticks the box. @type {boolean | undefined} */
+  chosen;
+  #setting;
+  #box = h("input", { type: "checkbox", onchange: () => this.#choose() });
+
+  /** @param {string} setting */
+  constructor(setting) {
+    this.#setting = setting;
+    const risk = `Your other pages on ${location.hostname} can then read it. If not, only this tab keeps it.`;
+    const words = h("span", {}, "Remember the key in this browser. ", h("span", { class: "hint" }, risk));
+    this.element = h("label", { class: "row remember", hidden: !originIsShared }, this.#box, words);
+  }
+
+  #choose() {
+    this.chosen = this.#box.checked;
+  }
+
+  /** Show what saving will do. @param {boolean} keyIsNew */
+  update(keyIsNew) {
+    this.#box.checked = this.chosen ?? (!keyIsNew && isRemembered(this.#setting));
+  }
+
+  /** Drop the user's choice, which was for one key, and show how the saved key is kept. */
+  reset() {
+    this.chosen = undefined;
+    this.update(false);
+  }
 }
 
 /** A field that takes any text, and offers a list to pick from. */

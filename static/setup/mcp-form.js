@@ -3,7 +3,7 @@ import { loadGitHubFSConfig, readSetting, settings, writeSetting } from "../runt
 import { Component } from "../ui/component.js";
 import { button, field, note } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
-import { form } from "./fields.js";
+import { form, RememberChoice } from "./fields.js";
 import { Outcome } from "./outcome.js";
 
 /** @typedef {{name: string, trusted: boolean, tools: {name: string, description: string}[], error: string | null}} Server */
@@ -26,8 +26,12 @@ export class McpForm extends Component {
     placeholder: EXAMPLE,
     spellcheck: false,
     autocapitalize: "off",
-    oninput: () => this.#drafts.set(this.#level.value, this.#text.value),
+    oninput: () => {
+      this.#drafts.set(this.#level.value, this.#text.value);
+      this.#remember.update(true);
+    },
   });
+  #remember = new RememberChoice(SETTING);
   /** What was typed but not saved, by level. @type {Map<string, string>} */
   #drafts = new Map();
   #outcome = new Outcome();
@@ -43,6 +47,7 @@ export class McpForm extends Component {
       ),
       field("For", this.#level, "A repository's own list replaces the default one."),
       field("Servers", this.#text, "The usual mcpServers JSON, with type http. Keys go in headers."),
+      this.#remember.element,
       h("div", { class: "row wrap" }, h("button", { class: "primary" }, "Save servers"), test),
     ];
     fill(
@@ -55,6 +60,7 @@ export class McpForm extends Component {
     this.listen(settings, "change", ({ detail }) => {
       if (detail.key === null) {
         this.#drafts.clear();
+        this.#remember.reset();
         this.#outcome.show(null);
       }
       this.#listLevels();
@@ -76,13 +82,19 @@ export class McpForm extends Component {
 
   #showLevel() {
     this.#text.value = this.#drafts.get(this.#level.value) ?? readSetting(SETTING)?.[this.#level.value] ?? "";
+    this.#remember.update(this.#drafts.has(this.#level.value));
   }
 
   async #save() {
     const [level, text] = [this.#level.value, this.#text.value];
     const servers = await call("mcp.trust_by_server", { text });
     this.#drafts.delete(level);
-    writeSetting(SETTING, { ...readSetting(SETTING), [level]: text.trim() ? text : undefined });
+    writeSetting(
+      SETTING,
+      { ...readSetting(SETTING), [level]: text.trim() ? text : undefined },
+      this.#remember.chosen,
+    );
+    this.#remember.reset();
     return note("success", `Saved: ${Object.keys(servers).join(", ") || "no servers"}.`);
   }
 

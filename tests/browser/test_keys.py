@@ -1,0 +1,78 @@
+"""Where the page keeps keys, and that a forgotten key is not used again."""
+
+from playwright.sync_api import expect
+
+from tests.browser.screen import open_app
+from tests.standins.model import KEY, Hold, action, answer
+
+SHARED = "https://someone.github.io/tabloop/"
+
+
+def test_forgetting_the_keys_ends_an_issues_step_and_neither_is_used_again(app, github, model_server):
+    repo = github.create_repo({"a.txt": "one\n"})
+    repo.add_issue("Look at it")
+    model_server.script(hold := Hold(action("fs_list")), answer("A plan."))
+    screen = open_app(app, model_server, repo.config())
+    page, row = screen.page, screen.page.get_by_role("group", name="Issue 1", exact=True)
+    page.get_by_role("tab", name="Issues").click()
+    screen.press("Plan", row)
+    while not hold.reached.is_set():
+        page.wait_for_timeout(50)
+    page.evaluate("import('./static/runtime/settings.js').then((settings) => settings.forgetSettings())")
+    page.evaluate("import('./static/runtime/bridge.js').then(({call}) => call('setup.providers'))")
+    before = len(github.requests)
+    hold.release.set()
+    while "issues/" in page.evaluate("navigator.locks.query().then(JSON.stringify)"):  # until the step ends
+        page.wait_for_timeout(50)
+    assert (len(model_server.requests), len(github.requests)) == (1, before)
+
+    page.get_by_role("button", name="Settings").click()
+    form = page.get_by_role("dialog").locator("model-form")
+    form.get_by_label("Provider").select_option("openai-chat")
+    form.get_by_label("Base URL").fill(model_server.settings()["base_url"])
+    form.get_by_label("API key").fill(KEY)
+    form.get_by_label("Price").fill("3, 15")
+    form.get_by_role("button", name="Save model").click()
+    expect(form).to_contain_text("Saved. The agent will use")
+    assert '"price":"3,15"' in page.evaluate("localStorage['tabloop-model']")
+
+
+def test_on_a_shared_origin_a_new_key_is_the_tabs_alone_unless_it_is_to_be_remembered(new_profile, app_url):
+    def serve(route):
+        if route.request.url.endswith("/v1/models"):
+            return route.fulfill(json={"data": [{"id": "small"}]})
+        if not route.request.url.startswith(SHARED):
+            return route.abort()
+        return route.fulfill(response=route.fetch(url=route.request.url.replace(SHARED, app_url)))
+
+    profile = new_profile()
+    profile.context.route("**/*", serve)
+    page = profile.tab()
+    page.goto(SHARED)
+    page.get_by_role("button", name="Settings").click()
+    form = page.get_by_role("dialog").locator("model-form")
+    key, remember = form.get_by_label("API key"), form.get_by_label("Remember")
+    expect(key).to_have_attribute("autocomplete", "current-password")
+    form.get_by_label("Provider").select_option("openai-chat")
+    form.get_by_label("Base URL").fill(f"{SHARED}v1")
+
+    def save():
+        """Whether other pages can read the key, and whether this tab has it."""
+        form.get_by_role("button", name="Save model").click()
+        expect(form).to_contain_text("Saved. The agent will use")
+        ours = page.evaluate(
+            "import('./static/runtime/settings.js').then((s) => s.readSetting('tabloop-model'))"
+        )
+        return KEY in page.evaluate("JSON.stringify(localStorage)"), KEY in ours["api_key"]
+
+    key.fill(KEY)
+    assert save() == (False, True)
+    remember.check()
+    assert save() == (True, True)
+    form.get_by_label("Price").fill("1,2")
+    assert save() == (True, True)
+    key.fill(f"{KEY}-new")
+    expect(remember).not_to_be_checked()
+    assert save() == (False, True)
+    page.get_by_role("button", name="Forget all keys").click()
+    assert KEY not in page.evaluate("JSON.stringify(sessionStorage)")
