@@ -86,7 +86,8 @@ export class ModelForm extends Component {
       const buttons = h("div", { class: "row wrap" }, test, this.#signIn);
       const more = h("div", { class: "stack" }, choices, server, buttons);
       fill(this.#more, h("summary", { class: "small" }, "Other providers and models"), more);
-    } else fill(this.#more, h("summary", {}, "Server and protocol"), h("div", { class: "stack" }, server));
+    } else
+      fill(this.#more, h("summary", {}, "Server, protocol and price"), h("div", { class: "stack" }, server));
     const parts = compact
       ? [h("div", { class: "row beside" }, key, save), this.#remember.element, this.#advice, this.#more]
       : [provider, key, this.#remember.element, this.#advice, this.#model.element, this.#more];

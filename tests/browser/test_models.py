@@ -38,7 +38,7 @@ def run(app):
 def test_every_format_passes_its_providers_preflight(run, model_server):
     for provider in ("gemini", "anthropic", "openai", "openai-chat"):
         model_server.script("Reading." + action("fs_read", path="é"))
-        assert json.loads(run("ask", model_server.settings(provider))) == ["Reading.", [{"path": "é"}], None]
+        assert json.loads(run("ask", model_server.settings(provider))) == ["Reading.", [{"path": "é"}], 0]
 
 
 def test_a_bad_key_is_told_from_a_blocked_request(run, model_server):
@@ -61,7 +61,7 @@ def test_the_tab_prices_a_reply_as_cpython_does(run, model_server):
 
 def test_googles_package_is_loaded_on_use_and_speaks_tags(run, model_server):
     model_server.script("Reading." + action("fs_read", path="é"))
-    assert json.loads(run("ask", model_server.settings("gemini-sdk"))) == ["Reading.", [{"path": "é"}], None]
+    assert json.loads(run("ask", model_server.settings("gemini-sdk"))) == ["Reading.", [{"path": "é"}], 0]
     (request,) = model_server.requests
     assert "enum-encoding" in request.path
     assert request.headers["x-goog-api-key"] == KEY
