@@ -12,7 +12,7 @@ from tabloop.errors import Denied, NotFound, TabloopError, Transient
 from tabloop.hosts import current_host, retry
 from tabloop.hosts.http import Response
 from tabloop.hosts.retry import ATTEMPTS, on_retry
-from tabloop.models import draft, remote
+from tabloop.models import remote, streaming
 from tabloop.models.base import Reply, UserMessage
 from tabloop.models.providers import list_models
 from tabloop.tools.base import Tool
@@ -210,7 +210,7 @@ async def test_cancelling_ends_the_request_in_flight(model_server, provider):
 
 @every_format
 async def test_an_endless_reply_is_refused(model_server, provider, monkeypatch):
-    monkeypatch.setattr(draft, "MAX_REPLY_CHARS", 100)
+    monkeypatch.setattr(streaming, "MAX_REPLY_CHARS", 100)
     model_server.script(LONG_ANSWER)
     with pytest.raises(TabloopError, match="over 100 characters"):
         await Talk(model_server.model(provider)).step()
@@ -218,7 +218,7 @@ async def test_an_endless_reply_is_refused(model_server, provider, monkeypatch):
 
 @both_protocols
 async def test_a_flood_of_calls_is_refused(model_server, protocol):
-    model_server.script(action("fs_read") * (draft.MAX_CALLS + 1))
+    model_server.script(action("fs_read") * (streaming.MAX_CALLS + 1))
     with pytest.raises(TabloopError, match="calls in one reply"):
         await Talk(model_server.model(protocol=protocol)).step()
 
