@@ -23,7 +23,7 @@ import { RunHandle, randomId } from "./run-handle.js";
 
 /**
  * @typedef {object} Options
- * @property {string | Record<string, string>} [model] A name, or `{model, api_key, base_url, protocol}`.
+ * @property {string | Record<string, string>} [model] A name, or `{model, api_key, base_url, protocol, price}`.
  * @property {GitHubFileSystem | RepositoryConfig} [fs]
  * @property {GitHubFileSystem | RepositoryConfig} [memory]
  * @property {(tool: Omit<Tool, 'execute'>) => unknown} [offer] Gives false to keep a tool from the model.

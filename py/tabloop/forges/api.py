@@ -84,7 +84,7 @@ class Api:
                 yield item
             count += len(items)
             if items and (link := _NEXT_PAGE.search(reply.headers.get("link", ""))):
-                # Only its query: a link may name any host, and behind a proxy it often names the wrong one.
+                # Take only the link's query. It may name any host, and behind a proxy often the wrong one.
                 query |= dict(parse_qsl(urlsplit(link[1]).query))
             elif items and count < int(reply.headers.get("x-total-count", 0)):
                 query["page"] = next_page
@@ -101,7 +101,7 @@ class Api:
     def repository_from(self, data: Json) -> Repository:
         if not isinstance(data, dict) or not data.keys() & {"full_name", "default_branch"}:
             raise TabloopError(f"{self.http.base_url} does not answer like {self.service}. Check api_url.")
-        # An app's token, such as the one in GitHub Actions, is told that it may not even pull. Let it try.
+        # `pull: false` counts as leave to push: an app's token, as in GitHub Actions, is shown no rights.
         rights = data.get("permissions") or {}
         return Repository(
             name=data.get("full_name") or self.name,
@@ -115,7 +115,7 @@ class Api:
 
     async def history(self, start: str, path: str = "") -> AsyncIterator[Commit]:
         """Commits from a branch or commit back, newest first."""
-        # Left alone, Gitea works out a diff for every commit.
+        # Ask Gitea to skip the diff that it would otherwise work out for every commit.
         brief = {} if self.kind == "github" else dict.fromkeys(("stat", "files", "verification"), "false")
         try:
             async for item in self.pages(f"{self.repo}/commits", sha=start, path=path, **brief):

@@ -16,11 +16,13 @@ CONCURRENT_REQUESTS = 12
 BATCH_BYTES = 3_000_000
 # GitHub's GraphQL cuts text off near 500 KB.
 LARGEST_BATCHED_FILE = 480_000
-# Past this many files that the server keeps failing on, the server is the problem.
+# Give up after this many files that keep failing: the fault is then the server's.
 MOST_SERVER_FAILURES = 10
 
 
 class Wanted(NamedTuple):
+    """A file whose content is to be fetched."""
+
     path: str
     sha: str
     size: int
@@ -32,6 +34,8 @@ Found = dict[str, bytes | TabloopError]
 
 @dataclass
 class BlobReader:
+    """Fetches many files in batches, and singly those that a batch fails on."""
+
     read_one: Callable[[Wanted], Awaitable[bytes]]
     read_many: Callable[[Batch], Awaitable[Mapping[str, bytes]]]
     """One try, by SHA. Whatever it leaves out or gets wrong is read alone."""

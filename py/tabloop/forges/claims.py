@@ -18,6 +18,8 @@ _STATEMENT = re.compile(rf"Claimed by ({_HOLDER}) until (\d{{4}}-\d\d-\d\dT[\d:]
 
 
 class Claim(NamedTuple):
+    """Who is working on an issue, and until when."""
+
     holder: str
     expires: datetime
 
@@ -60,6 +62,8 @@ class Claims(ABC):
 
 
 class Tip(NamedTuple):
+    """The newest commit of a branch."""
+
     sha: str
     message: str
 

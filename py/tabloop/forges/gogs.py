@@ -17,6 +17,8 @@ NO_PULL_REQUESTS = "Gogs has no API for pull requests. Open it from the compare 
 
 
 class GogsHub(Hub):
+    """Issues on Gogs, whose API has no pull requests."""
+
     def __init__(self, api: Api) -> None:
         super().__init__(api)
         self.claims = CommentClaims(self)

@@ -18,6 +18,8 @@ _MARKER = re.compile(rf"(?<!> )<!-- tabloop:({_MARKER_NAME}) -->\s*\Z")
 
 
 class Issues(ABC):
+    """The requests for issues and comments that GitHub, Gitea and Gogs share."""
+
     def __init__(self, api: Api) -> None:
         self.api = api
         self._user: User | None = None

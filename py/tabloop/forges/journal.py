@@ -13,6 +13,8 @@ from tabloop.hosts.store import Store
 
 
 class Record(NamedTuple):
+    """A commit, with each changed path's entry before and after."""
+
     commit: Commit
     difference: Difference
 
@@ -32,6 +34,8 @@ class Record(NamedTuple):
 
 
 class Journal:
+    """A history of commits in the store, for places that keep none of their own."""
+
     def __init__(self, store: Store, prefix: str) -> None:
         self._store = store
         self._commits, self._blobs = f"{prefix}commit/", f"{prefix}blob/"

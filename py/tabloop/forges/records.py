@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class User:
+    """An account on a forge."""
+
     login: str
     name: str = ""
     email: str = ""
@@ -13,12 +15,16 @@ class User:
 
 @dataclass(frozen=True)
 class Branch:
+    """A branch, and the commit that it is at."""
+
     name: str
     sha: str
 
 
 @dataclass(frozen=True)
 class Issue:
+    """An issue. Forges also list a pull request as one."""
+
     number: int
     title: str
     body: str
@@ -34,6 +40,8 @@ class Issue:
 
 @dataclass(frozen=True)
 class Comment:
+    """A comment on an issue or a pull request."""
+
     id: int
     author: str
     body: str
@@ -46,6 +54,8 @@ class Comment:
 
 @dataclass(frozen=True)
 class PullRequest:
+    """A request to merge the branch `head` into `base`."""
+
     number: int | None
     """None if it could not be opened. Then `url` is the compare page, filled in, and `note` says why."""
     url: str
@@ -60,6 +70,8 @@ class PullRequest:
 
 @dataclass(frozen=True)
 class LineComment:
+    """A review's comment on one line of a file."""
+
     path: str
     line: int | None
     body: str
@@ -68,6 +80,8 @@ class LineComment:
 
 @dataclass(frozen=True)
 class Review:
+    """A review of a pull request."""
+
     id: int
     author: str
     verdict: Literal["approved", "changes_requested", "commented"]
@@ -78,6 +92,8 @@ class Review:
 
 @dataclass(frozen=True)
 class Check:
+    """One CI job or commit status."""
+
     name: str
     state: Literal["pending", "passed", "failed"]
     summary: str = ""

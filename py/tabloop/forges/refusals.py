@@ -43,6 +43,8 @@ class BareNotFound(NotFound):
 
 
 class RateLimited(Transient):
+    """The forge takes no more requests for now. This one had no effect."""
+
     kind = "rate_limited"
 
 
@@ -57,6 +59,8 @@ class Rejected(TabloopError):
 
 @dataclass(frozen=True)
 class Refusals:
+    """Explains error replies, for one repository on one service."""
+
     service: str
     repository: str
     has_token: bool

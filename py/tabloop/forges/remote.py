@@ -27,11 +27,13 @@ from tabloop.forges.issues import login_of
 from tabloop.forges.refusals import BadToken, Rejected
 from tabloop.hosts.retry import retrying
 
-# A commit further back is not found. Committing again then merges to no change, so it is not doubled.
+# How far back to look for a commit whose reply was lost. Repeating an older one merges to no change.
 COMMITS_SEARCHED = 100
 
 
 class RemoteForge(Forge):
+    """What the forges behind a REST API share: history, forks, and commits that land once."""
+
     first_commit_files: int | None = 1
     """How many files the first commit of an empty repository can hold. None is any number."""
 

@@ -29,6 +29,8 @@ _NAME, _BRANCH = "Browser workspace", "main"
 
 
 class WorkspaceForge(Forge):
+    """The browser workspace: files and history that exist only in the store."""
+
     cacheable = False
 
     def __init__(self, store: Store, files: Mapping[str, str | bytes] | None = None) -> None:

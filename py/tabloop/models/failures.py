@@ -153,5 +153,5 @@ def _message_in(said: str) -> str:
             value = inner
         else:
             break
-    # Decoding may have put together a key that the server had escaped.
+    # Hide keys again: decoding the JSON may have revealed one that the server had escaped.
     return " ".join(redact(str(value)).split())[:300].rstrip(".") or "no reason given"

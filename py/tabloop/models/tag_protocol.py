@@ -124,7 +124,7 @@ def tag_prompt(prompt: Prompt) -> Prompt:
     example = _EXAMPLES if {tool.name for tool in prompt.tools} >= _EXAMPLE_TOOLS else _OUTLINE
     if example is _EXAMPLES and turns and isinstance(first := turns[0], UserMessage):
         turns[0] = UserMessage(f"Goal: {first.text}")
-    # The example comes last: from before a list of files, a small model guesses from that list instead.
+    # The example comes last. If a list of files follows it, a small model guesses from the list instead.
     return Prompt("\n\n".join([tools, _FORMAT, prompt.system, example]).strip(), turns)
 
 
@@ -146,7 +146,7 @@ def with_claim_checked(reply: Reply, prompt: Prompt) -> Reply:
 
 
 def _observation(result: ToolResult) -> str:
-    # Left to itself, a small model gives the error as its answer. Only file tools are always safe to retry.
+    # Urge a retry, or a small model gives the error as its answer. Only file tools are always safe to retry.
     retry = result.is_error and result.name.startswith("fs_")
     advice = "\nCorrect the params and try again." if retry else ""
     return f"<observation>{result.content}</observation>{advice}"

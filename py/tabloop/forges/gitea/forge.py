@@ -16,11 +16,13 @@ from tabloop.forges.remote import RemoteForge, tree_from
 
 
 class GiteaForge(RemoteForge):
+    """Files and commits on Gitea or Forgejo."""
+
     batch_size = 30  # Gitea silently leaves out the rest.
     first_commit_files = None
 
     async def head(self, branch: str) -> str | None:
-        # Unlike /branches, this asks git and not a table that follows it. It matches by prefix.
+        # Read the ref from git, since /branches reads a table that lags. This matches by prefix.
         refs = await self.api.find(f"{self.api.repo}/git/refs/heads/{quote_branch(branch)}") or []
         for ref in refs if isinstance(refs, list) else [refs]:
             if ref["ref"] == f"refs/heads/{branch}":

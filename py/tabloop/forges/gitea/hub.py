@@ -23,6 +23,8 @@ _JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
 
 
 class GiteaHub(Hub):
+    """Issues, pull requests and checks on Gitea or Forgejo."""
+
     def __init__(self, api: Api) -> None:
         super().__init__(api)
         self.claims = GiteaClaims(api)
@@ -97,7 +99,7 @@ class GiteaClaims(BranchClaims):
         self.api = api
 
     async def _tip(self, branch: str) -> Tip | None:
-        # Not /branches, which is a table that follows git.
+        # Read the ref from git, since /branches reads a table that lags.
         data = await self.api.find(f"{self.api.repo}/git/commits/{branch}")
         return Tip(data["sha"], data["commit"]["message"].strip()) if data else None
 

@@ -28,6 +28,8 @@ _SIGNED_COMMIT = """mutation($input: CreateCommitOnBranchInput!) {
 
 
 class GitHubForge(RemoteForge):
+    """Files and commits on GitHub or GitHub Enterprise."""
+
     def __init__(self, api: Api) -> None:
         super().__init__(api)
         self.batch_size = BLOBS_PER_QUERY if api.http.has_key else 1  # GraphQL needs a token

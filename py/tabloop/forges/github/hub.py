@@ -23,6 +23,8 @@ _READY = (
 
 
 class GitHubHub(Hub):
+    """Issues, pull requests and checks on GitHub or GitHub Enterprise."""
+
     def __init__(self, api: Api) -> None:
         super().__init__(api)
         self.claims = GitHubClaims(api)

@@ -9,9 +9,9 @@ from tabloop.forges.base import BranchMoved
 from tabloop.forges.refusals import Rejected
 from tabloop.hosts.retry import retrying
 
-# After this long, whatever the server says is believed.
+# For this long after our write, an older head from the server is taken for lag.
 LAG_SECONDS = 120.0
-# The last two are what the loser of a very close race is told.
+# Words in a refusal that mean the branch moved. The last two come from near-simultaneous writes.
 _LOST_RACE = ("fast forward", "cannot be updated", "but expected")
 
 
@@ -27,6 +27,8 @@ class Recent:
 
 
 class Refs:
+    """Reads and moves branch heads, allowing for answers that lag behind our own writes."""
+
     def __init__(self, api: Api) -> None:
         self.api = api
         self._recent: dict[str, Recent] = {}

@@ -94,7 +94,7 @@ class Session:
         except Unreachable:
             if not unanswered:
                 raise
-            await self._shake_hands()  # Or it was a program that died of the probe, and this starts it anew.
+            await self._shake_hands()  # Try once more: this restarts a program that the probe crashed.
 
     async def close(self) -> None:
         self._stop_answering()
@@ -108,7 +108,7 @@ class Session:
             tools += page["tools"] if isinstance(page.get("tools"), list) else []
             if len(tools) > MAX_TOOLS:
                 raise TabloopError(f"It lists over {MAX_TOOLS:,} tools. Have it offer fewer.")
-            # An empty cursor is a cursor, but some servers send one with every last page.
+            # Stop at a cursor that was seen before. An empty one is valid, but some servers end with it.
             if page.get("nextCursor") in cursors:
                 break
             cursors.append(page["nextCursor"])
