@@ -62,6 +62,16 @@ def test_where_lines_repeat_nearly_every_outcome_is_still_that_of_git(tmp_path):
     assert different < ROUNDS / 20
 
 
+def test_edits_far_apart_in_a_repetitive_file_merge_as_in_git(tmp_path):
+    for period in (1, 3, 50):
+        base = [b"%d\n" % (n % period) for n in range(2100)]
+        ours, theirs = list(base), list(base)
+        ours[1] = ours[-2] = b"ours\n"
+        theirs[1000] = b"theirs\n"
+        sides = [b"".join(lines) for lines in (base, ours, theirs)]
+        assert merge_lines(*sides) == git_merge(tmp_path, *sides) is not None
+
+
 def test_hunks_rebuild_the_new_lines_however_repetitive_or_long():
     rng = random.Random(3)
     pairs = [[rng.choices([b"a", b"b", b"c", b"d"], k=rng.randint(0, 12)) for _ in "ab"] for _ in range(2000)]

@@ -1,14 +1,10 @@
 """Comparing and merging lines. Everything stays bytes, so no encoding or line end is touched."""
 
 import io
-from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Iterator
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
-MAX_COMPARISONS = 4_000_000
-"""difflib takes quadratic time. A stretch that would need more than this counts as replaced whole."""
+from tabloop.alignment import differences
 
 
 class Hunk(NamedTuple):
@@ -70,46 +66,6 @@ def _apply(base: list[bytes], start: int, end: int, changes: list[Hunk]) -> byte
 
 
 def hunks(old: list[bytes], new: list[bytes]) -> Iterator[Hunk]:
-    old_start = new_start = 0
-    for old_end, new_end in [*_anchors(old, new), (len(old), len(new))]:
-        if old_start < old_end or new_start < new_end:
-            yield from _compare(old[old_start:old_end], new[new_start:new_end], old_start)
-        old_start, new_start = old_end + 1, new_end + 1
-
-
-def _compare(old: list[bytes], new: list[bytes], offset: int) -> Iterator[Hunk]:
-    head = _shared_start(old, new)
-    tail = _shared_start(old[head:][::-1], new[head:][::-1])
-    old, new, offset = old[head : len(old) - tail], new[head : len(new) - tail], offset + head
-    if len(old) * len(new) > MAX_COMPARISONS:
-        yield Hunk(offset, offset + len(old), new)
-    elif old or new:
-        for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
-            if tag != "equal":
-                yield Hunk(offset + start, offset + end, new[new_start:new_end])
-
-
-def _shared_start(old: list[bytes], new: list[bytes]) -> int:
-    differences = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(differences, min(len(old), len(new)))
-
-
-def _anchors(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:
-    """Patience diff: the longest run of lines that each side has once, in the same order.
-
-    They cut a file into stretches short enough for difflib.
-    """
-    in_old, in_new = Counter(old), Counter(new)
-    new_index = {line: index for index, line in enumerate(new)}
-    pairs = [(index, new_index[line]) for index, line in enumerate(old) if in_old[line] == 1 == in_new[line]]
-    piles: list[int] = []
-    pile_of = []
-    for _, index in pairs:
-        pile = bisect_left(piles, index)
-        piles[pile : pile + 1] = [index]
-        pile_of.append(pile)
-    run: list[tuple[int, int]] = []
-    for pair, pile in zip(reversed(pairs), reversed(pile_of), strict=True):
-        if pile == len(piles) - 1 - len(run):
-            run.append(pair)
-    return run[::-1]
+    """The changes that turn `old` into `new`, in order."""
+    for start, end, new_start, new_end in differences(old, new):
+        yield Hunk(start, end, new[new_start:new_end])
