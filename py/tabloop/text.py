@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections import Counter
-from difflib import SequenceMatcher
+from contextlib import suppress
 
 from tabloop.errors import TabloopError
 
@@ -16,9 +16,17 @@ _WINDOWS_1252 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) fo
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
 
 
-def decode(data: bytes) -> str:
-    """The text, without its byte order mark. It never raises: what is damaged becomes U+FFFD."""
+def decode(data: bytes, charset: str | None = None) -> str:
+    """The text, without its byte order mark. It never raises: what is damaged becomes U+FFFD.
+
+    `charset` is the encoding that a server states. A mark outranks it, and an unknown one is passed over.
+    """
     mark, encoding = _marked(data)
+    if charset and not mark:
+        with suppress(LookupError, ValueError):
+            # Browsers read these two as Windows-1252, and pages count on it.
+            is_western = codecs.lookup(charset).name in ("ascii", "iso8859-1")
+            return well_formed(data.decode("cp1252" if is_western else charset, "replace"))
     try:
         return data[len(mark) :].decode(encoding)
     except UnicodeDecodeError:
@@ -38,7 +46,7 @@ def encode_like(original: bytes, text: str, path: str, *, keep_line_ends: bool =
     if text == old:
         return original
     if keep_line_ends:
-        text = _with_line_ends(old, text)
+        text = with_line_ends(old, text)
     is_intact = mark + old.encode(encoding) == original
     try:
         if is_intact:
@@ -58,6 +66,25 @@ def encode_like(original: bytes, text: str, path: str, *, keep_line_ends: bool =
         ) from None
 
 
+def with_line_ends(old: str, new: str) -> str:
+    """`new`, where each line ends as it did in `old`, and an added line as most do."""
+    if "\r" not in old:
+        return new.replace("\r\n", "\n") if "\n" in old else new
+    old_lines, new_lines = _LINE.findall(old), _LINE.findall(new)
+    counts = Counter(end for _, end in old_lines if end)
+    # A carriage return alone may be data, so it is the usual ending only where there is no other.
+    usual = max(counts, key=lambda end: (end != "\r", counts[end]))
+    ends = [usual] * len(new_lines)
+    if len(counts) > 1:
+        from tabloop.alignment import origins
+
+        found = origins([line for line, _ in old_lines], [line for line, _ in new_lines])
+        ends = [usual if index is None else old_lines[index][1] or usual for index in found]
+    return "".join(
+        line + (end if "\n" in given else given) for (line, given), end in zip(new_lines, ends, strict=True)
+    )
+
+
 def is_binary(data: bytes) -> bool:
     """Whether a NUL character comes early. That is git's test, except that git calls UTF-16 binary."""
     start = data[:8000]
@@ -73,24 +100,6 @@ def well_formed(text: str) -> str:
 
 def _marked(data: bytes) -> tuple[bytes, str]:
     return next(((mark, name) for mark, name in _MARKS.items() if data.startswith(mark)), (b"", "utf-8"))
-
-
-def _with_line_ends(old: str, new: str) -> str:
-    old_lines, new_lines = _LINE.findall(old), _LINE.findall(new)
-    counts = Counter(end for _, end in old_lines if end)
-    if not counts:
-        return new
-    [(usual, _)] = counts.most_common(1)
-    ends = [usual] * len(new_lines)
-    if len(counts) > 1:
-        matcher = SequenceMatcher(None, [line for line, _ in old_lines], [line for line, _ in new_lines])
-        for _, old_start, old_stop, start, stop in matcher.get_opcodes():
-            for index, (_, end) in zip(range(start, stop), old_lines[old_start:old_stop], strict=False):
-                ends[index] = end or usual
-    # A carriage return alone is kept as given: it may be data.
-    return "".join(
-        line + (end if "\n" in given else given) for (line, given), end in zip(new_lines, ends, strict=True)
-    )
 
 
 def _with_damaged_lines(body: bytes, text: str, encoding: str, path: str) -> bytes:

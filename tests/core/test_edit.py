@@ -37,7 +37,7 @@ EDITS = {
     ),
     "too much indentation": (b"a = 1\nb\n", "    a = 1\n", "    a = 2\n    c = 3\n", b"a = 2\nc = 3\nb\n"),
     "tabs and CRLF": (b"\ta\r\n\tb\r\nc", "    a\n    b\n", "    x\n", b"\tx\r\nc"),
-    "trailing spaces": (b"a  \nb\n", "a\nb", "a\nc", b"a\nc\n"),
+    "trailing spaces": (b"a  \nb\n", "a\nb", "a\nc", b"a  \nc\n"),
     "a missing last line end": (b"a\nb", "b\n", "c\n", b"a\nc"),
     "spaces inside a line": (b"x = f(a,  b) + 1\n", "f(a, b)", "g(a)", b"x = g(a) + 1\n"),
     "deleting a whole line": (b"a\n\tb\nc\n", "    b\n", "", b"a\nc\n"),
@@ -65,8 +65,8 @@ def test_replacing_all_matches_across_line_ends_and_keeps_each():
         (b"a", "", "x", False, "old is empty"),
         (b"a", "a", "a", False, "the same"),
         (b"", "a", "b", False, "file is empty"),
-        ("a".encode("utf-16"), "a", "b", False, "UTF-16"),
-        (b"caf\xe9 a", "a", "é", False, "not UTF-8"),
+        (b"a\0", "a", "b", False, "binary"),
+        (b"caf\xe9 b", "b", "→", False, "not UTF-8"),
     ],
 )
 def test_an_edit_that_would_be_a_guess_is_refused(before, old, new, every, cause):

@@ -1,153 +1,223 @@
 """Replacing text in a file while every other byte stays as it was."""
 
 import re
-from itertools import accumulate
+from functools import cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tabloop.errors import TabloopError
-from tabloop.fs.content import is_binary, to_bytes
+from tabloop.fs.content import to_bytes
+from tabloop.text import decode, encode_like, is_binary, with_line_ends
 
 SHOWN_LINES = 12
 
+_LINE_END = re.compile(r"\r?\n")
+_REST_OF_LINE = re.compile(r"([ \t]*)(\r?\n|\Z)")
 
-class Replacement(NamedTuple):
-    start: int
-    end: int
-    text: str
+_Span = tuple[int, int]
 
 
 class Edited(NamedTuple):
+    """A file after `replace_text`."""
+
     data: bytes
     lines: list[int]
     """Where each replacement began."""
     loose: bool
+    """Whether the match differed in whitespace."""
 
 
 def replace_text(path: str, data: bytes, old: str, new: str, every: bool) -> Edited:
     """Exact matches, taking CRLF and LF as equal; failing those, a match that differs in whitespace."""
     if is_binary(data):
-        raise TabloopError(f"{path} is binary or UTF-16, so it cannot be edited as text. Write it whole.")
+        raise TabloopError(f"{path} is binary, so it cannot be edited as text. Write it whole.")
     if not old:
         raise TabloopError("old is empty. To add text, give a line beside it as old, and both in new.")
     if old == new:
         raise TabloopError("old and new are the same. Put the changed text in new.")
     to_bytes(path, new)
-    # Bytes of other encodings pass through as lone surrogates, and come back out unchanged.
-    text = data.decode(errors="surrogateescape")
-    if not new.isascii() and re.search("[\udc80-\udcff]", text):
-        raise TabloopError(f"{path} is not UTF-8, so only ASCII can be added to it. Escape the rest.")
-    exact = _exact(text, old, new)
-    replacements = exact or _loose(text, old, new)
-    if not replacements:
+    text = decode(data)
+    exact = _exact_matches(text, old)
+    spans = exact or _loose_matches(text, old)
+    if not spans:
         raise TabloopError(f"old is not in {path}. {_nearest(text, old)}")
-    lines = _line_numbers(text, replacements)
-    if len(replacements) > 1 and not (every and exact):
-        listed = ", ".join(map(str, lines[:10])) + (", …" if lines[10:] else "")
-        rows = _shown_lines(text)
-        shown = "\n".join(rows[number - 1] for number in dict.fromkeys(lines[:10]))
+    if len(spans) > 1 and not (every and exact):
+        lines, rows = _line_numbers(text, spans[:10]), _shown_lines(text)
+        listed = ", ".join(map(str, lines)) + (", …" if spans[10:] else "")
+        shown = "\n".join(rows[number - 1] for number in dict.fromkeys(lines))
         cure = "or set all to true" if exact else "with its exact whitespace"
         raise TabloopError(
-            f"old matches {len(lines)} places in {path} (lines {listed}). Give more of the text, {cure}. "
+            f"old matches {len(spans)} places in {path} (lines {listed}). Give more of the text, {cure}. "
             f"The lines:\n{shown}"
         )
-    pieces, position = [], 0
-    for start, end, replacement in replacements:
-        pieces += [text[position:start], replacement]
-        position = end
-    edited = "".join([*pieces, text[position:]]).encode(errors="surrogateescape")
-    return Edited(to_bytes(path, edited), lines, loose=not exact)
+    if not exact:
+        edited = _replace_loosely(path, text, spans[0], old, new)
+    else:
+        is_about_line_ends = old.replace("\r\n", "\n") == new.replace("\r\n", "\n")
+        edited = _replace(text, spans, new, keep_line_ends=not is_about_line_ends)
+    encoded = encode_like(data, edited, path, keep_line_ends=False)
+    return Edited(to_bytes(path, encoded), _line_numbers(text, spans), loose=not exact)
 
 
-def _exact(text: str, old: str, new: str) -> list[Replacement]:
-    pattern = r"\r?\n".join(map(re.escape, re.split(r"\r?\n", old)))
-    return [_keeping_ends(text, *match.span(), old, new) for match in re.finditer(pattern, text)]
+def _exact_matches(text: str, old: str) -> list[_Span]:
+    pattern = _LINE_END.pattern.join(map(re.escape, _LINE_END.split(old)))
+    return [match.span() for match in re.finditer(pattern, text)]
 
 
-def _loose(text: str, old: str, new: str) -> list[Replacement]:
+def _loose_matches(text: str, old: str) -> list[_Span]:
     """Matches of old's words with any whitespace between them, but with the same line breaks."""
     if not old.strip():
         return []
     rows = [r"[ \t]+".join(map(re.escape, row.split())) for row in old.strip().split("\n")]
     pattern = r"[ \t]*+\r?\n[ \t]*+".join(rows)
-    before, after = old[: len(old) - len(old.lstrip())], old[len(old.rstrip()) :]
     # Where old was set off by whitespace, the match must be too: " x = 1\n" is not part of "max = 10".
-    pattern = (r"(?<![^\s\ufeff])" if before else "") + pattern + (r"(?!\S)" if after else "")
-    new = _without_shared_margins(new, before, after)
-    found = []
-    for match in re.finditer(pattern, text):
-        start, end = match.span()
-        line_start = text.rfind("\n", 0, start) + 1 or int(text.startswith("\ufeff"))
-        if text[line_start:start].strip():
-            found.append(_keeping_ends(text, start, end, "", new.lstrip(" \t")))
-            continue
-        given = before.rpartition("\n")[2] + old.strip()
-        fitted = _reindented(new, given, text[line_start:end])
-        if not new and "\n" in after and (line_end := re.compile(r"[ \t]*\r?\n").match(text, end)):
-            end = line_end.end()
-        found.append(_keeping_ends(text, line_start, end, "", fitted))
-    return found
+    pattern = (r"(?<!\S)" if old[0].isspace() else "") + pattern + (r"(?!\S)" if old[-1].isspace() else "")
+    return [match.span() for match in re.finditer(pattern, text)]
 
 
-def _without_shared_margins(new: str, before: str, after: str) -> str:
-    """The match leaves out the blank lines around old, so new must leave them out as well."""
-    new = re.sub(rf"\A(?:[ \t]*\r?\n){{0,{before.count(chr(10))}}}", "", new)
+def _replace(text: str, spans: list[_Span], new: str, keep_line_ends: bool = True) -> str:
+    """Put `new` at each span, with the line ends of what it replaces, or else of the line that it is in."""
+
+    @cache
+    def fitted(replaced: str, line_end: str) -> str:
+        if not keep_line_ends:
+            return new
+        return with_line_ends(replaced, new) if "\n" in replaced else _LINE_END.sub(line_end, new)
+
+    pieces, position = [], 0
+    last_feed, feed = text.rfind("\n"), -1
+    for start, end in spans:
+        if feed < end:  # Searching once for each line keeps many matches in a long one cheap.
+            feed = text.find("\n", end) if end <= last_feed else last_feed
+        line_end = "\r\n" if feed > 0 and text[feed - 1] == "\r" else "\n"
+        pieces += [text[position:start], fitted(text[start:end], line_end)]
+        position = end
+    return "".join([*pieces, text[position:]])
+
+
+def _replace_loosely(path: str, text: str, span: _Span, old: str, new: str) -> str:
+    """Lines that `old` and `new` share stay as the file has them. The others are indented as the file is."""
+    from tabloop.alignment import origins
+
+    start, end = span
+    line_start = text.rfind("\n", 0, start) + 1
+    is_mid_line = bool(text[line_start:start].strip())
+    start = start if is_mid_line else line_start
+    rest = _REST_OF_LINE.match(text, end)
+    before, after = old[: len(old) - len(old.lstrip())], old[len(old.rstrip()) :]
+    old_rows, new_rows = (_without_margins(each, before, after) for each in (old, new))
+    if new_rows == [""]:
+        is_whole_lines = "\n" in after and not is_mid_line
+        return text[:start] + text[rest.end() if rest and is_whole_lines else end :]
+
+    trailing = rest[1] if rest else ""
+    real_rows = _LINE_END.split(text[start:end] + trailing)
+    if len(old_rows) != len(real_rows):
+        raise _unclear(path, real_rows)
+    if is_mid_line:
+        old_rows[0], new_rows[0] = old_rows[0].lstrip(" \t"), new_rows[0].lstrip(" \t")
+    elif missing := _indent_left_out(old_rows, real_rows):
+        old_rows[0], new_rows[0] = missing + old_rows[0], new_rows[0] and missing + new_rows[0]
+    indents = _Indents(path, old_rows[is_mid_line:], real_rows[is_mid_line:])
+    if len(old_rows) == 1 and not before and _indent(real_rows[0]) and "".join(new_rows[1:]).strip():
+        raise _unclear(path, real_rows)  # The added lines may count from the margin, or from the first one.
+
+    # A space at the very end is not part of the match, so it makes no line differ.
+    tail = after.partition("\n")[0].removesuffix("\r")
+    old_keys, new_keys = ([*rows[:-1], rows[-1] + tail] for rows in (old_rows, new_rows))
+    rows, kept = [], set()
+    for index, (row, origin) in enumerate(zip(new_rows, origins(old_keys, new_keys), strict=True)):
+        if is_mid_line and (origin == 0) != (index == 0):
+            origin = None  # The first row is only the end of a line.
+        if origin is not None and old_keys[origin] == new_keys[index]:
+            rows.append(real_rows[origin])
+            kept.add(origin)
+        elif not row.strip() or (is_mid_line and index == 0):
+            rows.append(row)
+        elif origin is not None and old_rows[origin].strip() and _indent(old_rows[origin]) == _indent(row):
+            rows.append(_indent(real_rows[origin]) + row.lstrip(" \t"))
+        else:
+            rows.append(indents.fit(_indent(row)) + row.lstrip(" \t"))
+    return _replace(text, [(start, end + len(trailing) * (len(old_rows) - 1 in kept))], "\n".join(rows))
+
+
+def _without_margins(text: str, before: str, after: str) -> list[str]:
+    """The lines of `text`, less the blank space that lies around old: the match leaves that out."""
+    text = re.sub(rf"\A(?:[ \t]*\r?\n){{0,{before.count(chr(10))}}}", "", text)
     for _ in range(after.count("\n")):
-        new = new.rstrip(" \t").removesuffix("\n").removesuffix("\r")
-    return new.rstrip(" \t") if after else new
+        text = text.rstrip(" \t").removesuffix("\n").removesuffix("\r")
+    return _LINE_END.split(text.rstrip(" \t") if after else text)
 
 
-def _reindented(new: str, given: str, real: str) -> str:
-    """`new`, indented as the file is, going by how each line of old was indented there."""
-    pairs = [
-        (_indent(ours), _indent(theirs))
-        for ours, theirs in zip(given.split("\n"), real.split("\n"), strict=True)
-        if ours.strip()
+def _indent_left_out(old_rows: list[str], real_rows: list[str]) -> str:
+    """What the first line lacks, if old was copied from its first word on: its other lines are right."""
+    widths = [
+        (_width(old), _width(real)) for old, real in zip(old_rows, real_rows, strict=True) if old.strip()
     ]
-    known = dict(reversed(pairs))
-    tab_width = next((len(ours) // len(theirs) for ours, theirs in pairs if ours and "\t" in theirs), 0)
-    tab_width = tab_width or (4 if "\t" in real else 0)
+    (given, real), *later = widths
+    if not later or any(old != real for old, real in later):
+        return ""
+    return " " * (real - given)
 
-    def fit(line: str) -> str:
-        indent = _indent(line)
-        if not line.strip():
-            return line
-        nearest = max((each for each in known if indent.startswith(each)), key=len, default=None)
-        outer, rest = ("", indent) if nearest is None else (known[nearest], indent[len(nearest) :])
-        rest = rest.replace(" " * tab_width, "\t") if tab_width else rest.expandtabs(4)
-        return outer + rest + line[len(indent) :]
 
-    return "\n".join(map(fit, new.split("\n")))
+class _Indents:
+    """Turns the indentation that old and new use into the file's, going by the lines of old."""
+
+    def __init__(self, path: str, old_rows: list[str], real_rows: list[str]) -> None:
+        self._unclear = _unclear(path, real_rows)
+        pairs = [
+            (_width(old), _indent(real)) for old, real in zip(old_rows, real_rows, strict=True) if old.strip()
+        ]
+        self._pairs = sorted(set(pairs))
+        self._tab_width = 0
+        if any("\t" in real for _, real in pairs):
+            (low, outer), (high, inner) = ((0, ""), *self._pairs)[-2:]
+            self._tab_width = (high - low) // max(1, len(inner) - len(outer)) or 4
+        self._is_clear = all(
+            a < b and _width(outer) < _width(inner) for (a, outer), (b, inner) in pairwise(self._pairs)
+        )
+
+    def fit(self, indent: str) -> str:
+        """Refuses where the line could end up in another block than the one that was meant."""
+        if not self._pairs:
+            return indent
+        width = _width(indent)
+        outer = [pair for pair in self._pairs if pair[0] <= width]
+        inner = [real for known, real in self._pairs if known > width]
+        known, real = outer[-1] if outer else (0, "")
+        spaces = " " * (width - known)
+        fitted = real + (spaces.replace(" " * self._tab_width, "\t") if self._tab_width else spaces)
+        lowest, lowest_real = self._pairs[0]
+        is_shifted = lowest != len(lowest_real.expandtabs(self._tab_width or 4))
+        if not self._is_clear or (is_shifted and not outer) or (inner and _width(fitted) >= _width(inner[0])):
+            raise self._unclear
+        return fitted
+
+
+def _unclear(path: str, real_rows: list[str]) -> TabloopError:
+    shown = "\n".join(row[:300] for row in real_rows[:SHOWN_LINES])
+    return TabloopError(
+        f"old is in {path} only with other whitespace, so it is unclear how to indent new. "
+        f"Copy whole lines exactly, with their indentation:\n{shown}"
+    )
 
 
 def _indent(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
-def _keeping_ends(text: str, start: int, end: int, old: str, new: str) -> Replacement:
-    """`new` with the line ends of what it replaces, unless changing those is the whole point."""
-    if old.replace("\r\n", "\n") == new.replace("\r\n", "\n") != "":
-        return Replacement(start, end, new)
-    first, *rows = re.split(r"\r?\n", new)
-    if not rows:
-        return Replacement(start, end, first)
-    ends = re.findall(r"\r?\n", text[start:end])
-    if not ends:
-        near = text.find("\n", end)
-        near = text.rfind("\n") if near < 0 else near
-        ends = ["\r\n" if near > 0 and text[near - 1] == "\r" else "\n"]
-    ends += ends[-1:] * len(rows)
-    return Replacement(start, end, first + "".join(map(str.__add__, ends, rows)))
+def _width(line: str) -> int:
+    return len(_indent(line).expandtabs(4))
 
 
-def _line_numbers(text: str, replacements: list[Replacement]) -> list[int]:
-    starts = [replacement.start for replacement in replacements]
+def _line_numbers(text: str, spans: list[_Span]) -> list[int]:
+    starts = [start for start, _ in spans]
     gaps = (text.count("\n", *gap) for gap in zip([0, *starts], starts, strict=False))
     return [count + 1 for count in accumulate(gaps)]
 
 
 def _shown_lines(text: str) -> list[str]:
-    readable = text.encode(errors="surrogateescape").decode("utf-8-sig", "replace")
-    return [line[:300].removesuffix("\r") for line in readable.removesuffix("\n").split("\n")]
+    return [line[:300].removesuffix("\r") for line in text.removesuffix("\n").split("\n")]
 
 
 def _nearest(text: str, old: str) -> str:
