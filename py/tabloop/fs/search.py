@@ -1,44 +1,52 @@
 """Search on the cache, so that it works on any branch, on a new repository and on staged changes."""
 
+import asyncio
 import re
-from collections.abc import Callable, Container, Iterator
-from contextlib import contextmanager, nullcontext
+import time
+from collections.abc import AsyncIterator, Callable, Container, Iterator
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from tabloop.errors import TabloopError
 from tabloop.forges.base import SUBMODULE, SYMLINK, Tree
 from tabloop.fs.branch import Blobs, Snapshot
-from tabloop.fs.content import has_binary_name, is_binary
+from tabloop.fs.content import has_binary_name
 from tabloop.fs.view import View
 from tabloop.hosts.alarm import time_limit
+from tabloop.text import decode, is_binary
 
 MAX_SEARCHED_BYTES = 25_000_000
 MAX_MATCHES = 100_000
 MAX_LINE_CHARS = 1000
 REGEX_SECONDS = 10.0
+PAUSE_EVERY_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
 class Match:
+    """A line that a search found."""
+
     path: str
     line: int
     text: str
 
 
 class Matches(list[Match]):
+    """What a search found, by path."""
+
     def __init__(self) -> None:
         super().__init__()
         self.skipped: dict[str, str] = {}
-        """Why each file that was not searched to its end was not."""
+        """The reason, for each file that was not searched to its end."""
 
 
 Finder = Callable[[bytes], Iterator[tuple[int, str]]]
-"""Gives the number and text of each matching line."""
+"""Given UTF-8, yields the number and text of each matching line."""
 
 
 class _Index:
-    """What each search of a snapshot would otherwise work out again."""
+    """Which of a snapshot's files can be searched. It is kept for later searches."""
 
     def __init__(self, tree: Tree) -> None:
         self.searchable: Tree = {}
@@ -46,7 +54,7 @@ class _Index:
         self.paths: dict[str, list[str]] = {}
         """By SHA."""
         self.text: set[str] = set()
-        """The SHAs that have turned out to be text."""
+        """The SHAs that have turned out to be UTF-8 text, whose bytes can be searched as they are."""
         for path, entry in tree.items():
             if entry.mode == SUBMODULE:
                 self.skipped[path] = "a submodule"
@@ -70,12 +78,14 @@ async def search(view: View, query: str, extension: str | None, regex: bool) -> 
     extension = (extension or "").strip().lstrip("*.").lower()
     suffix, matches = extension and "." + extension, Matches()
 
-    def scan(index: _Index, blobs: Blobs, replaced: Container[str]) -> None:
-        with _within_time() if regex else nullcontext():
+    budget = _Budget()
+
+    async def scan(index: _Index, blobs: Blobs, replaced: Container[str]) -> None:
+        async with budget.spend() if regex else nullcontext():
             for sha, data in blobs.items():
                 if sha in index.text and isinstance(data, bytes) and needle not in data:
                     continue
-                if isinstance(text := _as_text(data), bytes):
+                if isinstance(text := _as_text(data), bytes) and text == data:
                     index.text.add(sha)
                 for path in index.paths[sha]:
                     if path not in replaced and path.lower().endswith(suffix):
@@ -84,14 +94,14 @@ async def search(view: View, query: str, extension: str | None, regex: bool) -> 
     staged = {path: each.blob for path, each in view.draft.files.items()}
     blobs = {path: blob for path, blob in staged.items() if blob}
     ours = _Index({path: blob.entry for path, blob in blobs.items()})
-    scan(ours, {entry.sha: blobs[path].data for path, entry in ours.searchable.items()}, ())
+    await scan(ours, {entry.sha: blobs[path].data for path, entry in ours.searchable.items()}, ())
 
     committed = _indexes.get(view.snapshot) or _indexes.setdefault(view.snapshot, _Index(view.snapshot.tree))
     wanted = committed.searchable
     if suffix:
         wanted = {path: entry for path, entry in wanted.items() if path.lower().endswith(suffix)}
     async for batch in view.branch.blobs(view.snapshot.commit, wanted):
-        scan(committed, batch, staged)
+        await scan(committed, batch, staged)
 
     skipped = {path: why for path, why in committed.skipped.items() if path not in staged} | ours.skipped
     matches.skipped |= {path: why for path, why in skipped.items() if path.lower().endswith(suffix)}
@@ -100,12 +110,14 @@ async def search(view: View, query: str, extension: str | None, regex: bool) -> 
 
 
 def _as_text(data: bytes | TabloopError) -> bytes | str:
-    """`data` if it can be searched, or else the reason why not."""
+    """`data` as UTF-8 if it can be searched, or else the reason why not."""
     if isinstance(data, TabloopError):
         return str(data)
     if data.startswith(b"version https://git-lfs"):
         return "kept in Git LFS"
-    return "binary" if is_binary(data) else data
+    if is_binary(data):
+        return "binary"
+    return data if data.isascii() else decode(data).encode()
 
 
 def _collect(matches: Matches, path: str, found: Iterator[tuple[int, str]] | str) -> None:
@@ -119,16 +131,31 @@ def _collect(matches: Matches, path: str, found: Iterator[tuple[int, str]] | str
         matches.append(Match(path, line, text))
 
 
-@contextmanager
-def _within_time() -> Iterator[None]:
-    try:
-        with time_limit(REGEX_SECONDS):
-            yield
-    except TimeoutError:
-        raise TabloopError(
-            f"The regular expression was stopped after {REGEX_SECONDS:g} seconds. "
-            "Simplify it: a repeat inside a repeat, as in (a+)+, can take for ever."
-        ) from None
+class _Budget:
+    """The time that one search may spend on its regular expression, over all files. Downloads are free."""
+
+    def __init__(self) -> None:
+        self._spent = self._spent_at_pause = 0.0
+
+    @asynccontextmanager
+    async def spend(self) -> AsyncIterator[None]:
+        """Time a block that never awaits. Now and then a pause follows, which lets a stop through."""
+        started = time.monotonic()
+        try:
+            with time_limit(REGEX_SECONDS - self._spent):
+                yield
+        except TimeoutError:
+            raise TabloopError(
+                f"The regular expression was stopped after {REGEX_SECONDS:g} seconds. "
+                "Simplify it: a repeat inside a repeat, as in (a+)+, can take for ever."
+            ) from None
+        except InterruptedError:
+            await asyncio.sleep(0)  # asyncio answers Ctrl-C by cancelling the task, which takes effect here.
+            raise TabloopError("The search was interrupted. Run it again.") from None
+        self._spent += time.monotonic() - started
+        if self._spent - self._spent_at_pause > PAUSE_EVERY_SECONDS:
+            self._spent_at_pause = self._spent
+            await asyncio.sleep(0)
 
 
 def _literal_finder(query: str) -> Finder:
@@ -141,7 +168,7 @@ def _literal_finder(query: str) -> Finder:
             start, end = data.rfind(b"\n", 0, hit) + 1, data.find(b"\n", hit)
             end = len(data) if end < 0 else end
             line, counted = line + data.count(b"\n", counted, start), start
-            text = data[start:end].decode("utf-8-sig", "replace")
+            text = data[start:end].decode()
             yield line, _excerpt(text, text.find(query))
             hit = data.find(needle, end + 1)
 
@@ -157,7 +184,7 @@ def _pattern_finder(query: str) -> Finder:
         ) from None
 
     def find(data: bytes) -> Iterator[tuple[int, str]]:
-        lines = data.decode("utf-8-sig", "replace").replace("\r\n", "\n").removesuffix("\n").split("\n")
+        lines = data.decode().replace("\r\n", "\n").removesuffix("\n").split("\n")
         for line, hit in enumerate(map(pattern.search, lines if data else ()), 1):
             if hit:
                 yield line, _excerpt(hit.string, hit.start())

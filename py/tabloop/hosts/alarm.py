@@ -2,18 +2,31 @@
 
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from types import FrameType
 
 from tabloop.hosts import IN_BROWSER
 
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """Raise `TimeoutError` inside the block. It takes a signal, so not on Windows or off the main thread."""
+    """Raise `TimeoutError` inside the block when time is up, and `InterruptedError` at Ctrl-C.
+
+    A block is cut short by a signal, so not on Windows or off the main thread.
+    """
+    if seconds <= 0:
+        raise TimeoutError
 
     def expire(*_: object) -> None:
         raise TimeoutError
 
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        # asyncio's handler only cancels a task, which a block that never awaits would not notice.
+        if callable(on_ctrl_c):
+            on_ctrl_c(number, frame)
+        raise InterruptedError
+
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
     try:
         # The timer that counts processor time, since programs and test runners use the other one.
         previous = signal.signal(signal.SIGVTALRM, expire)
@@ -22,12 +35,14 @@ def time_limit(seconds: float) -> Iterator[None]:
     if previous is None:
         yield
         return
-    try:
+    with ExitStack() as restore:
+        restore.callback(signal.signal, signal.SIGVTALRM, previous)
+        if callable(on_ctrl_c):
+            restore.callback(signal.signal, signal.SIGINT, on_ctrl_c)
+            signal.signal(signal.SIGINT, interrupt)
+        restore.callback(_set_alarm, 0)
         _set_alarm(seconds)
         yield
-    finally:
-        _set_alarm(0)
-        signal.signal(signal.SIGVTALRM, previous)
 
 
 def _set_alarm(seconds: float) -> None:
