@@ -136,8 +136,8 @@ async def test_settings_are_layered_and_a_repositorys_own_env_file_is_not_read(t
     assert "GITHUB_API_URL" not in current_host().environment
 
 
-def test_an_env_file_that_is_missing_or_not_utf8_is_named(tmp_path):
+def test_a_missing_env_file_is_named_and_one_in_utf16_is_read(tmp_path):
     with pytest.raises(TabloopError, match="no file"):
         load_settings(None, tmp_path / "missing.env")
-    with pytest.raises(TabloopError, match="not UTF-8"):
-        load_settings(None, write(tmp_path / "wide.env", "A=1", "utf-16"))
+    load_settings(None, write(tmp_path / "wide.env", "A=é\r\nB=2", "utf-16"))
+    assert (current_host().environment["A"], current_host().environment["B"]) == ("é", "2")

@@ -146,6 +146,22 @@ async def test_web_fetch_gives_what_a_reader_would_see(home):
     assert await web.web_fetch.execute({"url": f" {home.url} "}) == "Café\nTea & cake"
 
 
+@pytest.mark.parametrize(
+    ("kind", "body", "text"),
+    [
+        ("text/plain; charset=Shift_JIS", "日本".encode("shift_jis"), "日本"),
+        ('text/plain; charset="ISO-8859-1"', b"\x80\xe9", "€é"),
+        ("text/plain; charset=utf-16le", "aé".encode("utf-16-le"), "aé"),
+        ("text/plain; charset=latin1", "é".encode("utf-8-sig"), "é"),
+        ("text/plain; charset=base64", "é".encode(), "é"),
+        ("text/html", '<meta charset="koi8-r"><p>мир'.encode("koi8-r"), "мир"),
+    ],
+)
+async def test_web_fetch_reads_a_page_in_its_stated_charset(home, kind, body, text):
+    home.pages["/"] = (200, {"Content-Type": kind}, body)
+    assert await web.web_fetch.execute({"url": home.url}) == text
+
+
 @pytest.mark.parametrize("allowed", [True, False])
 async def test_web_fetch_asks_again_before_it_is_sent_to_another_site(home, other, allowed):
     home.pages["/"] = redirect(302, f"{other.url}/inside")

@@ -10,6 +10,7 @@ from rich.text import Text
 from tabloop.hosts.secrets import redact
 from tabloop.loop.events import Event
 from tabloop.loop.export import describe_totals
+from tabloop.text import well_formed
 
 console = Console(stderr=True, highlight=False, soft_wrap=True)
 
@@ -20,7 +21,7 @@ _MARKS = {"pending": "[ ]", "in_progress": "[>]", "done": "[x]"}
 def printable(text: str) -> str:
     """Hide held keys, and spell out control characters, which could hide what is being approved."""
     visible = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], redact(text).replace("\r\n", "\n"))
-    return visible.encode(errors="replace").decode()
+    return well_formed(visible)
 
 
 def say(text: str, style: str = "", end: str = "\n") -> None:

@@ -7,15 +7,17 @@ import argparse
 import os
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
+from io import StringIO
 from pathlib import Path
 
 from dotenv import dotenv_values
 
-from tabloop.errors import NotFound, TabloopError
+from tabloop.errors import NotFound
 from tabloop.forges.address import parse_repository
 from tabloop.hosts import current_host
 from tabloop.hosts.cpython import config_folder
 from tabloop.hosts.secrets import register_variables
+from tabloop.text import decode
 
 _variables: ContextVar[Mapping[str, str]] = ContextVar("variables", default=os.environ)
 
@@ -64,8 +66,5 @@ def _repository_file(repo: str) -> Path | None:
 
 
 def _read(file: Path) -> dict[str, str]:
-    try:
-        values = dotenv_values(file, encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise TabloopError(f"{file} is not UTF-8 text. Save it again with that encoding.") from None
+    values = dotenv_values(stream=StringIO(decode(file.read_bytes()), newline=None))
     return {name: (value or "").strip() for name, value in values.items()}

@@ -11,6 +11,7 @@ from typing import Any
 from tabloop.errors import Denied, TabloopError
 from tabloop.hosts.guest import Files
 from tabloop.hosts.sandbox import Packages
+from tabloop.text import decode
 from tabloop.tools.base import confirm
 
 _MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '([A-Za-z]\w*)'", re.ASCII)
@@ -90,7 +91,7 @@ def _declared(files: Files) -> tuple[list[str], list[str]]:
     """The project's own requirements: those it always needs, and those of its extras and its tests."""
 
     def text(path: str) -> str:
-        return files[path][1].decode("utf-8-sig", "replace") if path in files else ""
+        return decode(files[path][1]) if path in files else ""
 
     main: list[Any] = [text("requirements.txt")]
     optional: list[Any] = [text(path) for path in files if _REQUIREMENTS_FILE.fullmatch(path)]

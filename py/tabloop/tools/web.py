@@ -1,12 +1,19 @@
 """`web_fetch`: one page, as text. It sends no key and no cookie."""
 
+import re
+
 from tabloop.errors import TabloopError, Unreachable
 from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.http import Http, origin_of
+from tabloop.hosts.secrets import redact
+from tabloop.text import decode
 from tabloop.tools.base import confirm
 from tabloop.tools.decorator import tool
 
 MAX_PAGE_BYTES = 10_000_000
+
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
+_META_CHARSET = re.compile(r"<meta\s[^>]*?" + _CHARSET.pattern, re.IGNORECASE)
 
 
 @tool(read_only=True, needs_approval=True)
@@ -34,10 +41,15 @@ async def web_fetch(url: str) -> str:
     kind = page.headers.get("content-type", "")
     if not page.ok:
         raise TabloopError(f"{origin} answered {page.status}. Check the address.")
-    if b"\0" in page.body[:8000]:
+    stated = _CHARSET.search(kind)
+    if not stated and "html" in kind:
+        stated = _META_CHARSET.search(page.body[:1024].decode("latin-1"))
+    text = decode(page.body, stated[1] if stated else None)
+    if "\0" in text[:8000]:
         raise TabloopError(f"That is not text but {kind or 'binary data'}, {len(page.body):,} bytes.")
+    text = redact(text)
     if "html" not in kind:
-        return page.text
+        return text
     from tabloop.tools.html_text import readable
 
-    return readable(page.text)
+    return readable(text)
