@@ -4,7 +4,7 @@ import pytest
 
 from tabloop.errors import TabloopError
 from tabloop.hosts.http import WholeResponse
-from tabloop.hosts.untrusted_json import MAX_DEPTH, TooDeep, load_json
+from tabloop.hosts.untrusted import MAX_DEPTH, TooDeep, load_json
 
 # A string at each level can make the brackets look balanced, or hide where it ends.
 LEVELS = ["[", '["]",', r'["\\",', r'["\"]",', '["","]]",']

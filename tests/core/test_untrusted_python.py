@@ -1,12 +1,12 @@
 import pytest
 
-from tabloop.hosts import untrusted_python
-from tabloop.hosts.untrusted_python import parse_python
+from tabloop.hosts import untrusted
+from tabloop.hosts.untrusted import parse_python
 
 
 @pytest.fixture(autouse=True)
 def as_in_a_tab(monkeypatch):
-    monkeypatch.setattr(untrusted_python, "IN_BROWSER", True)
+    monkeypatch.setattr(untrusted, "IN_BROWSER", True)
 
 
 @pytest.mark.parametrize("link", [b"+ 1", b".b()", b"\nelif a: a"])

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from tabloop.errors import TabloopError
 from tabloop.hosts.secrets import redact
-from tabloop.hosts.untrusted_json import load_json
+from tabloop.hosts.untrusted import load_json
 
 MAX_BODY_BYTES = 150_000_000  # GitHub's largest blob, 100 MB, in base64
 STALL_SECONDS = 60.0

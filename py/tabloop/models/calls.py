@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any
 
-from tabloop.hosts.untrusted_json import TooDeep, load_json
+from tabloop.hosts.untrusted import TooDeep, load_json
 from tabloop.models.base import ToolCall
 
 MAX_NESTING = 100

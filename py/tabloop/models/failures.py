@@ -9,7 +9,7 @@ from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.http import origin_of, retry_after
 from tabloop.hosts.retry import LONGEST_WAIT_SECONDS
 from tabloop.hosts.secrets import redact
-from tabloop.hosts.untrusted_json import load_json
+from tabloop.hosts.untrusted import load_json
 from tabloop.models.base import ContextOverflow, Provider, QuotaExhausted
 
 TOOLS_REFUSED = re.compile(

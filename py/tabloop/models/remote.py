@@ -13,7 +13,7 @@ from tabloop.errors import Denied, MaybeBlocked, TabloopError, Unreachable
 from tabloop.hosts.http import Http, Response, WholeResponse
 from tabloop.hosts.retry import retrying
 from tabloop.hosts.sse import server_events
-from tabloop.hosts.untrusted_json import load_json
+from tabloop.hosts.untrusted import load_json
 from tabloop.models.base import (
     MAX_BLANK_REPLIES,
     ContextOverflow,

@@ -12,7 +12,7 @@ from tabloop.fs.draft import Blob, Staged, same
 from tabloop.fs.edit import replace_text
 from tabloop.fs.paths import normalise
 from tabloop.fs.view import View
-from tabloop.hosts.untrusted_python import parse_python
+from tabloop.hosts.untrusted import parse_python
 from tabloop.tools.base import Output
 
 MAX_PARSED_BYTES = 2_000_000

@@ -7,7 +7,7 @@ from copy import copy
 from json import JSONDecoder, scanner
 from typing import Any
 
-from tabloop.hosts.untrusted_json import is_too_deep
+from tabloop.hosts.untrusted import is_too_deep
 
 _raw_decode = JSONDecoder.raw_decode
 

@@ -18,7 +18,7 @@ from tabloop.errors import TabloopError
 from tabloop.hosts.browser.packages import PINS, load_packages, wheel_bytes, with_needs
 from tabloop.hosts.guest import EXECUTABLE, FILE, MAX_WRITTEN_BYTES, MAX_WRITTEN_FILES, Files
 from tabloop.hosts.sandbox import TAIL_CHARS, Execution, Outcome, Transcript
-from tabloop.hosts.untrusted_json import load_json
+from tabloop.hosts.untrusted import load_json
 
 START_SECONDS = 90.0
 _MAX_MESSAGE_CHARS = MAX_WRITTEN_BYTES * 3 // 2  # base64, and room for the paths

@@ -8,7 +8,7 @@ from tabloop.errors import Denied, TabloopError, Unreachable
 from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.http import Http, Response, WholeResponse
 from tabloop.hosts.sse import EventParser
-from tabloop.hosts.untrusted_json import load_json
+from tabloop.hosts.untrusted import load_json
 from tabloop.tools.mcp.config import Server
 from tabloop.tools.mcp.headers import routing_headers
 from tabloop.tools.mcp.session import (

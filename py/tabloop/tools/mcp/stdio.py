@@ -12,7 +12,7 @@ from typing import Any
 from tabloop.errors import TabloopError, Unreachable
 from tabloop.hosts.cpython.processes import end_tree, inherited_environment
 from tabloop.hosts.secrets import redact
-from tabloop.hosts.untrusted_json import load_json
+from tabloop.hosts.untrusted import load_json
 from tabloop.tools.mcp.config import Server
 from tabloop.tools.mcp.session import MAX_MESSAGE_BYTES, Message, Receiver, SessionEnded
 
