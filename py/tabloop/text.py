@@ -42,7 +42,8 @@ def encode_like(original: bytes, text: str, path: str, *, keep_line_ends: bool =
     """
     mark, encoding = _marked(original)
     old = decode(original)
-    text = text.removeprefix("\ufeff") if mark else text
+    if mark and not old.startswith("\ufeff"):  # The text may repeat the mark, which must not double it.
+        text = text.removeprefix("\ufeff")
     if text == old:
         return original
     if keep_line_ends:

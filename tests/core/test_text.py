@@ -25,6 +25,7 @@ def test_each_encoding_is_read_and_written_back(mark, encoding):
         (b"a\rb\r", "a\nx\nb\n", b"a\rx\rb\r"),
         (b"a\n", "a\n1\r2\n", b"a\n1\r2\n"),
         (b"", "a\r\nb\n", b"a\r\nb\n"),
+        ("\ufeff\ufeffa".encode(), "\ufeffb", "\ufeff\ufeffb".encode()),
         (b"a\n", "é\n", "é\n".encode()),
         (b"\x81\x8d\x8f\x90\x9d\na\n", "\x81\x8d\x8f\x90\x9d\nb\n", b"\x81\x8d\x8f\x90\x9d\nb\n"),
         (b"\xef\xbb\xbfa\n", "\ufeffb\n", b"\xef\xbb\xbfb\n"),
