@@ -1,9 +1,10 @@
 // Proxies of Python's AgentLoop and AgentLoopGitHub.
 
 import { TabloopError } from "../runtime/errors.js";
+import { randomId } from "../runtime/ids.js";
 import { loadGitHubFSConfig } from "../runtime/settings.js";
 import { runBlock } from "./files.js";
-import { RunHandle, randomId } from "./run-handle.js";
+import { RunHandle } from "./run-handle.js";
 
 /** @import { RepositoryConfig } from '../runtime/settings.js' */
 /** @import { Commit, GitHubFileSystem } from './files.js' */

@@ -2,6 +2,7 @@
 
 import { call, ready, restart } from "../runtime/bridge.js";
 import { TabloopError } from "../runtime/errors.js";
+import { randomId } from "../runtime/ids.js";
 import { borrow, GitHubFileSystem } from "./files.js";
 
 /** @import { CallOptions } from '../runtime/bridge.js' */
@@ -48,12 +49,6 @@ import { borrow, GitHubFileSystem } from "./files.js";
 const STUCK_MILLISECONDS = 5000;
 
 const STOPPED_ANSWER = "Error: Stopped before a final answer";
-
-export function randomId() {
-  return [...crypto.getRandomValues(new Uint8Array(5))]
-    .map((byte) => byte.toString(16).padStart(2, "0"))
-    .join("");
-}
 
 export class RunHandle {
   /** @type {State} */

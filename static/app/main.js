@@ -3,9 +3,9 @@
 import "../components/tabloop-agent.js";
 import { acceptDrops } from "../review/drop.js";
 import { placeName, runTitle } from "../run/labels.js";
-import { loadGitHubFSConfig, settings } from "../runtime/settings.js";
+import { settings } from "../runtime/settings.js";
 import * as tabloop from "../tabloop.js";
-import { button, iconButton } from "../ui/controls.js";
+import { button, guardRepeatedPresses, iconButton } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { addFilesPanel, addIssuesPanel } from "./panels.js";
@@ -28,9 +28,12 @@ function showMenu(open) {
 }
 
 function showPlace() {
-  const config = loadGitHubFSConfig();
-  const branch = config?.branch && h("span", { class: "muted truncate branch-name" }, config.branch);
-  fill(place, icon("repository"), h("span", { class: "truncate" }, placeName(config)), branch);
+  const { repo, branch } = agent.place;
+  const names = [
+    h("span", { class: "truncate" }, placeName(agent.place)),
+    repo && branch && h("span", { class: "muted truncate branch-name" }, branch),
+  ];
+  fill(place, icon("repository"), h("span", { class: "names" }, names));
 }
 
 /** A link can name a run to look at. It can never start one, or change a setting. */
@@ -47,11 +50,12 @@ function runChanged(changed) {
   if (hash !== location.hash) history.pushState(null, "", hash || location.pathname);
   const alert = session?.phase === "waiting" ? "Approval needed · " : changed > 0 ? `(${changed}) ` : "";
   document.title = `${alert}${id && `${runTitle(session?.agent.goal ?? "")} · `}tabloop`;
+  showPlace();
   pastRuns.refresh(id);
 }
 
 menu.classList.add("menu");
-place.title = "Change the repository";
+place.title = "Change the repository for new runs";
 header.prepend(menu);
 header.append(
   place,
@@ -65,6 +69,7 @@ nav.prepend(
 agent.before(pastRuns.reminder);
 addFilesPanel(agent);
 addIssuesPanel(agent);
+guardRepeatedPresses(document.body);
 acceptDrops(document.body, (dropped) => agent.addFiles(dropped));
 
 agent.addEventListener("run-changed", (event) =>

@@ -1,5 +1,6 @@
 // The tabs that the app adds beside Changes. Each loads its component when it is first shown.
 
+import { repositoryKey } from "../run/labels.js";
 import { ready } from "../runtime/bridge.js";
 import { loadGitHubFSConfig, settings } from "../runtime/settings.js";
 
@@ -14,8 +15,8 @@ export function addFilesPanel(agent) {
   let shown = "";
 
   function followRun() {
-    const place = agent.session?.activity.start?.place ?? loadGitHubFSConfig() ?? { forge: "workspace" };
-    const key = JSON.stringify([place.owner, place.repo, place.branch, loadGitHubFSConfig()]);
+    const { place } = agent;
+    const key = JSON.stringify([repositoryKey(place), place.branch, loadGitHubFSConfig()]);
     if (loaded && key !== shown) [explorer.config, shown] = [place, key];
   }
 

@@ -1,3 +1,4 @@
+import { forgetDraft } from "../run/drafts.js";
 import { PHASES, runTitle } from "../run/labels.js";
 import { call } from "../runtime/bridge.js";
 import { button, confirmAction, errorNote, iconButton } from "../ui/controls.js";
@@ -121,6 +122,7 @@ export class PastRuns {
     if (!(await confirmAction(document.body, { title: "Delete this run?", text, action: "Delete" }))) return;
     try {
       await call("runs.delete", { id });
+      forgetDraft(id);
       this.#onDeleted(id);
       await this.refresh();
     } catch (error) {

@@ -9,7 +9,8 @@ import { setUnfinishedRun, unfinishedRun } from "../run/preferences.js";
 import { hasModel, Welcome } from "../run/welcome.js";
 import { ready } from "../runtime/bridge.js";
 import { TabloopError } from "../runtime/errors.js";
-import { settings } from "../runtime/settings.js";
+import { randomId } from "../runtime/ids.js";
+import { loadGitHubFSConfig, settings } from "../runtime/settings.js";
 import { Component } from "../ui/component.js";
 import { errorNote } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
@@ -21,7 +22,7 @@ import { fill, h } from "../ui/dom.js";
 const STYLES = ["../run/layout.css", "../run/transcript.css", "../review/changes.css", "../review/diff.css"];
 
 /**
- * Fires "run-changed" when another run is shown, or when what is stored about the one shown has changed,
+ * Fires "run-changed" when another run is shown, or when the state or the place of the one shown has changed,
  * and "run-committed".
  */
 export class TabloopAgent extends Component {
@@ -33,7 +34,9 @@ export class TabloopAgent extends Component {
   #conversation;
   /** @type {Promise<Run> | undefined} */
   #opening;
-  #placeholder = h("p", { class: "empty opening" }, "Opening the run…");
+  /** @type {{id: string, isNew: boolean} | undefined} The run that is on screen, or being opened. */
+  #wanted;
+  #placeholder = h("div", { class: "column opening" }, h("p", { class: "empty" }, "Opening the run…"));
   #announced = "";
   /** @type {string | undefined} */
   #rememberedId;
@@ -41,7 +44,7 @@ export class TabloopAgent extends Component {
   #problem = h("div");
   #loading = new Loading();
   #welcome = new Welcome({
-    playDemo: () => this.#start("Run the tests and fix the bug", "demo"),
+    playDemo: () => this.#start("Run the tests and fix the bug", { script: "demo" }),
     chooseRepository: () => this.openSettings("repository"),
   });
   #composer;
@@ -89,11 +92,16 @@ export class TabloopAgent extends Component {
     return this.#run?.session;
   }
 
+  /** The repository and branch that the run on screen works on, or else those of a new run. */
+  get place() {
+    return this.session?.agent.fs?.location ?? loadGitHubFSConfig() ?? { forge: "workspace" };
+  }
+
   /** @param {string} [id] A stored run, which is shown and never started. Left out, the screen for a new one. */
   async showRun(id) {
     this.panes.select("Conversation");
     if (id && id === this.session?.agent.id) return;
-    if (id) return void (await this.#open((runs) => runs.open(id)));
+    if (id) return void (await this.#open({ id, isNew: false }, (runs) => runs.open(id)));
     this.#show(undefined);
     this.panes.rest();
     this.#composer.input.focus();
@@ -102,10 +110,12 @@ export class TabloopAgent extends Component {
   /**
    * Shows a run once it is there, unless the user has moved on. Undefined if it could not be opened.
    *
+   * @param {{id: string, isNew: boolean}} wanted
    * @param {(runs: OpenRuns) => Run | Promise<Run>} get
    */
-  async #open(get) {
+  async #open(wanted, get) {
     const opening = this.#loadRuns().then(get);
+    this.#wanted = wanted;
     this.#show(undefined, opening);
     try {
       const run = await opening;
@@ -139,6 +149,7 @@ export class TabloopAgent extends Component {
         // A timer and not a frame, because a hidden tab must still say in its title that it needs an answer.
         this.#redraw ||= setTimeout(() => this.#draw());
       },
+      stored: (id) => this.#composer.arrived(id),
       committed: () => this.emit("run-committed"),
       reveal: (run, pane) => run === this.#run && this.panes.select(pane),
     });
@@ -165,27 +176,36 @@ export class TabloopAgent extends Component {
   async #submit() {
     const { input } = this.#composer;
     if (!input.value.trim()) return input.focus();
-    await this.#opening?.catch(() => {});
-    if (!hasModel() && this.#run) return this.openSettings("model", () => this.#submit());
+    if (!hasModel() && this.#wanted) return this.openSettings("model", () => this.#submit());
     if (!hasModel() && !(await this.#welcome.saveKey())) return;
-    const text = input.value.trim();
-    if (!text) return;
-    input.value = "";
+    if (!input.value.trim()) return;
+    const sent = this.#composer.take(this.#wanted?.id ?? randomId());
     this.#conversation?.follow();
-    const taken = await (this.#run ? this.#run.session.drive(text) : this.#start(text));
-    if (!taken) input.value = [text, input.value].filter(Boolean).join("\n");
+    const stored = await (this.#wanted ? this.#send(sent.text) : this.#start(sent.text, { id: sent.run }));
+    this.#composer.settle(sent, stored);
+  }
+
+  /**
+   * Sends to the run that is wanted now, even if the user has moved on by the time that it is open.
+   *
+   * @param {string} message
+   * @returns {Promise<boolean>} Whether it was stored.
+   */
+  async #send(message) {
+    const run = this.#run ?? (await this.#opening?.catch(() => undefined));
+    return run ? run.session.drive(message) : false;
   }
 
   /**
    * @param {string} goal
-   * @param {string} [script]
+   * @param {{id?: string, script?: string}} options
    * @returns {Promise<boolean>} Whether the goal was stored.
    */
-  async #start(goal, script) {
+  async #start(goal, { id = randomId(), script }) {
     if (!script && (await this.intercept(goal))) return true;
     // Without this, a browser may erase runs and uncommitted changes when it wants the space.
     navigator.storage?.persist?.().catch(() => {});
-    const run = await this.#open((runs) => runs.create(goal, script));
+    const run = await this.#open({ id, isNew: true }, (runs) => runs.create(id, goal, script));
     if (!run) return false;
     this.#composer.input.focus({ preventScroll: true });
     if (await run.session.drive()) return true;
@@ -199,7 +219,7 @@ export class TabloopAgent extends Component {
     const files = dropped.length > 0 && (await placeFiles(this.root, dropped));
     if (!files) return;
     const goal = `Add ${files.length === 1 ? dropped[0].path : `${files.length} files`}`;
-    if (!this.#run?.review && !(await this.#start(goal, "files"))) return;
+    if (!this.#run?.review && !(await this.#start(goal, { script: "files" }))) return;
     await this.#run?.session.attempt(async () => {
       await this.#run?.review?.write(files);
       this.panes.select("Changes");
@@ -212,9 +232,11 @@ export class TabloopAgent extends Component {
    */
   #show(run, opening) {
     [this.#run, this.#opening] = [run, opening];
+    if (!run && !opening) this.#wanted = undefined;
     this.#welcome.element.hidden = Boolean(run ?? opening);
     this.#placeholder.hidden = !opening;
-    this.#conversation?.show(run?.session);
+    this.#placeholder.prepend(this.#composer.sending);
+    this.#conversation?.show(run?.session, this.#composer.sending);
     fill(this.#problem);
     fill(this.panes.changes, run?.review?.element ?? (!opening && noChanges()));
     this.#draw();
@@ -225,6 +247,7 @@ export class TabloopAgent extends Component {
     const { session, review } = this.#run ?? {};
     const changed = review?.changes.length ?? 0;
     this.#conversation?.update(changed);
+    this.#composer.open(this.#wanted?.id, !this.#wanted?.isNew || Boolean(session?.activity.start));
     this.panes.count = changed;
     this.panes.phase = session?.phase;
     if (!session) this.#composer.mode = this.#opening ? "idle" : "goal";
@@ -236,7 +259,7 @@ export class TabloopAgent extends Component {
       each?.phase,
       !each?.activity.start,
     ]);
-    const state = [phases, changed].join();
+    const state = [phases, changed, JSON.stringify(session?.agent.fs?.location)].join();
     if (this.#announced && state !== this.#announced) this.emit("run-changed", { changed });
     this.#announced = state;
   }
@@ -256,6 +279,7 @@ export class TabloopAgent extends Component {
     this.#welcome.showSettings();
     this.#composer.showSettings();
     for (const session of this.#runs?.driven ?? []) session.applySettings();
+    if (this.#run) this.#draw();
   }
 }
 

@@ -27,12 +27,7 @@ export class ChangesPanel extends EventTarget {
     iconButton("download", "Download patch", () => this.#try(() => this.#downloadPatch())),
     iconButton("trash", "Discard all changes", () => this.#discard()),
   );
-  #files = new FileList({
-    edit: (path) => this.#try(() => this.#edit(path)),
-    discard: (path) => this.#discard(path),
-  });
   #problem = h("div", { class: "panel-problem stack" });
-  #form = new CommitForm((message, branch) => this.#commit(message, branch));
   #empty = noChanges();
   /** Stale: the run moved on during a reading or the rest after it.
    * @type {"idle" | "loading" | "resting" | "stale" | "failed"}
@@ -41,6 +36,8 @@ export class ChangesPanel extends EventTarget {
   #session;
   #agent;
   #conflicts;
+  #files;
+  #form;
   #body;
 
   /**
@@ -51,6 +48,11 @@ export class ChangesPanel extends EventTarget {
     super();
     this.#session = session;
     this.#agent = agent;
+    this.#files = new FileList(agent.id, {
+      edit: (path) => this.#try(() => this.#edit(path)),
+      discard: (path) => this.#discard(path),
+    });
+    this.#form = new CommitForm(agent.id, (message, branch) => this.#commit(message, branch));
     this.#conflicts = new Conflicts(agent, (action) => this.#try(action));
     const content = [this.#empty, this.#conflicts.element, ...this.#files.elements];
     this.#body = h("div", { class: "panel-body stack", tabIndex: -1 }, content);
@@ -79,9 +81,8 @@ export class ChangesPanel extends EventTarget {
     );
   }
 
-  /** @returns {Promise<boolean>} False if something needs the user, which the panel then shows. */
-  commitUnreviewed() {
-    return this.#try(() => this.#agent.commit());
+  showConflicts() {
+    return this.#try(() => this.#conflicts.show());
   }
 
   /** However often it is called, one request is in flight, and the last one sees the latest state. */
@@ -107,9 +108,14 @@ export class ChangesPanel extends EventTarget {
   async #load() {
     const changes = await this.#agent.changes();
     if (changes.length > 0) {
-      this.#form.show(await this.#agent.commitTarget(), this.#session.activity.start?.place);
+      this.#form.show(await this.#agent.commitTarget(), this.#session.home);
     }
     this.changes = changes;
+    if (changes.length === 0) {
+      this.#form.clear();
+      this.#files.clear();
+      this.#conflicts.clear();
+    }
     if (this.#state === "loading") this.#state = "resting";
     this.#draw();
     this.dispatchEvent(new Event("change"));
@@ -123,10 +129,6 @@ export class ChangesPanel extends EventTarget {
     fill(this.#title, title, lineCounts(total("added"), total("removed")), this.#files.progress);
     this.#empty.hidden = changes.length > 0;
     this.#header.hidden = this.#form.element.hidden = changes.length === 0;
-    if (changes.length === 0) {
-      this.#form.element.reset();
-      this.#conflicts.clear();
-    }
     this.#files.show(changes);
   }
 
@@ -156,7 +158,8 @@ export class ChangesPanel extends EventTarget {
   async #commit(message, branch) {
     const agent = this.#agent;
     this.#conflicts.clear();
-    const commit = () => (branch ? agent.openPullRequest(message, branch) : agent.commit(message));
+    const commit = () =>
+      branch === undefined ? agent.commit(message) : agent.openPullRequest(message, branch);
     // When only the pull request fails, the form goes with the committed changes.
     const retry = branch ? () => this.#commit(message, branch) : undefined;
     if (await this.#try(commit, retry)) this.dispatchEvent(new Event("committed"));

@@ -1,3 +1,4 @@
+import { loadDraft, saveDraft } from "../run/drafts.js";
 import { commitsAutomatically, setCommitsAutomatically } from "../run/preferences.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
@@ -14,9 +15,22 @@ export class CommitForm {
   });
   #direct = h("input", { type: "radio", name: "to", defaultChecked: true });
   #propose = h("input", { type: "radio", name: "to" });
-  #branch = h("input", { class: "grow", required: true, spellcheck: false, ariaLabel: "New branch" });
+  #branch = h("input", {
+    class: "grow",
+    required: true,
+    pattern: "\\s*\\S+\\s*",
+    title: "A branch's name, without spaces",
+    spellcheck: false,
+    ariaLabel: "New branch",
+  });
   #automatic = h("input", { type: "checkbox" });
-  #directLabel = h("span", { class: "truncate" });
+  #automaticRow = h(
+    "label",
+    { class: "row small muted" },
+    this.#automatic,
+    "Commit automatically in this repository",
+  );
+  #directLabel = h("span", { class: "target" });
   #proposeLabel = h("span");
   #choices = h(
     "div",
@@ -31,26 +45,26 @@ export class CommitForm {
   );
   #submit = h("button", { class: "primary" });
   #busy = false;
+  #run;
   element = h(
     "form",
-    { class: "commit-form stack", onchange: () => this.#draw() },
+    { class: "commit-form stack", onchange: () => this.#draw(), oninput: () => this.#keep() },
     this.#message,
     this.#choices,
-    h(
-      "div",
-      { class: "row wrap" },
-      h(
-        "label",
-        { class: "row grow small muted" },
-        this.#automatic,
-        "Commit automatically in this repository",
-      ),
-      this.#submit,
-    ),
+    h("div", { class: "row wrap" }, h("div", { class: "grow" }, this.#automaticRow), this.#submit),
   );
 
-  /** @param {(message: string, newBranch?: string) => Promise<unknown>} commit */
-  constructor(commit) {
+  /**
+   * @param {string} run The id under which what is typed is kept.
+   * @param {(message: string, newBranch?: string) => Promise<unknown>} commit
+   */
+  constructor(run, commit) {
+    this.#run = run;
+    const { message, branch, propose = false } = loadDraft(run).commit ?? {};
+    if (message !== undefined) this.#message.value = message;
+    if (branch !== undefined) this.#branch.value = branch;
+    this.#propose.checked = propose;
+    this.#direct.checked = !propose;
     this.element.addEventListener("submit", async (event) => {
       event.preventDefault();
       if (this.#busy) return;
@@ -66,27 +80,54 @@ export class CommitForm {
    * Suggestions go in as default values, so they never replace what the user has typed.
    *
    * @param {CommitTarget} target
-   * @param {Record<string, string>} place
+   * @param {import('../runtime/settings.js').RepositoryConfig} home Where the run began.
    */
-  show({ branch, can_push, pull_requests, new_branch, message }, place) {
+  show({ repository, branch, can_push, pull_requests, automatic, new_branch, message }, home) {
     // Setting one, even to what it was, moves the caret.
     if (this.#message.defaultValue !== message) this.#message.defaultValue = message;
     this.#branch.defaultValue ||= new_branch;
     this.#choices.hidden = !pull_requests;
     this.#direct.disabled = !can_push;
     this.#propose.checked ||= !can_push;
-    this.#automatic.disabled = !can_push;
-    this.#automatic.checked = commitsAutomatically(place);
-    this.#automatic.onchange = () => setCommitsAutomatically(place, this.#automatic.checked);
-    fill(this.#directLabel, "Commit to ", h("code", {}, branch), !can_push && " (you have no write access)");
+    this.#automatic.checked = commitsAutomatically(home);
+    // Where it cannot be switched on, it can still be switched off.
+    this.#automaticRow.hidden = !automatic && !this.#automatic.checked;
+    this.#automatic.onchange = () => {
+      setCommitsAutomatically(home, this.#automatic.checked);
+      this.#automaticRow.hidden = !automatic;
+    };
+    fill(
+      this.#directLabel,
+      "Commit to ",
+      h("code", {}, branch),
+      ` in ${repository}`,
+      !can_push && " (you have no write access)",
+    );
     fill(this.#proposeLabel, can_push ? "New branch and pull request" : "Pull request from your fork");
     this.#draw();
+  }
+
+  /** Forgets what was typed: the changes that it was for are gone. */
+  clear() {
+    this.element.reset();
+    saveDraft(this.#run, { commit: undefined });
   }
 
   /** @param {boolean} locked The agent is still working. */
   set locked(locked) {
     this.#submit.disabled = locked;
     this.#submit.title = locked ? "The agent is still working. Let it finish, or stop it." : "";
+  }
+
+  #keep() {
+    const typed = (/** @type {HTMLInputElement | HTMLTextAreaElement} */ { value, defaultValue }) =>
+      value === defaultValue ? undefined : value;
+    const commit = {
+      message: typed(this.#message),
+      branch: typed(this.#branch),
+      propose: this.#propose.checked,
+    };
+    saveDraft(this.#run, { commit });
   }
 
   #draw() {

@@ -12,7 +12,7 @@ const TONES = { added: "success", modified: "", deleted: "danger" };
  *
  * @param {Change} change
  * @param {boolean} open
- * @param {{edit: () => void, discard: () => void}} [actions]
+ * @param {{edit: () => void, discard: () => void, viewed: boolean, setViewed: (viewed: boolean) => void}} [actions]
  */
 export function fileChange(change, open, actions) {
   const { path, status, binary, diff } = change;
@@ -45,10 +45,14 @@ export function fileChange(change, open, actions) {
   const viewed = h("input", {
     type: "checkbox",
     ariaLabel: `Viewed ${path}`,
-    onchange: () => show(!viewed.checked),
+    checked: actions?.viewed,
+    onchange: () => {
+      show(!viewed.checked);
+      actions?.setViewed(viewed.checked);
+    },
   });
 
-  show(open);
+  show(open && !viewed.checked);
   const header = h(
     "div",
     { class: "row file-header" },

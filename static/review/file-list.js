@@ -1,3 +1,4 @@
+import { loadDraft, saveDraft } from "../run/drafts.js";
 import { button } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { Slices } from "../ui/slices.js";
@@ -15,7 +16,7 @@ const PAGE_FILES = 100;
 export class FileList {
   /** How far the review has come. A file that changes again counts as not viewed. */
   progress = h("span", { class: "muted small truncate" });
-  #files = h("div", { class: "files stack", onchange: () => this.#count() });
+  #files = h("div", { class: "files stack" });
   #more = button("Show more files", () => this.show(this.#changes, this.#shown + PAGE_FILES));
   elements = [this.#files, this.#more];
   /** @type {Change[]} */
@@ -25,10 +26,24 @@ export class FileList {
   #slices = new Slices();
   #shown = PAGE_FILES;
   #actions;
+  #run;
+  /** By path, the checksum of the change that was viewed. */
+  #viewed;
 
-  /** @param {Actions} actions */
-  constructor(actions) {
+  /**
+   * @param {string} run The id under which the ticks are kept.
+   * @param {Actions} actions
+   */
+  constructor(run, actions) {
+    this.#run = run;
     this.#actions = actions;
+    this.#viewed = new Map(Object.entries(loadDraft(run).viewed ?? {}));
+  }
+
+  /** Forgets the ticks: the changes that they were for are gone. */
+  clear() {
+    this.#viewed.clear();
+    saveDraft(this.#run, { viewed: undefined });
   }
 
   /** @param {Change[]} changes In the order of their paths. */
@@ -52,8 +67,24 @@ export class FileList {
     }
   }
 
+  /** @param {Change} change */
+  #isViewed(change) {
+    return this.#viewed.has(change.path) && this.#viewed.get(change.path) === checksum(change);
+  }
+
+  /**
+   * @param {Change} change
+   * @param {boolean} viewed
+   */
+  #setViewed(change, viewed) {
+    if (viewed) this.#viewed.set(change.path, checksum(change));
+    else this.#viewed.delete(change.path);
+    saveDraft(this.#run, { viewed: Object.fromEntries(this.#viewed) });
+    this.#count();
+  }
+
   #count() {
-    const viewed = this.#files.querySelectorAll(".viewed :checked").length;
+    const viewed = this.#changes.filter((change) => this.#isViewed(change)).length;
     this.progress.textContent = viewed > 0 ? `${viewed} of ${this.#changes.length} viewed` : "";
   }
 
@@ -65,8 +96,21 @@ export class FileList {
   #draw(change, index, open) {
     const { edit, discard } = this.#actions;
     const { path } = change;
-    const element = fileChange(change, open, { edit: () => edit(path), discard: () => discard(path) });
+    const element = fileChange(change, open, {
+      edit: () => edit(path),
+      discard: () => discard(path),
+      viewed: this.#isViewed(change),
+      setViewed: (viewed) => this.#setViewed(change, viewed),
+    });
     this.#drawn.set(path, { change, element });
     this.#files.insertBefore(element, this.#files.children[index] ?? null);
   }
+}
+
+/** FNV-1a of what is shown of a change. @param {Change} change */
+function checksum({ status, diff }) {
+  const text = status + diff;
+  let sum = 0x811c9dc5;
+  for (let index = 0; index < text.length; index++) sum = Math.imul(sum ^ text.charCodeAt(index), 0x01000193);
+  return sum;
 }

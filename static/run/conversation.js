@@ -1,7 +1,8 @@
 import { AgentLoopGitHub } from "../api/agent.js";
+import { loadGitHubFSConfig } from "../runtime/settings.js";
 import { button, confirmAction, iconButton, openDialog } from "../ui/controls.js";
 import { download, h } from "../ui/dom.js";
-import { placeName, runTitle } from "./labels.js";
+import { placeAndBranch, repositoryKey, runTitle } from "./labels.js";
 import { StatusBar } from "./status-bar.js";
 import { Transcript } from "./transcript.js";
 
@@ -11,7 +12,8 @@ import { Transcript } from "./transcript.js";
 /** The run on screen: its title, its transcript and its status. */
 export class Conversation {
   #title = h("h2", { class: "truncate" });
-  #place = h("span", { class: "muted small truncate place" });
+  #place = h("span", { class: "muted small truncate", part: "place" });
+  #elsewhere = h("p", { class: "muted small elsewhere" });
   #scripted = h("span", { class: "badge warning" }, "Scripted demo");
   #transcript = new Transcript();
   #status;
@@ -28,9 +30,8 @@ export class Conversation {
     const header = h(
       "div",
       { class: "row panel-header" },
-      this.#title,
+      h("div", { class: "grow titles" }, this.#title, this.#place),
       this.#scripted,
-      this.#place,
       iconButton("download", "Export this run", () => this.#export()),
       startOver,
     );
@@ -39,23 +40,26 @@ export class Conversation {
       { class: "conversation", hidden: true },
       header,
       this.#transcript.element,
-      h("div", { class: "column" }, this.#status.element),
+      h("div", { class: "column" }, this.#elsewhere, this.#status.element),
     );
   }
 
-  /** @param {Session | undefined} session */
-  show(session) {
+  /**
+   * @param {Session | undefined} session
+   * @param {HTMLElement} sending The messages that it has not stored yet.
+   */
+  show(session, sending) {
     this.#unwatch();
     this.#session = session;
     this.element.hidden = !session;
     if (!session) return;
     this.#title.textContent = runTitle(session.agent.goal);
-    this.#transcript.reset(session.agent.log, {
+    this.#transcript.reset(session.agent.log, sending, {
       answer: (question, answer) => {
         session.answer(question, answer);
         this.#transcript.focus();
       },
-      undo: (commit) => this.#undo(session, commit.sha),
+      undo: (commit) => this.#undo(session, commit),
     });
     this.#unwatch = session.agent.watch((event) => this.#transcript.add(event));
     this.#wasActive = true;
@@ -65,9 +69,17 @@ export class Conversation {
   update(changed) {
     const session = this.#session;
     if (!session) return;
-    const place = session.activity.start?.place;
+    const [place, saved] = [session.agent.fs?.location, loadGitHubFSConfig()];
+    const { home } = session;
     this.#scripted.hidden = session.script !== "demo";
-    this.#place.textContent = place ? placeName(place) : "";
+    this.#place.textContent = place ? placeAndBranch(place) : "";
+    const differs =
+      saved &&
+      (repositoryKey(saved) !== repositoryKey(home) || (saved.branch ?? home.branch) !== home.branch);
+    this.#elsewhere.textContent =
+      place && differs
+        ? `This run stays in ${placeAndBranch(place)}. New runs go to ${placeAndBranch(saved)}.`
+        : "";
     this.#status.show(session, changed);
     const active = session.driving || session.phase === "elsewhere";
     if (this.#wasActive && !active) this.#transcript.halt();
@@ -101,11 +113,11 @@ export class Conversation {
 
   /**
    * @param {Session} session
-   * @param {string} sha
+   * @param {Record<string, string>} commit
    */
-  async #undo(session, sha) {
+  async #undo(session, { sha, branch, repository }) {
     const { agent } = session;
-    const text = `A new commit will revert ${sha.slice(0, 7)}. The history keeps both.`;
+    const text = `A new commit on ${branch} in ${repository} will revert ${sha.slice(0, 7)}. The history keeps both.`;
     const agreed = await confirmAction(this.element, { title: "Undo this commit?", text, action: "Revert" });
     if (agreed && agent instanceof AgentLoopGitHub) await session.attempt(() => agent.revert(sha));
   }

@@ -1,6 +1,7 @@
 // What runs, their states and their places are called on screen.
 
 /** @import { IconName } from '../ui/icons.js' */
+/** @import { RepositoryConfig } from '../runtime/settings.js' */
 /** @import { Phase } from './session.js' */
 
 /** @type {Record<Phase, [mark: IconName, tone: string, label: string]>} */
@@ -40,4 +41,15 @@ export function runTitle(goal) {
 /** @param {{owner?: string, repo?: string} | null | undefined} place */
 export function placeName(place) {
   return [place?.owner, place?.repo].filter(Boolean).join("/") || "Browser workspace";
+}
+
+/** Its name and, where it has a choice of them, its branch. @param {RepositoryConfig} place */
+export function placeAndBranch(place) {
+  return [placeName(place), place.repo && place.branch].filter(Boolean).join(" · ");
+}
+
+/** The same for a saved config as for a run's location in that repository. @param {RepositoryConfig} place */
+export function repositoryKey({ forge, api_url, owner, repo }) {
+  const server = api_url ?? (repo ? "https://api.github.com" : forge);
+  return [server, owner, repo].filter(Boolean).join("/").toLowerCase();
 }

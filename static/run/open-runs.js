@@ -1,7 +1,6 @@
 import { AgentLoopGitHub } from "../api/agent.js";
 import { ChangesPanel } from "../review/changes-panel.js";
 import { TabloopError } from "../runtime/errors.js";
-import { commitsAutomatically } from "./preferences.js";
 import { Session } from "./session.js";
 
 /** @typedef {{session: Session, review?: ChangesPanel}} Run */
@@ -9,6 +8,7 @@ import { Session } from "./session.js";
 /**
  * @typedef {object} Listeners
  * @property {() => void} changed
+ * @property {(id: string) => void} stored That run has stored a message from the user.
  * @property {() => void} committed A commit has landed, in whatever way.
  * @property {(run: Run, pane: string) => void} reveal There is something to see in that pane.
  */
@@ -34,11 +34,12 @@ export class OpenRuns {
   }
 
   /**
+   * @param {string} id
    * @param {string} goal
    * @param {string} [script]
    */
-  create(goal, script) {
-    return this.#adopt(Session.create(goal, this.#pythonTools, script));
+  create(id, goal, script) {
+    return this.#adopt(Session.create(id, goal, this.#pythonTools, script));
   }
 
   /** @param {string} id */
@@ -49,7 +50,7 @@ export class OpenRuns {
   /** @param {Session} session */
   #adopt(session) {
     const { agent } = session;
-    const { changed, committed, reveal } = this.#listeners;
+    const { changed, stored, committed, reveal } = this.#listeners;
     const review = agent instanceof AgentLoopGitHub ? new ChangesPanel(session, agent) : undefined;
     const run = { session, review };
     session.addEventListener("change", () => {
@@ -57,13 +58,16 @@ export class OpenRuns {
       else this.#driven.delete(agent.id);
       changed();
     });
-    session.addEventListener("answered", async () => {
-      if (!review || session.script || !commitsAutomatically(session.activity.start?.place)) return;
-      if (!(await review.commitUnreviewed())) reveal(run, "Changes");
+    session.addEventListener("conflict", () => {
+      reveal(run, "Changes");
+      review?.showConflicts();
     });
     review?.addEventListener("change", changed);
     review?.addEventListener("committed", () => reveal(run, "Conversation"));
-    agent.watch(({ type }) => type === "commit" && committed());
+    agent.watch(({ type, parent }) => {
+      if (type === "commit") committed();
+      else if (type === "user_message" && !parent) stored(agent.id);
+    });
     return run;
   }
 }

@@ -1,6 +1,9 @@
 // What the screen remembers that is no secret: limits, where to commit without review, and the last run.
 
 import { readSetting, writeSetting } from "../runtime/settings.js";
+import { repositoryKey } from "./labels.js";
+
+/** @import { RepositoryConfig } from "../runtime/settings.js" */
 
 const KEY = "tabloop-preferences";
 
@@ -25,18 +28,13 @@ export function savePreferences(changed) {
   writeSetting(KEY, { ...loadPreferences(), ...changed });
 }
 
-/** @param {Record<string, string>} place */
-function repositoryKey({ forge, api_url, owner, repo }) {
-  return [api_url ?? forge, owner, repo].filter(Boolean).join("/").toLowerCase();
-}
-
-/** @param {Record<string, string>} place */
+/** @param {RepositoryConfig} place */
 export function commitsAutomatically(place) {
   return loadPreferences().autoCommit.includes(repositoryKey(place));
 }
 
 /**
- * @param {Record<string, string>} place
+ * @param {RepositoryConfig} place
  * @param {boolean} wanted
  */
 export function setCommitsAutomatically(place, wanted) {

@@ -4,7 +4,7 @@ import { AgentLoop, AgentLoopGitHub } from "../api/agent.js";
 import { TabloopError } from "../runtime/errors.js";
 import { loadGitHubFSConfig, readSetting } from "../runtime/settings.js";
 import { Activity } from "./activity.js";
-import { loadPreferences } from "./preferences.js";
+import { commitsAutomatically, loadPreferences } from "./preferences.js";
 
 /** @import { RunEvent, Status, ToolCall } from '../api/run-handle.js' */
 /** @import { Answer } from './approval.js' */
@@ -12,7 +12,7 @@ import { loadPreferences } from "./preferences.js";
 
 const FOLLOW_MILLISECONDS = 1000;
 
-/** Fires "change" whenever anything about it has changed, and "answered" when a drive here ends in an answer. */
+/** Fires "change" whenever anything about it has changed, and "conflict" when the run's own commit meets one. */
 export class Session extends EventTarget {
   activity = new Activity();
   /** @type {unknown} A failure that the run's log does not show. */
@@ -46,15 +46,16 @@ export class Session extends EventTarget {
   /**
    * A new run on the saved repository, or else on the browser workspace. The demo is always on the workspace.
    *
+   * @param {string} id
    * @param {string} goal
    * @param {() => Promise<string>} pythonTools
    * @param {string} [script] Play these prepared replies, of worker/scripts.py, and ask no model.
    */
-  static create(goal, pythonTools, script) {
+  static create(id, goal, pythonTools, script) {
     // The token is left out, so that the run takes the saved one, also after that is replaced.
     const { auth: _, ...fs } = (script !== "demo" && loadGitHubFSConfig()) || { forge: "workspace" };
     const model = script ? { script } : undefined;
-    return new Session(new AgentLoopGitHub(goal, [], { fs, model, commit: "review" }), pythonTools);
+    return new Session(new AgentLoopGitHub(goal, [], { id, fs, model, commit: "review" }), pythonTools);
   }
 
   /**
@@ -65,6 +66,11 @@ export class Session extends EventTarget {
     const session = new Session(await AgentLoop.resume(id), pythonTools);
     await session.look();
     return session;
+  }
+
+  /** @returns {import('../runtime/settings.js').RepositoryConfig} Where the run began. */
+  get home() {
+    return this.activity.start?.place ?? this.agent.fs?.location ?? {};
   }
 
   get driving() {
@@ -83,9 +89,10 @@ export class Session extends EventTarget {
     return Boolean(this.activity.start?.for_issue);
   }
 
-  /** The name of the prepared replies that it is playing, if it is. */
+  /** @returns {string | undefined} The name of the prepared replies that it is playing, if it is. */
   get script() {
-    return this.activity.start?.model_settings?.script ?? Object(this.agent.model).script;
+    const { model } = this.agent;
+    return typeof model === "object" ? model.script : this.activity.start?.model_settings?.script;
   }
 
   /**
@@ -110,10 +117,11 @@ export class Session extends EventTarget {
       const logged = this.agent.log.length > stored && this.activity.end?.error;
       if (!logged) this.problem = error;
       this.#elsewhere ||= error instanceof TabloopError && error.kind === "busy";
+      if (error instanceof TabloopError && error.kind === "conflict")
+        this.dispatchEvent(new Event("conflict"));
     }
     if (--this.#drives === 0) {
       this.#awaitedAnswer = this.#earlyAnswer = undefined;
-      if (!this.problem && this.agent.status === "done") this.dispatchEvent(new Event("answered"));
       if (this.#elsewhere) this.look(); // Following pauses during a drive.
     }
     this.#changed();
@@ -125,6 +133,9 @@ export class Session extends EventTarget {
     const { maxSteps, maxCost } = loadPreferences();
     const model = script ? { script } : (readSetting("tabloop-model") ?? {});
     Object.assign(this.agent, { model, maxIterations: maxSteps, maxCost });
+    if (this.agent instanceof AgentLoopGitHub) {
+      this.agent.commitMode = !script && commitsAutomatically(this.home) ? "end" : "review";
+    }
   }
 
   stop() {

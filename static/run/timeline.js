@@ -231,7 +231,7 @@ function marker(name, text) {
  * @param {Data} commit
  * @param {() => void} undo
  */
-function commitNote({ sha, message, branch, url }, undo) {
+function commitNote({ sha, message, branch, repository, url }, undo) {
   const where = h(
     "p",
     {},
@@ -239,6 +239,7 @@ function commitNote({ sha, message, branch, url }, undo) {
     link(url, h("code", {}, sha.slice(0, 7))),
     " to ",
     h("code", {}, branch),
+    ` in ${repository}`,
   );
   const what = h("div", { class: "grow" }, where, h("p", { class: "muted" }, message.split("\n")[0]));
   return note(

@@ -38,12 +38,13 @@ export class Transcript {
    * Shows another run. Its past is drawn outside the page, where that takes no layout.
    *
    * @param {RunEvent[]} past
+   * @param {HTMLElement} sending Goes below the events.
    * @param {Actions} actions
    */
-  reset(past, actions) {
+  reset(past, sending, actions) {
     const timeline = new Timeline(actions);
     this.#timeline = timeline;
-    fill(this.#content);
+    fill(this.#content, sending);
     this.#slices.clear();
     this.#slices.offScreen = true;
     this.follow();
@@ -51,7 +52,7 @@ export class Transcript {
     this.#slices.push(() => {
       this.#slices.offScreen = false;
       timeline.steps.fold();
-      fill(this.#content, timeline.element);
+      this.#content.prepend(timeline.element);
     });
   }
 

@@ -1,3 +1,5 @@
+import { guardRepeatedPresses } from "./controls.js";
+
 /** @type {Map<string, Promise<CSSStyleSheet>>} */
 const sheets = new Map();
 
@@ -25,6 +27,7 @@ export class Component extends HTMLElement {
   /** @param {...string} styles URLs of its own sheets, as from `import.meta.resolve('./name.css')`. */
   constructor(...styles) {
     super();
+    guardRepeatedPresses(this.root);
     this.root.adoptedStyleSheets = [UNSTYLED];
     Promise.all([import.meta.resolve("../styles/base.css"), ...styles].map(loadSheet)).then((loaded) => {
       this.root.adoptedStyleSheets = loaded;

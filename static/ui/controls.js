@@ -17,6 +17,29 @@ export function button(label, onclick, looks = {}) {
 }
 
 /**
+ * Keeps a double click or a held Enter from pressing a button that has taken the first one's place, as
+ * Resume takes Stop's, or the next question's Allow takes this one's.
+ *
+ * @param {EventTarget} root
+ */
+export function guardRepeatedPresses(root) {
+  /** @type {EventTarget | undefined} */
+  let first;
+  /** @param {Event} event */
+  const guard = (event) => {
+    const pressed = event.composedPath().find((target) => target instanceof HTMLButtonElement);
+    const repeated =
+      event instanceof KeyboardEvent ? event.repeat && event.key === "Enter" : Object(event).detail > 1;
+    if (!repeated) first = pressed;
+    else if (pressed && pressed !== first) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  };
+  for (const type of ["click", "keydown"]) root.addEventListener(type, guard, { capture: true });
+}
+
+/**
  * @param {IconName} name
  * @param {string} label
  * @param {() => unknown} onclick
