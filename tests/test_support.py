@@ -1,5 +1,6 @@
-"""The helpers that keep a test's servers from racing with its end."""
+"""The helpers that keep a test's servers and time limits from racing with it."""
 
+import asyncio
 import http.client
 import socket
 import subprocess
@@ -10,6 +11,7 @@ from http.server import BaseHTTPRequestHandler
 import psutil
 import pytest
 
+from tests.clock import HELD_SECONDS, held_limit
 from tests.standins.github import GitHub
 from tests.support import HANG_SECONDS, free_port, running, serving
 
@@ -62,3 +64,19 @@ def test_a_server_process_leaves_no_child_behind():
     except psutil.NoSuchProcess:
         status = psutil.STATUS_DEAD
     assert status in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
+
+
+@pytest.mark.parametrize("cue_first", [True, False])
+async def test_a_held_limit_ends_on_cue_even_if_the_cue_comes_first(cue_first):
+    with held_limit() as expire:
+        if cue_first:
+            expire()
+            await asyncio.sleep(0)
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(HELD_SECONDS):
+                if not cue_first:
+                    expire()
+                await asyncio.Event().wait()
+        async with asyncio.timeout(HELD_SECONDS) as later:
+            await asyncio.sleep(0.01)
+        assert not later.expired()

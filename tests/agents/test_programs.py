@@ -119,7 +119,7 @@ async def test_leaving_early_ends_the_whole_process_tree(program, tmp_path):
 
 
 async def test_a_timeout_ends_the_whole_process_tree(program, tmp_path):
-    program("claude", 'sleep 600 & echo "[$$, $!]" > pids; : > begun; wait')
+    program("claude", 'read -r prompt; sleep 600 & echo "[$$, $!]" > pids; : > begun; wait')
     with held_limit() as expire:
         work = asyncio.create_task(implement("claude-code", tmp_path, timeout=HELD_SECONDS))
         while not ((tmp_path / "begun").exists() or work.done()):

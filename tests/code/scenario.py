@@ -31,8 +31,10 @@ async def play(files, calls, *, executable=(), refuse=(), seconds=None, time_up_
     limit, add = code.PYTHON_SECONDS, Transcript.add
 
     def add_and_look(transcript, *args):
+        nonlocal time_up_at
         add(transcript, *args)
         if time_up_at and time_up_at in str(transcript):
+            time_up_at = None
             expire()
 
     code.PYTHON_SECONDS, Transcript.add = seconds or 240, add_and_look
