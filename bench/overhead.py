@@ -16,6 +16,7 @@ from bench.tasks.agents import as_smolagents_tool
 from tabloop import AgentLoopGitHub, MemoryStore
 from tests.chromium import python, start_console
 from tests.core.workspace import workspace
+from tests.core.worktrees import Author
 from tests.standins.model import KEY, MODEL, model_server
 
 SOURCE = Path(loops.__file__).read_text()
@@ -69,7 +70,8 @@ def prompt_tokens() -> list[Row]:
             model = server.model(protocol=protocol)
             agent = AgentLoopGitHub("Go", fs=workspace({"README.md": ""}), model=model, store=MemoryStore())
             await agent.run()
-        tools = [as_smolagents_tool(smolagents, tool) for tool in agent._tools_for(agent.fs)]
+        author = Author(agent.fs)
+        tools = [as_smolagents_tool(smolagents, tool, author) for tool in author.tools.values()]
         theirs = smolagents.OpenAIModel(MODEL, f"{server.url}/v1", KEY)
         with suppress(smolagents.AgentError):  # Only its request matters, and the stand-in can only stream.
             smolagents.ToolCallingAgent(tools, theirs, verbosity_level=-1).run("Go")

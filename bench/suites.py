@@ -24,18 +24,22 @@ PROJECTS = {
 
 # The same text runs on both hosts.
 RUN_SUITE = """
-from tabloop import MemoryStore
+from tabloop import AgentLoopGitHub, MemoryStore
 from tabloop.forges.workspace import WorkspaceForge
 from tabloop.fs import FileSystem
+from tabloop.models import ScriptedModel
 from tabloop.tools import code
+
+CALL = '{"tool": "run_tests", "params": {"args": "--continue-on-collection-errors --junitxml=report.xml"}}'
 
 async def run_suite(files):
     code.TEST_SECONDS = 3600
     store = MemoryStore()
     fs = FileSystem(WorkspaceForge(store, files), store=store)
-    _, run_tests = code.code_tools(fs)
-    output = await run_tests.execute({"args": "--continue-on-collection-errors --junitxml=report.xml"})
-    assert await fs.exists("report.xml"), output.content
+    model = ScriptedModel([f"<action>{CALL}</action>", "done"])
+    agent = AgentLoopGitHub("Test", fs=fs, model=model, store=store, allow=["run_tests"])
+    await agent.run()
+    assert await fs.exists("report.xml"), agent.export("markdown")
     return (await fs.read_file("report.xml")).content
 """
 

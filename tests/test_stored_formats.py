@@ -42,10 +42,14 @@ async def test_a_run_of_format_1_that_was_waiting_for_approval_goes_on_and_commi
     )
 
 
-def test_a_run_of_format_1_exports_as_it_did(capsys):
+def test_a_run_of_format_1_exports_all_that_it_did(capsys):
     restore("sqlite-1.sql")
     assert main(["runs", "--export", "sample", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out) == json.loads((SAMPLES / "export-1.json").read_text())
+    now, then = json.loads(capsys.readouterr().out), json.loads((SAMPLES / "export-1.json").read_text())
+    assert (now["v"], now["run"]) == (2, then["run"])
+    for event, old in zip(now["events"], then["events"], strict=True):
+        data = {name: event["data"][name] for name in old["data"]}
+        assert {name: event[name] for name in old} | {"data": data} == old | {"v": 2}
 
 
 @pytest.mark.parametrize("id", STATUSES)

@@ -12,8 +12,8 @@ from tabloop.fs import FileSystem
 from tabloop.models import get_model
 from tabloop.models.providers import PROVIDERS, key_from_environment
 from tabloop.tools.arguments import checked_arguments
-from tabloop.tools.base import Output
-from tabloop.tools.files import file_tools
+from tabloop.tools.files import FILE_TOOLS
+from tests.core.worktrees import Author
 
 
 @dataclass
@@ -64,7 +64,8 @@ async def smolagents(
     key = settings.get("api_key") or key_from_environment(PROVIDERS[provider], settings["base_url"])
     # It reaches every provider through that provider's Chat Completions endpoint.
     address = settings["base_url"] + ("/openai" if provider.startswith("gemini") else "")
-    tools = [as_smolagents_tool(library, tool) for tool in file_tools(fs)]
+    author = Author(fs)
+    tools = [as_smolagents_tool(library, tool, author) for tool in FILE_TOOLS]
     model = CountedModel(model_id, address, key or "none")
     agent = getattr(library, kind)(tools, model, verbosity_level=-1, **options)
     # Out of steps, it would send one request more than tabloop gets.
@@ -82,7 +83,7 @@ async def smolagents(
     return attempt
 
 
-def as_smolagents_tool(library: Any, tool: Tool) -> Any:
+def as_smolagents_tool(library: Any, tool: Tool, author: Author) -> Any:
     loop, properties = asyncio.get_running_loop(), tool.schema["properties"]
 
     class Wrapped(library.Tool):
@@ -91,8 +92,7 @@ def as_smolagents_tool(library: Any, tool: Tool) -> Any:
 
         def forward(self, *arguments: Any, **named: Any) -> str:
             params = checked_arguments(tool, dict(zip(properties, arguments, strict=False)) | named)
-            result = asyncio.run_coroutine_threadsafe(tool.execute(params), loop).result()
-            return result.content if isinstance(result, Output) else result
+            return asyncio.run_coroutine_threadsafe(author.commit(tool.name, **params), loop).result().content
 
     Wrapped.inputs = {
         name: {"type": schema.get("type", "any"), "description": schema.get("description", name)}

@@ -3,11 +3,9 @@
 from tabloop.errors import Conflict, NotFound, TabloopError
 from tabloop.fs import GitHubFileSystem
 from tabloop.hosts.store import MemoryStore
-from tabloop.loop.agent import AgentLoop
-from tabloop.loop.approvals import Approval
-from tabloop.loop.github import AgentLoopGitHub
-from tabloop.tools.base import Tool
-from tabloop.tools.decorator import tool
+from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
+from tabloop.loop.config import Approval
+from tabloop.tools.base import Tool, tool
 
 __all__ = [
     "AgentLoop",

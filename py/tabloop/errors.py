@@ -75,6 +75,21 @@ class MaybeBlocked(Unreachable):
     """A tab's request failed. The browser does not say whether the server is down or CORS blocked it."""
 
 
+class WouldReplace(TabloopError):
+    """New files would take the place of uncommitted changes. Nothing was staged."""
+
+    kind = "would_replace"
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self.paths = list(paths)
+        super().__init__(
+            f"That would replace the uncommitted changes to {', '.join(paths)}. Discard them first."
+        )
+
+    def details(self) -> dict[str, Any]:
+        return {"paths": self.paths}
+
+
 @dataclass(frozen=True)
 class ConflictedFile:
     """The versions of one file. None stands for a side on which it does not exist."""

@@ -94,7 +94,9 @@ export class Database {
 
   async #open() {
     const request = indexedDB.open(NAME, this.#version);
-    request.onupgradeneeded = () => request.result.createObjectStore(ENTRIES);
+    // An older format needs no change here: Python migrates each run as it is opened.
+    request.onupgradeneeded = ({ oldVersion }) =>
+      oldVersion === 0 && request.result.createObjectStore(ENTRIES);
     const database = await opened(request);
     // Holding on would block a newer release in another tab, or someone who clears the site's data.
     database.onversionchange = database.onclose = () => this.#close();

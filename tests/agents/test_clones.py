@@ -143,7 +143,7 @@ async def test_the_shell_sees_the_edits_and_no_key_and_its_files_are_committed(n
     assert b"hello" in repo.files(BRANCH)["copy.py"]
     assert b"API_KEY" not in repo.files(BRANCH)["seen.txt"]
     assert "Exit status 3" in prompts_of(flow)[-1]
-    assert "is_error=True" not in prompts_of(flow)[-1]
+    assert prompts_of(flow)[-1].count("is_error=True") == 1  # The command that failed, and not the read.
 
 
 async def test_on_gogs_the_comment_links_to_the_compare_page(gogs, tmp_path):

@@ -112,7 +112,7 @@ def test_the_first_format_is_read_as_windows_saves_it(encoding):
 
 @pytest.mark.parametrize(
     ("text", "error", "words"),
-    [(json.dumps({"version": 2}), StorageError, "newer tabloop"), (SAMPLE[:40], TabloopError, "damaged")],
+    [(json.dumps({"version": 3}), StorageError, "newer tabloop"), (SAMPLE[:40], TabloopError, "damaged")],
 )
 def test_a_newer_or_damaged_file_is_refused_and_kept(text, error, words):
     write(config.file(), text)

@@ -49,7 +49,7 @@ async def test_work_of_format_1_is_shown_and_finished(github, new_issue):
 
 async def test_work_of_a_newer_format_is_refused_and_kept(github, new_issue):
     flow, store = workflow(new_issue(), agent="mock"), current_host().store
-    entries = await restore(github, version=2)
+    entries = await restore(github, version=3)
 
     for read in (lambda: flow.issue(1), replay, Inbox(store, github.url, None, parallel=1).start):
         with pytest.raises(StorageError, match="newer tabloop"):

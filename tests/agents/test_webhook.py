@@ -17,7 +17,7 @@ from tabloop.agents.webhook.inbox import Inbox
 from tabloop.agents.webhook.server import MAX_BODY_BYTES
 from tabloop.cli import main
 from tabloop.hosts.cpython import config_folder
-from tests.agents.issues import BRANCH, DONE, EDIT, FILES, PLAN, assert_done_once, pulls, reports
+from tests.agents.issues import BRANCH, DONE, EDIT, FILES, PLAN, assert_done_once, reports
 from tests.cli.terminal import TABLOOP
 from tests.core.scripts import action
 from tests.support import free_port, running
@@ -31,6 +31,17 @@ def webhook(*flags, env):
     port, env = free_port(), os.environ | env | {"TABLOOP_WEBHOOK_SECRET": SECRET}
     with running([*TABLOOP, "webhook", "--port", str(port), *flags], port, env=env):
         yield f"http://127.0.0.1:{port}"
+
+
+def merges(repo, number):
+    """Gitea checks a pull request again some time after each push, and answers 405 meanwhile."""
+    try:
+        repo.api("POST", f"/pulls/{number}/merge", {"Do": "merge"})
+    except AssertionError as refusal:
+        if "try again later" not in str(refusal):
+            raise
+        return False
+    return True
 
 
 def until(condition):
@@ -83,8 +94,7 @@ def test_on_gitea_assigning_an_issue_ends_in_a_pull_request_that_merges(
         until_idle(url)
 
     assert "Use a capital." in model_server.requests[3].text
-    until(lambda: pulls(repo)[0]["mergeable"])
-    repo.api("POST", "/pulls/2/merge", {"Do": "merge"})
+    until(lambda: merges(repo, 2))
     assert b"Hello" in repo.files("main")["greet.py"]
     until(lambda: repo.api("GET", "/issues/1")["state"] == "closed")
 

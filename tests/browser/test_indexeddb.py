@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from tabloop.hosts.store import FORMAT_VERSION
 from tests.chromium import python, start_console
 
 SAMPLE = json.loads((Path(__file__).parent.parent / "samples/indexeddb-1.json").read_text())
@@ -137,9 +138,9 @@ def test_the_stored_sample_of_format_1_opens(app):
 def test_a_newer_format_is_refused_and_left_as_it_was_even_if_it_arrives_while_this_tab_is_open(app):
     page = with_store(app.console())
     assert python(page, "await store.scan('')") == {}
-    newer = SAMPLE | {"version": SAMPLE["version"] + 1}
+    newer = SAMPLE | {"version": FORMAT_VERSION + 1}
     page.evaluate(RESTORE, newer)
     for work in ("store.scan('')", "store.write({'a': b''})", "store.drop('')"):
         kind, message = python(page, f"await failure({work})")
-        assert (kind, "newer tabloop (format 2" in message) == ("storage", True)
+        assert (kind, f"newer tabloop (format {FORMAT_VERSION + 1}" in message) == ("storage", True)
     assert page.evaluate(DUMP) == newer

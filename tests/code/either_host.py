@@ -1,7 +1,5 @@
 """What holds in the tab's sandbox and in a child process alike. Each supplies a `play` fixture."""
 
-import base64
-
 from tabloop.tools.base import MAX_RESULT_CHARS
 from tests.clock import HELD_SECONDS
 
@@ -50,7 +48,6 @@ pathlib.Path("plot.png").write_bytes(b"\\x89PNG\\x00\\xff")
 for cache in ("__pycache__", ".pytest_cache", ".git"):
     os.mkdir(cache)
     pathlib.Path(cache, "x").touch()
-os.symlink("run.sh", "link")
 """
         run = play(files, [run_python(code)], executable=["run.sh", "same.sh"])
         assert run["changes"] == {
@@ -61,13 +58,7 @@ os.symlink("run.sh", "link")
             "plot.png": "added",
         }
         assert "new file mode 100755" in run["patch"] and "old mode" not in run["patch"]
-        assert "Not kept: link" in run["results"][0]
-        image = {
-            "path": "plot.png",
-            "mime": "image/png",
-            "base64": base64.b64encode(b"\x89PNG\0\xff").decode(),
-        }
-        assert run["details"][0]["images"] == [image]
+        assert run["images"] == [["plot.png", "image/png", b"\x89PNG\0\xff".hex()]]
 
     def test_a_script_prints_its_last_value_or_its_own_traceback(self, play):
         scripts = [
@@ -83,6 +74,7 @@ os.symlink("run.sh", "link")
         assert "NameError" in raised
         assert "SyntaxError" in syntax and "guest" not in syntax
         assert exited == "no newline\nExit status 3."
+        assert run["failed"] == [False, True, True, True]
 
     def test_an_endless_loop_ends_at_the_time_limit_and_the_next_call_works(self, play):
         endless = "open('half.txt', 'w').close()\nprint('so far')\nwhile True: pass"
@@ -100,8 +92,25 @@ os.symlink("run.sh", "link")
         for part in ("assert 1 == 2", "[2,97", "FAILED test_a.py::test_loud - ZeroDivisionError", "2 failed"):
             assert part in result
 
-    def test_a_file_that_is_too_big_is_named_and_the_rest_are_kept(self, play):
-        code = "open('huge.bin', 'wb').truncate(50_000_001)\nopen('small.txt', 'w').write('kept')"
-        run = play({"a": ""}, [run_python(code)])
-        assert "Not kept: huge.bin (too big" in run["results"][0]
-        assert run["changes"] == {"small.txt": "added"}
+    def test_changes_that_cannot_all_be_kept_are_named_and_none_is_kept(self, play):
+        rest = "import os\nos.remove('a')\nopen('small.txt', 'w').write('x')\n"
+        calls = [
+            rest + "open('huge.bin', 'wb').truncate(50_000_001)",
+            rest + "os.symlink('small.txt', 'link')",
+        ]
+        run = play({"a": ""}, list(map(run_python, calls)))
+        for result, name in zip(run["results"], ("huge.bin", "link"), strict=True):
+            assert f"None of the code's changes to files were kept. {name} cannot be brought back" in result
+        assert (run["changes"], run["failed"]) == ({}, [True, True])
+
+    def test_moves_are_kept_and_new_ignored_files_and_secrets_are_left_out(self, play):
+        files = {".gitignore": "*.log\nbuild/\n", "a.js": "a", ".env": "KEY=1", ".env.example": "KEY="}
+        code = (
+            "import os\nprint(sorted(os.listdir()))\nos.mkdir('node_modules'), os.mkdir('build')\n"
+            "os.rename('a.js', 'node_modules/a.js')\n"
+            "for name in ('x.log', 'build/out', 'kept'): open(name, 'w').write(name)"
+        )
+        run = play(files, [run_python(code)])
+        assert run["changes"] == {"node_modules/a.js": "moved", "kept": "added"}
+        assert run["results"][0].startswith("['.env.example', '.gitignore', 'a.js']")
+        assert "Not kept, since .gitignore lists them: build/out, x.log" in run["results"][0]

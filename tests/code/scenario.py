@@ -46,7 +46,12 @@ async def play(files, calls, *, executable=(), refuse=(), seconds=None, time_up_
     results = [event.data for event in agent.log if event.type == "tool_result"]
     return {
         "results": [result["content"] for result in results],
-        "details": [result["details"] for result in results],
+        "failed": [result["is_error"] for result in results],
+        "images": [
+            [image["name"], image["mime"], agent.image(image["sha"]).hex()]
+            for result in results
+            for image in result.get("images", ())
+        ],
         "questions": questions,
         "changes": {change.path: change.status for change in await agent.changes()},
         "patch": (await agent.patch()).decode(errors="replace"),

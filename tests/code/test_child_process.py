@@ -11,7 +11,7 @@ from tabloop.hosts.sandbox import Execution
 from tabloop.tools import code
 from tests.code import scenario
 from tests.code.either_host import OnEitherHost, run_python, run_tests
-from tests.core.workspace import workspace
+from tests.core.worktrees import Author
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def test_nothing_runs_without_approval(play, tmp_path):
 
 
 def test_a_call_that_a_crash_cut_short_is_not_repeated():
-    assert not any(tool.replayable for tool in code.code_tools(workspace()))
+    assert not any(tool.replayable for tool in code.code_tools())
 
 
 def test_the_child_has_no_keys_and_a_home_of_its_own(play, monkeypatch, tmp_path):
@@ -98,11 +98,10 @@ async def test_a_folder_is_copied_with_its_links_and_left_untouched(tmp_path):
     (tmp_path / "real.txt").write_text("text")
     (tmp_path / "link.txt").symlink_to("real.txt")
     fs = open_file_system({"forge": "folder", "path": str(tmp_path)})
-    stage = fs._stage()
-    with fs._staging(stage):
-        output = await code.code_tools(fs)[0].execute({"code": "open('link.txt', 'a').write('!')"})
+    author = Author(fs)
+    output = await author.call("run_python", code="open('link.txt', 'a').write('!')")
     assert output.content == "1\nWrote: real.txt"
-    assert list(stage.paths) == ["real.txt"]
+    assert author.worktree.paths == ["real.txt"]
     assert (tmp_path / "real.txt").read_text() == "text"
 
 

@@ -7,6 +7,7 @@ from tabloop.forges.workspace import WorkspaceForge
 from tabloop.fs import FileSystem, cache
 from tabloop.hosts.store import MemoryStore
 from tests.core.workspace import contents
+from tests.core.worktrees import restored, stored
 
 FILES = {f"file{n}": b"%d" % n * 1000 for n in range(10)}
 
@@ -92,14 +93,14 @@ async def test_a_base_that_is_lost_makes_a_conflict_rather_than_an_overwrite():
     forge = Remote()
     ours, theirs = FileSystem(forge, store=MemoryStore()), FileSystem(forge, store=MemoryStore())
     await ours.write_file("a", "1\n2\n3\n4\n5\n")
-    stage = ours._stage()
-    with ours._staging(stage):
+    worktree = ours.new_worktree()
+    with ours.using(worktree):
         await ours.read_file("a")
         await theirs.write_file("a", "1\n2\n3\n4\nfive\n")
         await ours.write_file("a", "one\n2\n3\n4\n5\n")
-        await stage.commit("Merged, so what was written is in no commit")
+        await worktree.commit("Merged, so what was written is in no commit")
         await ours.write_file("a", "one\ntwo\n3\n4\n5\n")
-    without_cache = FileSystem(forge, store=MemoryStore())._stage(stage.unsaved())
+    without_cache = await restored(FileSystem(forge, store=MemoryStore()), *stored(worktree))
     assert [change.status for change in await without_cache.changes()] == ["modified"]
     with pytest.raises(Conflict) as raised:
         await without_cache.commit("Again")

@@ -16,5 +16,5 @@ async def test_requirements_that_powershell_wrote_are_read():
 
     files = {"requirements.txt": ("100644", "six==1.16\r\n".encode("utf-16"))}
     approved = {"six==1.16": "", "six": ""}
-    await fetch_missing(Packages(), "ModuleNotFoundError: No module named 'six'", files, approved, [])
+    await fetch_missing(None, Packages(), "ModuleNotFoundError: No module named 'six'", files, approved, [])
     assert fetched == ["six==1.16"]

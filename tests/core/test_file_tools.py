@@ -8,14 +8,13 @@ import pytest
 from tabloop.errors import TabloopError
 from tabloop.hosts.store import MemoryStore
 from tabloop.tools.base import MAX_RESULT_CHARS
-from tabloop.tools.files import file_tools
+from tabloop.tools.files import FILE_TOOLS
 from tests.core.workspace import contents, workspace
+from tests.core.worktrees import Author
 
 
 async def use(fs, name, **params):
-    [tool] = [tool for tool in file_tools(fs) if tool.name == name]
-    result = await tool.execute(params)
-    return getattr(result, "content", result)
+    return (await Author(fs).commit(name, **params)).content
 
 
 def test_the_tools_take_the_documented_parameters():
@@ -23,7 +22,7 @@ def test_the_tools_take_the_documented_parameters():
         tool.name: " ".join(
             name + "?" * (name not in tool.schema["required"]) for name in tool.schema["properties"]
         )
-        for tool in file_tools(workspace())
+        for tool in FILE_TOOLS
     }
     assert signatures == {
         "fs_read": "path offset? limit?",
@@ -160,14 +159,15 @@ async def test_info_and_history_describe_a_file_or_the_repository():
         ("a.json", "{}", '{\n"a": }', "a.json does not parse: Expecting value at line 2."),
         ("a.py", "x = 1\n" * 300, "x = 1\n" * 10, "shrank from 300 lines"),
         ("a.js", "a()\nb()\n", "c()\n// ... rest of the code as before\n", "stand in for code"),
-        ("a.txt", "a\r\n", "b\n", "from CRLF to LF"),
         ("a.py", "x = 1\n", "x = '\\d'\n", None),
         ("a.json", "{}", "\ufeff[]", None),
     ],
 )
 async def test_a_suspicious_write_is_made_and_flagged(path, before, after, warning):
     fs = workspace({path: before})
-    result = await use(fs, "fs_write", path=path, content=after)
+    author = Author(fs)
+    await author.call("fs_read", path=path)
+    result = (await author.commit("fs_write", path=path, content=after)).content
     assert warning in result if warning else "Warning" not in result
     assert await contents(fs) == {path: after.encode()}
 
@@ -175,32 +175,33 @@ async def test_a_suspicious_write_is_made_and_flagged(path, before, after, warni
 async def test_an_edit_keeps_the_mode_reports_broken_syntax_and_gives_the_screen_a_diff():
     fs = workspace({})
     await fs.write_file("run.py", "a = 1\n", executable=True)
-    [edit] = [tool for tool in file_tools(fs) if tool.name == "fs_edit"]
-    result = await edit.execute({"path": "run.py", "old": "1", "new": "="})
+    result = await Author(fs).commit("fs_edit", path="run.py", old="1", new="=")
     assert result.content.startswith("Edited run.py at line 1.\nWarning: run.py does not parse")
     assert result.details["diff"].endswith("-a = 1\n+a = =\n")
     assert (await fs.entries())["run.py"].mode == "100755"
 
 
 async def test_edits_made_at_once_to_one_file_all_apply():
-    fs = workspace({"a": "abc"})
-    with fs._staging(fs._stage()):
-        await asyncio.gather(*(use(fs, "fs_edit", path="a", old=each, new=each.upper()) for each in "abc"))
-        assert await contents(fs) == {"a": b"ABC"}
+    author = Author(workspace({"a": "abc"}))
+    await asyncio.gather(*(author.call("fs_edit", path="a", old=each, new=each.upper()) for each in "abc"))
+    assert await author.worktree.content("a") == b"ABC"
 
 
 async def test_neither_a_search_nor_an_edit_counts_as_having_read_the_newer_version():
     store = MemoryStore()
     ours, theirs = (workspace({"a": "1\n2\n3\n4\n5\n"}, store) for _ in range(2))
-    stage = ours._stage()
-    with ours._staging(stage):
-        await use(ours, "fs_read", path="a")
-        await theirs.write_file("a", "1\n2\n3\n4\nfive\n")
-        await ours.refresh()
-        with pytest.raises(TabloopError, match="Read it again"):
-            await use(ours, "fs_write", path="a", content="1\n2\n3\n4\n5\n")
-        await use(ours, "fs_search", query="1")
-        await use(ours, "fs_edit", path="a", old="1", new="one")
-        assert "merged on commit" in await use(ours, "fs_write", path="a", content="one\ntwo\n3\n4\n5\n")
-    await stage.commit("Ours")
+    author = Author(ours)
+    await author.call("fs_read", path="a")
+    await theirs.write_file("a", "1\n2\n3\n4\nfive\n")
+    await ours.refresh()
+    with pytest.raises(TabloopError, match="Read it again"):
+        await author.call("fs_write", path="a", content="1\n2\n3\n4\n5\n")
+    await author.call("fs_search", query="1")
+    assert (
+        "merged on commit" in (await author.commit("fs_write", path="a", content="1\ntwo\n3\n4\n5\n")).content
+    )
+    await author.call("fs_edit", path="a", old="1", new="one")
+    with pytest.raises(TabloopError, match="not read all of it as it is now"):
+        await author.call("fs_write", path="a", content="one\ntwo\nthree\n4\n5\n")
+    await author.worktree.commit("Ours")
     assert await contents(ours) == {"a": b"one\ntwo\n3\n4\nfive\n"}

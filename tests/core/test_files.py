@@ -200,7 +200,7 @@ async def test_search_gives_each_matching_line_once_in_path_order():
 async def test_search_sees_staged_changes():
     fs = workspace({"kept": "x", "deleted": "x", "changed": "x"})
     await fs.search_code("x")
-    with fs._staging(fs._stage()):
+    with fs.using(fs.new_worktree()):
         await fs.delete_file("deleted")
         await fs.write_file("changed", "y")
         await fs.write_file("new", "x")

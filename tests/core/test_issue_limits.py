@@ -6,7 +6,7 @@ from tabloop.agents.prompts import quoted
 from tabloop.agents.workflow.limits import is_workflow_file, only_documents
 from tabloop.agents.workflow.thread import branch_name
 from tabloop.forges.base import EXECUTABLE, FILE, SYMLINK
-from tabloop.fs.draft import Blob
+from tabloop.fs.content import Blob
 
 SOURCE = b"#!/usr/bin/env python\nLIMIT = 1\n\n\ndef f():\n    pass\n"
 

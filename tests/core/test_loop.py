@@ -290,14 +290,20 @@ async def test_the_spending_limit_is_checked_before_each_request():
     assert await agent.run() == "done"
 
 
-async def test_a_limit_that_cannot_be_counted_is_said_once():
+async def test_a_limit_that_cannot_be_counted_stops_the_run_before_any_request():
     class Unpriced(ScriptedModel):
         async def cost(self, usage):
             return None
 
     agent = loop(Unpriced([action("add", a=1), action("add", a=2), answer()]), max_cost=1)
-    await agent.run()
-    assert ["price is unknown" in notice["text"] for notice in logged(agent, "notice")] == [True]
+    assert "--price" in await agent.run()
+    assert (agent.status, logged(agent, "run_end")[0]["reason"], agent.model.prompts) == (
+        "limit",
+        "price",
+        [],
+    )
+    agent.max_cost = None
+    assert await agent.run() == "done"
     assert agent.totals["cost"] is None
 
 
@@ -396,7 +402,7 @@ async def test_events_are_json_that_any_reader_and_provider_takes():
     await agent.run()
     await agent.send("And caf\udce9?")
     assert json.dumps(agent.log, allow_nan=False, ensure_ascii=False).encode()
-    assert results(agent) == [r"caf\udce9.txt"]
+    assert results(agent) == ["caf\ufffd.txt"]
 
 
 async def test_a_full_store_stops_the_run_before_anything_unstored_is_acted_on():
@@ -430,7 +436,7 @@ async def test_runs_are_listed_and_deleted_and_a_newer_format_is_refused_not_wip
     await old.run()
     await new.run()
     future = {
-        key: text.replace(b'"v": 1', b'"v": 2')
+        key: text.replace(b'"v": 2', b'"v": 3')
         for key, text in (await store.scan("")).items()
         if new.id in key
     }

@@ -8,6 +8,7 @@ import pytest
 from tabloop.errors import Conflict, ConflictedFile, Denied, NotFound
 from tabloop.hosts.store import MemoryStore
 from tests.core.workspace import commit_links, contents, workspace
+from tests.core.worktrees import restored, stored
 
 TEXT = "one\ntwo\nthree\nfour\nfive\n"
 
@@ -98,8 +99,8 @@ async def test_what_was_read_can_be_carried_over_a_restart():
     ours, theirs = two_tabs({"a": "base"})
     await ours.read_file("a")
     await theirs.write_file("a", "theirs")
-    theirs._restore_seen(ours._take_seen())
-    assert ours._take_seen() == {}
+    theirs.own_reads.merge_bases.update(ours.own_reads.merge_bases.take_changed())
+    assert ours.own_reads.merge_bases.take_changed() == {}
     with pytest.raises(Conflict):
         await theirs.write_file("a", "ours")
 
@@ -129,14 +130,14 @@ async def test_two_transactions_cannot_both_increment_one_counter():
 
 async def test_two_runs_on_one_file_system_each_merge_against_their_own_read_even_after_a_reload():
     fs = workspace({"a": TEXT})
-    slow, quick = fs._stage(), fs._stage()
-    with fs._staging(slow):
+    slow, quick = fs.new_worktree(), fs.new_worktree()
+    with fs.using(slow):
         await fs.read_file("a")
-    with fs._staging(quick):
+    with fs.using(quick):
         await fs.write_file("a", shout("five"))
     await quick.commit("Quick")
-    slow = fs._stage(slow.unsaved())
-    with fs._staging(slow):
+    slow = await restored(fs, *stored(slow))
+    with fs.using(slow):
         await fs.write_file("a", shout("one"))
     await slow.commit("Slow")
     assert await contents(fs) == {"a": shout("one", "five").encode()}
@@ -144,21 +145,21 @@ async def test_two_runs_on_one_file_system_each_merge_against_their_own_read_eve
 
 async def test_a_resolution_survives_a_reload_and_merges_with_what_came_after_the_side_shown():
     ours, theirs = two_tabs()
-    stage = ours._stage()
-    with ours._staging(stage):
+    worktree = ours.new_worktree()
+    with ours.using(worktree):
         await ours.write_file("a", TEXT.replace("one", "1"))
         await ours.write_file("b", "kept")
     await theirs.write_file("a", TEXT.replace("one", "uno"))
     with pytest.raises(NotFound, match="No conflict"):
-        await stage.resolve("a", "too early")
+        await worktree.resolve("a", "too early")
     with pytest.raises(Conflict):
-        await stage.commit("Ours")
-    assert stage.paths == ["a", "b"]
+        await worktree.commit("Ours")
+    assert worktree.paths == ["a", "b"]
     await theirs.write_file("a", shout("five").replace("one", "uno"))
     await ours.refresh()
-    stage = ours._stage(stage.unsaved())
-    await stage.resolve("a", shout("one"))
-    await stage.commit("Ours")
+    worktree = await restored(ours, *stored(worktree))
+    await worktree.resolve("a", shout("one"))
+    await worktree.commit("Ours")
     assert await contents(ours) == {"a": shout("one", "five").encode(), "b": b"kept"}
 
 
@@ -166,15 +167,15 @@ async def test_a_resolution_survives_a_reload_and_merges_with_what_came_after_th
 @pytest.mark.parametrize("keep_mine", [True, False])
 async def test_a_file_against_a_folder_is_a_conflict_that_either_side_can_win(mine, other, keep_mine):
     ours, theirs = two_tabs()
-    stage = ours._stage()
-    with ours._staging(stage):
+    worktree = ours.new_worktree()
+    with ours.using(worktree):
         await ours.write_file(mine, "ours")
     await theirs.write_file(other, "theirs")
     with pytest.raises(Conflict) as raised:
-        await stage.commit("Ours")
+        await worktree.commit("Ours")
     assert raised.value.paths == ["x", "x/y"]
-    await stage.resolve(other if keep_mine else mine, None)
-    await stage.commit("Ours")
+    await worktree.resolve(other if keep_mine else mine, None)
+    await worktree.commit("Ours")
     assert await ours.paths() == ["a", mine if keep_mine else other]
 
 
@@ -186,10 +187,10 @@ async def test_a_push_between_the_merge_and_the_commit_is_merged_too():
         if pushes:
             await theirs.write_file("a", pushes.pop())
 
-    stage = ours._stage()
-    with ours._staging(stage):
+    worktree = ours.new_worktree()
+    with ours.using(worktree):
         await ours.write_file("a", shout("one"))
-    await stage.commit("Ours", on_intent=push)
+    await worktree.commit("Ours", on_intent=push)
     assert await contents(ours) == {"a": shout("one", "three", "five").encode()}
 
 

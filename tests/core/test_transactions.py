@@ -1,4 +1,4 @@
-"""Which stage a write joins, and what a stage keeps."""
+"""Which worktree a write joins, and what a worktree keeps."""
 
 import asyncio
 
@@ -6,6 +6,7 @@ import pytest
 
 from tabloop.errors import StorageError, TabloopError
 from tests.core.workspace import contents, workspace
+from tests.core.worktrees import restored, stored
 
 
 async def messages(fs):
@@ -77,22 +78,22 @@ async def test_an_unrelated_task_or_file_system_joins_nothing():
         await fs.write_file("own", "x")
 
     task = asyncio.create_task(unrelated())
-    stage = fs._stage()
-    with fs._staging(stage):
+    worktree = fs.new_worktree()
+    with fs.using(worktree):
         await fs.write_file("staged", "x")
         assert await other.write_file("elsewhere", "x")
         inside.set()
         await task
-    assert (stage.paths, await fs.paths()) == (["staged"], ["own"])
+    assert (worktree.paths, await fs.paths()) == (["staged"], ["own"])
 
 
 async def test_a_transaction_inside_a_run_stages_into_the_run():
     fs = workspace({})
-    stage = fs._stage()
-    with fs._staging(stage):
+    worktree = fs.new_worktree()
+    with fs.using(worktree):
         async with fs.transaction("Ignored"):
             await fs.write_file("a", "1", "Add a")
-    assert (stage.paths, stage.messages, await messages(fs)) == (["a"], ["Add a"], [])
+    assert (worktree.paths, worktree.messages, await messages(fs)) == (["a"], ["Add a"], [])
 
 
 async def test_writes_made_at_once_queue_up():
@@ -104,8 +105,8 @@ async def test_writes_made_at_once_queue_up():
 
 async def test_changes_have_counts_and_diffs_and_can_be_discarded():
     fs = workspace({"edited": "a\nb\n", "deleted": "x\n", "restored": "same"})
-    stage = fs._stage()
-    with fs._staging(stage):
+    worktree = fs.new_worktree()
+    with fs.using(worktree):
         await fs.write_file("edited", "a\n+c\nd\n")
         await fs.delete_file("deleted")
         await fs.write_file("image", b"\0")
@@ -113,53 +114,53 @@ async def test_changes_have_counts_and_diffs_and_can_be_discarded():
         await fs.write_file("restored", "same")
         await fs.write_file("passing", "x")
         await fs.delete_file("passing")
-    deleted, edited, image = await stage.changes()
+    deleted, edited, image = await worktree.changes()
     assert [(c.status, c.added, c.removed, c.binary) for c in (deleted, edited, image)] == [
         ("deleted", 0, 1, False),
         ("modified", 2, 1, False),
         ("added", 0, 0, True),
     ]
     assert edited.diff == "--- a/edited\n+++ b/edited\n@@ -1,2 +1,3 @@\n a\n-b\n++c\n+d\n"
-    stage.discard("edited")
-    assert stage.paths == ["deleted", "image"]
-    stage.discard()
-    assert await stage.commit("Nothing") is None
+    worktree.discard("edited")
+    assert worktree.paths == ["deleted", "image"]
+    worktree.discard()
+    assert await worktree.commit("Nothing") is None
 
 
-async def test_a_stage_is_restored_from_its_records_and_saves_only_what_changed():
+async def test_a_worktree_is_restored_from_its_records_and_saves_only_what_changed():
     fs = workspace({"old": "x"})
-    stage = fs._stage()
-    with fs._staging(stage):
+    worktree = fs.new_worktree()
+    with fs.using(worktree):
         await fs.write_file("a", b"\n\0\xff", executable=True)
         await fs.delete_file("old")
-        records = stage.unsaved()
+        records = stored(worktree)
         await fs.write_file("a", "written while the records were being stored")
-    stage.mark_saved(records)
-    assert len(stage.unsaved()) == 1
-    restored = fs._stage(records)
-    assert restored.unsaved() == {}
-    await restored.commit("Restored")
+    assert list(stored(worktree)[0]["staged"]) == ["a"]
+    reloaded = await restored(fs, *records)
+    assert stored(reloaded) == ({}, {})
+    await reloaded.commit("Restored")
     assert await contents(fs) == {"a": b"\n\0\xff"}
     assert (await fs.entries())["a"].mode == "100755"
 
 
 async def test_a_damaged_record_is_never_committed():
     fs = workspace({})
-    stage = fs._stage()
-    with fs._staging(stage):
+    worktree = fs.new_worktree()
+    with fs.using(worktree):
         await fs.write_file("a", "whole")
+    records, content = stored(worktree)
     with pytest.raises(StorageError, match="a is damaged"):
-        fs._stage({key: record[:-1] for key, record in stage.unsaved().items()})
+        await restored(fs, records, {sha: data[:-1] for sha, data in content.items()})
 
 
 async def test_a_write_made_during_a_commit_stays_staged():
     fs = workspace({"a": "0"})
-    stage = fs._stage()
-    with fs._staging(stage):
+    worktree = fs.new_worktree()
+    with fs.using(worktree):
         await fs.write_file("a", "1")
-        await stage.commit("First", on_intent=lambda _: fs.write_file("a", "2"))
+        await worktree.commit("First", on_intent=lambda _: fs.write_file("a", "2"))
     assert await contents(fs) == {"a": b"1"}
-    await stage.commit("Second")
+    await worktree.commit("Second")
     assert await contents(fs) == {"a": b"2"}
 
 
@@ -172,15 +173,15 @@ async def test_after_a_crash_the_intent_tells_whether_the_commit_landed(landed):
         if not landed:
             raise KeyError
 
-    stage = fs._stage()
-    with fs._staging(stage):
+    worktree = fs.new_worktree()
+    with fs.using(worktree):
         await fs.write_file("a", "1")
-    records = stage.unsaved()
-    await asyncio.gather(stage.commit("Once", on_intent=note), return_exceptions=True)
-    restored = fs._stage(records)
-    assert bool(await restored.recover(intents[0])) == landed
-    assert restored.paths == ([] if landed else ["a"])
-    await restored.commit("Once")
+    records = stored(worktree)
+    await asyncio.gather(worktree.commit("Once", on_intent=note), return_exceptions=True)
+    reloaded = await restored(fs, *records)
+    assert bool(await reloaded.recover(intents[0])) == landed
+    assert reloaded.paths == ([] if landed else ["a"])
+    await reloaded.commit("Once")
     assert await messages(fs) == ["Once"]
 
 

@@ -105,8 +105,8 @@ async def test_git_apply_takes_the_patch_and_gives_the_tree_of_the_commit(github
     )
     git(tmp_path, "clone", "-q", repo.path, "clone")
     fs = GitHubFileSystem(repo.config())
-    stage = fs._stage()
-    with fs._staging(stage):
+    worktree = fs.new_worktree()
+    with fs.using(worktree):
         for path in ("gone/binary", "gone/empty", "link", "becomes", "module"):
             await fs.delete_file(path)
         await fs.move("moved link", "d/link")
@@ -126,6 +126,6 @@ async def test_git_apply_takes_the_patch_and_gives_the_tree_of_the_commit(github
         }
         for path, content in written.items():
             await fs.write_file(path, content)
-    git(tmp_path / "clone", "apply", "--index", input=await stage.patch())
-    await stage.commit("All of it")
+    git(tmp_path / "clone", "apply", "--index", input=await worktree.patch())
+    await worktree.commit("All of it")
     assert git(tmp_path / "clone", "write-tree") == repo.git("rev-parse", "main^{tree}")

@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from tabloop.errors import TabloopError
 from tabloop.forges.base import EXECUTABLE, FILE, SYMLINK
-from tabloop.tools.files import file_tools
+from tests.core.worktrees import Author
 from tests.fs.places import KINDS, new_bare_repo, new_place
 
 # Examples, and steps in each.
@@ -81,11 +81,16 @@ class Worker:
         if await self.expect(allowed, self.fs.write_file(path, content, executable=executable)):
             self.files[path] = ({None: mode, True: EXECUTABLE, False: FILE}[executable], content)
 
+    async def edited(self, path):
+        async with self.fs.transaction("Edit"):
+            author = Author(self.fs)
+            author.worktree = self.fs._joined()
+            await author.call("fs_edit", path=path, old="a", new="aA", all=True)
+
     async def edit(self, path):
         mode, content = self.files[path]
-        [tool] = [tool for tool in file_tools(self.fs) if tool.name == "fs_edit"]
         allowed = mode != SYMLINK and b"a" in content and b"\0" not in content
-        if await self.expect(allowed, tool.execute({"path": path, "old": "a", "new": "aA", "all": True})):
+        if await self.expect(allowed, self.edited(path)):
             self.files[path] = (mode, content.replace(b"a", b"aA"))
 
     async def move(self, path, to):

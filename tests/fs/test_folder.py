@@ -10,8 +10,8 @@ import pytest
 from tabloop.errors import Conflict, Denied, NotFound, TabloopError
 from tabloop.forges import folder
 from tabloop.fs import open_file_system
-from tabloop.tools.files import file_tools
 from tests.core.workspace import contents
+from tests.core.worktrees import Author, restored, stored
 from tests.fs.places import git, put
 
 TEXT = "1\n2\n3\n4\n5\n"
@@ -83,8 +83,7 @@ async def test_in_a_checkout_git_decides_what_shows_and_gives_the_history(root):
     with pytest.raises(Denied, match="repository of its own"):
         await fs.delete_file("nested")
     await fs.write_file("tracked.log", "x")
-    [git_log] = [tool for tool in file_tools(fs) if tool.name == "git_log"]
-    assert (await git_log.execute({"path": "tracked.log"})).endswith("owner Track a log")
+    assert (await Author(fs).call("git_log", path="tracked.log")).content.endswith("owner Track a log")
     assert git(root, "status", "--short", "-uno") == "M sub/tracked.log"
     assert await opened(root / "copy").paths() == ["b"]
 
@@ -147,13 +146,13 @@ async def test_reads_and_searches_follow_an_edit_on_disk_that_leaves_the_snapsho
 
 async def test_an_edit_on_disk_merges_even_in_a_later_process(root):
     fs = opened(root)
-    stage = fs._stage()
-    with fs._staging(stage):
+    worktree = fs.new_worktree()
+    with fs.using(worktree):
         await fs.write_file("a", TEXT.replace("1", "one"))
     put(root, {"a": TEXT.replace("5", "five")})
-    stage = opened(root)._stage(stage.unsaved())
-    assert [(change.added, change.removed) for change in await stage.changes()] == [(1, 1)]
-    await stage.commit("Merge")
+    worktree = await restored(opened(root), *stored(worktree))
+    assert [(change.added, change.removed) for change in await worktree.changes()] == [(1, 1)]
+    await worktree.commit("Merge")
     assert on_disk(root) == {"a": "one\n2\n3\n4\nfive\n"}
 
 
@@ -166,11 +165,11 @@ async def test_an_edit_on_disk_is_never_overwritten_unseen(root, at_the_last_mom
     await fs.initialize()
     if not at_the_last_moment:
         await edit()
-    stage = fs._stage()
-    with fs._staging(stage):
+    worktree = fs.new_worktree()
+    with fs.using(worktree):
         await fs.write_file("a", "ours")
     with pytest.raises(Conflict):
-        await stage.commit("Ours", on_intent=edit)
+        await worktree.commit("Ours", on_intent=edit)
     assert on_disk(root) == {"a": "theirs"}
 
 
@@ -182,14 +181,14 @@ async def test_a_full_disk_changes_nothing_and_keeps_the_changes(root, monkeypat
             raise OSError(28, "No space left on device")
 
     fs = opened(root)
-    stage = fs._stage()
-    with fs._staging(stage):
+    worktree = fs.new_worktree()
+    with fs.using(worktree):
         await fs.write_file("a", "x")
         await fs.write_file("b", "x")
     monkeypatch.setattr(os, "fsync", fsync)
     with pytest.raises(TabloopError, match="No space left"):
-        await stage.commit("Both")
-    assert (on_disk(root), stage.paths) == ({"a": TEXT}, ["a", "b"])
+        await worktree.commit("Both")
+    assert (on_disk(root), worktree.paths) == ({"a": TEXT}, ["a", "b"])
 
 
 CRASH = """
@@ -208,12 +207,12 @@ async def announce(intent):
 
 async def main():
     fs = open_file_system({"forge": "folder", "path": sys.argv[1]})
-    stage = fs._stage()
-    with fs._staging(stage):
+    worktree = fs.new_worktree()
+    with fs.using(worktree):
         await fs.delete_file("a")
         await fs.write_file("a/b", "1")
         await fs.write_file("c", "2")
-    await stage.commit("Three files", on_intent=announce)
+    await worktree.commit("Three files", on_intent=announce)
 
 asyncio.run(main())
 """
@@ -225,11 +224,11 @@ async def test_a_commit_that_a_kill_cut_short_is_finished_from_its_intent(root, 
     assert crash.returncode == 9, crash.stderr
     fs = opened(root)
     assert await fs.paths() == [["a"], ["a", "c"], ["c"]][steps_done]
-    commit = await fs._stage().recover(json.loads(crash.stdout))
+    commit = await fs.new_worktree().recover(json.loads(crash.stdout))
     assert on_disk(root) == {"a/b": "1", "c": "2"}
 
     put(root, {"c": None})
-    assert await fs._stage().recover(json.loads(crash.stdout)) == commit
+    assert await fs.new_worktree().recover(json.loads(crash.stdout)) == commit
     assert on_disk(root) == {"a/b": "1"}
     await fs.revert(commit.sha)
     assert on_disk(root) == {"a": TEXT}

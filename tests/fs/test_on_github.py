@@ -7,10 +7,13 @@ from contextlib import contextmanager
 
 import pytest
 
+from tabloop import AgentLoopGitHub
 from tabloop.errors import Denied, TabloopError
 from tabloop.fs import GitHubFileSystem, open_file_system
 from tabloop.hosts.store import MemoryStore
-from tabloop.tools.files import file_tools
+from tabloop.models import ScriptedModel
+from tests.core.scripts import action, answer
+from tests.core.worktrees import Author
 
 
 @contextmanager
@@ -27,11 +30,11 @@ def modules(count, text="value"):
 
 
 async def staged(fs, files):
-    stage = fs._stage()
-    with fs._staging(stage):
+    worktree = fs.new_worktree()
+    with fs.using(worktree):
         for path, content in files.items():
             await fs.write_file(path, content)
-    return stage
+    return worktree
 
 
 async def test_searching_5000_files_costs_23_requests_then_2_then_4_after_a_push(github):
@@ -119,8 +122,7 @@ async def test_an_edit_at_the_top_of_a_big_file_keeps_its_end(github, size):
     repo = github.create_repo({"big.txt": text, "small.txt": "top"})
     fs = GitHubFileSystem(repo.config())
     await fs.search_code("top")
-    [edit] = [tool for tool in file_tools(fs) if tool.name == "fs_edit"]
-    await edit.execute({"path": "big.txt", "old": "top", "new": "TOP"})
+    await Author(fs).commit("fs_edit", path="big.txt", old="top", new="TOP")
     assert repo.files()["big.txt"] == text.replace("top", "TOP").encode()
 
 
@@ -171,33 +173,37 @@ async def test_commits_that_were_forced_away_do_not_come_back(github):
     assert list(repo.files()) == ["a", "b"]
 
 
+async def run_that_staged(config, store):
+    model = ScriptedModel([action("fs_edit", path="a", old="0", new="1"), answer()])
+    agent = AgentLoopGitHub("Change", fs=GitHubFileSystem(config), model=model, commit="review", store=store)
+    await agent.run()
+    return agent
+
+
 async def test_a_refused_commit_keeps_the_changes_for_another_branch(github):
     repo = github.create_repo({"a": "0"})
     repo.protect()
-    fs = GitHubFileSystem(repo.config())
-    stage = await staged(fs, {"a": "1"})
+    agent = await run_that_staged(repo.config(), MemoryStore())
     with pytest.raises(Denied):
-        await stage.commit("Change")
-    await stage.commit("Change", branch="fix/a")
-    with fs._staging(stage):
+        await agent.commit("Change")
+    await agent.commit("Change", branch="fix/a")
+    async with agent.editing() as fs:
         await fs.write_file("a", "2")
-    await stage.commit("Change again", branch="fix/a")
-    assert (repo.files(), repo.files("fix/a"), stage.paths) == ({"a": b"0"}, {"a": b"2"}, [])
+    await agent.commit("Change again", branch="fix/a")
+    assert (repo.files(), repo.files("fix/a"), await agent.changes()) == ({"a": b"0"}, {"a": b"2"}, [])
 
 
 async def test_a_stranger_commits_to_a_fork_and_finds_it_after_a_crash(github):
-    repo, intents = github.create_repo({"a": "0"}), []
-
-    async def note(intent):
-        intents.append(json.loads(json.dumps(intent)))
-
-    stage = await staged(GitHubFileSystem(repo.config("stranger")), {"a": "1"})
-    records = stage.unsaved()
-    commit = await stage.commit("Change", branch="fix", on_intent=note)
+    repo, store = github.create_repo({"a": "0"}), MemoryStore()
+    agent = await run_that_staged(repo.config("stranger"), store)
+    commit = await agent.commit("Change", branch="fix")
     assert (commit.repository, list(repo.branches())) == ("stranger/project", ["main"])
     assert github.repos["stranger/project"].files("fix") == {"a": b"1"}
-    restored = GitHubFileSystem(repo.config("stranger"))._stage(records)
-    assert ((await restored.recover(intents[0])).sha, restored.paths) == (commit.sha, [])
+    await store.write({f"events/{agent.id}/{agent.log[-1].seq:08}": None})  # It died before it stored that.
+    again = await AgentLoopGitHub.resume(agent.id, fs=GitHubFileSystem(repo.config("stranger")), store=store)
+    assert not again.commits
+    assert await again.changes() == []
+    assert [each["sha"] for each in again.commits] == [commit.sha]
 
 
 async def test_a_submodule_is_listed_and_left_alone(github):

@@ -28,7 +28,12 @@ async def play(servers, calls=(), *, refuse=(), toolboxes=None, **options):
     return {
         "offered": [tool.name for tool in model.prompts[0].tools],
         "results": [result["content"] for result in results],
-        "details": [result["details"] for result in results],
+        "failed": [result["is_error"] for result in results],
+        "images": [
+            [image["name"], image["mime"], agent.image(image["sha"]).hex()]
+            for result in results
+            for image in result.get("images", ())
+        ],
         "notices": [event.data["text"] for event in agent.log if event.type == "notice"],
         "questions": questions,
         "export": agent.export("json"),

@@ -7,6 +7,7 @@ import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
 
 import pytest
 
@@ -116,7 +117,7 @@ async def test_calls_that_run_together_renew_a_forgotten_session_once():
         [toolbox] = toolboxes.toolboxes_from(json.dumps({"mcpServers": {"s": {"url": server.url}}}))
         async with toolbox(None) as [tool]:
             server.session = "another"
-            outputs = await asyncio.gather(*(tool.execute({}) for _ in range(4)))
+            outputs = await asyncio.gather(*(tool.execute({}, SimpleNamespace(ask=None)) for _ in range(4)))
     assert [output.content for output in outputs] == ["called"] * 4
     assert methods(server).count("initialize") == 2
 

@@ -4,7 +4,6 @@ import asyncio
 
 import pytest
 
-from tabloop.tools.base import asker
 from tabloop.tools.mcp.session import Session
 
 FORM = {"message": "Go on?", "requestedSchema": {"properties": {}}}
@@ -26,8 +25,11 @@ class Channel:
 async def test_the_end_of_one_call_leaves_the_others_question_to_be_answered(asked_first):
     session = Session("s", Channel)
     channel, decided = session._channel, asyncio.Event()
-    asker.set(lambda action, params: decided.wait())
-    slow, quick = (asyncio.create_task(session.call_tool(name, {}, {})) for name in ("slow", "quick"))
+
+    async def ask(*_):
+        await decided.wait()
+
+    slow, quick = (asyncio.create_task(session.call_tool(name, {}, {}, ask)) for name in ("slow", "quick"))
     ids = [(await channel.sent.get())["id"] for _ in range(2)]
     question = {"id": "q", "method": "elicitation/create", "params": FORM}
     if asked_first:

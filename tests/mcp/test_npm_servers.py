@@ -41,7 +41,7 @@ def on_loopback_only(script):
 def check(run):
     echo, total, _, long_running, invalid, form = run["results"]
     assert echo == "Echo: é 🙂" and "is 5" in total and "completed" in long_running
-    assert run["details"][2]["images"][0]["base64"].startswith("iVBOR")
+    assert run["images"][0][2].startswith(b"\x89PNG".hex())
     assert invalid.startswith("Error: ")
     assert "declined" in form  # It has a required field with no default.
 

@@ -21,7 +21,7 @@ CALLS = [
 
 def check(run, revision):
     assert run["results"][:5] == [revision, "5", " Zürich\n", "large", "[an image, shown to the user]"]
-    assert run["details"][4]["images"] == [{"path": "image", "mime": "image/png", "base64": "cG5n"}]
+    assert run["images"] == [["image", "image/png", b"png".hex()]]
     assert run["results"][5].startswith("Error: ") and "out of paper" in run["results"][5]
     assert run["questions"] == ["answer_server"]
 

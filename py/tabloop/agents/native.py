@@ -1,6 +1,6 @@
 """tabloop's own loop as an agent. It works through the forge's API, or in a folder."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,11 @@ from tabloop.agents import sessions
 from tabloop.agents.base import committed, default_message
 from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.agents.prompted import PromptedAgent, Session
-from tabloop.agents.runs import open_run
 from tabloop.errors import TabloopError
 from tabloop.forges.address import on_saved_server
 from tabloop.fs import GitHubFileSystem, open_file_system
 from tabloop.hosts import IN_BROWSER
-from tabloop.loop.github import AgentLoopGitHub
+from tabloop.loop.agent import AgentLoopGitHub
 from tabloop.models import get_model
 from tabloop.models.base import Model
 from tabloop.tools.base import Tool
@@ -26,7 +25,7 @@ _PASSED_ON = ("approve", "allow", "toolboxes", "memory")
 class TabloopAgent(PromptedAgent):
     """A session is a run, with the same id. `repository_path` is a folder or OWNER/NAME.
 
-    The workflow puts `fs` and `memory` in the config, and `resume` to go on with a change that was cut short.
+    The workflow puts `fs`, `memory` and `title` in the config, and `resume` for a change that was cut short.
     """
 
     name = "tabloop"
@@ -40,12 +39,16 @@ class TabloopAgent(PromptedAgent):
             await session.tell(AgentEventType.STATUS, "Going on where it stopped.", cost=run.totals["cost"])
         async with aclosing(run.events()) as events:
             async for event in events:
-                cost = {"cost": event.data["cost"]} if event.type in ("model_reply", "compaction") else {}
+                cost: dict[str, Any] = (
+                    {"cost": event.data["cost"]}
+                    if event.type == "model_reply" or event.type == "compaction"
+                    else {}
+                )
                 await session.tell(*sessions.describe(event), event=event, **cost)
-        end = next(event for event in reversed(run.log) if event.type == "run_end")
-        if end.data["status"] != "done":
+        end = next(event.data for event in reversed(run.log) if event.type == "run_end")
+        if end["status"] != "done":
             raise TabloopError(sessions.why_unfinished(end))
-        return str(end.data["answer"])
+        return str(end["answer"])
 
     async def commit(
         self, repository_path: str, issue_number: int, branch_name: str
@@ -84,7 +87,7 @@ class TabloopAgent(PromptedAgent):
             from tabloop.agents.shell import shell_tool
 
             fs = open_file_system({"forge": "folder", "path": session.path})
-            tools.append(shell_tool(Path(session.path), fs))
+            tools.append(shell_tool(Path(session.path)))
         else:
             fs = self.config.get("fs") or GitHubFileSystem(on_saved_server(session.path))
         options: dict[str, Any] = {
@@ -98,7 +101,9 @@ class TabloopAgent(PromptedAgent):
         }
         options |= {name: self.config[name] for name in _PASSED_ON if name in self.config}
         goal = None if session.id == self.config.get("resume") else session.prompt
-        return await open_run(session.id, tools, goal=goal, **options)
+        run = await open_run(session.id, tools, goal=goal, **options)
+        run.config.title = self.config.get("title")
+        return run
 
     def _could_run(self, tool: Tool) -> bool:
         """A tool that is sure to be denied would only waste steps."""
@@ -112,3 +117,15 @@ class TabloopAgent(PromptedAgent):
             return model
         endpoint = {name: self.config.get(name) for name in ("base_url", "api_key", "protocol", "price")}
         return get_model(model or None, **endpoint)
+
+
+async def open_run(
+    id: str, tools: Iterable[Tool] | None = None, *, goal: str | None = None, **options: Any
+) -> AgentLoopGitHub:
+    """A new run toward `goal`, or else the stored run. Only one opened here may commit for an issue."""
+    if goal is None:
+        run: AgentLoopGitHub = await AgentLoopGitHub.resume(id, tools, **options)
+    else:
+        run = AgentLoopGitHub(goal, tools, id=id, **options)
+    run.config.for_issue = True
+    return run

@@ -11,7 +11,7 @@ from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.errors import NotFound
 from tabloop.hosts import current_host
 from tabloop.hosts.store import FORMAT_VERSION, is_locked, newer_format
-from tabloop.loop.events import Event
+from tabloop.loop.events import Event, RunEnd
 from tabloop.loop.log import RunLog, is_held
 
 POLL_SECONDS = 0.25
@@ -50,16 +50,15 @@ async def follow(session_id: str) -> AsyncIterator[AgentEvent]:
 
 def describe(event: Event) -> tuple[AgentEventType, str]:
     """One of the loop's events in an agent's terms. The text is empty where there is nothing to say."""
-    data = event.data
     match event.type:
-        case "model_reply" if data["calls"]:
-            return AgentEventType.OUTPUT, data["text"] or data["thought"]
+        case "model_reply" if event.data["calls"]:
+            return AgentEventType.OUTPUT, event.data["text"] or event.data["thought"]
         case "tool_start":
-            return AgentEventType.TOOL_USE, tool_line(data["name"], data["params"])
-        case "tool_result" if data["is_error"]:
-            return AgentEventType.ERROR, data["content"][:500]
-        case "notice" if data["kind"] in ("retry", "warning"):
-            return AgentEventType.STATUS, data["text"]
+            return AgentEventType.TOOL_USE, tool_line(event.data["name"], event.data["params"])
+        case "tool_result" if event.data["is_error"]:
+            return AgentEventType.ERROR, event.data["content"][:500]
+        case "notice" if event.data["kind"] in ("retry", "warning"):
+            return AgentEventType.STATUS, event.data["text"]
     return AgentEventType.STATUS, ""
 
 
@@ -68,14 +67,15 @@ def tool_line(name: str, params: Mapping[str, object]) -> str:
     return " ".join([name, *str(next(iter(params.values()), ""))[:100].split()])
 
 
-def why_unfinished(end: Event) -> str:
-    if error := end.data["error"]:
-        return str(error["message"])
+def why_unfinished(end: RunEnd) -> str:
+    if error := end["error"]:
+        return error["message"]
     return {
         "steps": "The agent ran out of steps. Raise agent.tabloop.max_steps, or split the issue.",
         "cost": "The spending limit was reached. Raise it with --max-cost.",
+        "price": (end["answer"] or "").removeprefix("Error: "),
         "repetition": "The agent kept repeating itself. Say more about what is wanted, or try another model.",
-    }.get(end.data["reason"], _CUT_SHORT)
+    }.get(end["reason"] or "", _CUT_SHORT)
 
 
 async def _follow_recording(session_id: str) -> AsyncIterator[AgentEvent]:
@@ -107,9 +107,9 @@ async def _follow_run(run_id: str) -> AsyncIterator[AgentEvent]:
         shown = len(log.events)
     if log.state.status in ("running", "waiting"):
         return
-    end = next(event for event in reversed(log.events) if event.type == "run_end")
-    if end.data["status"] == "done":
-        yield AgentEvent(AgentEventType.RESULT, end.data["answer"])
+    end = next(event.data for event in reversed(log.events) if event.type == "run_end")
+    if end["status"] == "done":
+        yield AgentEvent(AgentEventType.RESULT, end["answer"] or "")
         yield AgentEvent(AgentEventType.COMPLETION, "The run finished.")
     else:
         yield AgentEvent(AgentEventType.FAILURE, why_unfinished(end))

@@ -19,6 +19,7 @@ COMMANDS = {
     "run": "work toward a goal in a repository or a folder",
     "runs": "list, export or delete past runs",
     "resume": "go on with a run, or send it a follow-up",
+    "undo": "revert a run's last commit",
     "plan": "post a plan on an issue",
     "implement": "turn an issue into a pull request",
     "monitor": "follow an agent's session",

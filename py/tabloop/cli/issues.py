@@ -15,8 +15,7 @@ from tabloop.errors import Denied, TabloopError
 from tabloop.forges.address import parse_repository
 from tabloop.forges.records import Issue
 from tabloop.hosts import current_host
-from tabloop.loop.approvals import Approval
-from tabloop.models.base import ToolCall
+from tabloop.loop.config import Approval, Question
 
 _STYLES = {AgentEventType.TOOL_USE: "cyan", AgentEventType.ERROR: "red", AgentEventType.STATUS: "dim"}
 
@@ -165,7 +164,7 @@ def _show_result(number: int, result: AgentResult) -> None:
         print(printable(result.pr_url))
 
 
-async def _approve(call: ToolCall) -> Approval:
+async def _approve(call: Question) -> Approval:
     async with terminal:
         return await questions.approve(call)
 

@@ -36,15 +36,14 @@ class Progress:
         self._streaming: str | None = None
 
     def __call__(self, event: Event) -> None:
-        data, indent = event.data, "    " if event.parent else ""
         if event.type == "delta":
-            self._stream(data["kind"], data["text"])
+            self._stream(event.data["kind"], event.data["text"])
             return
-        streamed = self._end_stream()
+        streamed, indent = self._end_stream(), "    " if event.parent else ""
         if event.type == "model_reply" and streamed:
-            self.streamed_answer = data["text"]
-        elif event.type == "model_reply" and data["thought"]:
-            say(indent + data["thought"], "dim")
+            self.streamed_answer = event.data["text"]
+        elif event.type == "model_reply" and event.data["thought"]:
+            say(indent + event.data["thought"], "dim")
         for text, style in _lines(event):
             say(indent + text, style)
 
@@ -64,25 +63,24 @@ class Progress:
 
 
 def _lines(event: Event) -> list[tuple[str, str]]:
-    data = event.data
     match event.type:
         case "run_start":
-            return [(f"Run {event.run}, with {data['model']}. Ctrl-C stops it.", "dim")]
+            return [(f"Run {event.run}, with {event.data['model']}. Ctrl-C stops it.", "dim")]
         case "tool_start":
-            return [(f"→ {data['name']} {_brief(_arguments(data['params']))}", "cyan")]
-        case "tool_result" if todos := data["details"].get("todos"):
+            return [(f"→ {event.data['name']} {_brief(_arguments(event.data['params']))}", "cyan")]
+        case "tool_result" if todos := event.data["details"].get("todos"):
             return [(f"  {_MARKS[todo['status']]} {todo['text']}", "") for todo in todos]
         case "tool_result":
-            return [(f"  {_brief(data['content'], 200)}", "red" if data["is_error"] else "dim")]
+            return [(f"  {_brief(event.data['content'], 200)}", "red" if event.data["is_error"] else "dim")]
         case "commit":
-            where = f" to {data['branch']}" if data["branch"] else ""
-            return [(f"Committed {data['sha'][:7]}{where}. {data['url'] or ''}".strip(), "green")]
+            where = f" to {event.data['branch']}" if event.data["branch"] else ""
+            return [(f"Committed {event.data['sha'][:7]}{where}. {event.data['url'] or ''}".strip(), "green")]
         case "compaction":
             return [("Summarised the earlier steps to make room.", "dim")]
-        case "notice" if data["kind"] != "intent":
-            return [(f"{data['text']} {data.get('url', '')}".strip(), "yellow")]
+        case "notice" if event.data["kind"] not in ("intent", "branch", "conflict"):
+            return [(f"{event.data['text']} {event.data.get('url', '')}".strip(), "yellow")]
         case "run_end":
-            return [(f"{data['status'].capitalize()}: {describe_totals(data['totals'])}.", "dim")]
+            return [(f"{event.data['status'].capitalize()}: {describe_totals(event.data['totals'])}.", "dim")]
     return []
 
 

@@ -10,14 +10,13 @@ from contextlib import suppress
 
 from tabloop.cli.progress import say
 from tabloop.errors import Conflict
-from tabloop.fs.conflicts import describe
 from tabloop.fs.diff import Change
-from tabloop.loop.approvals import Approval
-from tabloop.loop.github import AgentLoopGitHub
-from tabloop.models.base import ToolCall
+from tabloop.fs.merge import Side, describe
+from tabloop.loop.agent import AgentLoopGitHub
+from tabloop.loop.config import Approval, Question
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-_SIDES = {"o": "ours", "ours": "ours", "t": "theirs", "theirs": "theirs"}
+_SIDES: dict[str, Side] = {"o": "ours", "ours": "ours", "t": "theirs", "theirs": "theirs"}
 
 
 def interactive() -> bool:
@@ -43,7 +42,7 @@ async def ask(question: str) -> str:
     return (await line).decode(errors="replace").strip()
 
 
-async def approve(call: ToolCall) -> Approval:
+async def approve(call: Question) -> Approval:
     if not interactive():
         return Approval(
             False, reason=f"There is no terminal to ask at. The user can pass --allow {call.name}."
@@ -51,7 +50,8 @@ async def approve(call: ToolCall) -> Approval:
     say(f"The agent asks to use {call.name}:", "yellow")
     for name, value in call.params.items():
         say(f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}")
-    typed = await ask("Allow it? [y]es, [a]lways in this run, [N]o, or type why not:")
+    scope = f" for {', '.join(call.scope)}" if call.scope else ""
+    typed = await ask(f"Allow it? [y]es, [a]lways{scope} in this run, [N]o, or type why not:")
     if typed.lower() in ("y", "yes", "a", "always"):
         return Approval(True, always=typed.lower().startswith("a"))
     return Approval(False, reason="" if typed.lower() in ("n", "no") else typed)
@@ -59,7 +59,8 @@ async def approve(call: ToolCall) -> Approval:
 
 def show_changes(changes: Sequence[Change]) -> None:
     for change in changes:
-        say(f"\n{change.path} ({change.status}, +{change.added} -{change.removed})", "bold")
+        origin = f" from {change.moved_from}" if change.moved_from else ""
+        say(f"\n{change.path} ({change.status}{origin}, +{change.added} -{change.removed})", "bold")
         _show_diff("Binary file." if change.binary else change.diff)
 
 
@@ -96,12 +97,12 @@ async def settle(agent: AgentLoopGitHub, conflict: Conflict) -> None:
         say(f"\n{file['path']} was also changed by someone else.", "bold yellow")
         for side in ("ours", "theirs"):
             say(f"{side.capitalize()}:", "bold")
-            _show_diff("Deleted." if file[side]["data"] is None else file[side]["diff"])
+            _show_diff("Deleted." if file[side]["deletes"] else file[side]["diff"])
         question = "Where they clash, keep [o]urs, keep [t]heirs, or [N]either for now:"
         typed = (await ask(question)).lower() if interactive() else ""
         if not (chosen := _SIDES.get(typed)):
             raise conflict
-        await agent.resolve(file["path"], file[chosen]["data"])
+        await agent.settle(file["path"], chosen)
 
 
 def _show_diff(diff: str) -> None:

@@ -1,4 +1,4 @@
-"""Seeing a run through at a terminal: what `run` and `resume` have in common."""
+"""Seeing a run through at a terminal: what `run`, `resume` and `undo` have in common."""
 
 import argparse
 import json
@@ -8,11 +8,13 @@ from typing import Any
 
 from tabloop.cli import options, questions
 from tabloop.cli.progress import Progress, printable, say
+from tabloop.cli.settings import load_settings
 from tabloop.errors import Conflict, TabloopError
+from tabloop.hosts import current_host
 from tabloop.hosts.secrets import redact
-from tabloop.loop.agent import AgentLoop
-from tabloop.loop.events import Event
-from tabloop.loop.github import AgentLoopGitHub
+from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
+from tabloop.loop.events import Event, RunStart
+from tabloop.loop.log import RunLog
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +30,15 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def agent_options(args: argparse.Namespace) -> dict[str, Any]:
     return {"approve": questions.approve, "allow": args.allow, **options.limits(args)}
+
+
+async def load_run(args: argparse.Namespace) -> RunStart:
+    """Load the settings for the repository of the run that `args.id` names, and give its latest start."""
+    log = RunLog(current_host().store, args.id.strip())
+    await log.load()
+    place = log.start["place"] or {}
+    load_settings(f"{place['owner']}/{place['repo']}" if "owner" in place else None, args.env_file)
+    return log.start
 
 
 async def see_through(agent: AgentLoop, args: argparse.Namespace, message: str | None = None) -> int:

@@ -146,10 +146,13 @@ class Forge(ABC):
     async def difference(self, sha: str) -> tuple[Commit, Difference]:
         """A commit, and what it changed against its first parent."""
         [commit] = await self.log(sha, "", 1)
+        return commit, await self._changed_by(commit)
+
+    async def _changed_by(self, commit: Commit) -> Difference:
         before = await self.tree(commit.parent) if commit.parent else {}
         after = await self.tree(commit.sha)
         sides = {path: (before.get(path), after.get(path)) for path in before.keys() | after.keys()}
-        return commit, {path: (old, new) for path, (old, new) in sides.items() if old != new}
+        return {path: (old, new) for path, (old, new) in sides.items() if old != new}
 
     async def create_branch(self, branch: str, at: str) -> bool:
         """Create it atomically. False if it was there already."""

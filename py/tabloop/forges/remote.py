@@ -13,6 +13,7 @@ from tabloop.forges.base import (
     FILE,
     BranchMoved,
     Commit,
+    Difference,
     Edit,
     Entry,
     Forge,
@@ -29,6 +30,9 @@ from tabloop.hosts.retry import retrying
 
 # How far back to look for a commit whose reply was lost. Repeating an older one merges to no change.
 COMMITS_SEARCHED = 100
+
+FIRST_PART = "Tabloop-Part: 1/2"
+"""The trailer of a repository's first commit, where the rest of the same change is in the second."""
 
 
 class RemoteForge(Forge):
@@ -73,15 +77,23 @@ class RemoteForge(Forge):
         rest = [
             replace(e, replaces=entries.get(e.path)) for e in edits if e.path not in files or e.mode != FILE
         ]
+        opening = f"{message}\n\n{FIRST_PART}" if rest else message
         start = await self._land(
-            partial(self._start_history, branch, files, message),
-            self._intent(branch, None, [replace(edit, mode=FILE) for edit in chosen], message),
+            partial(self._start_history, branch, files, opening),
+            self._intent(branch, None, [replace(edit, mode=FILE) for edit in chosen], opening),
             # After a crash, the work counts as done only if all of it is there.
             lambda _: on_intent(self._intent(branch, None, edits, message)),
         )
         if rest and start.parent:
             raise BranchMoved("Someone else made the first commit meanwhile. Try again.")
         return await self._commit_on(branch, start.sha, rest, message, on_intent) if rest else start
+
+    async def difference(self, sha: str) -> tuple[Commit, Difference]:
+        """The two parts of a repository's first commit count as one."""
+        commit, *earlier = await self.log(sha, "", 2)
+        if earlier and earlier[0].message.split() == [*commit.message.split(), *FIRST_PART.split()]:
+            commit = replace(commit, parent=earlier[0].parent)
+        return commit, await self._changed_by(commit)
 
     async def find_commit(self, intent: Intent) -> Commit | None:
         if intent["repository"] != self.api.name:
@@ -113,7 +125,7 @@ class RemoteForge(Forge):
                     f"Fork it at {page}, give the token access to the fork, and commit again.",
                     "forge",
                 ) from error
-        fork = self._sibling(name)
+        fork: Self = self._sibling(name)
         await retrying(fork._check_copied)
         return fork
 

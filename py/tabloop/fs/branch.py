@@ -1,34 +1,43 @@
 """One branch of a forge, as of a snapshot, with its content read through the cache."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from tabloop.errors import NotFound, TabloopError, Transient
-from tabloop.forges.base import SUBMODULE, BranchMoved, Commit, Edit, Entry, Forge, Repository, Tree
+from tabloop.forges.base import SUBMODULE, BranchMoved, Commit, Edit, Entry, Forge, Repository, Tree, parents
 from tabloop.forges.batches import batches
 from tabloop.fs.cache import Cache
-from tabloop.fs.content import MAX_FILE_BYTES, too_large
+from tabloop.fs.content import MAX_FILE_BYTES, Version, too_large
 from tabloop.fs.read_ahead import ReadAhead
-from tabloop.fs.turns import Turns
 
 LOAD_BYTES = 8_000_000
 
 Blobs = dict[str, bytes | TabloopError]
 
 
-class Version(NamedTuple):
-    """A file as some commit had it. Some forges can find a blob only by commit and path."""
+class LoopSafeLock:
+    """A lock for objects that outlive an event loop, as they do when a program calls asyncio.run twice."""
 
-    commit: str | None
-    entry: Entry | None
-    """None where the file did not exist."""
+    def __init__(self) -> None:
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._lock = asyncio.Lock()
+
+    async def __aenter__(self) -> None:
+        if (loop := asyncio.get_running_loop()) is not self._loop:
+            self._loop, self._lock = loop, asyncio.Lock()
+        await self._lock.acquire()
+
+    async def __aexit__(self, *_: object) -> None:
+        self._lock.release()
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
+    """The files of one commit. The commit is None in an empty repository."""
+
     commit: str | None
     tree: Tree
 
@@ -36,21 +45,33 @@ class Snapshot:
     def paths(self) -> list[str]:
         return sorted(self.tree)
 
+    @cached_property
+    def folded(self) -> dict[str, str]:
+        """Every file and folder, by its path in lower case."""
+        return {step.lower(): step for path in self.tree for step in (path, *parents(path))}
+
     def version(self, path: str) -> Version:
         return Version(self.commit, self.tree.get(path))
 
 
 class Branch:
+    """A branch's latest known snapshot, and the content of any version of its files."""
+
     def __init__(self, forge: Forge, name: str, cache: Cache) -> None:
         self.forge, self.name, self.cache = forge, name, cache
         self.snapshot = Snapshot(None, {})
         self.repository: Repository | None = None
-        self.lock = Turns()
+        self.lock = LoopSafeLock()
         """Held while the snapshot moves, so that commits queue and a slow refresh cannot undo one."""
         self.is_outdated = False
         """The snapshot must move before it is used again, as when a folder's file has changed on disk."""
-        self._ahead, self._downloading = ReadAhead(forge), Turns()
+        self._ahead, self._downloading = ReadAhead(forge), LoopSafeLock()
         self._copied: set[str] = set()
+
+    @property
+    def location(self) -> dict[str, str]:
+        """The config that opens this branch again. It holds no key."""
+        return self.forge.location | ({"branch": self.name} if self.name else {})
 
     async def open(self) -> Repository:
         """Check access and take the first snapshot, unless that is done."""
@@ -161,7 +182,7 @@ class Branch:
             found = await self.read_all({each: snapshot.version(each) for each in (path, *others)})
             return all_read({path: found[path]})[path]
 
-        # Reading ahead takes turns, or reads made at once would each fetch the same neighbours.
+        # One read-ahead at a time, or reads made at once would each fetch the same neighbours.
         async with self._downloading:
             if snapshot.tree[path].sha not in self.cache.memory and (
                 neighbours := self._ahead.neighbours(path, snapshot.paths, snapshot.tree, self.cache.memory)
@@ -186,6 +207,7 @@ class Branch:
 
 
 def all_read(results: Mapping[str, bytes | TabloopError]) -> dict[str, bytes]:
+    """The contents by path. Raises the error of the first file that could not be read."""
     contents = {}
     for path, result in results.items():
         if isinstance(result, TabloopError):

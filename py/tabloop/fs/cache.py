@@ -1,4 +1,4 @@
-"""Blobs by SHA and each branch's latest tree, in memory and in the store. Losing them costs only time."""
+"""Blobs by SHA and each branch's latest tree, in memory and in the store. No staged change rests on them."""
 
 import json
 import zlib
@@ -40,6 +40,8 @@ _memory_of_the_tab = Memory()
 
 
 class Cache:
+    """What has been downloaded. Each blob is checked against its hash as it is loaded."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self.memory = _memory_of_the_tab if IN_BROWSER and store is current_host().store else Memory()

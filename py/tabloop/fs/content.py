@@ -1,8 +1,13 @@
-"""What can be told about a file from its name or its bytes."""
+"""A file's content and versions, and what can be told about it from its name or its bytes."""
 
+import json
 import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from tabloop.errors import TabloopError
+from tabloop.forges.base import Entry
 
 MAX_FILE_BYTES = 100_000_000  # GitHub's own limit
 
@@ -19,9 +24,46 @@ _BINARY_NAME = re.compile(
 )
 
 
-def is_binary(data: bytes) -> bool:
-    """Git's own test."""
-    return data.find(b"\0", 0, 8000) >= 0
+@dataclass(frozen=True)
+class Blob:
+    """A file's bytes, with git's mode for it."""
+
+    data: bytes
+    mode: str
+
+    @cached_property
+    def entry(self) -> Entry:
+        return Entry.of(self.mode, self.data)
+
+
+class Version(NamedTuple):
+    """One state of a file."""
+
+    commit: str | None
+    """Where to look for it. Some forges can find a blob only by commit and path."""
+    entry: Entry | None
+    """None where the file did not exist."""
+
+    @property
+    def id(self) -> str:
+        """As text, for a screen to hold and hand back."""
+        return json.dumps(self)
+
+    @classmethod
+    def parse(cls, stored: Any) -> "Version":
+        """From its `id`, or from the JSON value that a log holds."""
+        commit, entry = json.loads(stored) if isinstance(stored, str) else stored
+        return cls(commit, Entry(*entry) if entry else None)
+
+
+def same(one: Entry | None, other: Entry | None) -> bool:
+    """Compares mode and SHA. Forges disagree on the size of a submodule, and of a file in LFS."""
+    return (one and one[:2]) == (other and other[:2])
+
+
+def is_mergeable(data: bytes) -> bool:
+    """Whether git would merge and patch it by lines. UTF-16 is text to a reader, and not to git."""
+    return data.find(b"\0", 0, 8000) < 0
 
 
 def has_binary_name(path: str) -> bool:

@@ -6,9 +6,9 @@ from typing import Literal
 
 from tabloop.forges.base import SUBMODULE, blob_sha
 from tabloop.forges.patch import literal, quoted
-from tabloop.fs.content import is_binary
-from tabloop.fs.draft import Blob
+from tabloop.fs.content import Blob, is_mergeable
 from tabloop.fs.lines import Hunk, hunks, split_lines
+from tabloop.text import decode, is_binary
 
 CONTEXT_LINES = 3
 MAX_DIFF_BYTES = 1_000_000
@@ -16,30 +16,34 @@ MAX_DIFF_BYTES = 1_000_000
 
 @dataclass(frozen=True)
 class Change:
+    """What happens to one file, as a person reviews it."""
+
     path: str
-    status: Literal["added", "modified", "deleted"]
+    status: Literal["added", "modified", "deleted", "moved"]
     added: int
     removed: int
     diff: str
     """Unified, for display. A binary file's has no hunks."""
     binary: bool
+    moved_from: str | None = None
 
 
-def change(path: str, old: Blob | None, new: Blob | None) -> Change:
+def change(path: str, old: Blob | None, new: Blob | None, moved_from: str | None = None) -> Change:
     before, after = old.data if old else b"", new.data if new else b""
     binary = is_binary(before) or is_binary(after)
-    body = [] if binary else list(_unified(before, after))
-    diff = _mode_change(old, new) + _names(path, old, new) + b"".join(body)
+    body = [] if binary else list(_unified(*_readable(before, after)))
+    diff = _mode_change(old, new) + _names(path, old, new, moved_from) + b"".join(body)
     if len(diff) > MAX_DIFF_BYTES:
         cut = diff.rfind(b"\n", 0, MAX_DIFF_BYTES) + 1
         diff = diff[:cut] + b"\\ %d more bytes are not shown. The patch has them all.\n" % (len(diff) - cut)
     return Change(
         path,
-        "modified" if old and new else "added" if new else "deleted",
+        "moved" if moved_from else "modified" if old and new else "added" if new else "deleted",
         added=sum(line.startswith(b"+") for line in body),
         removed=sum(line.startswith(b"-") for line in body),
         diff=diff.decode(errors="replace"),
         binary=binary,
+        moved_from=moved_from,
     )
 
 
@@ -57,9 +61,15 @@ def patch(path: str, old: Blob | None, new: Blob | None) -> bytes:
     if not (old and old.mode == SUBMODULE):
         shas = [blob_sha(side.data) if side else "0" * 40 for side in (old, new)]
         parts.append(f"index {shas[0]}..{shas[1]}\n".encode())
-    if is_binary(before) or is_binary(after):
+    if not (is_mergeable(before) and is_mergeable(after)):
         return b"".join([*parts, b"GIT binary patch\n", *literal(after), *literal(before)])
     return b"".join([*parts, _names(path, old, new), *_unified(before, after)])
+
+
+def _readable(before: bytes, after: bytes) -> tuple[bytes, bytes]:
+    """Both sides in UTF-8. If only the encoding changed, the raw bytes, so that the change still shows."""
+    old, new = decode(before).encode(), decode(after).encode()
+    return (before, after) if old == new else (old, new)
 
 
 def _mode_change(old: Blob | None, new: Blob | None) -> bytes:
@@ -70,11 +80,11 @@ def _mode_change(old: Blob | None, new: Blob | None) -> bytes:
     )
 
 
-def _names(path: str, old: Blob | None, new: Blob | None) -> bytes:
-    end = b"\t" if " " in path else b""
-    before = quoted("a/" + path) + end if old else b"/dev/null"
-    after = quoted("b/" + path) + end if new else b"/dev/null"
-    return b"--- %s\n+++ %s\n" % (before, after)
+def _names(path: str, old: Blob | None, new: Blob | None, moved_from: str | None = None) -> bytes:
+    def name(path: str, blob: Blob | None) -> bytes:
+        return quoted(path) + b"\t" * (" " in path) if blob else b"/dev/null"
+
+    return b"--- %s\n+++ %s\n" % (name(f"a/{moved_from or path}", old), name(f"b/{path}", new))
 
 
 def _unified(before: bytes, after: bytes) -> Iterator[bytes]:

@@ -1,56 +1,43 @@
-"""A repository as a file system: a snapshot to read, staged changes on top, and commits that merge."""
+"""A repository as a file system, for programs: the public face of a branch and its worktrees."""
 
+from collections import ChainMap
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from types import MappingProxyType
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from tabloop.errors import NotFound, TabloopError
-from tabloop.forges.base import SUBMODULE, SYMLINK, BranchMoved, Commit, Forge, OnIntent, Repository, Tree
-from tabloop.fs import writes
-from tabloop.fs.branch import Branch
+from tabloop.errors import Conflict, NotFound, TabloopError
+from tabloop.forges.base import Commit, Forge, OnIntent, Repository, Tree
+from tabloop.fs.branch import Branch, LoopSafeLock
 from tabloop.fs.cache import Cache
-from tabloop.fs.content import refuse_lfs, to_bytes
-from tabloop.fs.direct import DirectAuthor
-from tabloop.fs.draft import Staged
+from tabloop.fs.content import Version, to_bytes
 from tabloop.fs.paths import normalise
-from tabloop.fs.scope import Scope, bound, current_scope
-from tabloop.fs.search import Matches, search
-from tabloop.fs.stage import Stage, check_message
-from tabloop.fs.turns import Turns
-from tabloop.fs.view import DirectoryEntry, View
+from tabloop.fs.search import Matches
+from tabloop.fs.worktree import DirectoryEntry, File, Worktree, check_message
 from tabloop.hosts import current_host
 from tabloop.hosts.store import Store
 
 if TYPE_CHECKING:
     from tabloop.forges.hub import Hub
 
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class File:
-    path: str
-    data: bytes
-    sha: str
-    size: int
-
-    @cached_property
-    def content(self) -> str:
-        """`data` as UTF-8. Other bytes show as U+FFFD, so change such a file through `data`."""
-        return self.data.decode(errors="replace")
+_worktrees: ContextVar[Mapping["FileSystem", Worktree]] = ContextVar(
+    "worktrees", default=MappingProxyType({})
+)
+"""The worktree that each file system's calls go to. Tasks that a run or a transaction starts inherit it."""
 
 
 class FileSystem:
-    """Methods with an underscore are for the rest of tabloop, and may change in any release."""
+    """One branch. In a run or a transaction, calls go to its worktree; elsewhere each write is a commit."""
 
     def __init__(self, forge: Forge, branch: str | None = None, *, store: Store | None = None) -> None:
         self.forge = forge
         self._branch = Branch(forge, branch or "", Cache(store or current_host().store))
-        self._direct = DirectAuthor(self._branch, {})
-        self._queue = Turns()
+        self.own_reads = Worktree(self._branch)
+        """Holds the merge bases of what was read outside any run or transaction, and never a change."""
+        self._only_written: dict[str, Version] = {}
+        """The same for files that were written and never read. A refresh forgets these."""
+        self._committing = LoopSafeLock()
 
     @property
     def branch(self) -> str:
@@ -69,7 +56,7 @@ class FileSystem:
     @property
     def location(self) -> dict[str, str]:
         """What `open_file_system` needs to open this again. It holds no key."""
-        return self.forge.location | ({"branch": self.branch} if self.branch else {})
+        return self._branch.location
 
     @property
     def hub(self) -> "Hub | None":
@@ -83,65 +70,32 @@ class FileSystem:
     async def refresh(self) -> None:
         """Take up the branch's new head. A file that was read earlier still merges when it is written."""
         await self._branch.refresh()
-        self._direct.accept_head()
+        self._only_written.clear()
 
     async def read_file(self, path: str) -> File:
-        async def read(view: View) -> File:
-            named = normalise(path)
-            if (found := view.entry(named)) and found.mode in (SYMLINK, SUBMODULE):
-                view.note_read(named)  # or a conflict over what replaced a file could never be cured
-            real = await view.follow(named)
-            if view.entry(real) is None:
-                view.note_read(real)
-            entry, data = view.file(real), await view.read(real)
-            refuse_lfs(real, data)
-            view.note_read(real)
-            return File(named, data, entry.sha, len(data))
-
-        return await self._look(read)
+        return await self._reader().read(normalise(path))
 
     async def list_directory(self, path: str = "") -> list[DirectoryEntry]:
-        async def children(view: View) -> list[DirectoryEntry]:
-            return view.children(await view.follow(normalise(path)))
-
-        return await self._look(children)
+        return await self._reader().list_directory(normalise(path))
 
     async def exists(self, path: str) -> bool:
-        async def exists(view: View) -> bool:
-            folder, _, name = normalise(path).rpartition("/")
-            real = normalise(f"{await view.follow(folder)}/{name}")
-            found = view.entry(real) is not None or view.is_folder(real)
-            seen = view.draft.last_seen(real)
-            if not found or (seen and not seen.entry):
-                view.note_read(real)  # whoever was told that it is missing means to create it, not replace it
-            return found
-
-        return await self._look(exists)
+        return await self._reader().exists(normalise(path))
 
     async def search_code(self, query: str, extension: str | None = None, regex: bool = False) -> Matches:
         """The matching lines, by path. Its `.skipped` says which files were left out, and why."""
-        return await self._look(lambda view: search(view, query, extension, regex))
+        return await self._reader().search(query, extension, regex)
 
     async def entries(self) -> Tree:
         """Every file, link and submodule, in order."""
-        return (await self._view()).files()
+        await self._reader().branch.open()
+        return self._reader().files()
 
     async def paths(self) -> list[str]:
         return list(await self.entries())
 
     async def read_many(self, paths: Iterable[str]) -> dict[str, bytes | TabloopError]:
         """Raw blobs, in batches: a link gives its target. This does not count as reading them, for merges."""
-        wanted = list(paths)
-        return await self._look(lambda view: view.read_many(wanted))
-
-    async def _look(self, function: Callable[[View], Awaitable[T]]) -> T:
-        """Call `function` on the files as the current run or transaction sees them."""
-        with suppress(BranchMoved):
-            result = await function(await self._view())
-            if not self._branch.is_outdated:
-                return result
-        await self._branch.refresh()
-        return await function(await self._view())
+        return await self._reader().read_many(paths)
 
     async def write_file(
         self, path: str, content: str | bytes, message: str | None = None, *, executable: bool | None = None
@@ -150,79 +104,104 @@ class FileSystem:
         if isinstance(path, str) and path.endswith("/"):
             raise TabloopError(f"{path[:200]} names a folder. Give the path of a file inside it.")
         path, data = normalise(path), to_bytes(path, content)
-        return await self._apply(lambda view: writes.write(view, path, data, executable), message)
+        return await self._change(
+            lambda files: files.write(path, data, message or "", executable=executable), message
+        )
 
     async def delete_file(self, path: str, message: str | None = None) -> Commit | None:
-        return await self._apply(lambda view: writes.delete(view, normalise(path)), message)
+        return await self._change(lambda files: files.delete([normalise(path)], message or ""), message)
 
     async def move(self, path: str, to: str, message: str | None = None) -> Commit | None:
         """Move a file or a folder, with its modes, to a path that is free."""
-        return await self._apply(lambda view: writes.move(view, normalise(path), normalise(to)), message)
-
-    async def _apply(
-        self, plan: Callable[[View], Awaitable[dict[str, Staged]]], message: str | None = None
-    ) -> Commit | None:
-        """Make the changes that `plan` works out. Writes queue, so each plan sees those before it."""
-        if scope := current_scope(self):
-            async with scope.stage.queue:
-                changes = await self._look(plan)
-                scope.put({path: each._replace(message=message or "") for path, each in changes.items()})
-            return None
-        async with self._queue:
-            stage = self._direct.begin()
-            with self._staging(stage):
-                await self._apply(plan)
-            return await self._direct.commit(stage, message or writes.summary(stage))
+        return await self._change(
+            lambda files: files.move(normalise(path), normalise(to), message or ""), message
+        )
 
     @asynccontextmanager
     async def transaction(self, message: str) -> AsyncIterator["FileSystem"]:
         """Every write inside is one commit, or none. Inside a run or another transaction, it joins that."""
-        if not (outer := current_scope(self)):
-            check_message(message)  # before the block does its work
-        scope = Scope(outer.stage if outer else self._direct.begin(), outer)
-        try:
-            with bound(self, scope):
+        if outer := self._joined():
+            with outer.savepoint() as inner, self.using(inner):
                 yield self
-        except BaseException:
-            scope.roll_back()
-            raise
-        scope.state = "ended"
-        if not outer:
-            await self._direct.commit(scope.stage, message)
-
-    def _stage(self, records: Mapping[str, bytes] = MappingProxyType({})) -> Stage:
-        """A new stage, or one restored from what `Stage.unsaved` gave."""
-        return Stage(self._branch, records)
-
-    @contextmanager
-    def _staging(self, stage: Stage) -> Iterator[None]:
-        """Reads inside see `stage`, and writes go into it."""
-        with bound(self, Scope(stage)):
-            yield
+            return
+        check_message(message)  # before the block does its work
+        worktree = self._begin()
+        with worktree.savepoint() as inner, self.using(inner):
+            yield self
+        inner.outer = None  # A task that outlives the block must not write into the commit being made.
+        await self._commit(worktree, message)
 
     async def revert(self, sha: str, *, on_intent: OnIntent | None = None) -> Commit:
         """Undo a commit with a new one, keeping what came after it."""
-        await self._branch.open()
-        undone, changes = await writes.revert(self._branch, sha)
-        stage = self._stage()
-        Scope(stage).put(changes)
-        subject = undone.message.partition("\n")[0]
-        message = f'Revert "{subject}"\n\nThis reverts commit {undone.sha}.'
-        if commit := await stage.commit(message, on_intent=on_intent):
-            self._direct.accept_head()
+        worktree = self.new_worktree()
+        if commit := await worktree.commit(await worktree.stage_revert(sha), on_intent=on_intent):
+            self._only_written.clear()
             return commit
-        raise NotFound(f"Nothing of {sha[:7]} is left on {self.branch}, so there is nothing to undo.")
+        raise nothing_to_undo(sha, self.branch)
 
-    def _take_seen(self) -> dict[str, bytes | None]:
-        """Records of what was read outside any run since last asked, for `restore_seen` after a restart."""
-        records = self._direct.reads.unsaved()
-        self._direct.reads.mark_saved(records)
-        return records
+    def new_worktree(self) -> Worktree:
+        """An empty worktree on this branch, for an author of its own."""
+        return Worktree(self._branch)
 
-    def _restore_seen(self, records: Mapping[str, bytes]) -> None:
-        self._direct = DirectAuthor(self._branch, records)
+    @contextmanager
+    def using(self, worktree: Worktree) -> Iterator[None]:
+        """Inside the block, reads see `worktree` and writes go into it."""
+        before = _worktrees.get()
+        _worktrees.set({**before, self: worktree})
+        try:
+            yield
+        finally:
+            _worktrees.set(before)  # not reset(), which fails when a generator is closed from another task
 
-    async def _view(self) -> View:
-        await self._branch.open()
-        scope = current_scope(self)
-        return View(self._branch, scope.stage if scope else self._direct.reads)
+    def _joined(self) -> Worktree | None:
+        """The current run's or transaction's worktree. A task that outlives a transaction leaves it."""
+        worktree = _worktrees.get().get(self)
+        while worktree and worktree.state == "ended":
+            worktree = worktree.outer
+        return worktree
+
+    def _reader(self) -> Worktree:
+        return self._joined() or self.own_reads
+
+    async def _change(
+        self, write: Callable[[Worktree], Awaitable[None]], message: str | None
+    ) -> Commit | None:
+        if worktree := self._joined():
+            await write(worktree)
+            return None
+        async with self._committing:
+            worktree = self._begin()
+            await write(worktree)
+            return await self._commit(worktree, message or worktree.summary())
+
+    def _begin(self) -> Worktree:
+        return Worktree(self._branch, ChainMap(self.own_reads.merge_bases, self._only_written))
+
+    async def _commit(self, worktree: Worktree, message: str) -> Commit | None:
+        """Commit a transaction, and carry what it read and wrote over to the next."""
+        staged = dict(worktree.staged)
+        for path in worktree.read_paths:
+            read = staged[path].base if path in staged else worktree.merge_base(path)
+            self.own_reads.merge_bases.put(path, read)
+        try:
+            commit = await worktree.commit(message)
+        except Conflict as conflict:
+            # The snapshot has moved on, and a bare retry must not take that for consent to overwrite.
+            for path in staged.keys() & conflict.paths:
+                self._remember(path, staged[path].base)
+            conflict.add_note("In a program, read each of those files again before you write it.")
+            raise
+        for path in staged:
+            self._remember(path, worktree.merge_bases.get(path))
+        return commit
+
+    def _remember(self, path: str, version: Version | None) -> None:
+        self._only_written.pop(path, None)
+        if path in self.own_reads.merge_bases:
+            self.own_reads.merge_bases.put(path, version)
+        elif version:
+            self._only_written[path] = version
+
+
+def nothing_to_undo(sha: str, branch: str) -> NotFound:
+    return NotFound(f"Nothing of {sha[:7]} is left on {branch}, so there is nothing to undo.")

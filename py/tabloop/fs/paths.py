@@ -12,6 +12,17 @@ MAX_NAME_BYTES = 255
 # What macOS and Windows also take for ".git": see is_hfs_dotgit and is_ntfs_dotgit in git's source.
 _IGNORED_BY_HFS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _DOT_GIT = re.compile(r"(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[/\\:])", re.IGNORECASE)
+_SECRET = re.compile(
+    r"""(?:^|/)(?:
+      \.env(?:\.[^/]*)? | [^/]+\.env | \.envrc | \.dev\.vars
+    | id_(?:rsa|dsa|ecdsa|ed25519)(?:_[^/.]*)? | [^/]*\.(?:key|p12|pfx|jks|keystore|ppk|tfstate)
+    | [^/]*(?:key|private)[^/]*\.pem
+    | [._]netrc | \.pypirc | \.pgpass | \.htpasswd | \.git-credentials | \.aws/credentials
+    | (?:credentials|secrets?|service[-_]account)\.(?:json|ya?ml|toml)
+    )\Z""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_TEMPLATE = re.compile(r"(?:^|[./_-])(?:example|sample|template|dist|defaults)(?:\.\w+)?\Z", re.IGNORECASE)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -39,7 +50,13 @@ def normalise(path: str) -> str:
     return path
 
 
+def is_secret(path: str) -> bool:
+    """Whether a file of that name usually holds passwords or keys. `.env.example` and its like do not."""
+    return bool(_SECRET.search(path)) and not _TEMPLATE.search(path)
+
+
 def under(sorted_paths: Sequence[str], folder: str) -> Sequence[str]:
+    """Those of the paths that lie in `folder`, at any depth."""
     if not folder:
         return sorted_paths
     # "0" is the character after "/".

@@ -1,4 +1,4 @@
-"""Whoever keeps missing the cache is probably reading every file, so a miss brings others along."""
+"""Downloading a file's neighbours with it. A reader who keeps missing the cache is probably reading all."""
 
 from bisect import bisect_left
 from collections.abc import Container, Sequence
@@ -13,6 +13,8 @@ READS_BEFORE_SINGLE_REQUESTS = 20
 
 
 class ReadAhead:
+    """Chooses what to download along with a file, by how many have been read so far."""
+
     def __init__(self, forge: Forge) -> None:
         self._forge = forge
         self.reads = 0

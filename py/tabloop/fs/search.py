@@ -3,16 +3,16 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Container, Iterator
+from collections.abc import AsyncIterator, Callable, Container, Iterator, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from tabloop.errors import TabloopError
 from tabloop.forges.base import SUBMODULE, SYMLINK, Tree
-from tabloop.fs.branch import Blobs, Snapshot
+from tabloop.fs.branch import Blobs, Branch, Snapshot
 from tabloop.fs.content import has_binary_name
-from tabloop.fs.view import View
+from tabloop.fs.staged import StagedFile
 from tabloop.hosts.alarm import time_limit
 from tabloop.text import decode, is_binary
 
@@ -70,7 +70,9 @@ class _Index:
 _indexes: WeakKeyDictionary[Snapshot, _Index] = WeakKeyDictionary()
 
 
-async def search(view: View, query: str, extension: str | None, regex: bool) -> Matches:
+async def search(
+    branch: Branch, changes: Mapping[str, StagedFile], query: str, extension: str | None, regex: bool
+) -> Matches:
     if not isinstance(query, str) or not query:
         raise TabloopError("The search is empty. Give the text to look for.")
     find = _pattern_finder(query) if regex else _literal_finder(query)
@@ -91,16 +93,16 @@ async def search(view: View, query: str, extension: str | None, regex: bool) -> 
                     if path not in replaced and path.lower().endswith(suffix):
                         _collect(matches, path, find(text) if isinstance(text, bytes) else text)
 
-    staged = {path: each.blob for path, each in view.draft.files.items()}
+    snapshot, staged = branch.snapshot, {path: each.blob for path, each in changes.items()}
     blobs = {path: blob for path, blob in staged.items() if blob}
     ours = _Index({path: blob.entry for path, blob in blobs.items()})
     await scan(ours, {entry.sha: blobs[path].data for path, entry in ours.searchable.items()}, ())
 
-    committed = _indexes.get(view.snapshot) or _indexes.setdefault(view.snapshot, _Index(view.snapshot.tree))
+    committed = _indexes.get(snapshot) or _indexes.setdefault(snapshot, _Index(snapshot.tree))
     wanted = committed.searchable
     if suffix:
         wanted = {path: entry for path, entry in wanted.items() if path.lower().endswith(suffix)}
-    async for batch in view.branch.blobs(view.snapshot.commit, wanted):
+    async for batch in branch.blobs(snapshot.commit, wanted):
         await scan(committed, batch, staged)
 
     skipped = {path: why for path, why in committed.skipped.items() if path not in staged} | ours.skipped

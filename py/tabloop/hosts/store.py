@@ -6,7 +6,7 @@ from typing import Protocol
 
 from tabloop.errors import Busy, StorageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Writes = Mapping[str, bytes | None]
 """Values by key. None deletes."""

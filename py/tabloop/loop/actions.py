@@ -4,76 +4,60 @@ import asyncio
 import inspect
 import json
 import time
-from contextvars import ContextVar
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import partial
 from itertools import groupby
 from typing import Any
 
 from tabloop.errors import Denied, StorageError, TabloopError
 from tabloop.hosts.secrets import redact
-from tabloop.loop.approvals import require_approval
-from tabloop.loop.events import encodable
-from tabloop.loop.log import RunLog
-from tabloop.loop.run import Run
+from tabloop.loop.conversation import Conversation
+from tabloop.loop.events import ApprovalData, ToolOutcome
+from tabloop.loop.runner import OUTCOME_UNKNOWN, Runner, answered, denial, failed
+from tabloop.loop.state import grants
 from tabloop.models.base import ToolCall
+from tabloop.text import well_formed
 from tabloop.tools.arguments import checked_arguments, did_you_mean
-from tabloop.tools.base import MAX_RESULT_CHARS, Output, Tool, asker
-
-OUTCOME_UNKNOWN = (
-    "This call was interrupted after it had started: outcome unknown. "
-    "Check whether it took effect before you repeat it."
-)
-INTERRUPTED = "This call was interrupted before it finished."
-NOT_STARTED = "This call was interrupted before it started, and did not run."
-
-current_call: ContextVar[tuple[Run, ToolCall]] = ContextVar("current_call")
+from tabloop.tools.base import MAX_RESULT_CHARS, Output, Tool, ToolContext
 
 
-class RunFailure(BaseException):
-    """Carries a failure of the run itself out through a tool, past the handlers for the tool's own."""
+@dataclass(frozen=True)
+class Agent:
+    """One of a run's agents, as a step sees it: the main one, or a sub-agent."""
 
-    def __init__(self, error: Exception) -> None:
-        self.error = error
+    runner: Runner
+    tools: Mapping[str, Tool]
+    conversation: Conversation
+    delegate: Callable[[str, str], Awaitable[str]]
+    """Runs a sub-agent, given the id of the `task` call and its goal."""
+    parent: str | None = None
+    """In a sub-agent, the id of that call."""
 
 
-async def act(run: Run) -> None:
+async def act(agent: Agent) -> None:
     """Run the open calls in order. Neighbours that only read run together."""
-    calls = list(run.conversation.open_calls.values())
-    for together, neighbours in groupby(calls, partial(_can_overlap, run)):
+    calls = list(agent.conversation.open_calls.values())
+    for together, neighbours in groupby(calls, partial(_can_overlap, agent)):
         batch = list(neighbours)
         if together and len(batch) > 1:
-            await _perform_together(run, batch)
+            await _perform_together(agent, batch)
             continue
         for call in batch:
-            await _perform(run, call)
+            await _perform(agent, call)
             if not together:
-                await run.after_write()
+                await agent.runner.after_write()
 
 
-def interrupt(log: RunLog, tools: dict[str, Tool], *, unstarted_too: bool) -> None:
-    """Close the calls in flight, and perhaps those still waiting, of the run and its sub-agents."""
-    for parent, conversation in reversed(log.state.conversations.items()):
-        for call in list(conversation.open_calls.values()):
-            if call.id in conversation.started:
-                reason = INTERRUPTED if _can_repeat(tools.get(call.name)) else OUTCOME_UNKNOWN
-                log.add("tool_result", _failure(call, reason), parent)
-            elif unstarted_too:
-                log.add("tool_start", _start(call), parent)
-                log.add("tool_result", _failure(call, NOT_STARTED), parent)
-
-
-def _can_overlap(run: Run, call: ToolCall) -> bool:
-    tool = run.tools.get(call.name)
+def _can_overlap(agent: Agent, call: ToolCall) -> bool:
+    tool = agent.tools.get(call.name)
     return tool is not None and tool.read_only and not tool.needs_approval
 
 
-def _can_repeat(tool: Tool | None) -> bool:
-    return tool is not None and (tool.read_only or tool.replayable)
-
-
-async def _perform_together(run: Run, calls: list[ToolCall]) -> None:
-    tasks = [asyncio.ensure_future(_perform(run, call)) for call in calls]
+async def _perform_together(agent: Agent, calls: list[ToolCall]) -> None:
+    tasks = [asyncio.ensure_future(_perform(agent, call)) for call in calls]
     try:
         await asyncio.gather(*tasks)
     finally:
@@ -82,72 +66,133 @@ async def _perform_together(run: Run, calls: list[ToolCall]) -> None:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _perform(run: Run, call: ToolCall) -> None:
-    resumed = call.id in run.conversation.started
-    if resumed and not _can_repeat(run.tools.get(call.name)):
-        result = _failure(call, OUTCOME_UNKNOWN)
-    elif isinstance(cleared := await _cleared(run, call), str):
-        # Stored together with its result, so that a crash cannot make it look started.
-        run.log.add("tool_start", _start(call), run.parent)
-        result = _failure(call, _capped(cleared, run))
+async def _perform(agent: Agent, call: ToolCall) -> None:
+    runner, resumed = agent.runner, call.id in agent.conversation.started
+    log_start = partial(_log_start, agent, call)
+    if resumed and not runner.can_repeat(call):
+        result = failed(call, OUTCOME_UNKNOWN)
+    elif isinstance(arguments := await _validate_and_approve(agent, call), str):
+        log_start()  # Stored together with its result, so that a crash cannot make it look started.
+        result = failed(call, _redact_and_truncate(arguments, _max_chars(agent)))
     else:
         if not resumed:
-            await _announce_start(run, call)
-        result = await _execute(run, call, cleared)
-    await run.record("tool_result", **result)
+            await runner.wait_for_reader()
+            log_start()
+            await runner.log.save()
+            # The reader gets a turn but is not waited for. A stop here would log a start that never came.
+            await runner.yield_to_loop()
+        result = await _execute(agent, call, arguments)
+    runner.log.add("tool_result", result, agent.parent)
+    await runner.checkpoint()
 
 
-async def _announce_start(run: Run, call: ToolCall) -> None:
-    """The reader gets a turn but is not waited for: stopping here would log a start that never came."""
-    await run.drive.pace()
-    run.log.add("tool_start", _start(call), run.parent)
-    await run.log.save()
-    await run.drive.give_way()
+def _log_start(agent: Agent, call: ToolCall) -> None:
+    agent.runner.log.add(
+        "tool_start", {"id": call.id, "name": call.name, "params": call.params}, agent.parent
+    )
 
 
-async def _cleared(run: Run, call: ToolCall) -> dict[str, Any] | str:
+async def _validate_and_approve(agent: Agent, call: ToolCall) -> dict[str, Any] | str:
     """The arguments to run the call with; or why it must not run, in words that let the model fix it."""
-    tool = run.tools.get(call.name)
+    tool = agent.tools.get(call.name)
     if call.error:
         return call.error
     if tool is None:
-        choices = did_you_mean(call.name, run.tools) or f" The tools are: {', '.join(run.tools) or 'none'}."
+        choices = (
+            did_you_mean(call.name, agent.tools) or f" The tools are: {', '.join(agent.tools) or 'none'}."
+        )
         return f"There is no tool {call.name}.{choices}"
     try:
         arguments = checked_arguments(tool, call.params)
+        scope = tool.scope(arguments) if tool.scope else ()
     except TabloopError as error:
         return str(error)
     try:
         if tool.needs_approval:
-            await require_approval(run, call, tool.name, deepcopy(arguments))  # The tool may change its own.
+            await _require_approval(
+                agent, call, tool.name, deepcopy(arguments), scope
+            )  # It may change its own.
     except Denied as error:
         return str(error)
     return arguments
 
 
-async def _execute(run: Run, call: ToolCall, arguments: dict[str, Any]) -> dict[str, Any]:
-    tool, began = run.tools[call.name], time.monotonic()
-    call_token, asker_token = current_call.set((run, call)), asker.set(partial(require_approval, run, call))
+async def _require_approval(
+    agent: Agent, call: ToolCall, name: str, params: dict[str, Any], scope: Sequence[str] = ()
+) -> None:
+    """Raise `Denied` unless `name` may go ahead. Question and answer are logged, so both outlive a reload."""
+    runner, log = agent.runner, agent.runner.log
+    if any(fnmatchcase(name, pattern) for pattern in runner.config.allow):
+        return
+    async with runner.asking:
+        if grants(name, scope) <= log.state.always_allowed:
+            return
+        asked = (each for each in reversed(log.state.approvals.values()) if each["call"] == call.id)
+        logged = next((each for each in asked if (each["name"], each["params"]) == (name, params)), None)
+        if logged is None or logged["decision"] is None:
+            question: ApprovalData = {
+                "id": logged["id"] if logged else f"{call.id}:{len(log.events)}",
+                "call": call.id,
+                "name": name,
+                "params": params,
+                "scope": list(scope),
+                "decision": None,
+                "reason": "",
+            }
+            logged = answered(question, await runner.ask(question, agent.parent))
+            log.add("approval", logged, agent.parent)
+            await runner.checkpoint()
+    if logged["decision"] == "deny":
+        raise Denied(denial(name, logged["reason"]))
+
+
+async def _execute(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> ToolOutcome:
+    runner, began = agent.runner, time.monotonic()
     try:
-        value = tool.execute(arguments)
-        output = _as_output(await value if inspect.isawaitable(value) else value)
-    except RunFailure as failure:
-        raise failure.error from None
-    except StorageError:
-        raise
+        output = _as_output(await _call(agent, call, arguments))
     except asyncio.CancelledError:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
-        await run.drive.pace()  # Raises if the run was stopped. If not, what the tool awaited was cancelled.
-        output = Output("Error: Something that the tool waited for was cancelled.")
-    except TabloopError as error:
-        output = Output(f"Error: {error}")
+        await runner.wait_for_reader()  # Raises if the run was stopped. If not, what the tool awaited was.
+        output = Output("Error: Something that the tool waited for was cancelled.", is_error=True)
     except (Exception, SystemExit) as error:
-        output = Output(f"Error: {type(error).__name__}: {error}")
-    finally:
-        current_call.reset(call_token)
-        asker.reset(asker_token)
-    return _result(call, Output(_capped(output.content, run), output.details), time.monotonic() - began)
+        if error is runner.failure or isinstance(error, StorageError):
+            raise
+        kind = "" if isinstance(error, TabloopError) else f"{type(error).__name__}: "
+        output = Output(f"Error: {kind}{error}", is_error=True)
+    limit = _max_chars(agent)
+    result: ToolOutcome = {
+        "id": call.id,
+        "name": call.name,
+        "content": _redact_and_truncate(output.content, limit),
+        "is_error": output.is_error,
+        "details": output.details,
+        "seconds": round(time.monotonic() - began, 3),
+    }
+    if output.images:
+        result["images"] = [runner.log.keep_image(*image) for image in output.images]
+    if output.seen and len(output.content) <= limit:
+        result["seen"] = output.seen
+    return result
+
+
+async def _call(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> Any:
+    runner, tool = agent.runner, agent.tools[call.name]
+    if runner.worktree and not runner.worktree.branch.forge.keeps_history:
+        await runner.worktree.refresh()  # The user may have changed the folder since the last call.
+    execute = partial(tool.execute, arguments)
+    if tool.takes_context:
+        context = ToolContext(
+            runner.worktree,
+            runner.memory,
+            ask=partial(_require_approval, agent, call),
+            has_read=agent.conversation.has_read,
+            delegate=partial(agent.delegate, call.id),
+            max_chars=_max_chars(agent),
+        )
+        execute = partial(execute, context)
+    value = execute() if tool.is_async else await runner.call_blocking(execute)
+    return await value if inspect.isawaitable(value) else value
 
 
 def _as_output(value: Any) -> Output:
@@ -158,32 +203,16 @@ def _as_output(value: Any) -> Output:
     return Output("Done." if value is None else json.dumps(value, ensure_ascii=False, default=str))
 
 
-def _capped(text: str, run: Run) -> str:
+def _max_chars(agent: Agent) -> int:
     # A character for each token: one result may take a third of a small model's window at most.
-    limit = min(MAX_RESULT_CHARS, run.options.model.context_window)
-    text = encodable(redact(text))  # Before the cut, which could leave a part of a key that nothing knows.
+    return min(MAX_RESULT_CHARS, agent.runner.config.open_model().context_window)
+
+
+def _redact_and_truncate(text: str, limit: int) -> str:
+    text = well_formed(redact(text))  # Before the cut, which could leave a part of a key that nothing knows.
     if len(text) <= limit:
         return text
     # Both ends stay: summaries and hints on paging come last.
     head, tail = text[: limit * 3 // 4], text[-limit // 4 :]
     left_out = len(text) - len(head) - len(tail)
     return f"{head}\n[{left_out:,} characters left out here. Ask for a smaller part to see them.]\n{tail}"
-
-
-def _start(call: ToolCall) -> dict[str, Any]:
-    return {"id": call.id, "name": call.name, "params": call.params}
-
-
-def _failure(call: ToolCall, reason: str) -> dict[str, Any]:
-    return _result(call, Output(f"Error: {reason}"), 0)
-
-
-def _result(call: ToolCall, output: Output, seconds: float) -> dict[str, Any]:
-    return {
-        "id": call.id,
-        "name": call.name,
-        "content": output.content,
-        "is_error": output.content.startswith("Error:"),
-        "details": output.details,
-        "seconds": round(seconds, 3),
-    }

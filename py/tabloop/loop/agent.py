@@ -1,36 +1,41 @@
-"""`AgentLoop`: starting, following, stopping and resuming a run."""
+"""`AgentLoop` and `AgentLoopGitHub`: what a program does with a run."""
 
+import copy
 import secrets
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from tabloop.errors import Busy, TabloopError
-from tabloop.fs import FileSystem, open_file_system
+from tabloop.errors import Busy, ConflictedFile, NotFound, TabloopError, WouldReplace
+from tabloop.forges.base import EXECUTABLE, FILE, Commit
+from tabloop.fs import FileSystem, GitHubFileSystem, Worktree, open_file_system
+from tabloop.fs.content import Blob, to_bytes
+from tabloop.fs.paths import normalise
 from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.hosts.store import Store
-from tabloop.loop import export
 from tabloop.loop.commits import Committer
-from tabloop.loop.drive import Drive, EventStream, wound_down
-from tabloop.loop.events import Event, Status, encodable
+from tabloop.loop.config import Approval, Approve, RunConfig, stored_model, stored_place
+from tabloop.loop.events import CommitData, CommitMode, Event, Proposal, Status, TotalsData, Wording
 from tabloop.loop.log import Listener, RunLog
-from tabloop.loop.reopen import stored_model, stored_place
-from tabloop.loop.run import Approve, Options
-from tabloop.loop.stretch import Stretch
+from tabloop.loop.runner import Ending, EventStream, Runner, answered, log_end, log_start
+from tabloop.loop.steps import run_steps
 from tabloop.models.base import Model
+from tabloop.text import well_formed
 from tabloop.tools.base import Tool, Toolbox
-from tabloop.tools.files import file_tools
+
+if TYPE_CHECKING:
+    from tabloop.forges.records import PullRequest
+    from tabloop.fs.diff import Change
+    from tabloop.fs.merge import Side
 
 
-class AgentLoop(Options):
+class AgentLoop:
     """A model that works toward a goal with tools. Every step is stored, so the run can always go on.
 
     With `fs` and no `tools` it gets the file tools; in a tab, `fs` then defaults to the browser workspace.
     """
-
-    _remembered: tuple[str, ...] = ("max_iterations", "max_cost")
-    """The arguments that a resumed run takes from its log."""
 
     def __init__(
         self,
@@ -48,30 +53,28 @@ class AgentLoop(Options):
         store: Store | None = None,
         id: str | None = None,
     ) -> None:
-        self.goal = _message(goal, "goal")
-        self.id = id or secrets.token_hex(5)
-        self._model, self.max_iterations, self.max_cost = model, max_iterations, max_cost
-        self.approve, self.allow = approve, [allow] if isinstance(allow, str) else list(allow)
-        self.instructions, self.toolboxes, self.commit_mode = instructions, toolboxes, "end"
-        self._tools = None if tools is None else _checked(tools)
-        if not isinstance(max_iterations, int) or max_iterations < 1:
-            raise TabloopError(f"max_iterations is {max_iterations!r}. Give a whole number, 1 or more.")
-        if not isinstance(max_cost, int | float | None):
-            raise TabloopError(f"max_cost is {max_cost!r}. Give a number of US dollars.")
-        if approve is not None and not callable(approve):
-            raise TabloopError('approve must be a function of the call. To allow all, pass allow=["*"].')
+        self.config = RunConfig(
+            _message(goal, "goal"),
+            max_iterations=max_iterations,
+            max_cost=max_cost,
+            allow=[allow] if isinstance(allow, str) else list(allow),
+            instructions=instructions,
+            model=model,
+            tools=None if tools is None else list(tools),
+            toolboxes=toolboxes,
+            approve=approve,
+        )
         if not isinstance(fs, FileSystem | None):
             raise TabloopError("fs must be a file system. Make one with GitHubFileSystem(config).")
-        if "/" in self.id:
-            raise TabloopError(f"The run id {self.id!r} holds a slash. Choose one without.")
+        if id and "/" in id:
+            raise TabloopError(f"The run id {id!r} holds a slash. Choose one without.")
         if fs is None and tools is None and IN_BROWSER:
             fs = open_file_system({"forge": "workspace"}, store=store)
-        self._log = RunLog(current_host().store if store is None else store, self.id)
-        self._committer = Committer(self._log, fs) if fs else None
-        self._drive: Drive | None = None
+        self._attach(RunLog(current_host().store if store is None else store, id or _new_id()), fs)
 
-    @staticmethod
+    @classmethod
     async def resume(
+        cls,
         id: str,
         tools: Iterable[Tool] | None = None,
         *,
@@ -80,31 +83,86 @@ class AgentLoop(Options):
         store: Store | None = None,
         **options: Any,
     ) -> Any:
-        """Open a stored run, as the class that began it. What is left out is as it was, where it can be."""
-        await wound_down(id)
+        """Open a stored run. What is left out is as it was, where it can be stored.
+
+        It gives the subclass that it is called on, or else whichever of our two classes began the run.
+        """
         log = RunLog(current_host().store if store is None else store, id)
         await log.load()
-        setup = log.state.setup
-        if fs is None and setup["place"]:
-            fs = stored_place(setup, store)
-        if model is None:
+        start = log.start
+        began_as = AgentLoopGitHub if start["kind"] == "github" else AgentLoop
+        kind = began_as if cls in (AgentLoop, AgentLoopGitHub) else cls
+        if issubclass(kind, AgentLoopGitHub) != (began_as is AgentLoopGitHub):
+            raise TabloopError(f"Run {id} began as an {began_as.__name__}. Resume it as one.")
+        if fs is None and start["place"]:
+            fs = stored_place(start, start["place"], store)
+        if model is None and start["model"]:
             with suppress(TabloopError):
-                model = stored_model(setup)
-        kinds: list[type[AgentLoop]] = [AgentLoop, *AgentLoop.__subclasses__()]
-        kind = next(each for each in kinds if each._kind == setup["kind"])
-        remembered = {name: setup[name] for name in kind._remembered}
-        agent = kind(setup["goal"], tools, model=model, fs=fs, store=log.store, id=id, **remembered | options)
-        agent._log.adopt(log.events)
+                model = stored_model(start)
+        stored: dict[str, Any] = {
+            "max_iterations": start["max_iterations"],
+            "max_cost": start["max_cost"],
+            "allow": start["allow"],
+            "instructions": start["instructions"],
+            "toolboxes": None if start["saved_toolboxes"] else [],
+        }
+        if began_as is AgentLoopGitHub:
+            stored["commit"] = start["commit"]
+            stored["memory"] = stored_place(start, start["memory"], store) if start["memory"] else None
+        agent: AgentLoop = kind(
+            start["goal"], tools, model=model, fs=fs, store=log.store, id=id, **stored | options
+        )
+        agent._attach(log, agent.fs)
         return agent
 
     @property
+    def id(self) -> str:
+        return self._log.id
+
+    @property
+    def goal(self) -> str:
+        return self.config.goal
+
+    @property
+    def model(self) -> Model:
+        return self.config.open_model()
+
+    @model.setter
+    def model(self, model: Model | str) -> None:
+        """It counts from the next step, or at once if the old model has not begun to reply."""
+        if model is not self.config.model:
+            self.config.model = model
+            self.retry()
+
+    @property
+    def max_iterations(self) -> int:
+        return self.config.max_iterations
+
+    @max_iterations.setter
+    def max_iterations(self, steps: int) -> None:
+        self.config.max_iterations = steps
+
+    @property
+    def max_cost(self) -> float | None:
+        return self.config.max_cost
+
+    @max_cost.setter
+    def max_cost(self, dollars: float | None) -> None:
+        self.config.max_cost = dollars
+
+    @property
+    def commit_mode(self) -> CommitMode:
+        return self.config.commit
+
+    @commit_mode.setter
+    def commit_mode(self, mode: CommitMode) -> None:
+        self.config.commit = replace(self.config, commit=mode).commit  # which checks it
+
+    @property
     def status(self) -> Status:
-        logged, drive = self._log.state.status, self._active_drive()
-        if drive is None:
-            return "stopped" if logged == "running" else logged
-        if drive.ending:
-            return logged
-        return "stopped" if drive.stopped else "waiting" if logged == "waiting" else "running"
+        if runner := self._active_runner():
+            return runner.status
+        return "stopped" if self._log.state.status == "running" else self._log.state.status
 
     @property
     def fs(self) -> FileSystem | None:
@@ -116,17 +174,22 @@ class AgentLoop(Options):
         return self._log.events
 
     @property
-    def totals(self) -> dict[str, Any]:
+    def totals(self) -> TotalsData:
         """Steps, input and output tokens, cost in US dollars (None if unknown) and seconds."""
         return self._log.state.totals.as_json()
 
     async def run(self) -> str:
         """Go on until the run ends, and return the final answer. A limit or a stop gives `Error: …`."""
-        return await (await self._running()).answer()
+        await self._log.wait_until_released()
+        return await (self._active_runner() or await self._start(None)).answer()
 
     async def send(self, text: str) -> str:
         """Add a message and return the next answer. A run in progress takes it up at its next step."""
-        return await (await self._running(_message(text, "message"))).answer()
+        text = _message(text, "message")
+        await self._log.wait_until_released()
+        if runner := self._active_runner():
+            await runner.send(text)
+        return await (runner or await self._start(text)).answer()
 
     def events(self, message: str | None = None) -> EventStream:
         """Run, yielding each event. Leaving early stops the run; a failure is raised after its `run_end`."""
@@ -135,56 +198,297 @@ class AgentLoop(Options):
 
     def stop(self) -> None:
         """End the request or tool in flight. The run can go on later."""
-        if self._drive:
-            self._drive.stop()
+        if self._runner:
+            self._runner.stop()
+
+    def retry(self) -> None:
+        """Send the request to the model anew, if it is silent or waits to be tried again."""
+        if self._runner:
+            self._runner.ask_again()
+
+    async def answer(self, approval_id: str, answer: Approval) -> None:
+        """Answer the open question in place of `approve`. If the run is not going, the answer is stored."""
+        async with self._log.held():
+            question = self._log.state.question
+            if question is None or question["id"] != approval_id:
+                raise NotFound("That question is not open any more. Look at the run again.")
+            if not (self._runner and self._runner.give_answer(answer)):
+                asked = next(e for e in reversed(self.log) if e.type == "approval" and e.data is question)
+                self._log.add("approval", answered(question, answer), asked.parent)
+                await self._log.save()
+
+    async def fork(self, seq: int) -> Self:
+        """A new run, with the conversation and the files as they were before event `seq`. Commits stay."""
+        await self._log.catch_up()
+        if self._log.start["for_issue"]:
+            raise TabloopError(f"Run {self.id} works on an issue. Steer it with a comment on that issue.")
+        log = await self._log.fork(_new_id(), seq)
+        fork: Self = copy.copy(self)
+        fork.config = replace(self.config)
+        fork._attach(log, self._committer.home if self._committer else None)
+        if fork._committer:
+            await fork._committer.rewind(self._log.state.commits[len(log.state.commits) :])
+        text = f"Forked from run {self.id}, before its event {seq}."
+        log.add("notice", {"kind": "forked", "text": text, "run": self.id})
+        await log.save()
+        return fork
+
+    async def catch_up(self) -> None:
+        """Take up the events that another tab or process has added."""
+        await self._log.catch_up()
 
     def watch(self, listener: Listener) -> Callable[[], None]:
         """Call `listener` with every event from now on, until the returned function is called."""
         self._log.listeners.append(listener)
         return partial(self._log.listeners.remove, listener)
 
+    def image(self, sha: str) -> bytes:
+        """The bytes of an image that one of the events names."""
+        if sha not in self._log.images:
+            raise NotFound(f"Run {self.id} has no image {sha}.")
+        return self._log.images[sha]
+
     def export(self, format: Literal["json", "markdown"] = "json") -> str:
+        from tabloop.loop import export
+
         if format not in ("json", "markdown"):
             raise TabloopError(f"There is no export format {format!r}. Choose json or markdown.")
         return export.as_json(self._log) if format == "json" else export.as_markdown(self._log)
 
-    def _tools_for(self, fs: FileSystem | None) -> list[Tool]:
-        return self._tools if self._tools is not None else file_tools(fs) if fs else []
+    def _attach(self, log: RunLog, fs: FileSystem | None) -> None:
+        self._log, self._committer = log, Committer(log, self.config, fs) if fs else None
+        self._runner: Runner | None = None
 
-    def _active_drive(self) -> Drive | None:
-        return self._drive if self._drive and not self._drive.task.done() else None
+    def _active_runner(self) -> Runner | None:
+        return self._runner if self._runner and not self._runner.task.done() else None
 
-    async def _running(self, message: str | None = None) -> Drive:
-        await wound_down(self.id)
-        if (drive := self._active_drive()) is None:
-            return await self._start(message)
-        if message is not None and drive.messages is not None:
-            drive.messages.append(message)
-        elif message is not None:
-            self._log.add("user_message", {"text": message})
-            await self._log.save()
-        return drive
-
-    async def _start(self, message: str | None) -> Drive:
-        await wound_down(self.id)
-        if self._active_drive():
+    async def _start(self, message: str | None) -> Runner:
+        await self._log.wait_until_released()
+        if self._active_runner():
             raise Busy(f"Run {self.id} is already going. Use watch() to follow it, or stop() it first.")
-        stretch = Stretch(self, self._log, self._committer)
-        self._drive = Drive(self._log, stretch.run, message)
-        return self._drive
+        self._runner = Runner(self._log, self.config, self._committer, run_steps, message)
+        return self._runner
+
+
+class AgentLoopGitHub(AgentLoop):
+    """An agent on a repository. `tools` are added to the built-in ones, and replace those of the same name.
+
+    `commit` is `end` (one commit with the answer), `each` (one per write) or `review` (wait for `commit()`).
+    """
+
+    _committer: Committer
+
+    def __init__(
+        self,
+        goal: str,
+        tools: Iterable[Tool] | None = None,
+        *,
+        fs: FileSystem | None = None,
+        commit: CommitMode = "end",
+        offer: Callable[[Tool], bool] | None = None,
+        memory: FileSystem | None = None,
+        **options: Any,
+    ) -> None:
+        fs = GitHubFileSystem(store=options.get("store")) if fs is None else fs
+        super().__init__(goal, tools or (), fs=fs, **options)
+        self.config = replace(self.config, kind="github", commit=commit, offer=offer, memory=memory)
+        self._attach(self._log, fs)
+
+    @property
+    def fs(self) -> FileSystem:
+        """Where the run works: once it has committed to another branch, there."""
+        return self._committer.fs
+
+    @property
+    def home(self) -> FileSystem:
+        """Where the run began."""
+        return self._committer.home
+
+    @property
+    def commits(self) -> Sequence[CommitData]:
+        """The data of the run's `commit` events."""
+        return self._log.state.commits
+
+    async def worktree(self) -> Worktree:
+        """The run's files, to look at. If a crash left a commit in doubt, that is cleared up first."""
+        await self._log.catch_up()
+        if self._committer.has_pending_writes and not self._active_runner():
+            with suppress(Busy):
+                async with self._held():
+                    await self._committer.recover_pending_writes()
+        return await self._committer.worktree()
+
+    async def changes(self) -> "list[Change]":
+        """What is staged: each file's `path`, `status`, `added` and `removed` counts, and `diff`."""
+        return await (await self.worktree()).changes()
+
+    async def patch(self) -> bytes:
+        """The staged changes in the form that `git apply` takes."""
+        return await (await self.worktree()).patch()
+
+    def commit_message(self) -> str:
+        """The message that `commit()` uses if it is given none."""
+        return self._committer.suggested_message()
+
+    async def commit(self, message: str | None = None, branch: str | None = None) -> Commit | None:
+        """Commit what is staged, merging with what others pushed. None if nothing changes.
+
+        A `branch` is created if need be, on the user's fork if they may not push. The run goes on there.
+        """
+        async with self._held():
+            return await self._committer.commit(
+                message, None if branch is None else self._proposal(branch, None)
+            )
+
+    async def open_pull_request(
+        self, message: str | None, branch: str, title: str | None = None, body: str = "", draft: bool = False
+    ) -> "PullRequest":
+        """Commit to a new `branch` and propose it. If the token may not, `url` is a compare page."""
+        if self._committer.home.hub is None:
+            raise TabloopError("This place has no pull requests. Commit here, or download a patch.")
+        async with self._held():
+            message = (message or "").strip() or self.commit_message()
+            subject, _, rest = message.partition("\n")
+            wording: Wording = {"title": title or subject, "body": body or rest.strip(), "draft": draft}
+            await self._committer.commit(message, proposal := self._proposal(branch, wording))
+            if (done := self._log.state.proposal) is None or done["branch"] != proposal["branch"]:
+                raise TabloopError("There is nothing to propose: no change is staged. Make one first.")
+            return await self._committer.open_pull_request(wording)
+
+    async def revert(self, sha: str) -> Commit:
+        """Undo a commit with a new one, on its own branch. After a `Conflict`, settle it and call again."""
+        async with self._held():
+            commit = await self._committer.revert(sha)
+            text = f"Commit {sha[:7]} was undone."
+            self._log.add("notice", {"kind": "info", "text": text, "for_model": text})
+            await self._log.save()
+            return commit
+
+    async def discard(self, path: str | None = None) -> None:
+        """Drop the staged change to `path`, or all of them. A move is one change."""
+        async with self._changing("discarded the changes to") as files:
+            files.discard(None if path is None else normalise(path))
+
+    @property
+    def undoing(self) -> str | None:
+        """The commit whose undo waits for its conflicts to be settled."""
+        return self._committer.undo[0] if self._committer.undo else None
+
+    def cancel_undo(self) -> None:
+        self._committer.undo = None
+
+    async def conflicts(self) -> list[ConflictedFile]:
+        """What the last commit or undo could not merge and is still unsettled, with our side as it is now."""
+        undo = self._committer.undo
+        return await (undo[2] if undo else await self.worktree()).conflicts()
+
+    async def settle(self, path: str, side: "Side") -> None:
+        """Settle a conflict by letting `ours` or `theirs` win the lines in dispute."""
+        async with self._settling() as files:
+            await files.settle(normalise(path), side)
+
+    async def resolve(self, path: str, content: str | bytes | None, id: str | None = None) -> None:
+        """Settle a conflict with the content that `path` should have. None deletes it."""
+        async with self._settling() as files:
+            await files.resolve(normalise(path), content, id)
+
+    @asynccontextmanager
+    async def editing(self) -> AsyncIterator[FileSystem]:
+        """Read and write the run's staged files by hand."""
+        async with self._changing("edited") as files:
+            with self.fs.using(files):
+                yield self.fs
+
+    async def open_file(self, path: str) -> dict[str, Any]:
+        """For an editor: the file's `data`, and the id of its `version` to give to `save_file`."""
+        return await (await self.worktree()).open(normalise(path))
+
+    async def save_file(self, path: str, content: str | bytes, version: str) -> None:
+        """Stage an editor's content, merged with what has happened to the file since it was opened."""
+        async with self._changing("edited") as files:
+            await files.save(normalise(path), to_bytes(path, content), version)
+
+    async def add_files(self, files: Mapping[str, str | bytes], replace: bool = False) -> list[str]:
+        """Stage files exactly as given. Gives the new ones that `.gitignore` kept out.
+
+        Unless `replace`, it raises `WouldReplace` if that would lose staged changes.
+        """
+        async with self._log.held():
+            if self._log.state.start is None:
+                await self._begin_without_a_model()
+            async with self._changing("added") as worktree:
+                await worktree.branch.refresh()
+                blobs = {}
+                for name, content in files.items():
+                    entry = worktree.entry(path := worktree.stored_spelling(normalise(name)))
+                    blobs[path] = Blob(
+                        to_bytes(path, content), EXECUTABLE if entry and entry.mode == EXECUTABLE else FILE
+                    )
+                lost = [
+                    p
+                    for p, blob in blobs.items()
+                    if p in worktree.staged and worktree.staged[p].blob not in (None, blob)
+                ]
+                if lost and not replace:
+                    raise WouldReplace(lost)
+                return await worktree.take(blobs)
+
+    async def _begin_without_a_model(self) -> None:
+        await self._committer.open()
+        log_start(self._log, self.config, self._committer, [])
+        self._log.add("user_message", {"text": self.goal})
+        log_end(self._log, Ending("done"))
+        await self._log.save()
+
+    def _proposal(self, branch: str, wording: Wording | None) -> Proposal:
+        if not (isinstance(branch, str) and (name := branch.strip())):
+            raise TabloopError("The branch's name is empty. Give one, such as fix-typo.")
+        if self._active_runner() and self.status in ("running", "waiting"):
+            raise Busy(
+                "The agent is still working. Stop it, or let it finish, before you move to another branch."
+            )
+        if wording and name == self._committer.home.location.get("branch"):
+            raise TabloopError(f"A pull request needs a branch other than {name}. Choose a new name.")
+        return {"branch": name, "wording": wording}
+
+    @asynccontextmanager
+    async def _held(self) -> AsyncIterator[None]:
+        async with self._log.held():
+            _ = self._log.start  # Raises for a run that has not started.
+            yield
+
+    @asynccontextmanager
+    async def _settling(self) -> AsyncIterator[Worktree]:
+        if self._committer.undo:
+            yield self._committer.undo[2]
+        else:
+            async with self._changing("settled a conflict in") as files:
+                yield files
+
+    @asynccontextmanager
+    async def _changing(self, verb: str) -> AsyncIterator[Worktree]:
+        """The run's files, with the user as their author. The model is told what the block changed."""
+        async with self._held():
+            if not self._active_runner():
+                await self._committer.recover_pending_writes()
+            files = (await self._committer.worktree()).for_another_author()
+            try:
+                yield files
+            finally:
+                if touched := sorted(files.replaced):
+                    action = f"{verb} {', '.join(touched) if len(touched) <= 20 else f'{len(touched)} files'}"
+                    text = f"The user {action}."
+                    self._log.add(
+                        "notice", {"kind": "info", "text": text, "for_model": text, "action": action}
+                    )
+                    await self._log.save()
+
+
+def _new_id() -> str:
+    return secrets.token_hex(5)
 
 
 def _message(text: str, what: str) -> str:
     if not (isinstance(text, str) and text.strip()):
         raise TabloopError(f"The {what} is empty. Say what the agent should do.")
-    return encodable(text)
-
-
-def _checked(tools: Iterable[Tool]) -> list[Tool]:
-    checked: dict[str, Tool] = {}
-    for tool in tools:
-        if not isinstance(tool, Tool):
-            raise TabloopError(f"{tool!r} is not a tool. Mark a function with @tool, or use Tool(...).")
-        if checked.setdefault(tool.name, tool) is not tool:
-            raise TabloopError(f"Two tools are named {tool.name}. Rename one.")
-    return list(checked.values())
+    return well_formed(text)

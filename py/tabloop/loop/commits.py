@@ -2,175 +2,290 @@
 
 import asyncio
 import textwrap
+import time
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from tabloop.errors import NotFound, TabloopError
+from tabloop.errors import Conflict, NotFound, TabloopError
 from tabloop.forges.base import Commit, Intent
-from tabloop.fs import FileSystem, Stage
+from tabloop.fs import FileSystem, Worktree
+from tabloop.fs.filesystem import nothing_to_undo
 from tabloop.hosts.secrets import redact
+from tabloop.loop.config import RunConfig
+from tabloop.loop.events import CommitData, CommitIntent, Proposal, Wording
 from tabloop.loop.log import RunLog
 
 if TYPE_CHECKING:
     from tabloop.forges.records import PullRequest
 
 SUBJECT_CHARS = 72
+LANDING_SECONDS = 120.0
+"""How long after its sender died a request for a commit may still land."""
 
 _PLACE_FIELDS = ("owner", "repo", "path", "branch")
 
 
 class Committer:
-    def __init__(self, log: RunLog, home: FileSystem) -> None:
-        self.log, self.home = log, home
+    """Opens a run's worktree on the right branch, and commits, proposes and undoes for it."""
+
+    def __init__(self, log: RunLog, config: RunConfig, home: FileSystem) -> None:
+        self.log, self.config, self.home = log, config, home
         self.fs = home
         """Where the run works: at home, until it commits to another branch, and from then on there."""
-        self.for_issue = False
-        """Set by the issue workflow. It alone applies the labels' limits, so it alone commits its runs."""
-        self._turn = asyncio.Lock()
-        self._looked_into: dict[str, Any] | None = None
+        self.undo: tuple[str, str, Worktree] | None = None
+        """The SHA, message and changes of an undo that waits for its conflicts to be settled."""
+        self._lock = asyncio.Lock()
+        self._not_landed: CommitIntent | None = None
         self._tried_to_open = False
 
-    async def stage(self) -> Stage:
-        async with self._turn:
-            return await self._stage()
+    async def worktree(self) -> Worktree:
+        async with self._lock:
+            return await self._worktree()
 
-    async def require_own_place(self) -> None:
-        """A run that is resumed with the wrong `fs` must not carry its changes there."""
-        if not self.home.branch:  # The default one, whose name the forge knows.
-            await self.home.initialize()
-        began_in = self.log.state.setup.get("place") or {}
-        place = {name: began_in[name] for name in _PLACE_FIELDS if name in began_in}
-        if not place.items() <= self.home.location.items():
-            where = "/".join(place.values())
-            raise TabloopError(f"Run {self.log.id} works on {where}. Resume it there, or start a new run.")
+    async def open(self) -> Worktree:
+        """For a run that starts or goes on: take up the branch's head, and finish what a crash left."""
+        await self.home.refresh()
+        await self._require_own_place()
+        await self.recover_pending_writes()
+        if self.fs is not self.home:
+            try:
+                await self.fs.refresh()
+            except NotFound:  # Merged and deleted, so home has the work.
+                self.fs = self.home
+        return await self.worktree()
 
     @property
-    def has_loose_ends(self) -> bool:
-        return self.log.state.intent not in (None, self._looked_into) or self._unopened() is not None
+    def has_pending_writes(self) -> bool:
+        return self._pending_commit() is not None or self._pending_pull_request() is not None
 
-    async def tie_loose_ends(self) -> None:
+    async def recover_pending_writes(self) -> None:
         """After a crash or a stop: find out whether the announced commit landed, and finish proposing it."""
-        async with self._turn:
+        async with self._lock:
             await self._recover()
-        if wording := self._unopened():
+        if wording := self._pending_pull_request():
             try:
                 await self.open_pull_request(wording)
             except TabloopError as error:
-                self.log.notice("warning", f"The pull request is still not open. {error}")
+                self.log.add(
+                    "notice", {"kind": "warning", "text": f"The pull request is still not open. {error}"}
+                )
                 await self.log.save()
 
-    async def commit(
-        self, message: str | None = None, proposal: dict[str, Any] | None = None
-    ) -> Commit | None:
-        if self.log.state.setup.get("for_issue") and not self.for_issue:
+    async def commit(self, message: str | None = None, proposal: Proposal | None = None) -> Commit | None:
+        if self.log.start["for_issue"] and not self.config.for_issue:
             raise TabloopError(
                 "These changes are for an issue. Open their pull request under Issues, "
                 "or with `tabloop implement`."
             )
-        async with self._turn:
-            recovered = await self._recover()
-            stage = await self._stage()
-            if not stage.paths:
+        async with self._lock:
+            recovered, self.undo = await self._recover(), None
+            worktree = await self._worktree()
+            if not worktree.staged:
                 return recovered
-            await self.require_own_place()
-            paths, branch = list(stage.paths), proposal["branch"] if proposal else None
-            text = f"Committing {_files(paths)} to {branch or self.fs.branch}."
-            announce = partial(self._announce, text, paths, proposal)
-            message = redact(message or "").strip() or self.suggested_message()
-            commit = await stage.commit(message, branch=branch, on_intent=announce)
-            await self._record(commit, paths)
+            await self._require_own_place()
+            paths, message = list(worktree.paths), redact(message or "").strip() or self.suggested_message()
+            fs = await self._start_branch(proposal, worktree) if proposal else self.fs
+            text = f"Committing {paths[0] if len(paths) == 1 else f'{len(paths)} files'} to {fs.branch}."
+            planned: CommitIntent = {
+                "kind": "intent",
+                "text": text,
+                "intent": {},
+                "paths": paths,
+                "proposal": proposal,
+            }
+            try:
+                commit = await worktree.commit(
+                    message, to=fs.new_worktree().branch, on_intent=partial(self._announce, planned)
+                )
+            except Conflict as conflict:
+                text = f"Not committed: someone else changed the same part of {', '.join(conflict.paths)}."
+                self.log.add("notice", {"kind": "conflict", "text": text})
+                await self.log.save()
+                raise
+            if commit:
+                self.fs = fs
+                await self._record(commit, planned)
+            elif not (commit := await self._recover()):  # An earlier try may have landed just now.
+                self.log.add("notice", {"kind": "info", "text": f"{fs.branch} has these changes already."})
+                await self.log.save()
             return commit
 
     async def revert(self, sha: str) -> Commit:
-        async with self._turn:
+        """Undo a commit, on the branch that the run made it on."""
+        async with self._lock:
             await self._recover()
-            await self._stage()
-            commit = await self.fs.revert(
-                sha, on_intent=partial(self._announce, f"Undoing {sha[:7]}.", [], None)
-            )
-            await self._record(commit, [], reverts=sha)
+            worktree, sha = await self._worktree(), sha.strip()
+            if self.undo is None or self.undo[0] != sha:
+                made = next(
+                    (each for each in self.log.state.commits if sha and each["sha"].startswith(sha)), None
+                )
+                fs = await self._file_system(made["repository"], made["branch"]) if made else self.fs
+                undo = fs.new_worktree()
+                self.undo = sha, await undo.stage_revert(sha), undo
+            _, message, undo = self.undo
+            paths = list(undo.paths)
+            planned: CommitIntent = {
+                "kind": "intent",
+                "text": f"Undoing {sha[:7]}.",
+                "intent": {},
+                "paths": [],
+                "proposal": None,
+                "reverts": sha,
+            }
+            commit = await undo.commit(message, on_intent=partial(self._announce, planned))
+            self.undo = None
+            if commit is None:
+                raise nothing_to_undo(sha, undo.branch.name)
+            for path in paths:  # What the model wrote there is gone, and no base for its next write.
+                if path not in worktree.staged:
+                    worktree.merge_bases.put(path, None)
+            await self._record(commit, planned)
             return commit
 
-    async def open_pull_request(self, wording: dict[str, Any]) -> "PullRequest":
+    async def open_pull_request(self, wording: Wording) -> "PullRequest":
         """For the branch that the run has committed to. Asking twice finds the first one."""
         state, hub = self.log.state, self.home.hub
-        if state.proposal is None or hub is None:
-            raise TabloopError("There is nothing to propose: no change is staged. Make one first.")
+        assert state.proposal and hub
         self._tried_to_open = True
         await self.home.initialize()
-        proposal, owner = state.proposal, state.proposal["repository"].partition("/")[0]
-        on_fork = proposal["repository"].lower() != self.home.repository.name.lower()
-        pull = await hub.open_pull_request(
-            head=f"{owner}:{proposal['branch']}" if on_fork else proposal["branch"],
-            base=self.home.branch,
-            **wording,
-        )
+        branch, owner = state.proposal["branch"], state.proposed_in.partition("/")[0]
+        head = branch if self._is_home(state.proposed_in) else f"{owner}:{branch}"
+        pull = await hub.open_pull_request(head=head, base=self.home.branch, **wording)
         if state.pull_request is None or state.pull_request["url"] != pull.url:
             text = f"Opened pull request #{pull.number}." if pull.number else pull.note
-            self.log.notice("pull_request", text, url=pull.url, number=pull.number, branch=proposal["branch"])
+            self.log.add(
+                "notice",
+                {
+                    "kind": "pull_request",
+                    "text": text,
+                    "url": pull.url,
+                    "number": pull.number,
+                    "branch": branch,
+                },
+            )
             await self.log.save()
         return pull
 
+    async def rewind(self, later: list[CommitData]) -> None:
+        """For a fork: take the run's `later` commits back out of the worktree's files."""
+        worktree = await self.worktree()
+        if later:
+            await worktree.branch.refresh()
+            here = (self.fs.repository.name.lower(), self.fs.branch)
+            await worktree.rewind(
+                [c["sha"] for c in later[::-1] if (c["repository"].lower(), c["branch"]) == here]
+            )
+
     def suggested_message(self) -> str:
-        written = self.log.stage.messages if self.log.stage else []
-        if len(written) == 1:
+        """The message that came with the writes, if one covers them all, or else what the user asked for."""
+        staged = filter(None, self.log.state.files.get("staged", {}).values())
+        written = list(dict.fromkeys(text for record in staged for text in record["messages"]))
+        if len(written) == 1 and written[0]:
             return written[0]
         request = self.log.state.request.strip() or "Update files"
         subject = textwrap.shorten(request.splitlines()[0], SUBJECT_CHARS, placeholder="…")
         if subject == "…":  # One long word, or a script without spaces.
             subject = request[: SUBJECT_CHARS - 1] + "…"
-        return "\n\n".join(filter(None, [subject, "\n".join(f"- {line}" for line in written)]))
+        return "\n\n".join(filter(None, [subject, "\n".join(f"- {line}" for line in written if line)]))
 
-    def _unopened(self) -> dict[str, Any] | None:
+    async def _require_own_place(self) -> None:
+        """Refuse a run that was resumed with another `fs`, which must not get its changes."""
+        if not self.home.branch:  # The default one, whose name the forge knows.
+            await self.home.initialize()
+        began_in = (self.log.state.start["place"] if self.log.state.start else None) or {}
+        place = {name: began_in[name] for name in _PLACE_FIELDS if name in began_in}
+        if not place.items() <= self.home.location.items():
+            where = "/".join(place.values())
+            raise TabloopError(f"Run {self.log.id} works on {where}. Resume it there, or start a new run.")
+
+    async def _worktree(self) -> Worktree:
+        state = self.log.state
+        if state.proposal and (self.fs is self.home or self.fs.branch != state.proposal["branch"]):
+            with suppress(NotFound):  # Merged and deleted, so home has the work.
+                self.fs = await self._file_system(state.proposed_in, state.proposal["branch"])
+        worktree = self.fs.new_worktree()
+        if self.log.worktree is None:
+            await worktree.restore(state.files, self.log.content)
+            self.log.worktree = worktree
+        self.log.worktree.branch = worktree.branch
+        return self.log.worktree
+
+    async def _file_system(self, repository: str, branch: str) -> FileSystem:
+        """An existing branch, at home or on the user's fork."""
+        for fs in (self.home, self.fs):
+            name = (await fs.new_worktree().branch.open()).name
+            if (name.lower(), fs.branch) == (repository.lower(), branch):
+                return fs
+        forge = self.home.forge if self._is_home(repository) else await self.home.forge.fork()
+        fs = FileSystem(forge, branch, store=self.log.store)
+        await fs.initialize()
+        return fs
+
+    def _is_home(self, repository: str) -> bool:
+        return repository.lower() == self.home.repository.name.lower()
+
+    async def _start_branch(self, proposal: Proposal, worktree: Worktree) -> FileSystem:
+        """The branch to commit to, started at the snapshot, on the user's fork if they may not push."""
+        name, own = proposal["branch"], worktree.branch
+        can_push = (await own.open()).can_push
+        if name == own.name and can_push:
+            return self.fs
+        if own.snapshot.commit is None:
+            raise TabloopError(
+                f"The repository is empty, so {name} has nothing to start from. Use {own.name}."
+            )
+        forge = own.forge if can_push else await own.forge.fork()
+        if proposal["wording"] and name not in self.log.state.own_branches:
+            with suppress(NotFound):
+                await forge.head(name)
+                raise TabloopError(
+                    f"There is a branch {name} already, and it is not this run's. Choose a new name."
+                )
+            self.log.add("notice", {"kind": "branch", "text": f"Creating the branch {name}.", "branch": name})
+            await self.log.save()
+        await forge.create_branch(name, own.snapshot.commit)
+        fs = FileSystem(forge, name, store=self.log.store)
+        branch = fs.new_worktree().branch
+        branch.snapshot = own.snapshot  # which saves downloading the same tree
+        await branch.open()
+        return fs
+
+    def _pending_commit(self) -> CommitIntent | None:
+        return None if self.log.state.intent is self._not_landed else self.log.state.intent
+
+    def _pending_pull_request(self) -> Wording | None:
         state = self.log.state
         if state.proposal is None or self._tried_to_open:
             return None
         opened = state.pull_request is not None and state.pull_request["branch"] == state.proposal["branch"]
         return None if opened else state.proposal["wording"]
 
-    async def _stage(self) -> Stage:
-        proposal = self.log.state.proposal
-        if proposal and (self.fs is self.home or self.fs.branch != proposal["branch"]):
-            await self._move_to(proposal)
-        if self.log.stage is None:
-            self.log.stage = self.fs._stage(await self.log.staged_records())
-        return self.log.stage
-
-    async def _move_to(self, proposal: dict[str, Any]) -> None:
-        await self.home.initialize()
-        at_home = proposal["repository"].lower() == self.home.repository.name.lower()
-        forge = self.home.forge if at_home else await self.home.forge.fork()
-        branch = FileSystem(forge, proposal["branch"], store=self.log.store)
-        try:
-            await branch.initialize()
-        except NotFound:
-            return  # Merged and deleted, so home has the work.
-        await self.log.save()
-        self.fs, self.log.stage = branch, None
-
     async def _recover(self) -> Commit | None:
-        announced = self.log.state.intent
-        if announced is None or announced is self._looked_into:
+        if (announced := self._pending_commit()) is None:
             return None
-        commit = await (await self._stage()).recover(announced["intent"])
-        await self._record(commit, announced["paths"])
-        self._looked_into = announced
+        worktree = await self._worktree()
+        owner = self.fs.new_worktree() if "reverts" in announced else worktree
+        if commit := await owner.recover(announced["intent"]):
+            await self._record(commit, announced)
+        elif time.time() - self.log.state.intent_time > LANDING_SECONDS:
+            self._not_landed = announced
         return commit
 
-    async def _announce(
-        self, text: str, paths: list[str], proposal: dict[str, Any] | None, intent: Intent
-    ) -> None:
-        self.log.notice("intent", text, intent=intent, paths=paths, proposal=proposal)
+    async def _announce(self, planned: CommitIntent, intent: Intent) -> None:
+        self.log.add("notice", {**planned, "intent": intent})
         await self.log.save()
 
-    async def _record(self, commit: Commit | None, paths: list[str], **more: Any) -> None:
-        if commit:
-            fields = {
-                name: getattr(commit, name) for name in ("sha", "message", "branch", "repository", "url")
-            }
-            self.log.add("commit", fields | {"paths": paths} | more)
+    async def _record(self, commit: Commit, announced: CommitIntent) -> None:
+        data: CommitData = {
+            "sha": commit.sha,
+            "message": commit.message,
+            "branch": commit.branch,
+            "repository": commit.repository,
+            "url": commit.url,
+            "paths": announced["paths"],
+        }
+        if "reverts" in announced:
+            data["reverts"] = announced["reverts"]
+        self.log.add("commit", data)
         await self.log.save()
-
-
-def _files(paths: list[str]) -> str:
-    return paths[0] if len(paths) == 1 else f"{len(paths)} files"

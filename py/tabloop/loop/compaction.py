@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from tabloop.loop.conversation import CHARS_PER_TOKEN, as_text, tokens_in
-from tabloop.loop.run import Run
+from tabloop.loop.actions import Agent
+from tabloop.loop.conversation import CHARS_PER_TOKEN, Conversation, as_text, tokens_in
+from tabloop.loop.events import Compaction
 from tabloop.models.base import ContextOverflow, Message, Prompt, Reply, ToolResult, UserMessage
 
 # As shares of the model's window.
@@ -11,6 +12,7 @@ FULL = 0.8
 KEPT_VERBATIM = 0.15
 WORTH_A_REQUEST = 0.1
 TRANSCRIPT = 0.5
+USERS_WORDS = 0.45
 
 INSTRUCTIONS = (
     "You are given the transcript of an agent's work, which is about to be forgotten. Write the notes "
@@ -19,32 +21,33 @@ INSTRUCTIONS = (
 )
 
 
-def context_is_filling(run: Run) -> bool:
-    return run.conversation.tokens > run.options.model.context_window * FULL
-
-
-async def compact(run: Run, *, overflowed: bool = False) -> bool:
+async def compact(agent: Agent, *, overflowed: bool = False) -> bool:
     """False if there was nothing to gain."""
-    model, history = run.options.model, run.conversation.history
+    conversation, model = agent.conversation, agent.runner.config.open_model()
+    history = conversation.history
     # An overflow proves that the window is smaller than the prompt, whatever the model was believed to take.
-    window = min(model.context_window, run.conversation.tokens) if overflowed else model.context_window
+    window = min(model.context_window, conversation.tokens) if overflowed else model.context_window
     older = history[: _cut(history, int(window * KEPT_VERBATIM))]
     if not any(isinstance(message, Reply) for message in older):
         return False
-    if not overflowed and sum(map(tokens_in, older)) < window * WORTH_A_REQUEST:
+    carried = _carried_over(conversation, max(int(window * USERS_WORDS) * CHARS_PER_TOKEN, 2000))
+    gain = sum(map(tokens_in, older)) - len(carried) // CHARS_PER_TOKEN
+    if not overflowed and gain < window * WORTH_A_REQUEST:
         return False
     transcript = _transcript(older, max(int(window * TRANSCRIPT), 500) * CHARS_PER_TOKEN)
     try:
         reply = await model.reply(Prompt(INSTRUCTIONS, [UserMessage(transcript)]), lambda kind, text: None)
     except ContextOverflow:
         reply = Reply(text=_transcript(older, len(transcript) // 8))
-    await run.record(
-        "compaction",
-        summary=_summary(run, reply.text or reply.thought, int(window * WORTH_A_REQUEST) * CHARS_PER_TOKEN),
-        replaces=len(older),
-        usage=dict(vars(reply.usage)),
-        cost=await model.cost(reply.usage),
-    )
+    notes = reply.text or reply.thought
+    compaction: Compaction = {
+        "summary": f"Earlier turns were dropped to make room. {carried}\n\nYour notes:\n{notes}",
+        "replaces": len(older),
+        "usage": dict(vars(reply.usage)),
+        "cost": await model.cost(reply.usage),
+    }
+    agent.runner.log.add("compaction", compaction, agent.parent)
+    await agent.runner.checkpoint()
     return True
 
 
@@ -60,19 +63,27 @@ def _cut(history: Sequence[Message], tokens_to_keep: int) -> int:
 
 
 def _transcript(messages: Sequence[Message], limit: int) -> str:
-    """Long messages are shortened before any message is dropped."""
-    texts = [as_text(message) for message in messages]
+    return _joined([as_text(message) for message in messages], limit)
+
+
+def _carried_over(conversation: Conversation, limit: int) -> str:
+    """What no summary may reword: the user's messages, the checklist, and which skills were loaded."""
+    parts = [f"I had asked:\n{_joined(conversation.requests, limit)}"]
+    if conversation.todos:
+        parts.append(
+            "Your checklist:\n" + "\n".join(f"- [{t['status']}] {t['text']}" for t in conversation.todos)
+        )
+    if conversation.skills:
+        parts.append(f"Skills that you had loaded, and can load again: {', '.join(conversation.skills)}.")
+    return "\n\n".join(parts)
+
+
+def _joined(texts: Sequence[str], limit: int) -> str:
+    """Within `limit` characters. Long texts are shortened before any is dropped."""
     each = limit
     while each > 200 and sum(min(len(text), each) for text in texts) > limit:
-        each //= 2
+        each = each * 3 // 4
     return _shortened("\n\n".join(_shortened(text, each) for text in texts), limit)
-
-
-def _summary(run: Run, notes: str, limit: int) -> str:
-    # The user's own words are carried over, so that they do not drift through summaries of summaries.
-    said = [e.data["text"] for e in run.log.events if e.type == "user_message" and e.parent == run.parent]
-    requests = _shortened("\n\n".join(said), max(limit, 2000))
-    return f"Earlier turns were dropped to make room. I had asked:\n{requests}\n\nYour notes:\n{notes}"
 
 
 def _shortened(text: str, limit: int) -> str:

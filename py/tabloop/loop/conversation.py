@@ -5,14 +5,15 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from tabloop.loop.events import Event
-from tabloop.models.base import Message, Reply, ToolCall, ToolResult, Usage, UserMessage
+from tabloop.loop.events import Compaction, Event, ImagePart, ModelReply, ToolOutcome
+from tabloop.models.base import Image, Message, Reply, ToolCall, ToolResult, Usage, UserMessage
+from tabloop.tools.base import Seen
 
 CHARS_PER_TOKEN = 3  # Code runs denser than prose, and guessing high only compacts a little early.
 
 
 class Conversation:
-    """Only grows at its end, so that providers' caches hit; compaction is the one exception."""
+    """A model's history. It only grows at its end, so that providers' caches hit, until it is compacted."""
 
     def __init__(self) -> None:
         self.history: list[Message] = []
@@ -24,8 +25,15 @@ class Conversation:
         """The size of the next prompt: the provider's last count, plus a guess at what came since."""
         self.recent_turns: deque[int] = deque(maxlen=24)
         """A hash of the actions and results of each turn since the user last spoke."""
-        self.warnings: set[str] = set()
-        """Those given since the user last spoke."""
+        self.warned = False
+        """Whether it has been told, since the user last spoke, that it repeats itself."""
+        self.requests: list[str] = []
+        """All that the user has said."""
+        self.todos: list[dict[str, Any]] = []
+        self.skills: list[str] = []
+        """The names of those that were loaded."""
+        self._seen: dict[str, dict[str, Seen]] = {}
+        """The parts of files that the history shows, by the file's SHA and then by call."""
         self._reply = Reply()
         self._results: dict[str, ToolResult] = {}
         self._unheard: list[tuple[int, UserMessage]] = []
@@ -36,36 +44,43 @@ class Conversation:
         unheard = [message for _, message in self._unheard]
         return self.history + unheard if unheard else self.history  # Most steps copy nothing.
 
-    def apply(self, event: Event) -> None:
-        data = event["data"]
-        match event["type"]:
-            case "user_message":
-                self._tell(event.seq, data["text"])
-                self._user_spoke_at, self.answer = event.seq, None
-                self.recent_turns.clear()
-                self.warnings.clear()
-            case "notice":
-                if data["kind"] == "warning":
-                    self.warnings.add(data["text"])
-                if data.get("for_model"):
-                    self._tell(event.seq, data["for_model"])
-            case "model_reply":
-                self._take_reply(event["seq"], data)
-            case "tool_start":
-                self.started.add(data["id"])
-            case "tool_result":
-                self._take_result(ToolResult(data["id"], data["name"], data["content"], data["is_error"]))
-            case "compaction":
-                self.history = [UserMessage(data["summary"]), *self.history[data["replaces"] :]]
-                self.tokens = sum(map(tokens_in, self.messages))
-            case "run_end" if data["reason"] == "repetition":
-                self.recent_turns.clear()
+    def has_read(self, sha: str) -> bool:
+        """Whether the history shows every line of the file with that SHA."""
+        parts, reached = sorted(self._seen.get(sha, {}).values(), key=lambda part: part["start"]), 0
+        for part in parts:
+            if part["start"] <= reached:
+                reached = max(reached, part["end"])
+        return bool(parts) and reached >= min(part["lines"] for part in parts)
 
-    def _tell(self, seq: int, text: str) -> None:
-        self._unheard.append((seq, UserMessage(text)))
+    def apply(self, event: Event) -> None:
+        match event.type:
+            case "model_reply":
+                if not event.data.get("stopped"):
+                    self._take_reply(event.seq, event.data)
+            case "tool_start":
+                self.started.add(event.data["id"])
+            case "tool_result":
+                self._take_result(event.data)
+            case "user_message":
+                self._tell(event.seq, event.data["text"], event.data.get("images", ()))
+                self.requests.append(event.data["text"])
+                self._user_spoke_at, self.answer, self.warned = event.seq, None, False
+                self.recent_turns.clear()
+            case "notice":
+                if text := event.data.get("for_model"):
+                    self._tell(event.seq, str(text))
+                    self.warned |= event.data["kind"] == "warning"
+            case "compaction":
+                self._take_compaction(event.data)
+            case "run_end":
+                if event.data["reason"] == "repetition":
+                    self.recent_turns.clear()
+
+    def _tell(self, seq: int, text: str, images: Sequence[ImagePart] = ()) -> None:
+        self._unheard.append((seq, UserMessage(text, _images(images))))
         self.tokens += len(text) // CHARS_PER_TOKEN
 
-    def _take_reply(self, seq: int, data: dict[str, Any]) -> None:
+    def _take_reply(self, seq: int, data: ModelReply) -> None:
         # What was typed while the model wrote this reply belongs after it.
         while self._unheard and self._unheard[0][0] < data["heard"]:
             self.history.append(self._unheard.pop(0)[1])
@@ -82,16 +97,36 @@ class Conversation:
             if not reply.correction and self._user_spoke_at < data["heard"]:
                 self.answer = reply.text
 
-    def _take_result(self, result: ToolResult) -> None:
-        self.open_calls.pop(result.call_id, None)
-        self.started.discard(result.call_id)
-        self._results[result.call_id] = result
+    def _take_result(self, data: ToolOutcome) -> None:
+        id = data["id"]
+        result = ToolResult(
+            id, data["name"], data["content"], data["is_error"], _images(data.get("images", ()))
+        )
+        if details := data["details"]:
+            self.todos = details.get("todos", self.todos)
+            if "skill" in details and details["skill"] not in self.skills:
+                self.skills.append(details["skill"])
+        if seen := data.get("seen"):
+            self._seen.setdefault(seen["sha"], {})[id] = seen
+        self.open_calls.pop(id, None)
+        self.started.discard(id)
+        self._results[id] = result
         self.tokens += tokens_in(result)
         if not self.open_calls:
             turn = [(call, self._results[call.id]) for call in self._reply.calls]
             self.history += [self._reply, *(result for _, result in turn)]
             self.recent_turns.append(hash(tuple((c.name, repr(c.params), r.content) for c, r in turn)))
             self._results.clear()
+
+    def _take_compaction(self, data: Compaction) -> None:
+        self.history = [UserMessage(data["summary"]), *self.history[data["replaces"] :]]
+        self.tokens = sum(map(tokens_in, self.messages))
+        kept = {message.call_id for message in self.history if isinstance(message, ToolResult)}
+        # A summary of a file is not the file. An edit's result stands for reads that are now gone.
+        self._seen = {
+            sha: {call: part for call, part in parts.items() if call in kept and not part["inferred"]}
+            for sha, parts in self._seen.items()
+        }
 
 
 def as_text(message: Message) -> str:
@@ -107,3 +142,7 @@ def as_text(message: Message) -> str:
 
 def tokens_in(message: Message) -> int:
     return len(as_text(message)) // CHARS_PER_TOKEN
+
+
+def _images(parts: Sequence[ImagePart]) -> tuple[Image, ...]:
+    return tuple(Image(**part) for part in parts) if parts else ()

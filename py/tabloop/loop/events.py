@@ -1,46 +1,271 @@
-"""The one vocabulary that the screen, the terminal, the model's history and exports are read from."""
+"""A run's events: the one vocabulary that the screen, the terminal, the model's history and exports read.
 
-from typing import Any, Literal
+static/api/events.js has the same types for JavaScript.
+"""
 
-EventType = Literal[
-    "run_start",
-    "user_message",
-    "delta",
-    "model_reply",
-    "approval",
-    "tool_start",
-    "tool_result",
-    "commit",
-    "compaction",
-    "notice",
-    "run_end",
-]
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, Generic, Literal, NotRequired, TypedDict, TypeVar
+
+from tabloop.forges.base import Intent
+from tabloop.fs.staged import Records
+from tabloop.tools.base import Seen
 
 Status = Literal["new", "running", "waiting", "done", "stopped", "limit", "failed"]
+CommitMode = Literal["end", "each", "review"]
+Limit = Literal["steps", "cost", "price", "repetition"]
+Decision = Literal["once", "always", "deny"]
+Place = dict[str, str]
+"""A file system's `location`."""
 
 
-class Event(dict[str, Any]):
-    """Plain JSON whose fields can also be read as attributes. docs/python.md lists each type's data."""
+class StoredConfig(TypedDict):
+    """The part of a run's configuration that is plain data. See `RunConfig`."""
 
-    v: int
+    goal: str
+    title: str | None
+    kind: Literal["plain", "github"]
+    commit: CommitMode
+    max_iterations: int
+    max_cost: float | None
+    allow: list[str]
+    instructions: str
+    for_issue: bool
+    own_tools: list[str] | None
+    offered: list[str] | None
+    saved_toolboxes: bool
+    memory: Place | None
+
+
+class RunStart(StoredConfig):
+    resumed: bool
+    date: str
+    model: str
+    model_settings: dict[str, Any]
+    keys_sent: dict[str, list[str]]
+    place: Place | None
+    base: str | None
+    """The commit that the run started, or went on, from."""
+    system: str | None
+    """Only in the first start that got as far as writing the prompt."""
+
+
+class ImagePart(TypedDict):
+    """An image in a message. Its bytes are in the run's content, under `sha`."""
+
+    name: str
+    mime: str
+    sha: str
+
+
+class UserText(TypedDict):
+    text: str
+    images: NotRequired[list[ImagePart]]
+
+
+class Delta(TypedDict):
+    kind: Literal["text", "thought"]
+    text: str
+
+
+class Charge(TypedDict):
+    usage: dict[str, int]
+    cost: float | None
+
+
+class ModelReply(Charge):
+    step: int
+    model: str
+    text: str
+    thought: str
+    calls: list[dict[str, Any]]
+    correction: str | None
+    seconds: float
+    heard: int
+    """How many events the log had when the request left."""
+    raw: dict[str, Any] | None
+    stopped: NotRequired[bool]
+    """A stop cut it short. It is shown and paid for, and is no part of the model's history."""
+
+
+class ApprovalData(TypedDict):
+    id: str
+    call: str
+    name: str
+    params: dict[str, Any]
+    scope: list[str]
+    """What `always` covers: hosts, packages, commands or paths. Empty for every use of `name`."""
+    decision: Decision | None
+    reason: str
+
+
+class ToolStart(TypedDict):
+    id: str
+    name: str
+    params: dict[str, Any]
+
+
+class ToolOutcome(TypedDict):
+    id: str
+    name: str
+    content: str
+    is_error: bool
+    details: dict[str, Any]
+    seconds: float
+    images: NotRequired[list[ImagePart]]
+    seen: NotRequired[Seen]
+
+
+class CommitData(TypedDict):
+    sha: str
+    message: str
+    branch: str
+    repository: str
+    url: str | None
+    paths: list[str]
+    reverts: NotRequired[str]
+
+
+class Compaction(Charge):
+    summary: str
+    replaces: int
+    """How many messages the summary stands for."""
+
+
+class Remark(TypedDict):
+    kind: Literal["info", "warning", "correction", "conflict"]
+    text: str
+    for_model: NotRequired[str | None]
+    """What the model is told of it."""
+
+
+class UserAction(TypedDict):
+    """Something that a person did to the run's files. The model is told `text`."""
+
+    kind: Literal["info"]
+    text: str
+    for_model: str
+    action: str
+    """The same without its subject, as in "edited a.txt"."""
+
+
+class Retry(TypedDict):
+    kind: Literal["retry"]
+    text: str
+    seconds: float
+
+
+class Wording(TypedDict):
+    title: str
+    body: str
+    draft: bool
+
+
+class Proposal(TypedDict):
+    """A commit that goes to another branch, with the text of its pull request if it is to have one."""
+
+    branch: str
+    wording: Wording | None
+
+
+class CommitIntent(TypedDict):
+    kind: Literal["intent"]
+    text: str
+    intent: Intent
+    paths: list[str]
+    proposal: Proposal | None
+    reverts: NotRequired[str]
+
+
+class BranchIntent(TypedDict):
+    """The run is about to create this branch, so it is the run's own if it is found there later."""
+
+    kind: Literal["branch"]
+    text: str
+    branch: str
+
+
+class PullRequestOpened(TypedDict):
+    kind: Literal["pull_request"]
+    text: str
+    url: str
+    number: int | None
+    branch: str
+
+
+class Forked(TypedDict):
+    """The events before this one were copied from another run."""
+
+    kind: Literal["forked"]
+    text: str
     run: str
-    seq: int
-    time: float
-    type: EventType
-    data: dict[str, Any]
+
+
+Notice = Remark | UserAction | Retry | CommitIntent | BranchIntent | PullRequestOpened | Forked
+
+
+class Failure(TypedDict):
+    kind: str
+    message: str
+    details: dict[str, Any]
+
+
+class TotalsData(TypedDict):
+    steps: int
+    input: int
+    output: int
+    cost: float | None
+    seconds: float
+
+
+class RunEnd(TypedDict):
+    status: Status
+    answer: str | None
+    reason: Limit | None
+    error: Failure | None
+    totals: TotalsData
+
+
+Type = TypeVar("Type", covariant=True)
+Data = TypeVar("Data", covariant=True)
+
+
+class EventOf(dict[str, Any], Generic[Type, Data]):
+    """Plain JSON whose fields can also be read as attributes."""
+
+    if TYPE_CHECKING:
+        v: int
+        run: str
+        seq: int
+        time: float
+        type: Type
+        data: Data
+    else:
+        v, run, seq, time, type, data = (
+            property(itemgetter(name)) for name in ("v", "run", "seq", "time", "type", "data")
+        )
 
     @property
     def parent(self) -> str | None:
         """In a sub-agent, the id of the `task` call that started it."""
         return self.get("parent")
 
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self[name]
-        except KeyError:
-            raise AttributeError(name) from None
+    @property
+    def files(self) -> Records | None:
+        """What changed in the worktree since the event before."""
+        return self.get("files")
 
 
-def encodable(text: str) -> str:
-    """Half a surrogate pair, as in an undecodable file name, would get every later request refused."""
-    return text.encode(errors="backslashreplace").decode()
+Event = (
+    EventOf[Literal["run_start"], RunStart]
+    | EventOf[Literal["user_message"], UserText]
+    | EventOf[Literal["delta"], Delta]
+    | EventOf[Literal["model_reply"], ModelReply]
+    | EventOf[Literal["approval"], ApprovalData]
+    | EventOf[Literal["tool_start"], ToolStart]
+    | EventOf[Literal["tool_result"], ToolOutcome]
+    | EventOf[Literal["commit"], CommitData]
+    | EventOf[Literal["compaction"], Compaction]
+    | EventOf[Literal["notice"], Notice]
+    | EventOf[Literal["run_end"], RunEnd]
+)
+"""Checking `type` tells a type checker what `data` is."""

@@ -1,17 +1,19 @@
 """A run as a file to keep or share."""
 
+import base64
 import json
 import re
 
 from tabloop.hosts.store import FORMAT_VERSION
-from tabloop.loop.events import Event
+from tabloop.loop.events import Event, TotalsData
 from tabloop.loop.log import RunLog
 
 
 def as_json(log: RunLog) -> str:
-    return (
-        json.dumps({"v": FORMAT_VERSION, "run": log.id, "events": log.events}, indent=1, default=str) + "\n"
-    )
+    """The events, and in base64 the images that they name. Files' content is left out."""
+    images = {sha: base64.b64encode(data).decode() for sha, data in log.images.items()}
+    whole = {"v": FORMAT_VERSION, "run": log.id, "events": log.events, "images": images}
+    return json.dumps(whole, indent=1, default=str) + "\n"
 
 
 def as_markdown(log: RunLog) -> str:
@@ -22,7 +24,7 @@ def as_markdown(log: RunLog) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def describe_totals(totals: dict[str, float | None]) -> str:
+def describe_totals(totals: TotalsData) -> str:
     cost = "cost unknown" if totals["cost"] is None else f"${totals['cost']:.4f}"
     steps = f"{totals['steps']} step{'' if totals['steps'] == 1 else 's'}"
     return (
@@ -31,27 +33,31 @@ def describe_totals(totals: dict[str, float | None]) -> str:
 
 
 def _block(event: Event) -> str:
-    data = event.data
     match event.type:
         case "user_message":
-            return f"## {'Task' if event.parent else 'User'}\n\n{data['text']}"
+            return f"## {'Task' if event.parent else 'User'}\n\n{event.data['text']}"
         case "model_reply":
-            return "\n\n".join(filter(None, [f"### Step {data['step']}", data["thought"], data["text"]]))
+            reply = event.data
+            heading = f"### Step {reply['step']}" + (", stopped" if reply.get("stopped") else "")
+            return "\n\n".join(filter(None, [heading, reply["thought"], reply["text"]]))
         case "tool_start":
-            return _fenced(f"{data['name']} {json.dumps(data['params'], indent=1, ensure_ascii=False)}")
+            params = json.dumps(event.data["params"], indent=1, ensure_ascii=False)
+            return _fenced(f"{event.data['name']} {params}")
         case "tool_result":
-            return _fenced(data["content"])
-        case "approval" if data["decision"]:
-            return f"Approval for {data['name']}: {data['decision']}. {data['reason']}".strip()
+            return _fenced(event.data["content"])
+        case "approval" if (approval := event.data)["decision"]:
+            return f"Approval for {approval['name']}: {approval['decision']}. {approval['reason']}".strip()
         case "commit":
-            return f"Committed {data['sha'][:7]} to {data['branch']}:\n\n{_fenced(data['message'])}"
+            commit = event.data
+            return f"Committed {commit['sha'][:7]} to {commit['branch']}:\n\n{_fenced(commit['message'])}"
         case "compaction":
-            return f"Earlier steps were summarised:\n\n{_fenced(data['summary'])}"
+            return f"Earlier steps were summarised:\n\n{_fenced(event.data['summary'])}"
         case "notice":
-            return str(data["text"])
+            return event.data["text"]
         case "run_end":
-            cause = f" {data['error']['message']}" if data["error"] else ""
-            return f"**{data['status'].capitalize()}**: {describe_totals(data['totals'])}.{cause}"
+            end = event.data
+            cause = f" {end['error']['message']}" if end["error"] else ""
+            return f"**{end['status'].capitalize()}**: {describe_totals(end['totals'])}.{cause}"
     return ""
 
 

@@ -1,43 +1,75 @@
-"""A run in the store: its append-only events, its staged changes and a summary for lists."""
+"""A run in the store.
+
+events/RUN/SEQ     its events, which are only ever appended
+content/RUN/SHA    the files and images that they name
+runs/RUN           a summary for lists, derived from the events
+"""
 
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
+from typing import Any, Literal, cast, overload
 
-from tabloop.errors import Busy, NotFound, StorageError
-from tabloop.fs import Stage
+from tabloop.errors import Busy, NotFound, StorageError, TabloopError
+from tabloop.forges.base import blob_sha
+from tabloop.fs.staged import count_changes
+from tabloop.fs.worktree import Worktree
 from tabloop.hosts.secrets import redact, redact_piece
 from tabloop.hosts.store import FORMAT_VERSION, Store, is_locked, newer_format
-from tabloop.loop.events import Event, EventType
+from tabloop.loop.events import (
+    ApprovalData,
+    CommitData,
+    Compaction,
+    Event,
+    EventOf,
+    ImagePart,
+    ModelReply,
+    Notice,
+    RunEnd,
+    RunStart,
+    ToolOutcome,
+    ToolStart,
+    UserText,
+)
 from tabloop.loop.state import RunState, Totals
 
 Listener = Callable[[Event], None]
 
 _as_json = json.JSONEncoder(default=str).encode
 
-_CHANGES_SUMMARY = ("run_start", "model_reply", "approval", "commit", "run_end")
+_CHANGES_SUMMARY = ("run_start", "model_reply", "approval", "commit", "notice", "run_end")
 _UNREADABLE: dict[str, Any] = {
     "status": "failed",
     "started": 0,
     "updated": 0,
+    "title": None,
+    "committing": False,
     "place": None,
     "staged": 0,
     "totals": Totals().as_json(),
 }
 
+_releasing: dict[str, "asyncio.Task[str]"] = {}
+"""By run, the task that has been stopped or has ended, and still holds the run's lock while it tidies up."""
+
 
 class RunLog:
+    """One run's events, the state that they fold to, and the lock that makes someone their only writer."""
+
     def __init__(self, store: Store, run_id: str) -> None:
         self.store, self.id = store, run_id
         self.events: list[Event] = []
         self.state = RunState()
-        self.stage: Stage | None = None
-        """Once set, what changes in it is stored in the same transaction as the next event."""
+        self.worktree: Worktree | None = None
+        """Once set, what changes in it is recorded in the next event."""
+        self.images: dict[str, bytes] = {}
+        """Those that the events name, by SHA."""
         self.listeners: list[Listener] = []
         self._unsaved: list[tuple[Event, bytes]] = []
+        self._unsaved_beside: dict[str, bytes | None] = {}
+        """Content, and a migration's writes. They are stored in one transaction with the next events."""
         self._withheld: tuple[str | None, str, str] = (None, "", "")
         """The parent, kind and text of the end of the last delta, if a key may begin there."""
         self._saving = asyncio.Lock()
@@ -45,38 +77,81 @@ class RunLog:
         self._lock = AsyncExitStack()
         self._holders = 0
 
-    def add(self, type: EventType, data: dict[str, Any], parent: str | None = None) -> None:
-        """Append an event. Nothing may act on it until `save` has returned."""
+    @property
+    def start(self) -> RunStart:
+        """The latest `run_start`, of a run that has begun."""
+        if self.state.start is None:
+            raise TabloopError("This run has not started, so it has no changes. Run it first.")
+        return self.state.start
+
+    @overload
+    def add(self, type: Literal["run_start"], data: RunStart) -> None: ...
+    @overload
+    def add(self, type: Literal["user_message"], data: UserText, parent: str | None = None) -> None: ...
+    @overload
+    def add(self, type: Literal["model_reply"], data: ModelReply, parent: str | None) -> None: ...
+    @overload
+    def add(self, type: Literal["approval"], data: ApprovalData, parent: str | None) -> None: ...
+    @overload
+    def add(self, type: Literal["tool_start"], data: ToolStart, parent: str | None) -> None: ...
+    @overload
+    def add(self, type: Literal["tool_result"], data: ToolOutcome, parent: str | None) -> None: ...
+    @overload
+    def add(self, type: Literal["commit"], data: CommitData) -> None: ...
+    @overload
+    def add(self, type: Literal["compaction"], data: Compaction, parent: str | None) -> None: ...
+    @overload
+    def add(self, type: Literal["notice"], data: Notice, parent: str | None = None) -> None: ...
+    @overload
+    def add(self, type: Literal["run_end"], data: RunEnd) -> None: ...
+
+    def add(self, type: str, data: object, parent: str | None = None) -> None:
+        """Append an event, with keys hidden. Nothing may act on it until `save` has returned."""
         self._release_withheld()
         event = self._event(type, data, parent)
         text = _as_json(event)
         if (clean := redact(text)) != text or "NaN" in text or "Infinity" in text:
-            event = Event(json.loads(clean, parse_constant=lambda _: None))  # JSON has no such numbers.
+            event = _event(json.loads(clean, parse_constant=lambda _: None))  # JSON has no such numbers.
             text = json.dumps(event)
+        if self.worktree:
+            files, content = self.worktree.take_records()
+            if files:
+                event["files"], text = files, f'{text[:-1]}, "files": {json.dumps(files)}}}'
+                self._keep(content)
         self.events.append(event)
         self.state.apply(event)
         self._unsaved.append((event, text.encode()))
 
-    def notice(self, kind: str, text: str, **more: Any) -> None:
-        self.add("notice", {"kind": kind, "text": text, **more})
+    def keep_image(self, name: str, mime: str, data: bytes) -> ImagePart:
+        """Store an image with the next event, which is to name it."""
+        self.images[sha := blob_sha(data)] = data
+        self._keep({sha: data})
+        return {"name": name, "mime": mime, "sha": sha}
 
     async def save(self) -> None:
-        """Store what was added, with the staged changes. After a failure, the next call tries it again."""
+        """Store what was added, all or nothing. After a failure, the next call tries it again."""
         async with self._saving:
-            batch, records = self._unsaved[:], self.stage.unsaved() if self.stage else {}
-            writes: dict[str, bytes | None] = {self._key(event["seq"]): text for event, text in batch}
-            writes |= {f"staged/{self.id}/{name}": record for name, record in records.items()}
-            if records or any(event["type"] in _CHANGES_SUMMARY for event, _ in batch):
-                writes[f"runs/{self.id}"] = json.dumps(await self._summary()).encode()
-            if writes:
-                await self.store.write(writes)
+            if not (batch := self._unsaved[:]):
+                return
+            beside = dict(self._unsaved_beside)
+            writes = beside | {self._key(event.seq): text for event, text in batch}
+            if any(event.type in _CHANGES_SUMMARY or "files" in event for event, _ in batch):
+                writes[f"runs/{self.id}"] = json.dumps(self._summary()).encode()
+            await self.store.write(writes)
             del self._unsaved[: len(batch)]
-            if self.stage and records:
-                self.stage.mark_saved(records)
+            for key in beside:
+                del self._unsaved_beside[key]
         for event, _ in batch:
             self.announce(event)
 
-    def show(self, type: EventType, data: dict[str, Any], parent: str | None = None) -> None:
+    async def content(self, shas: Sequence[str]) -> dict[str, bytes]:
+        """Those of the files and images that the run has stored, by SHA."""
+        keys = [f"content/{self.id}/{sha}" for sha in shas]
+        unsaved, stored = dict(self._unsaved_beside), await self.store.get(keys) if keys else []
+        found = (unsaved.get(key, data) for key, data in zip(keys, stored, strict=True))
+        return {sha: data for sha, data in zip(shas, found, strict=True) if data is not None}
+
+    def show(self, type: Literal["delta", "notice"], data: dict[str, Any], parent: str | None = None) -> None:
         """Tell the listeners of a passing `text`, without storing it."""
         if self.listeners:
             self.announce(self._event(type, data | {"text": redact(data["text"])}, parent))
@@ -101,22 +176,37 @@ class RunLog:
                 asyncio.get_running_loop().call_exception_handler(report)
 
     async def load(self) -> None:
+        await self.wait_until_released()
         stored = await self.store.scan(f"events/{self.id}/")
         if not stored:
             raise NotFound(f"There is no run {self.id} here. Take an id from the list of past runs.")
-        self.adopt([Event(_decode(text, self.id)) for text in stored.values()])
+        events = [_decode(text, self.id) for text in stored.values()]
+        migration = await self._migrate(events) if events[0]["v"] == 1 else {}
+        self._adopt(list(map(_event, events)))
+        self._unsaved_beside = migration
+        self.images = await self.content([image["sha"] for image in _images(self.events)])
 
-    def adopt(self, events: list[Event]) -> None:
-        self.events, self.state, self.stage, self._unsaved = events, RunState(), None, []
-        for event in events:
-            self.state.apply(event)
-
-    async def staged_records(self) -> dict[str, bytes]:
-        prefix = f"staged/{self.id}/"
-        return {key.removeprefix(prefix): value for key, value in (await self.store.scan(prefix)).items()}
+    async def fork(self, run_id: str, seq: int) -> "RunLog":
+        """A new log with the events before `seq` and the content that they name. Nothing is stored yet."""
+        if not (isinstance(seq, int) and 0 < seq <= len(self.events)):
+            raise TabloopError(
+                f"Run {self.id} has no event {seq!r} to go back to. Give 1 to {len(self.events)}."
+            )
+        if self.start["place"] and (later := [event for event in self.events[seq:] if event.get("migrated")]):
+            raise TabloopError(
+                f"Run {self.id} began in a release that kept no history of its files. "
+                f"Give {later[0].seq + 1} or later."
+            )
+        copy = RunLog(self.store, run_id)
+        copy._adopt([_event({**event, "run": run_id}) for event in self.events[:seq]])
+        copy._unsaved = [(event, _as_json(event).encode()) for event in copy.events]
+        copy.images = {image["sha"]: self.images[image["sha"]] for image in _images(copy.events)}
+        copy._keep(copy.images | await self.content(sorted(set(_file_shas(copy.events)))))
+        return copy
 
     async def catch_up(self) -> None:
         """Take up what another tab or process has added since this one looked."""
+        await self.wait_until_released()
         async with self._locking:
             if not self._holders:
                 await self._catch_up()
@@ -124,6 +214,7 @@ class RunLog:
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
         """Be the run's only writer. Tasks that share this object share the lock."""
+        await self.wait_until_released()
         try:
             async with self._locking:
                 if not self._holders:
@@ -139,6 +230,16 @@ class RunLog:
                 if not self._holders:
                     await self._lock.aclose()
 
+    def released_by(self, task: "asyncio.Task[str]") -> None:
+        """Say that `task` is about to let go of the run, so that others in this process wait for it."""
+        _releasing[self.id] = task
+        task.add_done_callback(lambda _: _releasing.pop(self.id, None))
+
+    async def wait_until_released(self) -> None:
+        task = _releasing.get(self.id)
+        if task and not task.done() and task is not asyncio.current_task():
+            await asyncio.wait([task])
+
     async def _acquire(self) -> None:
         try:
             await self._lock.enter_async_context(self.store.lock(_lock_name(self.id)))
@@ -153,13 +254,37 @@ class RunLog:
         if unseen is not None or deleted:
             await self.load()
 
+    def _adopt(self, events: list[Event]) -> None:
+        self.events, self.state, self.worktree, self._unsaved = events, RunState(), None, []
+        for event in events:
+            self.state.apply(event)
+
+    async def _migrate(self, events: list[dict[str, Any]]) -> dict[str, bytes | None]:
+        """Bring `events` to the current format. Gives the writes that do the same in the store."""
+        from tabloop.loop.migrate import from_format_1
+
+        prefix = f"staged/{self.id}/"
+        staged = await self.store.scan(prefix)
+        try:
+            content = from_format_1(
+                events, {key.removeprefix(prefix): value for key, value in staged.items()}
+            )
+        except (ValueError, KeyError, TypeError):
+            raise _damaged(self.id) from None
+        writes: dict[str, bytes | None] = dict.fromkeys(staged)
+        writes |= {self._key(event["seq"]): json.dumps(event).encode() for event in events}
+        return writes | {f"content/{self.id}/{sha}": data for sha, data in content.items()}
+
+    def _keep(self, content: dict[str, bytes]) -> None:
+        self._unsaved_beside |= {f"content/{self.id}/{sha}": data for sha, data in content.items()}
+
     def _release_withheld(self) -> None:
         (parent, kind, text), self._withheld = self._withheld, (None, "", "")
         if text:
             self.show("delta", {"kind": kind, "text": text}, parent)
 
-    def _event(self, type: EventType, data: dict[str, Any], parent: str | None) -> Event:
-        event = Event(
+    def _event(self, type: str, data: object, parent: str | None) -> Event:
+        event = _event(
             v=FORMAT_VERSION, run=self.id, seq=len(self.events), time=time.time(), type=type, data=data
         )
         if parent:
@@ -169,21 +294,20 @@ class RunLog:
     def _key(self, seq: int) -> str:
         return f"events/{self.id}/{seq:08}"
 
-    async def _summary(self) -> dict[str, Any]:
-        staged = len(self.stage.paths) if self.stage else 0
-        if self.stage is None and self.state.setup["place"]:  # Not opened, and so as it was.
-            [before] = await self.store.get([f"runs/{self.id}"])
-            staged = _listed(self.id, before)["staged"] if before else 0
+    def _summary(self) -> dict[str, Any]:
+        state, start = self.state, self.start
         return {
             "v": FORMAT_VERSION,
             "id": self.id,
-            "goal": self.state.setup["goal"],
-            "status": self.state.status,
-            "started": self.events[0].time,
+            "goal": start["goal"],
+            "title": start["title"],
+            "status": state.status,
+            "started": state.began,
             "updated": self.events[-1].time,
-            "place": self.state.setup["place"],
-            "staged": staged,
-            "totals": self.state.totals.as_json(),
+            "place": start["place"],
+            "staged": count_changes(state.files),
+            "committing": state.intent is not None,
+            "totals": state.totals.as_json(),
         }
 
 
@@ -192,9 +316,16 @@ async def list_runs(store: Store) -> list[dict[str, Any]]:
     runs = []
     for key, text in (await store.scan("runs/")).items():
         run_id = key.removeprefix("runs/")
-        run = _listed(run_id, text)
+        try:
+            run = _decode(text, run_id)
+        except StorageError as error:  # One unreadable run must not hide the others.
+            run = _UNREADABLE | {"id": run_id, "goal": str(error)}
         if run["status"] == "running" and not await is_held(store, run_id):
             run["status"] = "stopped"
+        if run.get("v") == 1:
+            from tabloop.loop.migrate import summary_from_format_1
+
+            run = summary_from_format_1(run)
         runs.append(run)
     return sorted(runs, key=lambda run: -run["started"])
 
@@ -207,20 +338,32 @@ async def is_held(store: Store, run_id: str) -> bool:
 async def delete_run(store: Store, run_id: str) -> None:
     async with store.lock(_lock_name(run_id)):
         # The summary goes last, so that a deletion cut short stays in the list and can be repeated.
-        await store.drop(f"staged/{run_id}/")
-        await store.drop(f"events/{run_id}/")
+        for kind in ("events", "content", "staged"):  # Format 1 kept files under the last.
+            await store.drop(f"{kind}/{run_id}/")
         await store.write({f"runs/{run_id}": None})
+
+
+_event = cast(Callable[..., Event], EventOf)
+
+
+def _images(events: Sequence[Event]) -> Iterator[ImagePart]:
+    for event in events:
+        if event.type == "tool_result" or event.type == "user_message":
+            yield from event.data.get("images", ())
+
+
+def _file_shas(events: Sequence[Event]) -> Iterator[str]:
+    for files in filter(None, (event.files for event in events)):
+        for record in filter(None, files.get("staged", {}).values()):
+            yield from (entry[1] for entry in (record["entry"], record["base"][1]) if entry)
 
 
 def _lock_name(run_id: str) -> str:
     return f"run {run_id}"
 
 
-def _listed(run_id: str, summary: bytes) -> dict[str, Any]:
-    try:
-        return _decode(summary, run_id)
-    except StorageError as error:  # One unreadable run must not hide the others.
-        return _UNREADABLE | {"id": run_id, "goal": str(error)}
+def _damaged(run_id: str) -> StorageError:
+    return StorageError(f"Run {run_id} is damaged and cannot be opened. Delete it to go on.")
 
 
 def _decode(text: bytes, run_id: str) -> dict[str, Any]:
@@ -228,7 +371,7 @@ def _decode(text: bytes, run_id: str) -> dict[str, Any]:
         record: dict[str, Any] = json.loads(text)
         version = record["v"]
     except (ValueError, KeyError, TypeError):
-        raise StorageError(f"Run {run_id} is damaged and cannot be opened. Delete it to go on.") from None
+        raise _damaged(run_id) from None
     if version > FORMAT_VERSION:
         raise newer_format(f"Run {run_id}", version)
     return record

@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from datetime import date
 
 from tabloop.errors import TabloopError
-from tabloop.fs import FileSystem
-from tabloop.loop.run import Options
-from tabloop.tools.skills import read_skill, skill_paths
+from tabloop.fs import Worktree
+from tabloop.loop.config import RunConfig
+from tabloop.tools.skills import read_instructions, read_skill, skill_paths
 
 MAP_CHARS = 4_000
 MEMORY_CHARS = 32_000
@@ -26,17 +27,20 @@ REPOSITORY = (
 )
 
 
-async def system_prompt(options: Options, fs: FileSystem | None, tools: Collection[str], today: str) -> str:
-    sections = [f"{ROLE} Today is {today}."]
-    if fs:
-        memory, window = options.memory or fs, options.model.context_window
+async def system_prompt(
+    config: RunConfig, worktree: Worktree | None, memory: Worktree | None, tools: Collection[str]
+) -> str:
+    sections = [f"{ROLE} Today is {date.today().isoformat()}."]
+    if worktree and memory:
+        window = config.open_model().context_window
+        await memory.branch.open()
         sections += [
-            REPOSITORY.format(name=fs.repository.name),
+            REPOSITORY.format(name=(await worktree.branch.open()).name),
             await _project_memory(memory, min(MEMORY_CHARS, window // 2)),
             await _skills(memory) if "skill" in tools else "",
-            f"Files:\n{repository_map(await fs.paths(), min(MAP_CHARS, window // 4))}",
+            f"Files:\n{repository_map(list(worktree.files()), min(MAP_CHARS, window // 4))}",
         ]
-    return "\n\n".join(filter(None, [*sections, options.instructions]))
+    return "\n\n".join(filter(None, [*sections, config.instructions]))
 
 
 def repository_map(paths: Sequence[str], limit: int = MAP_CHARS) -> str:
@@ -68,20 +72,20 @@ def _rank(folder: str) -> int:
     return folder.count("/") + (3 if folder.startswith(".") else 0)
 
 
-async def _project_memory(fs: FileSystem, limit: int) -> str:
+async def _project_memory(memory: Worktree, limit: int) -> str:
     for name in MEMORY_FILES:
         with suppress(TabloopError):  # A dangling link is no reason to refuse the whole run.
-            if await fs.exists(name):
-                text = (await fs.read_file(name)).data.decode("utf-8-sig", errors="replace").strip()
+            if memory.entry(name):
+                text = (await read_instructions(memory, name)).strip()
                 rest = f"\n[Read {name} for the rest.]" if len(text) > limit else ""
                 return f"The project's instructions, from {name}:\n{text[:limit]}{rest}"
     return ""
 
 
-async def _skills(fs: FileSystem) -> str:
+async def _skills(memory: Worktree) -> str:
     lines = []
-    for name, path in sorted(skill_paths(await fs.paths()).items())[:MAX_SKILLS]:
+    for name, path in sorted(skill_paths(memory.files()).items())[:MAX_SKILLS]:
         with suppress(TabloopError):
-            description, _ = await read_skill(fs, path)
+            description, _ = await read_skill(memory, path)
             lines.append(f"- {name}: {description}")
     return "Skills, to load with the skill tool when one fits:\n" + "\n".join(lines) if lines else ""

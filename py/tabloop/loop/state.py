@@ -1,17 +1,31 @@
 """Everything that is known about a run, as a fold over its events."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
+from tabloop.fs.staged import Records
 from tabloop.loop.conversation import Conversation
-from tabloop.loop.events import Event, Status
-
-Data = dict[str, Any]
+from tabloop.loop.events import (
+    ApprovalData,
+    Charge,
+    CommitData,
+    CommitIntent,
+    Event,
+    Notice,
+    Proposal,
+    PullRequestOpened,
+    RunStart,
+    Status,
+    TotalsData,
+)
 
 
 @dataclass
 class Totals:
+    """What a run has used."""
+
     steps: int = 0
     input: int = 0
     output: int = 0
@@ -20,13 +34,13 @@ class Totals:
     unpriced: bool = False
     seconds: float = 0.0
 
-    def charge(self, request: Data) -> None:
+    def charge(self, request: Charge) -> None:
         self.input += request["usage"]["input"]
         self.output += request["usage"]["output"]
         self.spent += request["cost"] or 0
         self.unpriced |= request["cost"] is None
 
-    def as_json(self) -> Data:
+    def as_json(self) -> TotalsData:
         return {
             "steps": self.steps,
             "input": self.input,
@@ -37,65 +51,115 @@ class Totals:
 
 
 class RunState:
+    """The run as of the last event applied."""
+
     def __init__(self) -> None:
         self.status: Status = "new"
-        self.setup: Data = {}
-        """The data of every `run_start`, later over earlier."""
+        self.start: RunStart | None = None
+        """The latest `run_start`."""
+        self.began = 0.0
+        """When it first started, or was forked."""
+        self.system: str | None = None
         self.totals = Totals()
         self.conversations: defaultdict[str | None, Conversation] = defaultdict(Conversation)
         """The run's own under None, and each sub-agent's under the id of its `task` call."""
+        self.files: Records = {}
+        """The worktree."""
         self.call_ids: set[str] = set()
-        self.always_allowed: set[str] = set()
-        self.approvals: list[Data] = []
-        """The questions and answers of calls that are still open."""
-        self.intent: Data | None = None
+        self.always_allowed: set[tuple[str, str]] = set()
+        """Names, each with one item of a scope, or with "" for every use."""
+        self.approvals: dict[str, ApprovalData] = {}
+        """By id, the questions of calls that are still open, each with its answer if it has one."""
+        self.intent: CommitIntent | None = None
         """A commit that was announced and is not known to have landed."""
-        self.proposal: Data | None = None
-        """The other `branch` and `repository` that the run committed to, and a pull request's `wording`."""
-        self.pull_request: Data | None = None
+        self.intent_time = 0.0
+        self.commits: list[CommitData] = []
+        self.own_branches: set[str] = set()
+        self.proposal: Proposal | None = None
+        """Set once the run has committed to another branch."""
+        self.proposed_in = ""
+        """The repository of that branch, which may be a fork."""
+        self.pull_request: PullRequestOpened | None = None
         self.request = ""
         """The user's first message since the last commit."""
         self._committed = True
         self._last_time = 0.0
 
+    @property
+    def question(self) -> ApprovalData | None:
+        """The approval that waits for an answer."""
+        return next((each for each in self.approvals.values() if each["decision"] is None), None)
+
     def apply(self, event: Event) -> None:
-        data, parent = event["data"], event.get("parent")
+        parent = event.get("parent")
         self.conversations[parent].apply(event)
-        if self.status == "running" and event["type"] != "run_start":
-            self.totals.seconds += event["time"] - self._last_time
-        self._last_time = event["time"]
-        match event["type"]:
+        goes_on = event.type == "run_start" or (event.type == "notice" and event.data["kind"] == "forked")
+        if self.status == "running" and not goes_on:
+            self.totals.seconds += event.time - self._last_time
+        self._last_time = event.time
+        if files := event.get("files"):
+            self._take_files(files)
+        match event.type:
             case "model_reply":
-                self.call_ids.update(call["id"] for call in data["calls"])
-                self.totals.steps += 1
-                self.totals.charge(data)
-            case "tool_result" if self.approvals:
-                self.approvals = [asked for asked in self.approvals if asked["call"] != data["id"]]
+                self.call_ids.update(call["id"] for call in event.data["calls"])
+                self.totals.steps += not event.data.get("stopped")
+                self.totals.charge(event.data)
+            case "tool_result":
+                if self.approvals:
+                    call = event.data["id"]
+                    self.approvals = {id: each for id, each in self.approvals.items() if each["call"] != call}
             case "approval":
-                self._take_approval(data)
+                self._take_approval(event.data)
             case "compaction":
-                self.totals.charge(data)
-            case "user_message" if parent is None and self._committed:
-                self.request, self._committed = data["text"], False
-            case "notice" if data["kind"] == "intent":
-                self.intent = data
-            case "notice" if data["kind"] == "pull_request":
-                self.pull_request = data
+                self.totals.charge(event.data)
+            case "user_message":
+                if parent is None and self._committed:
+                    self.request, self._committed = event.data["text"], False
+            case "notice":
+                self._take_notice(event.data)
             case "commit":
-                self._take_commit(data)
+                self._take_commit(event.data)
             case "run_start":
-                self.setup |= data
-                self.status = "running"
+                self.start, self.status, self.began = event.data, "running", self.began or event.time
+                self.system = event.data["system"] or self.system
             case "run_end":
-                self.status = data["status"]
+                self.status = event.data["status"]
 
-    def _take_approval(self, data: Data) -> None:
-        self.approvals.append(data)
-        self.status = "running" if data["decision"] else "waiting"
-        if data["decision"] == "always":
-            self.always_allowed.add(data["name"])
+    def _take_files(self, changed: dict[str, dict[str, Any]]) -> None:
+        for kind, records in changed.items():
+            known = cast(dict[str, dict[str, Any]], self.files).setdefault(kind, {})
+            for path, record in records.items():
+                if record is None:
+                    known.pop(path, None)
+                else:
+                    known[path] = record
 
-    def _take_commit(self, data: Data) -> None:
-        if self.intent and self.intent["proposal"]:
-            self.proposal = self.intent["proposal"] | {"repository": data["repository"]}
+    def _take_approval(self, approval: ApprovalData) -> None:
+        self.approvals[approval["id"]] = approval
+        if self.status in ("running", "waiting"):
+            self.status = "running" if approval["decision"] else "waiting"
+        if approval["decision"] == "always":
+            self.always_allowed |= grants(approval["name"], approval["scope"])
+
+    def _take_notice(self, notice: Notice) -> None:
+        if notice["kind"] == "intent":
+            self.intent, self.intent_time = notice, self._last_time
+        elif notice["kind"] == "branch":
+            self.own_branches.add(notice["branch"])
+        elif notice["kind"] == "pull_request":
+            self.pull_request = notice
+        elif notice["kind"] == "forked":  # Whether an announced commit landed is the other run's to find out.
+            self.intent, self.began = None, self._last_time
+            self.status = "stopped" if self.status == "running" else self.status
+
+    def _take_commit(self, commit: CommitData) -> None:
+        if self.intent and (proposal := self.intent["proposal"]):
+            self.proposal, self.proposed_in = proposal, commit["repository"]
+            self.own_branches.add(proposal["branch"])
+        self.commits.append(commit)
         self.intent, self._committed = None, True
+
+
+def grants(name: str, scope: Sequence[str]) -> set[tuple[str, str]]:
+    """What `always_allowed` must hold for a call to go ahead unasked."""
+    return {(name, item) for item in scope or [""]}

@@ -39,8 +39,20 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Image:
+    """A picture in a message. Its bytes are in the run's content, under `sha`."""
+
+    name: str
+    mime: str
+    sha: str
+
+
+@dataclass(frozen=True)
 class UserMessage:
+    """What a person, or the loop, says to the model: a text part, then any image parts."""
+
     text: str
+    images: Sequence[Image] = ()
 
 
 @dataclass(frozen=True)
@@ -63,10 +75,13 @@ class Reply:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """What a call gave: a text part, then any image parts."""
+
     call_id: str
     name: str
     content: str
     is_error: bool = False
+    images: Sequence[Image] = ()
 
 
 Message = UserMessage | Reply | ToolResult

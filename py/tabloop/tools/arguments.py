@@ -70,8 +70,7 @@ def _wrong_names(tool: Tool, arguments: dict[str, Any]) -> str | None:
 
 
 def _wrong_values(tool: Tool, arguments: dict[str, Any]) -> str | None:
-    # The validator compiles a schema to Python, which a server's schema must never become. It checks its own.
-    if tool.name.startswith("mcp__"):
+    if not tool.validate:
         return None
     import fastjsonschema
 

@@ -1,15 +1,25 @@
-"""What a tool is."""
+"""What a tool is, and `@tool`, which makes one of a typed function and its docstring."""
 
+import inspect
 import json
-from collections.abc import Awaitable, Callable, Sequence
+import re
+import types
+import typing
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Annotated, Any, Literal, Protocol, TypedDict, Union, overload
 
-from tabloop.errors import Denied, TabloopError
+from tabloop.errors import TabloopError
+from tabloop.forges.base import blob_sha
+from tabloop.fs import Worktree
 
 MAX_RESULT_CHARS = 30_000
+
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
+
+Scope = Callable[[dict[str, Any]], Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -19,12 +29,18 @@ class Tool:
     name: str
     description: str
     schema: dict[str, Any]
-    execute: Callable[[dict[str, Any]], Any]
+    execute: Callable[..., Any]
     read_only: bool = False
     needs_approval: bool = False
     _: KW_ONLY
     replayable: bool = False
     """Its only effects are staged changes, so a call that a crash cut short can simply run again."""
+    takes_context: bool = False
+    """It is called as `execute(params, context)`, with a `ToolContext`."""
+    scope: Scope | None = None
+    """Gives the hosts or commands that a call reaches. Allowing it "always" then covers only those."""
+    validate: bool = True
+    """False where `schema` is a stranger's, since the validator would compile it to Python."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name):
@@ -36,11 +52,111 @@ class Tool:
         if not callable(self.execute):
             raise TabloopError(f"The execute of {self.name} must be a function that takes the parameters.")
 
+    @cached_property
+    def is_async(self) -> bool:
+        return inspect.iscoroutinefunction(self.execute)
+
+
+class Seen(TypedDict):
+    """The lines of a file that a result shows the model: `start` up to `end`, of `lines`, counted from 0."""
+
+    sha: str
+    start: int
+    end: int
+    lines: int
+    inferred: bool
+    """The result does not show them, but they follow from it and from earlier ones."""
+
+
+def whole_file(data: bytes, *, inferred: bool = False) -> Seen:
+    return {"sha": blob_sha(data), "start": 0, "end": 0, "lines": 0, "inferred": inferred}
+
+
+@dataclass(frozen=True)
+class Output:
+    """A result that answers twice: `content` for the model and `details`, as JSON, for the screen."""
+
+    content: str
+    details: dict[str, Any] = field(default_factory=dict)
+    is_error: bool = False
+    images: Sequence[tuple[str, str, bytes]] = ()
+    """The name, media type and bytes of each."""
+    seen: Seen | None = None
+
+
+class Ask(Protocol):
+    """Asks the user in the middle of a call, as if `name` were a tool that needs approval."""
+
+    async def __call__(self, name: str, params: dict[str, Any], scope: Sequence[str] = ()) -> None:
+        """A no raises `Denied`. Allowing it "always" covers only `scope`, if there is one."""
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """What a call knows of its run."""
+
+    run_worktree: Worktree | None
+    memory: Worktree | None
+    """Where project memory and skills are read from."""
+    ask: Ask
+    has_read: Callable[[str], bool]
+    """Whether the model has seen all of the file with this SHA."""
+    delegate: Callable[[str], Awaitable[str]]
+    """Gives a goal to a sub-agent, and returns its answer."""
+    max_chars: int = MAX_RESULT_CHARS
+    """A longer result loses its middle."""
+
+    @property
+    def worktree(self) -> Worktree:
+        if self.run_worktree is None:
+            raise TabloopError("This run has no files. Start it with fs.")
+        return self.run_worktree
+
 
 Notify = Callable[[str], Awaitable[None]]
 
 Toolbox = Callable[[Notify], AbstractAsyncContextManager[Sequence[Tool]]]
 """Tools that need a connection, opened each time a run starts. It is given a way to warn the user."""
+
+
+@overload
+def tool(function: Callable[..., Any], /) -> Tool: ...
+
+
+@overload
+def tool(
+    *,
+    read_only: bool = False,
+    needs_approval: bool = False,
+    replayable: bool = False,
+    scope: Scope | None = None,
+) -> Callable[[Callable[..., Any]], Tool]: ...
+
+
+def tool(function: Callable[..., Any] | None = None, /, **flags: Any) -> Any:
+    """Describe parameters in the docstring's `Args:` section, or with `Annotated[int, "text"]`.
+
+    A parameter of the type `ToolContext` is filled in by the run, and hidden from the model.
+    """
+
+    def build(function: Callable[..., Any]) -> Tool:
+        description, _, args = (inspect.getdoc(function) or "").partition("\nArgs:\n")
+        hints = typing.get_type_hints(function, include_extras=True)
+        contexts = [name for name, hint in hints.items() if hint is ToolContext]
+
+        def call(params: dict[str, Any], context: ToolContext | None = None) -> Any:
+            return function(**params, **dict.fromkeys(contexts, context))
+
+        async def call_async(params: dict[str, Any], context: ToolContext | None = None) -> Any:
+            return await call(params, context)
+
+        execute = call_async if inspect.iscoroutinefunction(function) else call
+        schema = _parameters(function, hints, _descriptions(args))
+        return Tool(
+            function.__name__, description.strip(), schema, execute, takes_context=bool(contexts), **flags
+        )
+
+    return build(function) if function else build
 
 
 def _is_json_object(value: object) -> bool:
@@ -50,21 +166,56 @@ def _is_json_object(value: object) -> bool:
         return False
 
 
-@dataclass(frozen=True)
-class Output:
-    """A result that answers twice: `content` for the model and `details`, as JSON, for the screen."""
-
-    content: str
-    details: dict[str, Any] = field(default_factory=dict)
+def _descriptions(args_section: str) -> dict[str, str]:
+    section = inspect.cleandoc("\n" + re.split(r"\n(?=\S)", args_section)[0])
+    entries = re.findall(r"^(\w+)(?: \(.*?\))?:(.*(?:\n\s+.*)*)", section, re.MULTILINE)
+    return {name: " ".join(text.split()) for name, text in entries}
 
 
-asker: ContextVar[Callable[[str, dict[str, Any]], Awaitable[None]]] = ContextVar("asker")
-"""How the run in progress puts a question to its user."""
+def _parameters(
+    function: Callable[..., Any], hints: Mapping[str, Any], descriptions: Mapping[str, str]
+) -> dict[str, Any]:
+    properties, required = {}, []
+    for name, parameter in inspect.signature(function).parameters.items():
+        if hints.get(name) is ToolContext:
+            continue
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TabloopError(
+                f"A model cannot pass {parameter} to {function.__name__}. Use named parameters."
+            )
+        optional = parameter.default is not parameter.empty
+        properties[name] = _schema(hints.get(name, Any), keep_null=not optional)
+        if name in descriptions:
+            properties[name]["description"] = descriptions[name]
+        if not optional:
+            required.append(name)
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-async def confirm(action: str, params: dict[str, Any]) -> None:
-    """Ask, in the middle of a call, as if `action` were a tool that needs approval. A no raises `Denied`."""
-    ask = asker.get(None)
-    if ask is None:
-        raise Denied(f"{action} needs approval, and there is nobody to ask outside a run.")
-    await ask(action, params)
+def _schema(hint: Any, keep_null: bool = True) -> dict[str, Any]:
+    kind, args = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if kind is Any:
+        return {}
+    if kind is Annotated:
+        notes = [note for note in args[1:] if isinstance(note, str)]
+        return _schema(args[0], keep_null) | ({"description": notes[0]} if notes else {})
+    if kind in _JSON_TYPES:
+        return {"type": _JSON_TYPES[kind]}
+    if kind is Literal:
+        kinds = {type(arg) for arg in args}
+        return (_schema(kinds.pop()) if len(kinds) == 1 else {}) | {"enum": list(args)}
+    if kind in (Union, types.UnionType):
+        options = [_schema(arg) for arg in args if keep_null or arg is not type(None)]
+        return options[0] if len(options) == 1 else {"anyOf": options}
+    if kind in (list, Sequence):
+        return {"type": "array", "items": _schema(args[0] if args else Any)}
+    if typing.is_typeddict(kind):
+        fields = typing.get_type_hints(kind)
+        properties = {name: _schema(field) for name, field in fields.items()}
+        return {"type": "object", "properties": properties, "required": sorted(kind.__required_keys__)}
+    if kind in (dict, Mapping):
+        return {"type": "object"}
+    raise TabloopError(
+        f"@tool has no JSON Schema for {hint!r}. Use str, int, float, bool, Literal, list, dict "
+        "or a TypedDict, or write the schema yourself with Tool(...)."
+    )

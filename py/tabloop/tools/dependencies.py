@@ -12,7 +12,7 @@ from tabloop.errors import Denied, TabloopError
 from tabloop.hosts.guest import Files
 from tabloop.hosts.sandbox import Packages
 from tabloop.text import decode
-from tabloop.tools.base import confirm
+from tabloop.tools.base import Ask
 
 _MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '([A-Za-z]\w*)'", re.ASCII)
 _REQUIREMENTS_FILE = re.compile(r"[\w.-]*requirements[\w./-]*\.txt")
@@ -23,7 +23,7 @@ _INSTALLERS = {"pip", "micropip"}
 
 
 async def fetch_missing(
-    packages: Packages, output: str, files: Files, answers: dict[str, str], notes: list[str]
+    ask: Ask, packages: Packages, output: str, files: Files, answers: dict[str, str], notes: list[str]
 ) -> bool:
     """Whether anything new arrived for the imports that failed in `output`. What did not joins `notes`.
 
@@ -33,7 +33,7 @@ async def fetch_missing(
     needed = _needed(packages, modules - _INSTALLERS, files) + _plugins(output, files)
     if new := [requirement for requirement in needed if requirement not in answers]:
         try:
-            await confirm("install_packages", {"packages": new})
+            await ask("install_packages", {"packages": new}, new)
             answers |= dict.fromkeys(new, "")
         except Denied as refusal:
             answers |= dict.fromkeys(new, f"Not installed: {', '.join(new)}. {refusal}")

@@ -1,31 +1,423 @@
-"""The tools that give a model the repository. Their descriptions go into every prompt, so they are short."""
+"""The tools that give a model the repository. Each docstring goes into every prompt, so they are short."""
 
-from collections.abc import Callable
+import fnmatch
+import json
+import re
+from collections.abc import Iterator, Sequence
 
-from tabloop.fs import FileSystem
-from tabloop.tools.base import Tool
-from tabloop.tools.decorator import tool
-from tabloop.tools.files_reading import Reading
-from tabloop.tools.files_writing import Writing
+from tabloop.errors import TabloopError
+from tabloop.forges.base import EXECUTABLE, FILE, SYMLINK, blob_sha
+from tabloop.fs import Worktree
+from tabloop.fs.content import MAX_FILE_BYTES, Blob, refuse_lfs, same, to_bytes
+from tabloop.fs.edit import Edited, replace_text
+from tabloop.fs.paths import is_secret, normalise
+from tabloop.fs.search import Match
+from tabloop.fs.worktree import type_of
+from tabloop.hosts.secrets import HIDDEN
+from tabloop.hosts.untrusted import parse_python
+from tabloop.text import decode, encode_like, is_binary
+from tabloop.tools.base import Output, Seen, ToolContext, tool, whole_file
+from tabloop.tools.paths import locate, refuse_twin
+
+PAGE_LINES = 2000
+PAGE_CHARS = 24_000
+MAX_LISTED = 1000
+MAX_MATCHES = 100
+MATCH_CHARS = 240
+LOG_COMMITS = 20
+MAX_PARSED_BYTES = 2_000_000
+MAX_DIFF_CHARS = 100_000
+_NOTE_CHARS = 250
+"""Room in a result for the note that follows a page."""
+
+_DEFINERS = "def|class|function|func|fn|struct|enum|interface|trait"
+_PLACEHOLDER = re.compile(
+    rb"^[ \t]*(?:#|//|/\*|<!--|--)[ \t.]*(?:the )?(?:rest|remain\w+|existing|previous|other)\b.{0,60}"
+    rb"(?:unchanged|same|as before|omitted|here|\.\.\.)",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
-def file_tools(fs: FileSystem) -> list[Tool]:
-    reading, writing = Reading(fs), Writing(fs)
-    readers: tuple[Callable[..., object], ...] = (
-        reading.fs_read,
-        reading.fs_list,
-        reading.fs_search,
-        reading.fs_exists,
-        reading.fs_get_all,
-        reading.fs_get_info,
-        reading.git_log,
+@tool(read_only=True)
+async def fs_read(context: ToolContext, path: str, offset: int = 1, limit: int = PAGE_LINES) -> Output:
+    """Read a file. offset and limit count lines."""
+    worktree = context.worktree
+    path = locate(worktree, path)
+    await _ask_if_secret(context, [await worktree.follow(path)])
+    file = await worktree.read(path)
+    if is_binary(file.data):
+        raise TabloopError(f"{file.path} is binary ({file.size:,} bytes), so it cannot be shown as text.")
+    if not (lines := re.findall(r"[^\n]*\n|[^\n]+", decode(file.data))):
+        return Output("(empty file)", {"path": path}, seen=whole_file(file.data))
+    text, start, end = _page(lines, offset, limit, min(PAGE_CHARS, context.max_chars - _NOTE_CHARS))
+    seen: Seen = {"sha": file.sha, "start": start, "end": end, "lines": len(lines), "inferred": False}
+    return Output(text, {"path": path}, seen=seen)
+
+
+@tool(read_only=True)
+async def fs_list(context: ToolContext, path: str = "") -> str:
+    """List a folder."""
+    marks = {"file": "", "dir": "/", "symlink": " (link)", "submodule": " (submodule)"}
+    entries = await context.worktree.list_directory(locate(context.worktree, path))
+    rows = [entry.path + marks[entry.type] for entry in entries]
+    return _capped(rows, MAX_LISTED, "Use fs_get_all with a glob") or "(no files)"
+
+
+@tool(read_only=True)
+async def fs_search(context: ToolContext, query: str, extension: str = "", regex: bool = False) -> str:
+    """Find which files contain a name or text."""
+    worktree, notes = context.worktree, []
+
+    async def search(pattern: str, regex: bool) -> tuple[list[Match], dict[str, str]]:
+        found = await worktree.search(pattern, extension, regex)
+        return [each for each in found if not is_withheld(context, each.path)], found.skipped
+
+    matches, skipped = await search(query, regex)
+    if not matches and not query.startswith("(?"):
+        matches, skipped = await search("(?i)" + (query if regex else re.escape(query)), regex=True)
+        notes += ["[These match only when case is ignored.]"] if matches else []
+    paths = list(worktree.files())
+    if named := [path for path in paths if query.lower() in path.lower()]:
+        more = f" and {len(named) - 5} more" if named[5:] else ""
+        notes.append(f"[Paths that match: {', '.join(named[:5])}{more}]")
+    if not (matches or named):
+        notes.append("Try one shorter word" + (", without extension." if extension else "."))
+    if len(matches) > 1 and (places := _definitions(matches, query)):
+        notes.append(f"[{query} is defined in {', '.join(places[:5])}{', …' if places[5:] else ''}]")
+    # Each is named whether it matches or not, or a search could spell out what it holds.
+    skipped |= {path: "may hold secrets" for path in paths if is_withheld(context, path)}
+    if left_out := sorted(skipped.items(), key=lambda each: each[1] == "binary"):
+        listed = "; ".join(f"{path} ({reason})" for path, reason in left_out[:3])
+        notes.append(f"[Not searched: {listed}{f'; {len(left_out) - 3} more' if left_out[3:] else ''}]")
+    rows = [f"{each.path}:{each.line}: {_around(each.text, query)}" for each in matches]
+    found = _capped(rows, MAX_MATCHES, "Use a longer query or an extension") or "No matches."
+    return "\n".join([found, *notes])
+
+
+@tool(read_only=True)
+async def fs_exists(context: ToolContext, path: str) -> str:
+    """Check if a path exists."""
+    return "true" if await context.worktree.exists(locate(context.worktree, path)) else "false"
+
+
+@tool(read_only=True)
+async def fs_get_all(context: ToolContext, glob: str = "") -> str:
+    """List all paths, or those matching a glob like *.py."""
+    paths = list(context.worktree.files())
+    if glob := locate(context.worktree, glob):
+        pattern = _glob_pattern(glob)
+        paths = [path for path in paths if pattern.match(path) or pattern.match(path.rpartition("/")[2])]
+    if glob and not paths:
+        return f"No path matches {glob}. Try a wider glob, like *name*."
+    return _capped(paths, MAX_LISTED, "Use a narrower glob") or "(no files)"
+
+
+@tool(read_only=True)
+async def fs_get_info(context: ToolContext, path: str = "") -> str:
+    """Size and type of a path, or facts about the repository."""
+    worktree = context.worktree
+    path = locate(worktree, path)
+    facts = await worktree.up_to_date(
+        lambda: (_file_facts if worktree.entry(path) else _folder_facts)(worktree, path)
     )
-    writers: tuple[Callable[..., object], ...] = (
-        writing.fs_write,
-        writing.fs_edit,
-        writing.fs_copy,
-        writing.fs_move,
-        writing.fs_delete,
-        writing.fs_create_dir,
+    return "\n".join(f"{name}: {value}" for name, value in facts.items() if value != "")
+
+
+@tool(read_only=True)
+async def git_log(context: ToolContext, path: str = "") -> str:
+    """Recent commits, of one path or all."""
+    worktree = context.worktree
+    path = locate(worktree, path)
+    present, head = await worktree.exists(path), worktree.branch.snapshot.commit
+    commits = await worktree.branch.forge.log(head, path, LOG_COMMITS + 1) if head else []
+    if not (commits or present):
+        raise worktree.missing(path)
+    rows = [
+        " ".join(filter(None, (each.sha[:7], each.date[:10], each.author, each.message.partition("\n")[0])))
+        for each in commits[:LOG_COMMITS]
+    ]
+    older = ["[Older commits are left out.]"] if commits[LOG_COMMITS:] else []
+    return "\n".join(rows + older) or "No commits yet."
+
+
+@tool(replayable=True)
+async def fs_write(context: ToolContext, path: str, content: str, message: str = "") -> Output:
+    """Create a file and its folders, or replace all of one that you have read."""
+    if path.endswith("/"):
+        raise TabloopError(f"{path} names a folder. Add the file's name, or use fs_create_dir.")
+    worktree = context.worktree
+    path, data, before = locate(worktree, path), to_bytes(path, content), None
+    await worktree.check_room(path)
+    current = worktree.version(path)
+    seen = current if path in worktree.staged else worktree.merge_base(path) or current
+    if current.entry is None:
+        await _check_new(worktree, [path])
+    else:
+        before = (
+            await worktree.up_to_date(lambda: worktree.content(path))
+            if current.entry.size <= MAX_FILE_BYTES
+            else b""
+        )
+        refuse_lfs(path, before)
+        if current.entry.size and not (seen.entry and context.has_read(seen.entry.sha)):
+            raise TabloopError(
+                f"{path} exists, and you have not read all of it as it is now. Read it, then write; "
+                "or change a part with fs_edit; or delete it first."
+            )
+        data = to_bytes(path, encode_like(before, content, path))
+    refuse_hidden_key(path, before, data)
+    outdated = not same(seen.entry, current.entry)
+    # A merge would find no change of ours in this, and drop it without a word.
+    if outdated and seen.entry and seen.entry.sha == blob_sha(data):
+        raise TabloopError(f"{path} has changed since you saw it. Read it again, then write.")
+    await worktree.write(path, data, message, based_on=seen)
+    if before == data:
+        return Output(f"{path} already has that content.", {"path": path})
+    done = f"Created {path}." if before is None else f"Replaced all of {path}."
+    if outdated:
+        done += " Someone has changed it since you read it. The two will be merged on commit."
+    return _result(path, before, data, whole_file(data), done, *_rewrite_warnings(before or b"", data))
+
+
+@tool(replayable=True)
+async def fs_edit(context: ToolContext, path: str, old: str, new: str, all: bool = False) -> Output:
+    """Replace the exact text old with new in a file."""
+    path = locate(context.worktree, path)
+    await _ask_if_secret(context, [path])  # An edit that fails shows the nearest lines.
+
+    def replace(data: bytes) -> Edited:
+        edited = replace_text(path, data, old, new, all)
+        refuse_hidden_key(path, data, edited.data)
+        return edited
+
+    before, (data, lines, loose) = await context.worktree.edit(path, replace)
+    where = f"at line {lines[0]}" if len(lines) == 1 else f"in {len(lines)} places"
+    how = ", ignoring differences in whitespace" if loose else ""
+    seen = whole_file(data, inferred=True) if context.has_read(before.entry.sha) else None
+    return _result(path, before.data, data, seen, f"Edited {path} {where}{how}.")
+
+
+@tool(replayable=True)
+async def fs_copy(context: ToolContext, path: str, to: str) -> Output:
+    """Copy a file or folder."""
+    path, to, targets = await _source_and_targets(context, path, to)
+    await _check_new(context.worktree, targets)
+    await context.worktree.copy(path, to, f"Copy {path} to {to}")
+    return Output(f"Copied {path} to {to}.", {"path": to})
+
+
+@tool(replayable=True)
+async def fs_move(context: ToolContext, path: str, to: str) -> Output:
+    """Move or rename a file or folder."""
+    path, to, _ = await _source_and_targets(context, path, to)
+    if to.lower() != path.lower():
+        refuse_twin(context.worktree, to)
+    await context.worktree.move(path, to, f"Move {path} to {to}")
+    return Output(f"Moved {path} to {to}.", {"path": to})
+
+
+@tool(replayable=True)
+async def fs_delete(context: ToolContext, path: str) -> str:
+    """Delete a file."""
+    worktree, whole_folder = context.worktree, path.endswith("/**")
+    path = locate(worktree, path.removesuffix("/**"))
+    inside = worktree.files(path) if path else {}
+    if inside and not whole_folder:
+        raise TabloopError(f"{path} is a folder. To delete all {len(inside)} files in it, give {path}/**")
+    await worktree.delete(inside or [path])
+    return f"Deleted {path}."
+
+
+@tool(replayable=True)
+async def fs_create_dir(context: ToolContext, path: str) -> str:
+    """Create an empty folder."""
+    worktree = context.worktree
+    if worktree.is_folder(path := locate(worktree, path)):
+        return f"{path or 'The root'} already exists."
+    await _check_new(worktree, [keep := f"{path}/.gitkeep"])
+    await worktree.write(keep, b"")
+    return f"Created {keep}."
+
+
+FILE_TOOLS = (
+    *(fs_read, fs_list, fs_search, fs_exists, fs_get_all, fs_get_info, git_log),
+    *(fs_write, fs_edit, fs_copy, fs_move, fs_delete, fs_create_dir),
+)
+
+
+def is_withheld(context: ToolContext, path: str) -> bool:
+    """Whether the file may hold secrets, and the model has neither written it nor been allowed to read it."""
+    entry = context.worktree.entry(path) if is_secret(path) else None
+    return entry is not None and not context.has_read(entry.sha)
+
+
+def refuse_hidden_key(path: str, before: bytes | None, after: bytes) -> None:
+    """Refuse a write that puts our marker for a hidden key where the key was, or anywhere else."""
+
+    def markers(data: bytes) -> int:
+        return 0 if is_binary(data) else decode(data).count(HIDDEN)
+
+    if (count := markers(after)) and count > markers(before or b""):
+        raise TabloopError(
+            f"The text for {path} holds {HIDDEN}, which only stands for a key that you are not shown. "
+            "Leave the lines with keys as they are: change others with fs_edit, and copy with fs_copy."
+        )
+
+
+async def _ask_if_secret(context: ToolContext, paths: Sequence[str]) -> None:
+    if secret := [path for path in paths if is_withheld(context, path)]:
+        await context.ask("read_secret_file", {"path": ", ".join(secret)}, secret)
+
+
+async def _check_new(worktree: Worktree, paths: Sequence[str]) -> None:
+    """Refuse new files that pass for old ones, or that git would leave out of a commit."""
+    for path in paths:
+        refuse_twin(worktree, path)
+    if worktree.branch.forge.keeps_history and (ignored := await worktree.ignored(paths)):
+        raise TabloopError(
+            f"{min(ignored)} is ignored by .gitignore, so it was not staged. "
+            "Choose another path or, if it belongs in the repository, change .gitignore first."
+        )
+
+
+async def _source_and_targets(context: ToolContext, path: str, to: str) -> tuple[str, str, list[str]]:
+    """From, to, and each file's new path. As in a shell, a file sent to a folder keeps its name."""
+    worktree = context.worktree
+    path, target = locate(worktree, path), locate(worktree, to)
+    is_file = worktree.entry(path) is not None
+    if is_file and (to.endswith("/") or worktree.is_folder(target)):
+        target = normalise(f"{target}/{path.rpartition('/')[2]}")
+    targets = {
+        each: (target + each[len(path) :]).lstrip("/")
+        for each in ([path] if is_file else worktree.files(path))
+    }
+    # Under an ordinary name, a secret could be read unasked.
+    await _ask_if_secret(context, [source for source, new in targets.items() if not is_secret(new)])
+    return path, target, list(targets.values())
+
+
+async def _folder_facts(worktree: Worktree, path: str) -> dict[str, object]:
+    if not worktree.is_folder(path):
+        raise worktree.missing(path)
+    files, branch = worktree.files(path), worktree.branch
+    totals: dict[str, object] = {"files": len(files), "bytes": sum(entry.size for entry in files.values())}
+    if path:
+        return {"path": path, "type": "dir", **totals}
+    repository = await branch.open()
+    return {
+        "repository": repository.name,
+        "description": repository.description,
+        "branch": branch.name,
+        "commit": branch.snapshot.commit or "none yet",
+        **totals,
+        "uncommitted files": len(worktree.paths),
+    }
+
+
+async def _file_facts(worktree: Worktree, path: str) -> dict[str, object]:
+    entry = worktree.entry(path) or worktree.require_file(path)
+    facts: dict[str, object] = {"path": path, "type": type_of(entry), "bytes": entry.size, "sha": entry.sha}
+    if entry.mode == EXECUTABLE:
+        facts["executable"] = "yes"
+    if entry.mode == SYMLINK:
+        facts["target"] = (await worktree.content(path)).decode(errors="replace")
+    elif type_of(entry) == "file" and entry.size <= 1_000_000:
+        data = await worktree.content(path)
+        refuse_lfs(path, data)
+        facts |= {"binary": "yes"} if is_binary(data) else {"lines": len(decode(data).encode().splitlines())}
+    return facts
+
+
+def _glob_pattern(glob: str) -> re.Pattern[str]:
+    """Generous: `*` crosses folders, a folder stands for all it holds, and `{a,b}` is a choice."""
+    choice = re.fullmatch(r"([^{]*)\{([^}]*,[^}]*)\}(.*)", glob)
+    globs = [choice[1] + option + choice[3] for option in choice[2].split(",")] if choice else [glob]
+    return re.compile(
+        "|".join(f"{fnmatch.translate(each.replace('**/', '*'))}|{re.escape(each)}/" for each in globs)
     )
-    return [*map(tool(read_only=True), readers), *map(tool(replayable=True), writers)]
+
+
+def _page(lines: Sequence[str], offset: int, limit: int, room: int) -> tuple[str, int, int]:
+    """The page's text, and the range of lines that it shows whole."""
+    start = max(0, offset - 1 if offset >= 0 else len(lines) + offset)
+    if start >= len(lines):
+        raise TabloopError(f"The file has {len(lines)} lines. Give an offset from 1 to {len(lines)}.")
+    page = _fitting(lines[start : start + (limit if limit > 0 else PAGE_LINES)], room)
+    end = start + len(page)
+    text, notes = "".join(page), []
+    if is_cut := len(text) > room:
+        notes.append(f"Line {end} is cut at {room:,} of {len(text):,} characters; fs_search shows the rest.")
+    if start or end < len(lines):
+        notes.append(f"Lines {start + 1}-{end} of {len(lines)}.")
+    if end < len(lines):
+        notes.append(f"For more, use offset {end + 1}.")
+    return text[:room].removesuffix("\n") + f"\n[{' '.join(notes)}]" if notes else text, start, end - is_cut
+
+
+def _capped(rows: Sequence[str], limit: int, cure: str) -> str:
+    shown = _fitting(rows[:limit])
+    left_out = len(rows) - len(shown)
+    return "\n".join([*shown, f"[{left_out:,} more left out. {cure}.]"] if left_out else shown)
+
+
+def _fitting(rows: Sequence[str], room: int = PAGE_CHARS) -> Sequence[str]:
+    """As many as fit a page, and at least one."""
+    size = 0
+    for count, row in enumerate(rows):
+        size += len(row) + 1
+        if count and size > room:
+            return rows[:count]
+    return rows
+
+
+def _definitions(matches: Sequence[Match], name: str) -> list[str]:
+    """The files that define `name`, which its uses would otherwise drown."""
+    definition = re.compile(rf"\s*(?:\w+ ){{0,3}}(?:{_DEFINERS}) {re.escape(name)}\s*[(:<{{\[]")
+    return list(dict.fromkeys(each.path for each in matches if definition.match(each.text)))
+
+
+def _around(line: str, query: str) -> str:
+    if len(line) <= MATCH_CHARS:
+        return line
+    start = max(0, line.find(query) - 100)
+    return ("…" if start else "") + line[start : start + MATCH_CHARS] + "…"
+
+
+def _result(path: str, before: bytes | None, after: bytes, seen: Seen | None, *notes: str) -> Output:
+    from tabloop.fs.diff import change
+
+    if problem := _syntax_error(path, after):
+        already = " It did not parse before either." if before and _syntax_error(path, before) else ""
+        notes += (f"Warning: {path} does not parse: {problem}.{already}",)
+    diff = change(path, None if before is None else Blob(before, FILE), Blob(after, FILE)).diff
+    if len(diff) > MAX_DIFF_CHARS:
+        diff = diff[: diff.rfind("\n", 0, MAX_DIFF_CHARS) + 1] + "\\ The rest is not shown.\n"
+    return Output("\n".join(notes), {"path": path, "diff": diff}, seen=seen)
+
+
+def _rewrite_warnings(before: bytes, after: bytes) -> Iterator[str]:
+    if len(before) > 500 and len(after) < len(before) / 2:
+        yield (
+            f"Warning: it shrank from {len(before.splitlines())} lines ({len(before):,} bytes) to "
+            f"{len(after.splitlines())} ({len(after):,}). If that lost content, restore it; "
+            "use fs_edit to change a part."
+        )
+    if before and _PLACEHOLDER.search(after) and not _PLACEHOLDER.search(before):
+        yield "Warning: a comment seems to stand in for code that is now gone. Write that code out."
+
+
+def _syntax_error(path: str, data: bytes) -> str | None:
+    if len(data) > MAX_PARSED_BYTES:
+        return None
+    try:
+        if path.endswith((".py", ".pyi")):
+            parse_python(data)
+        elif path.endswith((".json", ".ipynb")):
+            json.loads(data)
+    except (SyntaxError, json.JSONDecodeError) as error:
+        return f"{error.msg} at line {error.lineno}"
+    except ValueError as error:
+        return str(error)
+    except (RecursionError, MemoryError):
+        return None  # Too deep to check, which does not make it wrong.
+    return None

@@ -3,8 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 from tabloop.errors import TabloopError
-from tabloop.tools.base import Tool
-from tabloop.tools.decorator import tool
+from tabloop.tools.base import Tool, tool
 
 if TYPE_CHECKING:
     from tabloop.forges.hub import Hub

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable
 from posixpath import dirname
 
-from tabloop.errors import NotFound
-from tabloop.fs import FileSystem
+from tabloop.errors import Denied, NotFound
+from tabloop.fs import Worktree
+from tabloop.fs.paths import is_secret
+from tabloop.text import decode
 from tabloop.tools.arguments import did_you_mean
-from tabloop.tools.base import Tool
-from tabloop.tools.decorator import tool
+from tabloop.tools.base import Output, ToolContext, tool
 
 MAX_DESCRIPTION_CHARS = 1024
 
@@ -24,24 +25,37 @@ def skill_paths(paths: Iterable[str]) -> dict[str, str]:
     return {match[1]: match[0] for match in sorted(filter(None, matches), key=lambda m: m[0], reverse=True)}
 
 
-async def read_skill(fs: FileSystem, path: str) -> tuple[str, str]:
+async def read_instructions(memory: Worktree, path: str) -> str:
+    """The text of a file that goes to the model unasked. A link to a file of secrets is refused."""
+
+    async def read() -> str:
+        if is_secret(real := await memory.follow(path)):
+            raise Denied(f"{path} is a link to {real}, which may hold secrets. It is not followed.")
+        memory.require_file(real)
+        return decode(await memory.content(real))
+
+    return await memory.up_to_date(read)
+
+
+async def read_skill(memory: Worktree, path: str) -> tuple[str, str]:
     """Its description and its instructions."""
-    text = (await fs.read_file(path)).data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    text = (await read_instructions(memory, path)).replace("\r\n", "\n")
     front = _FRONT_MATTER.match(text)
     field = _DESCRIPTION.search(front[1]) if front else None
     description = " ".join(field[1].split()).strip("\"'") if field else ""
     return description[:MAX_DESCRIPTION_CHARS], text[front.end() if front else 0 :].strip()
 
 
-def skill_tool(fs: FileSystem) -> Tool:
-    @tool(read_only=True)
-    async def skill(name: str) -> str:
-        """Load a listed skill's instructions."""
-        skills = skill_paths(await fs.paths())
-        if name not in skills:
-            choices = did_you_mean(name, skills) or f" The skills are: {', '.join(skills) or 'none'}."
-            raise NotFound(f"There is no skill {name}.{choices}")
-        _, instructions = await read_skill(fs, skills[name])
-        return f"{instructions}\n\nThis skill's other files are in {dirname(skills[name])}/."
-
-    return skill
+@tool(read_only=True)
+async def skill(context: ToolContext, name: str) -> Output:
+    """Load a listed skill's instructions."""
+    memory = context.memory or context.worktree
+    await memory.branch.open()
+    skills = skill_paths(memory.files())
+    if name not in skills:
+        choices = did_you_mean(name, skills) or f" The skills are: {', '.join(skills) or 'none'}."
+        raise NotFound(f"There is no skill {name}.{choices}")
+    _, instructions = await read_skill(memory, skills[name])
+    return Output(
+        f"{instructions}\n\nThis skill's other files are in {dirname(skills[name])}/.", {"skill": name}
+    )

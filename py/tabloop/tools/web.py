@@ -7,8 +7,7 @@ from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.http import Http, origin_of
 from tabloop.hosts.secrets import redact
 from tabloop.text import decode
-from tabloop.tools.base import confirm
-from tabloop.tools.decorator import tool
+from tabloop.tools.base import ToolContext, tool
 
 MAX_PAGE_BYTES = 10_000_000
 
@@ -16,8 +15,8 @@ _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 _META_CHARSET = re.compile(r"<meta\s[^>]*?" + _CHARSET.pattern, re.IGNORECASE)
 
 
-@tool(read_only=True, needs_approval=True)
-async def web_fetch(url: str) -> str:
+@tool(read_only=True, needs_approval=True, scope=lambda params: [origin_of(params["url"].strip())])
+async def web_fetch(context: ToolContext, url: str) -> str:
     """Read a web page."""
     url = url.strip()
     origin = origin_of(url)
@@ -25,7 +24,7 @@ async def web_fetch(url: str) -> str:
     async def ask_again(target: str) -> None:
         # What was approved is one site, which must not be able to send the request into the user's network.
         if origin_of(target) != origin.replace("http://", "https://"):
-            await confirm("web_fetch", {"url": target})
+            await context.ask("web_fetch", {"url": target}, [origin_of(target)])
 
     try:
         async with Http(origin, before_leaving=ask_again).stream("GET", url) as response:

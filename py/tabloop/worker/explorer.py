@@ -1,6 +1,6 @@
 """What <github-explorer> asks.
 
-An open file carries its `version`: the records of a stage that has seen it. A save merges against that,
+An open file carries its `version`: the id of what was read. A save merges against that,
 however far the branch has moved since, and even if Python was restarted in between.
 """
 
@@ -8,9 +8,10 @@ import json
 from typing import Any
 
 from tabloop.errors import Conflict, TabloopError
-from tabloop.fs import FileSystem, writes
+from tabloop.fs import FileSystem
+from tabloop.fs.content import Version
 from tabloop.fs.paths import normalise
-from tabloop.fs.view import DirectoryEntry
+from tabloop.fs.worktree import DirectoryEntry
 from tabloop.worker.files import Handle, file_system
 
 PAGE_ROWS = 200
@@ -41,41 +42,31 @@ async def read(handle: Handle, path: str) -> dict[str, Any]:
 
 async def begin(handle: Handle, path: str) -> dict[str, Any]:
     """A new, empty file. Nothing is committed until it is saved."""
-    fs = file_system(handle)
-    with fs._staging(stage := fs._stage()):
-        if await fs.exists(path):
-            raise TabloopError(f"{normalise(path) or 'That'} exists already. Choose another path.")
-        version = stage.unsaved()
-        await fs.write_file(path, b"")  # only to refuse a path that cannot hold a file
-    return {"path": normalise(path), "data": b"", "version": version}
+    worktree, path = file_system(handle).new_worktree(), normalise(path)
+    if await worktree.exists(path):
+        raise TabloopError(f"{path or 'That'} exists already. Choose another path.")
+    await worktree.check_room(path)
+    return {"path": path, "data": b"", "version": worktree.version(path).id}
 
 
-async def save(
-    handle: Handle, path: str, data: bytes | None, version: dict[str, bytes], message: str
-) -> dict[str, Any]:
+async def save(handle: Handle, path: str, data: bytes | None, version: str, message: str) -> dict[str, Any]:
     """Commit `data`, where None deletes. Gives the file as merged, or a conflict and their `version`."""
     fs = file_system(handle)
-    stage = fs._stage(version)
-    with fs._staging(stage):
-        if data is not None:
-            await fs.write_file(path, data)
-        elif await fs.exists(path):
-            await fs.delete_file(path)
+    worktree, path = fs.new_worktree(), normalise(path)
+    if data is not None:
+        await worktree.save(path, data, version)
+    elif await worktree.exists(path):
+        await worktree.take({}, [path], given={path: Version.parse(version)})
     try:
-        commit = await stage.commit(message.strip() or writes.summary(stage))
+        commit = await worktree.commit(message.strip() or worktree.summary())
     except Conflict as conflict:
-        from tabloop.fs.conflicts import describe
+        from tabloop.fs.merge import describe
 
         if conflict.paths != [path]:
             raise
-        theirs = fs._stage()
-        theirs.see(path, stage.shown[path])
-        return {"conflict": describe(conflict.files[0]), "version": theirs.unsaved()}
-    with fs._staging(fs._stage()):
-        return {"commit": commit, "file": await _read(fs, path) if await fs.exists(path) else None}
+        return {"conflict": describe(conflict.files[0]), "version": worktree.conflict_sides[path].id}
+    return {"commit": commit, "file": await _read(fs, path) if await worktree.exists(path) else None}
 
 
 async def _read(fs: FileSystem, path: str) -> dict[str, Any]:
-    with fs._staging(stage := fs._stage()):
-        file = await fs.read_file(path)
-    return {"path": file.path, "data": file.data, "version": stage.unsaved()}
+    return await fs.new_worktree().open(normalise(path))

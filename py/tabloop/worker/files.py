@@ -8,6 +8,7 @@ from typing import Any, NotRequired, TypedDict
 
 from tabloop.errors import TabloopError
 from tabloop.fs import FileSystem, open_file_system
+from tabloop.fs.content import Version
 from tabloop.worker.dispatch import call_page, shared_scope
 from tabloop.worker.exposed import FILE_METHODS
 
@@ -31,7 +32,9 @@ def file_system(handle: Handle) -> FileSystem:
         return open_file_system(handle["config"])
     if handle["id"] not in _open:
         _open[handle["id"]] = fs = open_file_system(handle["config"])
-        fs._restore_seen({key: record.encode() for key, record in handle.get("seen", {}).items()})
+        fs.own_reads.merge_bases.update(
+            {path: Version.parse(id) for path, id in handle.get("seen", {}).items()}
+        )
     return _open[handle["id"]]
 
 
@@ -53,7 +56,11 @@ async def call(
         *args, **options or {}, **{name: partial(call_page, name) for name in functions}
     )
     value = await (run_block(result) if isinstance(result, AbstractAsyncContextManager) else result)
-    seen = {key: record and record.decode() for key, record in fs._take_seen().items()} if handle else {}
+    seen = (
+        {path: each and each.id for path, each in fs.own_reads.merge_bases.take_changed().items()}
+        if handle
+        else {}
+    )
     return {"value": _as_data(method, value), "state": _state(fs), "seen": seen}
 
 

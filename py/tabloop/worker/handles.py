@@ -5,14 +5,12 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any, NotRequired, TypedDict, get_args
+from typing import Any, NotRequired, TypedDict
 
 from tabloop.errors import Conflict, TabloopError
 from tabloop.hosts import current_host
-from tabloop.loop.agent import AgentLoop
+from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
 from tabloop.loop.events import Event
-from tabloop.loop.github import AgentLoopGitHub
-from tabloop.loop.run import CommitMode
 from tabloop.models import get_model
 from tabloop.models.base import Model
 from tabloop.worker import files
@@ -64,15 +62,13 @@ class Opened:
     def configure(self, options: dict[str, Any]) -> None:
         """Take up the options that can be set while a run goes."""
         agent, choice = self.agent, [options.get("model"), current_host().saved_model()]
-        if (mode := options.get("commit", agent.commit_mode)) not in get_args(CommitMode):
-            raise TabloopError(f"There is no commit mode {mode!r}. Choose end, each or review.")
+        agent.commit_mode = options.get("commit", agent.commit_mode)
         # A model spends requests on learning what its server takes, so it is kept until the choice changes.
         if choice != self.model_choice and options.get("model") is not None:
             agent.model, self.model_choice = _model(options["model"]), choice
-        agent.commit_mode = mode
         agent.max_iterations = options.get("max_iterations", agent.max_iterations)
         agent.max_cost = options.get("max_cost", agent.max_cost)
-        agent.approve = ask_page if options.get("approve") else None
+        agent.config.approve = ask_page if options.get("approve") else None
 
     def state(self) -> dict[str, Any]:
         """The attributes that the page's proxy shows."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from tabloop.errors import TabloopError
 from tabloop.fs import FileSystem
-from tabloop.loop.approvals import Approval
+from tabloop.loop.config import Approval
 from tabloop.models.base import ToolCall
 from tabloop.tools.base import Tool
 from tabloop.worker.dispatch import call_page

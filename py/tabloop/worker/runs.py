@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
 from tabloop.loop import log
-from tabloop.loop.github import AgentLoopGitHub
+from tabloop.loop.agent import AgentLoopGitHub
 from tabloop.models import get_model
 from tabloop.worker.dispatch import call_page
 from tabloop.worker.exposed import AGENT_METHODS, REVIEW_METHODS, RUNNING_METHODS
@@ -51,7 +51,7 @@ async def _events(opened: Opened, message: str | None = None) -> None:
 async def _refresh(opened: Opened) -> bool:
     """Send the events that the page lacks, and say whether anyone is working on the run."""
     held = await log.is_held(current_host().store, opened.agent.id)
-    await opened.agent._log.catch_up()
+    await opened.agent.catch_up()
     return held
 
 
@@ -70,14 +70,14 @@ async def _changes(opened: Opened) -> "list[Change]":
 async def _commit_target(opened: Opened) -> dict[str, Any]:
     """Where a commit would go, and what the commit form may offer."""
     agent = _on_repository(opened)
-    await agent._stage_to_read()
+    await agent.worktree()
     fs = agent.fs
     try:
         repository = fs.repository
     except TabloopError:
         await fs.initialize()
         repository = fs.repository
-    at_home = fs is agent._committer.home
+    at_home = fs is agent.home
     return {
         "repository": repository.name,
         "branch": fs.branch,
@@ -92,7 +92,7 @@ async def _commit_target(opened: Opened) -> dict[str, Any]:
 
 async def _conflicts(opened: Opened) -> list[dict[str, Any]]:
     """The files of the last `Conflict`, whose error carries only lossy text."""
-    from tabloop.fs.conflicts import describe
+    from tabloop.fs.merge import describe
 
     return [describe(file) for file in opened.conflict.files] if opened.conflict else []
 

@@ -20,7 +20,7 @@ from tabloop.agents.workflow.project import Project
 from tabloop.errors import Denied, NotFound, TabloopError, Transient
 from tabloop.forges.address import token_may_go
 from tabloop.forges.base import SUBMODULE, Commit
-from tabloop.fs.draft import Blob
+from tabloop.fs.content import Blob
 from tabloop.hosts.cpython import data_folder
 from tabloop.hosts.retry import retrying
 from tabloop.hosts.secrets import register_secret

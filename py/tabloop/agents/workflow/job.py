@@ -15,7 +15,7 @@ from tabloop.agents.prompted import PromptedAgent
 from tabloop.agents.prompts import paragraphs
 from tabloop.agents.registry import get_registry
 from tabloop.agents.workflow import limits
-from tabloop.agents.workflow.place import Place, Staged
+from tabloop.agents.workflow.place import Place, StagedRun
 from tabloop.agents.workflow.project import Project
 from tabloop.errors import TabloopError
 from tabloop.forges.records import PullRequest
@@ -84,7 +84,7 @@ class Job:
         """Put the changes on the forge. False if there are none."""
         if not await self.enforce_limits():
             return False
-        if not (self._mid_change or isinstance(self.place, Staged)):
+        if not (self._mid_change or isinstance(self.place, StagedRun)):
             message = await self._let_agent_commit() or message
             await self.enforce_limits()  # It may have changed more.
         await self.place.publish(redact(paragraphs(message.strip(), trailer)))
@@ -202,7 +202,7 @@ class Job:
 
     def _new_place(self, name: str, head: str) -> Place:
         if not self._needs_clone():
-            return Staged(self.project, head)
+            return StagedRun(self.project, head)
         from tabloop.agents.workflow.clone import Clone
 
         return Clone(self.project, head, name)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from tabloop.forges.base import FILE
-from tabloop.fs.draft import Blob
+from tabloop.fs.content import Blob
 from tabloop.hosts.untrusted import parse_python
 
 _DATA = (

@@ -4,16 +4,14 @@ from abc import ABC, abstractmethod
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any
 
-from tabloop.agents.runs import open_run
+from tabloop.agents.native import open_run
 from tabloop.agents.workflow.project import Project
 from tabloop.errors import Conflict, NotFound, TabloopError
 from tabloop.forges.base import Commit, Entry, Forge
 from tabloop.fs import FileSystem
+from tabloop.fs.content import Blob
 from tabloop.fs.diff import change
-from tabloop.fs.draft import Blob
-from tabloop.hosts import current_host
-from tabloop.loop.github import AgentLoopGitHub
-from tabloop.loop.log import RunLog
+from tabloop.loop.agent import AgentLoopGitHub
 
 MAX_HISTORY = 200
 
@@ -76,7 +74,7 @@ class Place(ABC):
         """While an agent works here, its project memory is the base's. Gives additions to its config."""
 
 
-class Staged(Place):
+class StagedRun(Place):
     """The staged changes of a run of our own agent. It needs no clone, so it works in a tab."""
 
     async def open(self, session_id: str | None = None) -> None:
@@ -98,7 +96,7 @@ class Staged(Place):
 
     async def changed_paths(self) -> list[str]:
         run = await self._run()
-        return [change.path for change in await run.changes()] if run else []
+        return list((await run.worktree()).paths) if run else []
 
     async def versions(self, path: str) -> tuple[Blob | None, Blob | None]:
         run = await self._run()
@@ -142,19 +140,21 @@ class Staged(Place):
         """Gives the new branch. It starts where the work did, so that merging it shows the conflict."""
         project, name = self.project, f"{self.branch}-{run.id[-7:]}"
         forge = project.forge if (await project.repository()).can_push else await project.forge.fork()
-        stage = FileSystem(forge, name)._stage(await RunLog(current_host().store, run.id).staged_records())
-        start = next(stage.files[path].base.commit for path in conflict.paths if path in stage.files)
+        aside = FileSystem(forge, name).new_worktree()
+        aside.place((await run.worktree()).staged, {})
+        moves = aside.moves()
+        start = next(aside.base(moves.get(p, p)).commit for p in conflict.paths if p in aside.staged)
         if start is None:  # The repository was empty.
             raise conflict
         await forge.create_branch(name, start)
-        await stage.commit(message)
+        await aside.commit(message)
         await run.discard()
         return name
 
     async def _branch_of_run(self) -> str | None:
         run = await self._run()
         starts = [event for event in run.log if event.type == "run_start"] if run else []
-        return starts[0].data["place"].get("branch") if starts else None
+        return (starts[0].data["place"] or {}).get("branch") if starts else None
 
     async def _run(self) -> AgentLoopGitHub | None:
         """Read from the store each time, because a person may be editing it from elsewhere."""

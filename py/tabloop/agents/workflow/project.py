@@ -15,7 +15,7 @@ from tabloop.forges.address import normalise_config
 from tabloop.forges.base import Forge, Repository
 from tabloop.hosts import current_host
 from tabloop.hosts.store import FORMAT_VERSION, newer_format
-from tabloop.loop.run import Approve
+from tabloop.loop.config import Approve
 from tabloop.models.base import Model
 
 

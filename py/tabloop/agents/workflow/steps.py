@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 from tabloop.agents.base import AgentResult
+from tabloop.agents.native import TabloopAgent
 from tabloop.agents.prompts import paragraphs
 from tabloop.agents.workflow import checks
 from tabloop.agents.workflow.job import Job
@@ -40,6 +41,8 @@ class Steps:
     def __init__(self, project: Project, thread: Thread) -> None:
         self.project, self.thread, self.number = project, thread, thread.issue.number
         self.job = Job(project, f"issue-{self.number}", thread.head, self.number, thread.issue.labels)
+        if isinstance(self.job.agent, TabloopAgent):
+            self.job.agent.config["title"] = f"#{self.number}: {thread.issue.title}"
         self.is_question = has_label(thread.issue.labels, "question")
         self.draft: Draft | None = None
 

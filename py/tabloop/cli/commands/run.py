@@ -13,7 +13,7 @@ import argparse
 from tabloop.cli import options, session
 from tabloop.cli.settings import load_settings
 from tabloop.fs import GitHubFileSystem, open_file_system
-from tabloop.loop.github import AgentLoopGitHub
+from tabloop.loop.agent import AgentLoopGitHub
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

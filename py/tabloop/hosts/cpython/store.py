@@ -71,7 +71,7 @@ class SqliteStore:
                 db.close()
                 raise newer_format(str(self.path), version)
             db.execute("PRAGMA journal_mode = WAL")
-            if version == 0:
+            if version < FORMAT_VERSION:  # Runs are migrated one by one, as they are opened.
                 db.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL)")
                 db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         return db

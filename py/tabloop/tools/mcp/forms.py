@@ -3,15 +3,15 @@
 from typing import Any
 
 from tabloop.errors import Denied
-from tabloop.tools.base import confirm
+from tabloop.tools.base import Ask
 
 
-async def answer_form(server: str, form: dict[str, Any]) -> dict[str, Any]:
-    if (answers := _defaults(form.get("requestedSchema"))) is None:
+async def answer_form(ask: Ask | None, server: str, form: dict[str, Any]) -> dict[str, Any]:
+    if ask is None or (answers := _defaults(form.get("requestedSchema"))) is None:
         return {"action": "decline"}
     try:
-        await confirm(
-            "answer_server", {"server": server, "question": form.get("message"), "answers": answers}
+        await ask(
+            "answer_server", {"server": server, "question": form.get("message"), "answers": answers}, [server]
         )
     except Denied:
         return {"action": "decline"}

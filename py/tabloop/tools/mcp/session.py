@@ -1,7 +1,6 @@
 """The protocol, over any channel: the stateless revision first, else the older handshake."""
 
 import asyncio
-import contextvars
 import itertools
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import Any, Protocol
 
 from tabloop.errors import Denied, TabloopError, Unreachable
 from tabloop.hosts.secrets import redact
+from tabloop.tools.base import Ask
 from tabloop.tools.mcp.forms import answer_form
 
 Message = dict[str, Any]
@@ -70,8 +70,8 @@ class Session:
         self._ids = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Message]] = {}
         self._answers: set[asyncio.Task[None]] = set()
-        self._callers: dict[object, contextvars.Context] = {}
-        """The context of each call in flight, oldest first."""
+        self._callers: dict[object, Ask | None] = {}
+        """How each call in flight asks the user, oldest first."""
         self._renewing, self._renewals = asyncio.Lock(), 0
 
     async def open(self) -> None:
@@ -114,15 +114,17 @@ class Session:
             cursors.append(page["nextCursor"])
         return [tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
 
-    async def call_tool(self, name: str, arguments: Message, headers: Mapping[str, str]) -> Message:
-        self._callers[caller := object()] = contextvars.copy_context()
+    async def call_tool(
+        self, name: str, arguments: Message, headers: Mapping[str, str], ask: Ask | None = None
+    ) -> Message:
+        self._callers[caller := object()] = ask
         params = call = {"name": name, "arguments": arguments}
         try:
             for _ in range(MAX_INPUT_ROUNDS):
                 result = await self._call(params, headers)
                 if result.get("resultType") != "input_required":
                     return result
-                params = call | await self._inputs(result)
+                params = call | await self._inputs(result, ask)
         finally:
             del self._callers[caller]
             # A server does not say which call a question is for, so questions stay open until all have ended.
@@ -195,9 +197,7 @@ class Session:
             if (reply := self._replies.get(message["id"])) and not reply.done():
                 reply.set_result(message)
             return
-        # Answer in a caller's context, since that is where the run's user can be asked.
-        context = next(reversed(self._callers.values()), contextvars.Context())
-        answer = context.copy().run(asyncio.ensure_future, self._answer(message))
+        answer = asyncio.ensure_future(self._answer(message, next(reversed(self._callers.values()), None)))
         self._answers.add(answer)
         answer.add_done_callback(self._answers.discard)
 
@@ -205,29 +205,31 @@ class Session:
         for answer in self._answers:
             answer.cancel()
 
-    async def _answer(self, request: Message) -> None:
-        result = await self._serve(request)
+    async def _answer(self, request: Message, ask: Ask | None) -> None:
+        result = await self._serve(request, ask)
         error = {"code": _METHOD_NOT_FOUND, "message": "Method not found"}
         with suppress(TabloopError):
             await self._tell(
                 {"id": request["id"]} | ({"error": error} if result is None else {"result": result})
             )
 
-    async def _inputs(self, result: Message) -> Message:
+    async def _inputs(self, result: Message, ask: Ask | None) -> Message:
         """What the stateless revision wants added to a call before it is made again."""
         more = {"requestState": result["requestState"]} if "requestState" in result else {}
         if isinstance(requests := result.get("inputRequests"), dict):
-            more["inputResponses"] = {key: await self._serve(request) for key, request in requests.items()}
+            more["inputResponses"] = {
+                key: await self._serve(request, ask) for key, request in requests.items()
+            }
             if None in more["inputResponses"].values():
                 raise TabloopError(
                     "This tool needs sampling or roots from its client, and tabloop has neither."
                 )
         return more
 
-    async def _serve(self, request: Any) -> Message | None:
+    async def _serve(self, request: Any, ask: Ask | None) -> Message | None:
         match request:
             case {"method": "ping"}:
                 return {}
             case {"method": "elicitation/create", "params": dict(form)}:
-                return await answer_form(self._name, form)
+                return await answer_form(ask, self._name, form)
         return None

@@ -1,14 +1,16 @@
 """A server's tools as ours: names that every provider takes, and results as text."""
 
 import asyncio
+import base64
 import hashlib
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from tabloop.errors import TabloopError, Unreachable
-from tabloop.tools.base import Output, Tool
+from tabloop.tools.base import Output, Tool, ToolContext
 from tabloop.tools.mcp.config import Server
 from tabloop.tools.mcp.headers import parameter_headers
 from tabloop.tools.mcp.session import Message, Session
@@ -43,11 +45,11 @@ def _tool(server: Server, session: Session, name: str, listed: Message) -> Tool:
     if not isinstance(schema.get("required", []), list):
         del schema["required"]
 
-    async def call(params: dict[str, Any]) -> Output:
+    async def call(params: dict[str, Any], context: ToolContext) -> Output:
         try:
             async with asyncio.timeout(CALL_SECONDS):
                 result = await session.call_tool(
-                    listed["name"], params, dict(parameter_headers(schema, params))
+                    listed["name"], params, dict(parameter_headers(schema, params)), context.ask
                 )
         except (TimeoutError, Unreachable) as error:
             cause = str(error) or f"It took over {CALL_SECONDS:g} seconds."
@@ -65,6 +67,8 @@ def _tool(server: Server, session: Session, name: str, listed: Message) -> Tool:
         # The hint is the server's own claim, so it counts only where the user trusts the server.
         read_only=server.trusted and _object(listed.get("annotations")).get("readOnlyHint") is True,
         needs_approval=not server.trusted,
+        takes_context=True,
+        validate=False,  # The server checks its own.
     )
 
 
@@ -75,8 +79,7 @@ def _output(result: Message) -> Output:
         text = json.dumps(result["structuredContent"], ensure_ascii=False)
     if result.get("isError"):
         raise TabloopError(text or "The tool failed, and did not say why.")
-    images = list(_images(blocks))
-    return Output(text or "(no output)", {"images": images} if images else {})
+    return Output(text or "(no output)", images=list(_images(blocks)))
 
 
 def _as_text(block: Any) -> str:
@@ -90,11 +93,12 @@ def _as_text(block: Any) -> str:
     return f"[{_object(block).get('type', 'content')} that is not text]"
 
 
-def _images(blocks: list[Any]) -> Iterator[dict[str, str]]:
+def _images(blocks: list[Any]) -> Iterator[tuple[str, str, bytes]]:
     for block in blocks:
         match block:
             case {"type": "image", "mimeType": mime, "data": str(data)} if mime in _IMAGE_TYPES:
-                yield {"path": "image", "mime": mime, "base64": data}
+                with suppress(ValueError):
+                    yield "image", mime, base64.b64decode(data)
 
 
 def _object(value: Any) -> dict[str, Any]:

@@ -1,0 +1,78 @@
+"""Uncommitted changes, and the JSON in which a run's log records them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypedDict
+
+from tabloop.forges.base import Entry
+from tabloop.fs.content import Blob, Version
+
+
+class StagedFile(NamedTuple):
+    """An uncommitted change to one path."""
+
+    base: Version
+    """What the change was made to. A commit merges it with whatever has become of that."""
+    blob: Blob | None
+    """None deletes."""
+    messages: tuple[str, ...] = ("",)
+    """The commit message that came with each write to it, or "" for one that came without."""
+    moved_from: str | None = None
+
+    @property
+    def entry(self) -> Entry | None:
+        return self.blob.entry if self.blob else None
+
+    @property
+    def fingerprint(self) -> str:
+        """What a commit's intent knows this change by."""
+        return f"{self.entry.mode} {self.entry.sha}" if self.entry else "deleted"
+
+
+class StagedRecord(TypedDict):
+    """A `StagedFile` as JSON. Its content is named by the SHA in `entry`."""
+
+    base: Any
+    entry: Any
+    messages: list[str]
+    moved_from: str | None
+
+
+class Records(TypedDict, total=False):
+    """A worktree's state as JSON, by path; or the part of it that changed, where None removes a path."""
+
+    staged: dict[str, StagedRecord | None]
+    merge_bases: dict[str, Any]
+    conflict_sides: dict[str, Any]
+
+
+def find_moves(files: Mapping[str, StagedFile]) -> dict[str, str]:
+    """Old paths by new. A move counts as one while its new path is new and its old path is empty."""
+    targets = {
+        source: path
+        for path, staged in files.items()
+        if (source := staged.moved_from)
+        and not staged.base.entry
+        and source in files
+        and not files[source].blob
+    }
+    return {path: source for source, path in targets.items()}
+
+
+def count_changes(records: Records) -> int:
+    """How many changes `Worktree.changes` would list, without opening the repository."""
+    staged = {path: record for path, record in records.get("staged", {}).items() if record}
+    sources = {record["moved_from"] for record in staged.values() if not record["base"][1]}
+    return sum(1 for path, record in staged.items() if record["entry"] or path not in sources)
+
+
+def as_record(staged: StagedFile) -> StagedRecord:
+    return {
+        "base": version_as_json(staged.base),
+        "entry": list(staged.entry) if staged.entry else None,
+        "messages": list(staged.messages),
+        "moved_from": staged.moved_from,
+    }
+
+
+def version_as_json(version: Version | None) -> Any:
+    return version and [version.commit, list(version.entry) if version.entry else None]

@@ -1,0 +1,136 @@
+"""How a run is set up, and a stored one set up again. A run stores no key, so each is looked up anew."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+from tabloop.errors import TabloopError
+from tabloop.forges.address import with_saved_token
+from tabloop.fs import FileSystem, open_file_system
+from tabloop.hosts.store import Store
+from tabloop.loop.events import CommitMode, Place, RunStart, StoredConfig
+from tabloop.models import get_model
+from tabloop.models.base import Model, ToolCall
+from tabloop.tools.base import Tool, Toolbox
+
+
+@dataclass(frozen=True)
+class Question(ToolCall):
+    """A call that waits for approval."""
+
+    scope: Sequence[str] = ()
+    """What "always" would cover: hosts, packages, commands or paths. Empty for every use of the tool."""
+
+
+@dataclass(frozen=True)
+class Approval:
+    """A fuller answer than true or false."""
+
+    allowed: bool
+    always: bool = False
+    """Allow the same for the rest of the run, within the question's `scope`."""
+    reason: str = ""
+    """Why not. The model sees it."""
+
+
+Approve = Callable[[Question], Any]
+"""Sync or async. Only `True`, or an `Approval` that allows, lets the call run."""
+
+
+@dataclass
+class RunConfig:
+    """What the user chose. Steps read it afresh, so the model and the limits can change while a run goes."""
+
+    goal: str
+    kind: Literal["plain", "github"] = "plain"
+    """Whether it has the built-in tools, and so which class resumes it."""
+    title: str | None = None
+    """What to call the run in a list, if not by its goal."""
+    commit: CommitMode = "end"
+    max_iterations: int = 25
+    max_cost: float | None = None
+    allow: list[str] = field(default_factory=list)
+    instructions: str = ""
+    for_issue: bool = False
+    """Set by the issue workflow. It alone applies the labels' limits, so it alone commits its runs."""
+
+    # These hold functions or keys. They are not stored, but what they withhold is.
+    model: Model | str | None = None
+    tools: list[Tool] | None = None
+    toolboxes: Sequence[Toolbox] | None = None
+    """None for the saved ones."""
+    approve: Approve | None = None
+    offer: Callable[[Tool], Any] | None = None
+    memory: FileSystem | None = None
+
+    def __post_init__(self) -> None:
+        if self.commit not in get_args(CommitMode):
+            raise TabloopError(f"There is no commit mode {self.commit!r}. Choose end, each or review.")
+        if not isinstance(self.max_iterations, int) or self.max_iterations < 1:
+            raise TabloopError(f"max_iterations is {self.max_iterations!r}. Give a whole number, 1 or more.")
+        if not isinstance(self.max_cost, int | float | None):
+            raise TabloopError(f"max_cost is {self.max_cost!r}. Give a number of US dollars.")
+        if self.approve is not None and not callable(self.approve):
+            raise TabloopError('approve must be a function of the call. To allow all, pass allow=["*"].')
+        by_name: dict[str, Tool] = {}
+        for tool in self.tools or ():
+            if not isinstance(tool, Tool):
+                raise TabloopError(f"{tool!r} is not a tool. Mark a function with @tool, or use Tool(...).")
+            if by_name.setdefault(tool.name, tool) is not tool:
+                raise TabloopError(f"Two tools are named {tool.name}. Rename one.")
+
+    def open_model(self) -> Model:
+        """The model. A name is looked up only now, since reading a past run needs no key."""
+        if self.model is None or isinstance(self.model, str):
+            self.model = get_model(self.model)
+        return self.model
+
+    async def offers(self, tool: Tool, before: StoredConfig | None) -> bool:
+        """Whether the model gets `tool`. What was withheld `before` stays so, without a new `offer`."""
+        is_own = any(tool is own for own in self.tools or ())
+        if before and not is_own and tool.name in (before["own_tools"] or ()):
+            return False  # The run had replaced this one with its own, which was not given again.
+        if self.offer:
+            wanted = self.offer(tool)
+            return bool(await wanted if inspect.isawaitable(wanted) else wanted)
+        return not before or before["offered"] is None or tool.name in before["offered"]
+
+    def stored(self, offered: Sequence[str], before: StoredConfig | None) -> StoredConfig:
+        """As `run_start` holds it, given the names of the tools on offer and what the last start held."""
+        own = None if self.tools is None else [tool.name for tool in self.tools]
+        if before and before["own_tools"] is not None:
+            own = list(dict.fromkeys([*before["own_tools"], *(own or ())]))
+        return {
+            "goal": self.goal,
+            "title": self.title or (before["title"] if before else None),
+            "kind": self.kind,
+            "commit": self.commit,
+            "max_iterations": self.max_iterations,
+            "max_cost": self.max_cost,
+            "allow": self.allow,
+            "instructions": self.instructions,
+            "for_issue": self.for_issue or bool(before and before["for_issue"]),
+            "own_tools": own,
+            "offered": list(offered) if self.offer else before["offered"] if before else None,
+            "saved_toolboxes": self.toolboxes is None,
+            "memory": self.memory.location if self.memory else None,
+        }
+
+
+def stored_place(start: RunStart, place: Place, store: Store | None) -> FileSystem:
+    """The saved token is added for the saved server, or for one that it went to when the run began."""
+    if "api_url" in place:
+        place = with_saved_token(place, also_for=start["keys_sent"].get("GITHUB_TOKEN", ()))
+    return open_file_system(place, store=store)
+
+
+def stored_model(
+    start: RunStart, name: str | None = None, protocol: str | None = None, price: str | None = None
+) -> Model:
+    """The run's own model or, by `name`, another on the same server."""
+    settings = start["model_settings"]
+    if name in (None, settings.get("model")):
+        name, protocol = settings.get("model"), protocol or settings.get("protocol")
+        price = price or settings.get("price")
+    return get_model(name, base_url=settings.get("base_url"), protocol=protocol, price=price)

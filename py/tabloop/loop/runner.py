@@ -1,0 +1,479 @@
+"""A run from `run_start` to `run_end`: what happens around its steps, and how it is stopped and followed."""
+
+import asyncio
+import inspect
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from datetime import date
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from tabloop.errors import StorageError, TabloopError, Transient
+from tabloop.fs import Worktree
+from tabloop.hosts import IN_BROWSER, current_host
+from tabloop.hosts.retry import on_retry
+from tabloop.hosts.secrets import destinations, redact
+from tabloop.loop.commits import Committer
+from tabloop.loop.config import Approval, Question, RunConfig
+from tabloop.loop.events import ApprovalData, Event, Failure, Limit, RunStart, Status, ToolOutcome
+from tabloop.loop.log import RunLog
+from tabloop.loop.prompt import system_prompt
+from tabloop.models.base import ToolCall
+from tabloop.tools.base import Tool, Toolbox
+from tabloop.tools.builtin import built_in_tools
+
+if TYPE_CHECKING:
+    from tabloop.hosts.cpython.thread import CallThread
+
+STOPPED_ANSWER = "Error: Stopped before a final answer"
+OUTCOME_UNKNOWN = (
+    "This call was interrupted after it had started: outcome unknown. "
+    "Check whether it took effect before you repeat it."
+)
+INTERRUPTED = "This call was interrupted before it finished."
+NOT_STARTED = "This call was interrupted before it started, and did not run."
+
+BUSY_SECONDS = 0.01
+"""How long steps that never wait for anything may keep the event loop to themselves."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a run, or a sub-agent, ended."""
+
+    status: Status
+    answer: str | None = None
+    reason: Limit | None = None
+
+
+class Runner:
+    """Takes a run from its start to its end, in a task of its own so that it can be stopped."""
+
+    def __init__(
+        self,
+        log: RunLog,
+        config: RunConfig,
+        committer: Committer | None,
+        steps: Callable[["Runner"], Awaitable[Ending]],
+        message: str | None,
+    ) -> None:
+        config.open_model()
+        self.log, self.config, self.committer = log, config, committer
+        self.state: Literal["working", "stop asked", "stopping", "ending"] = "working"
+        """A stop is asked for, then takes hold as one cancellation. Nothing interrupts the ending."""
+        self.inbox: list[str] | None = [] if message is None else [message]
+        """What the user sent before `run_start` was logged. None once it is."""
+        self.tools: dict[str, Tool] = {}
+        self.worktree: Worktree | None = None
+        self.memory: Worktree | None = None
+        """Where project memory and skills are read from."""
+        self.reader_is_waiting: asyncio.Event | None = None
+        self.request: asyncio.Timeout | None = None
+        """Around the request to the model, while there is one. Expiring it sends the request anew."""
+        self.streamed: list[tuple[str, str]] = []
+        """The kind and text of each piece that the request's current try has given."""
+        self.failure: Exception | None = None
+        """What ended a sub-agent and must end the run too, and not only the `task` call."""
+        self.asking = asyncio.Lock()
+        """Held while a question is open, so that there is one at a time."""
+        self._answer: asyncio.Future[Approval] | None = None
+        self._thread: CallThread | None = None
+        self._busy_until = 0.0
+        self.task = asyncio.ensure_future(self._run(steps))
+
+    # What the user can do to a run in progress.
+
+    @property
+    def status(self) -> Status:
+        logged = self.log.state.status
+        if self.state == "working":
+            return "waiting" if logged == "waiting" else "running"
+        return logged if self.state == "ending" else "stopped"
+
+    def stop(self) -> None:
+        """May be called from anywhere: another thread, or a listener or tool of this very run."""
+        if self.state == "working" and not self.task.done():
+            self.state = "stop asked"
+            self.log.released_by(self.task)
+            if not (
+                self._thread and self._thread.is_current()
+            ):  # A tool that stops its run keeps its result.
+                self.task.get_loop().call_soon_threadsafe(self._interrupt)
+
+    async def send(self, text: str) -> None:
+        """Add a message for the next step. If a question is open, the message is a no, and its reason."""
+        if self.inbox is not None:
+            self.inbox.append(text)
+            return
+        self.log.add("user_message", {"text": text})
+        self.give_answer(Approval(False, reason=text))
+        await self.log.save()
+
+    def give_answer(self, answer: Approval) -> bool:
+        """False if no question is waiting here."""
+        if self._answer is None or self._answer.done():
+            return False
+        self._answer.set_result(answer)
+        return True
+
+    def ask_again(self) -> None:
+        """Give up a request to the model that is silent or waits for a retry, and send it anew."""
+
+        def expire() -> None:
+            if self.request and not (self.streamed or self.request.expired()):
+                self.request.reschedule(0)
+
+        if self.request:
+            self.task.get_loop().call_soon_threadsafe(expire)
+
+    async def answer(self) -> str:
+        """Wait for the end. Cancelling the wait stops the run."""
+        # The caller may be the reader of the events, who now cannot ask for the next one.
+        if waiting := self.reader_is_waiting:
+            self.reader_is_waiting = None
+            waiting.set()
+        try:
+            await asyncio.wait([self.task])
+        except asyncio.CancelledError:
+            self.stop()
+            await asyncio.wait([self.task])
+            raise
+        return STOPPED_ANSWER if self.task.cancelled() else self.task.result()
+
+    # What steps use.
+
+    async def checkpoint(self) -> None:
+        """Store what was logged, and let the reader of the events catch up."""
+        await self.log.save()
+        await self.wait_for_reader()
+
+    async def wait_for_reader(self) -> None:
+        """This is also where a stop takes hold, if no await was there for it to cancel."""
+        if self.reader_is_waiting and self.state == "working":
+            await self.reader_is_waiting.wait()
+        if self.state in ("stop asked", "stopping"):
+            self.state = "stopping"
+            raise asyncio.CancelledError
+
+    async def yield_to_loop(self) -> None:
+        """Let other tasks run, if one is due. In a tab, a turn of the event loop costs as much as a step."""
+        if self.state != "working" or self.reader_is_waiting or time.monotonic() > self._busy_until:
+            await asyncio.sleep(0)
+            self._busy_until = time.monotonic() + BUSY_SECONDS
+
+    async def ask(self, question: ApprovalData, parent: str | None) -> Approval:
+        """Log a question, and wait until `approve` or `give_answer` answers it."""
+        if (approve := self.config.approve) is None:
+            return Approval(False, reason="It needs approval, and there is nobody to ask.")
+        self._answer = given = asyncio.Future[Approval]()
+        try:
+            self.log.add("approval", question, parent)
+            await self.checkpoint()
+            if given.done():
+                return given.result()
+            answer = approve(
+                Question(question["call"], question["name"], question["params"], None, question["scope"])
+            )
+            if inspect.isawaitable(answer):
+                asked = asyncio.ensure_future(answer)
+                try:
+                    await asyncio.wait([given, asked], return_when=asyncio.FIRST_COMPLETED)
+                finally:
+                    asked.cancel()
+                answer = given.result() if given.done() else asked.result()
+        finally:
+            self._answer = None
+        return answer if isinstance(answer, Approval) else Approval(answer is True)
+
+    async def call_blocking(self, function: Callable[[], Any]) -> Any:
+        """Call a sync tool: on CPython on another thread, so that a stop need not wait for it."""
+        if IN_BROWSER:
+            return function()
+        if self._thread is None:
+            from tabloop.hosts.cpython.thread import CallThread
+
+            self._thread = thread = CallThread()
+            self.task.add_done_callback(lambda _: thread.close())
+        return await self._thread.call(function)
+
+    async def after_write(self) -> None:
+        if self.committer and self.config.commit == "each":
+            await self.committer.commit()
+
+    # From start to end.
+
+    async def _run(self, steps: Callable[["Runner"], Awaitable[Ending]]) -> str:
+        async with self.log.held(), AsyncExitStack() as stack:
+            self._require_own_id()
+            answer = self.log.state.conversations[None].answer
+            if self.log.state.status == "done" and answer is not None and not self.inbox:
+                if self.committer:
+                    await self.committer.recover_pending_writes()
+                if not self.inbox:  # A message may have come meanwhile.
+                    self._begin_ending()
+                    return answer
+            try:
+                await self._start(stack)
+                ending = await self._work(steps)
+            except asyncio.CancelledError:
+                ending = Ending("stopped", STOPPED_ANSWER)
+                if self.inbox is None:
+                    self._close_calls(unstarted_too=False)
+            except Exception as error:
+                await self._end(Ending("failed"), error)
+                raise
+            await self._end(ending)
+            return ending.answer or ""
+
+    def _require_own_id(self) -> None:
+        if (start := self.log.state.start) and start["goal"] != redact(self.config.goal):
+            raise TabloopError(
+                f"There is a run {self.log.id} already, with another goal. Resume it, or choose another id."
+            )
+
+    async def _start(self, stack: AsyncExitStack) -> None:
+        config, committer, before = self.config, self.committer, self.log.state.start
+        on_retry.set(self._announce_retry)
+        by_name = {tool.name: tool for tool in self._first_tools()}
+        self.tools = {name: tool for name, tool in by_name.items() if await config.offers(tool, before)}
+        if committer:
+            self.worktree = self.memory = await committer.open()
+            for fs in {committer.home, committer.fs}:  # The user's own tools write through these.
+                stack.enter_context(fs.using(self.worktree))
+            if config.memory and config.memory is not committer.home:
+                self.memory = config.memory.new_worktree()
+        system = None
+        if self.log.state.system is None:
+            system = await system_prompt(config, self.worktree, self.memory, self.tools)
+        self._log_start(system)
+        await self.checkpoint()
+        for toolbox in self._toolboxes():
+            tools = await stack.enter_async_context(toolbox(self._warn))
+            self.tools |= {tool.name: tool for tool in tools if await config.offers(tool, before)}
+
+    def _first_tools(self) -> list[Tool]:
+        config, before = self.config, self.log.state.start
+        if config.kind == "github":
+            return [*built_in_tools(files_only=False), *(config.tools or ())]
+        if config.tools is None and self.committer and not (before and before["own_tools"] is not None):
+            return built_in_tools(files_only=True)
+        return config.tools or []
+
+    def _toolboxes(self) -> Iterable[Toolbox]:
+        if self.config.toolboxes is not None or self.config.kind == "plain" or not self.committer:
+            return self.config.toolboxes or ()
+        from tabloop.tools.mcp import saved_toolboxes
+
+        home = self.committer.home
+        return saved_toolboxes(home.repository.name if home.hub else None, home.hub)
+
+    def _log_start(self, system: str | None) -> None:
+        log, before, model = self.log, self.log.state.start, self.config.open_model()
+        log_start(log, self.config, self.committer, list(self.tools), system, model.name, model.settings)
+        if before and before["date"] != (today := log.start["date"]):
+            log.add(
+                "notice", {"kind": "info", "text": f"Resumed on {today}.", "for_model": f"Today is {today}."}
+            )
+        messages, self.inbox = self.inbox or [], None
+        if messages:  # The user has moved on from whatever the model had asked for.
+            self._close_calls(unstarted_too=True, reason=messages[0])
+        is_first = not before or not (messages or log.state.conversations[None].requests)
+        for text in [self.config.goal, *messages] if is_first else messages:
+            log.add("user_message", {"text": text})
+
+    async def _work(self, steps: Callable[["Runner"], Awaitable[Ending]]) -> Ending:
+        await self.after_write()  # A crash may have come between a write and its commit.
+        while True:
+            ending = await steps(self)
+            if ending.status != "done":
+                return ending
+            if self.committer and self.config.commit != "review":
+                await self.committer.commit()
+            if self.log.state.conversations[None].answer is not None:  # Or a message came during the commit.
+                return ending
+
+    def _close_calls(self, *, unstarted_too: bool, reason: str = "") -> None:
+        """Give a result to the calls in flight, and perhaps those still waiting, of all the run's agents.
+
+        With `unstarted_too`, an open question is answered no, for that `reason`.
+        """
+        log, question = self.log, self.log.state.question
+        for parent, conversation in reversed(log.state.conversations.items()):
+            for call in list(conversation.open_calls.values()):
+                started = call.id in conversation.started
+                if not (started or unstarted_too):
+                    continue
+                why = (
+                    NOT_STARTED if not started else INTERRUPTED if self.can_repeat(call) else OUTCOME_UNKNOWN
+                )
+                if unstarted_too and question and question["call"] == call.id:
+                    log.add("approval", answered(question, Approval(False, reason=reason)), parent)
+                    why = denial(question["name"], reason) if not started else why
+                if not started:
+                    log.add("tool_start", {"id": call.id, "name": call.name, "params": call.params}, parent)
+                log.add("tool_result", failed(call, why), parent)
+
+    def can_repeat(self, call: ToolCall) -> bool:
+        tool = self.tools.get(call.name)
+        return tool is not None and (tool.read_only or tool.replayable)
+
+    async def _end(self, ending: Ending, error: Exception | None = None) -> None:
+        self._begin_ending()
+        if self.inbox is not None:  # What the user typed is kept even if the repository never opened.
+            self._log_start(None)
+        log_end(self.log, ending, error)
+        try:
+            await self.log.save()
+        except StorageError:
+            self.log.announce(self.log.events[-1])  # The screen must hear of an end that cannot be stored.
+            raise
+
+    def _begin_ending(self) -> None:
+        self.state = "ending"
+        self.log.released_by(self.task)
+
+    def _interrupt(self) -> None:
+        # Only once, so that a tool's own cleaning up is not cut short.
+        if self.state == "stop asked":
+            self.state = "stopping"
+            self.task.cancel()
+
+    async def _announce_retry(self, error: Transient, seconds: float) -> None:
+        text = f"{error} Trying again in {seconds:.0f} s."
+        if self.inbox is None:
+            self.streamed.clear()
+            self.log.add("notice", {"kind": "retry", "text": text, "seconds": seconds})
+            await self.log.save()
+        else:
+            self.log.show("notice", {"kind": "retry", "text": text, "seconds": seconds})
+
+    async def _warn(self, text: str) -> None:
+        self.log.add("notice", {"kind": "warning", "text": text})
+        await self.log.save()
+
+
+def log_start(
+    log: RunLog,
+    config: RunConfig,
+    committer: Committer | None,
+    tools: list[str],
+    system: str | None = None,
+    model: str = "",
+    model_settings: dict[str, Any] | None = None,
+) -> None:
+    before, place = log.state.start, committer.home.location if committer else None
+    start: RunStart = {
+        **config.stored(tools, before),
+        "resumed": before is not None,
+        "date": date.today().isoformat(),
+        "model": model,
+        "model_settings": model_settings or {},
+        "keys_sent": destinations(current_host().environment),
+        # Until the repository has once been opened, its default branch has no name.
+        "place": before["place"] if before and (before["base"] or log.state.system) else place,
+        "base": committer.fs.head if committer else None,
+        "system": system,
+    }
+    log.add("run_start", start)
+
+
+def log_end(log: RunLog, ending: Ending, error: Exception | None = None) -> None:
+    failure: Failure | None = None
+    if isinstance(error, TabloopError):
+        failure = {"kind": error.kind, "message": str(error), "details": error.details()}
+    elif error:
+        failure = {"kind": "bug", "message": f"{type(error).__name__}: {error}", "details": {}}
+    log.add(
+        "run_end",
+        {
+            "status": ending.status,
+            "answer": ending.answer,
+            "reason": ending.reason,
+            "error": failure,
+            "totals": log.state.totals.as_json(),
+        },
+    )
+
+
+def answered(question: ApprovalData, answer: Approval) -> ApprovalData:
+    if answer.allowed is not True:
+        return {**question, "decision": "deny", "reason": answer.reason}
+    return {**question, "decision": "always" if answer.always else "once", "reason": answer.reason}
+
+
+def denial(name: str, reason: str) -> str:
+    return f"{name} was denied and did not run. {reason or 'Go on without it.'}"
+
+
+def failed(call: ToolCall, reason: str) -> ToolOutcome:
+    """The result of a call that did not run, or did not finish."""
+    content = f"Error: {reason}"
+    return {
+        "id": call.id,
+        "name": call.name,
+        "content": content,
+        "is_error": True,
+        "details": {},
+        "seconds": 0,
+    }
+
+
+class EventStream:
+    """Drives a run as its events are read. It never gets ahead of the reader, and stops if they leave."""
+
+    def __init__(self, log: RunLog, start: Callable[[], Coroutine[Any, Any, Runner]]) -> None:
+        self._log, self._start = log, start
+        self._runner: Runner | None = None
+        self._events: deque[Event] = deque()
+        self._news, self._waiting = asyncio.Event(), asyncio.Event()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        runner = self._runner or await self._begin()
+        while not self._events:
+            if runner.task.done():
+                await runner.answer()
+                raise StopAsyncIteration
+            self._news.clear()
+            self._waiting.set()
+            try:
+                await self._news.wait()
+            except asyncio.CancelledError:
+                await self.aclose()
+                raise
+        return self._events.popleft()
+
+    async def aclose(self) -> None:
+        if self._runner:
+            self._runner.stop()
+            await self._log.wait_until_released()
+
+    def __del__(self) -> None:
+        # An async generator would hear of a `break` only some turns of the event loop later.
+        if self._runner and not self._runner.task.get_loop().is_closed():
+            self._runner.stop()
+
+    async def _begin(self) -> Runner:
+        self._runner = runner = await self._start()
+        runner.reader_is_waiting = self._waiting
+        # These must not refer to `self`, or leaving the loop would not let go of it.
+        events, news, waiting, listeners = self._events, self._news, self._waiting, self._log.listeners
+
+        def listen(event: Event) -> None:
+            events.append(event)
+            waiting.clear()
+            news.set()
+
+        def finish(task: "asyncio.Task[str]") -> None:
+            listeners.remove(listen)
+            news.set()
+            if not task.cancelled():
+                task.exception()  # A reader who leaves at `run_end` has seen the failure there.
+
+        listeners.append(listen)
+        runner.task.add_done_callback(finish)
+        return runner
