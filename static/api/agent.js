@@ -75,13 +75,7 @@ export class AgentLoop {
    * @returns {Promise<AgentLoop | AgentLoopGitHub>}
    */
   static async resume(id, { tools, ...options } = {}) {
-    const handle = new AgentLoop("", tools, { ...options, id })[HANDLE];
-    handle.setup.kind = undefined;
-    await handle.call("refresh");
-    const { kind } = handle.log[0].data;
-    const agent = new (kind === "github" ? AgentLoopGitHub : AgentLoop)("");
-    agent[HANDLE] = handle;
-    return agent;
+    return openStored(new AgentLoop("", tools, { ...options, id })[HANDLE].setup);
   }
 
   get id() {
@@ -207,6 +201,40 @@ export class AgentLoop {
     this[HANDLE].stop();
   }
 
+  /** Sends the request to the model anew, if it is silent or waits to be tried again. */
+  async retry() {
+    await this[HANDLE].call("retry");
+  }
+
+  /**
+   * Answers the open question in place of `approve`. If the run is not going, the answer is stored.
+   *
+   * @param {string} approvalId The `id` of its `approval` event.
+   * @param {boolean | {allowed: boolean, always?: boolean, reason?: string}} answer
+   */
+  async answer(approvalId, answer) {
+    await this[HANDLE].call("answer", [approvalId, answer]);
+  }
+
+  /**
+   * A new run, with the conversation and the files as they were before event `seq`. Commits stay.
+   *
+   * @param {number} seq
+   */
+  async fork(seq) {
+    const { setup } = this[HANDLE];
+    const id = await this[HANDLE].call("fork", [seq]);
+    return /** @type {Promise<this>} */ (openStored({ ...setup, id, options: { ...setup.options } }));
+  }
+
+  /**
+   * @param {string} sha
+   * @returns {Promise<Uint8Array<ArrayBuffer>>} An image that one of the events names.
+   */
+  image(sha) {
+    return this[HANDLE].call("image", [sha]);
+  }
+
   /**
    * @param {(event: RunEvent) => void} listener Gets every event, until the returned function is called.
    */
@@ -305,6 +333,49 @@ export class AgentLoopGitHub extends AgentLoop {
     return this[HANDLE].call("revert", [sha]);
   }
 
+  /** The commit whose undo waits for its conflicts to be settled. Then call `revert` again. */
+  get undoing() {
+    return this[HANDLE].state.undoing ?? null;
+  }
+
+  async cancelUndo() {
+    await this[HANDLE].call("cancel_undo");
+  }
+
+  /**
+   * For an editor.
+   *
+   * @param {string} path
+   * @returns {Promise<{path: string, data: Uint8Array, version: string}>}
+   */
+  openFile(path) {
+    return this[HANDLE].call("open_file", [path]);
+  }
+
+  /**
+   * Stages an editor's content, merged with what has happened to the file since `version` was opened.
+   *
+   * @param {string} path
+   * @param {string | Uint8Array} content
+   * @param {string} version
+   */
+  async saveFile(path, content, version) {
+    await this[HANDLE].call("save_file", [path, content, version]);
+  }
+
+  /**
+   * Stages files exactly as given. Unless `replace`, it refuses to lose staged changes.
+   *
+   * @param {Record<string, string | Uint8Array>} files By path.
+   * @param {boolean | {replace?: boolean}} [replace]
+   * @returns {Promise<string[]>} The new ones that .gitignore kept out.
+   */
+  addFiles(files, replace = false) {
+    return this[HANDLE].call("add_files", [files], {
+      options: typeof replace === "object" ? replace : { replace },
+    });
+  }
+
   /** @param {string} [path] Left out, everything that is staged. */
   async discard(path) {
     await this[HANDLE].call("discard", [path]);
@@ -320,18 +391,43 @@ export class AgentLoopGitHub extends AgentLoop {
     return runBlock((block) => this[HANDLE].call("editing", [], { callbacks: { block } }), body);
   }
 
-  /** @returns {Promise<import("../review/conflict.js").ConflictedFile[]>} Both sides of the last conflict. */
+  /** @returns {Promise<import("../review/conflict.js").ConflictedFile[]>} Those still unsettled. */
   conflicts() {
     return this[HANDLE].call("conflicts");
   }
 
   /**
-   * Settles a conflict.
+   * Settles a conflict by letting one side win the lines in dispute.
+   *
+   * @param {string} path
+   * @param {'ours' | 'theirs'} side
+   */
+  async settle(path, side) {
+    await this[HANDLE].call("settle", [path, side]);
+  }
+
+  /**
+   * Settles a conflict with the content that the file should have.
    *
    * @param {string} path
    * @param {string | Uint8Array | null} content Null deletes the file.
+   * @param {string} [id] The conflict's. It is then refused if either side has changed since.
    */
-  async resolve(path, content) {
-    await this[HANDLE].call("resolve", [path, content]);
+  async resolve(path, content, id) {
+    await this[HANDLE].call("resolve", [path, content, id]);
   }
+}
+
+/**
+ * The proxy of a stored run, of the class that began it.
+ *
+ * @param {RunHandle['setup']} setup
+ * @returns {Promise<AgentLoop | AgentLoopGitHub>}
+ */
+async function openStored(setup) {
+  const handle = new RunHandle({ ...setup, kind: undefined });
+  await handle.call("refresh");
+  const agent = new (handle.log[0].data.kind === "github" ? AgentLoopGitHub : AgentLoop)("");
+  agent[HANDLE] = handle;
+  return agent;
 }

@@ -11,7 +11,7 @@ import { borrow, GitHubFileSystem } from "./files.js";
 /** @typedef {{v: number, run: string, seq: number, time: number, type: string, parent?: string, data: Record<string, any>}} RunEvent */
 /** @typedef {{steps: number, input: number, output: number, cost: number | null, seconds: number}} Totals */
 /** @typedef {'new' | 'running' | 'waiting' | 'done' | 'stopped' | 'limit' | 'failed'} Status */
-/** @typedef {{id: string, name: string, params: Record<string, any>}} ToolCall */
+/** @typedef {{id: string, name: string, params: Record<string, any>, scope: string[]}} ToolCall */
 
 /**
  * @typedef {object} Tool
@@ -43,6 +43,7 @@ import { borrow, GitHubFileSystem } from "./files.js";
  * @property {number | null} [max_cost]
  * @property {'end' | 'each' | 'review'} [commit_mode]
  * @property {RepositoryConfig | null} [location]
+ * @property {string | null} [undoing]
  */
 
 /** How long a run may take to stop before Python counts as stuck. */

@@ -34,7 +34,7 @@ FILE_METHODS = (
 RUNNING_METHODS = ("run", "send", "events")
 """The methods that make a run go on, and so need its model and tools."""
 
-AGENT_METHODS = (*RUNNING_METHODS, "export", "refresh")
+AGENT_METHODS = (*RUNNING_METHODS, "retry", "answer", "fork", "image", "export", "refresh")
 """What "runs.call" may call on any agent."""
 
 REVIEW_METHODS = (
@@ -45,9 +45,14 @@ REVIEW_METHODS = (
     "commit_target",
     "open_pull_request",
     "revert",
+    "cancel_undo",
     "discard",
     "editing",
+    "open_file",
+    "save_file",
+    "add_files",
     "conflicts",
+    "settle",
     "resolve",
 )
 """What it may also call on an `AgentLoopGitHub`."""

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
-from tabloop.errors import Conflict, TabloopError
+from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
 from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
 from tabloop.loop.events import Event
@@ -49,7 +49,6 @@ class Opened:
     made_from: str
     sent: int
     """How many stored events the page has."""
-    conflict: Conflict | None = None
     model_choice: object = None
     callers: list[Caller] = field(default_factory=list)
     """Events go only to the first, so the page hears each of them once."""
@@ -58,6 +57,10 @@ class Opened:
     @property
     def is_running(self) -> bool:
         return bool(self.callers) and self.agent.status in ("running", "waiting")
+
+    @property
+    def undoing(self) -> str | None:
+        return self.agent.undoing if isinstance(self.agent, AgentLoopGitHub) else None
 
     def configure(self, options: dict[str, Any]) -> None:
         """Take up the options that can be set while a run goes."""
@@ -73,8 +76,8 @@ class Opened:
     def state(self) -> dict[str, Any]:
         """The attributes that the page's proxy shows."""
         names = ("goal", "status", "totals", "max_iterations", "max_cost", "commit_mode")
-        fs = self.agent.fs
-        return {name: getattr(self.agent, name) for name in names} | {"location": fs and fs.location}
+        state = {name: getattr(self.agent, name) for name in names}
+        return state | {"location": self.agent.fs and self.agent.fs.location, "undoing": self.undoing}
 
     def forward(self, event: Event) -> None:
         if not self.callers:
@@ -105,16 +108,15 @@ async def using(handle: Handle, *, to_run: bool = False) -> AsyncIterator[Opened
     opened.idle.clear()
     try:
         yield opened
-    except Conflict as conflict:
-        opened.conflict = conflict
-        raise
     finally:
         if len(opened.callers) == 1:
             opened.catch_up(len(opened.agent.log))
             opened.idle.set()
         caller.emit({"state": opened.state()})
         opened.callers.remove(caller)
-        for key in [key for key, each in opened_by_key.items() if not each.callers][:-IDLE_AGENTS_KEPT]:
+        # An undo that waits for its conflicts to be settled is not stored, so its agent stays.
+        spare = [key for key, each in opened_by_key.items() if not (each.callers or each.undoing)]
+        for key in spare[:-IDLE_AGENTS_KEPT]:
             del opened_by_key[key]
 
 

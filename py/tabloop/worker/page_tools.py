@@ -43,8 +43,11 @@ async def python_tools(source: str) -> list[Tool]:
 
 
 async def ask_page(call: ToolCall) -> Approval:
+    return as_approval(await call_page("approve", call))
+
+
+def as_approval(answer: object) -> Approval:
     """Only `true` or `{allowed: true}` allows. Any other answer denies, however truthy."""
-    answer = await call_page("approve", call)
     if not isinstance(answer, dict):
         return Approval(answer is True)
     return Approval(

@@ -14,6 +14,7 @@ from tabloop.worker.dispatch import call_page
 from tabloop.worker.exposed import AGENT_METHODS, REVIEW_METHODS, RUNNING_METHODS
 from tabloop.worker.files import run_block
 from tabloop.worker.handles import Handle, Opened, opened_by_key, using
+from tabloop.worker.page_tools import as_approval
 
 if TYPE_CHECKING:
     from tabloop.fs.diff import Change
@@ -91,20 +92,31 @@ async def _commit_target(opened: Opened) -> dict[str, Any]:
 
 
 async def _conflicts(opened: Opened) -> list[dict[str, Any]]:
-    """The files of the last `Conflict`, whose error carries only lossy text."""
+    """The unsettled conflicts, as a screen shows them."""
     from tabloop.fs.merge import describe
 
-    return [describe(file) for file in opened.conflict.files] if opened.conflict else []
+    return [describe(file) for file in await _on_repository(opened).conflicts()]
+
+
+async def _answer(opened: Opened, approval_id: str, answer: object) -> None:
+    await opened.agent.answer(approval_id, as_approval(answer))
+
+
+async def _fork(opened: Opened, seq: int) -> str:
+    """Give the new run's id, by which the page opens it."""
+    return (await opened.agent.fork(seq)).id
 
 
 _PAGE_METHODS: dict[str, Callable[..., Awaitable[Any]]] = {
     "events": _events,
+    "answer": _answer,
+    "fork": _fork,
     "refresh": _refresh,
     "changes": _changes,
     "commit_target": _commit_target,
     "conflicts": _conflicts,
 }
-"""The methods that only the page has, or whose results reach it in pieces."""
+"""The methods that only the page has, or whose arguments or results are not plain data."""
 
 
 def _on_repository(opened: Opened) -> AgentLoopGitHub:
