@@ -276,3 +276,27 @@ def test_every_command_explains_itself(command, capsys):
     usage, description, *_ = capsys.readouterr().out.split("\n\n")
     assert usage.startswith(f"usage: tabloop {command}")
     assert not description.startswith(("options", "positional"))
+
+
+def test_undo_reverts_the_commits_of_a_run_one_by_one(repo, model_server):
+    model_server.script(EDIT, action("fs_write", path="b.txt", content="b"), answer())
+    tabloop("run", "Edit it", "--repo", repo.name, "--commit", "each")
+    run = only_run()["id"]
+    tabloop("undo", run)
+    assert repo.files() == {"a.txt": b"ours\n"}
+    repo.push({"a.txt": "theirs\n"})
+    assert "same part of a.txt" in tabloop("undo", run, status=1).stderr
+    tabloop("undo", run, typed="o\n")
+    assert repo.files() == {"a.txt": b"one\n"}
+    assert "no commit left" in tabloop("undo", run, status=1).stderr
+
+
+def test_resume_from_goes_on_from_an_earlier_point_as_a_new_run(repo, model_server, tmp_path):
+    (tmp_path / "a.txt").write_text("one\n")
+    again = action("fs_edit", path="a.txt", old="one", new="another way")
+    model_server.script(EDIT, answer(), again, answer())
+    tabloop("run", "Edit it", "--dir", tmp_path, "--yes")
+    run = only_run()["id"]
+    assert "Forked as run" in tabloop("resume", run, "Do it differently", "--from", "2").stderr
+    assert (tmp_path / "a.txt").read_text() == "another way\n"
+    assert len(tabloop("runs").stdout.splitlines()) == 2

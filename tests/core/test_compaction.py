@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from tabloop import AgentLoop, MemoryStore, tool
+from tabloop import AgentLoop, AgentLoopGitHub, MemoryStore, tool
 from tabloop.loop.compaction import INSTRUCTIONS
 from tabloop.loop.conversation import tokens_in
+from tabloop.models import ScriptedModel
 from tabloop.models.base import ContextOverflow, Model, Reply, ToolCall, ToolResult, UserMessage
-from tests.core.scripts import logged
+from tests.core.scripts import action, answer, logged
+from tests.core.workspace import workspace
 
 
 @tool(read_only=True)
@@ -78,3 +80,25 @@ async def test_a_compacted_run_reopens_with_the_same_history():
 async def test_a_goal_that_cannot_fit_fails_plainly():
     with pytest.raises(ContextOverflow):
         await AgentLoop("word " * 500, [], model=Reader(100, 100), store=MemoryStore()).run()
+
+
+async def test_the_users_words_the_checklist_and_the_loaded_skills_are_carried_over():
+    class Forgetful(ScriptedModel):
+        context_window = 8192
+
+        async def reply(self, prompt, on_delta):
+            return Reply("Notes.") if prompt.system == INSTRUCTIONS else await super().reply(prompt, on_delta)
+
+    goal = "\n".join(
+        f"{number}. The export must keep column number {number} as it is." for number in range(80)
+    )
+    files = {".agents/skills/release/SKILL.md": "Tag it."} | {f"f{n}": f"{n}\n" * 1900 for n in range(12)}
+    replies = [action("skill", name="release"), action("todo_write", items=["Check the totals"])]
+    replies += [action("fs_read", path=f"f{n}") for n in range(12)]
+    model = Forgetful([*replies, action("fs_write", path="f0", content="from memory"), answer()])
+    agent = AgentLoopGitHub(goal, fs=workspace(files), model=model, store=MemoryStore())
+    await agent.run()
+    assert len(logged(agent, "compaction")) > 1
+    for part in (goal, "[pending] Check the totals", "release"):
+        assert part in model.prompts[-1].messages[0].text
+    assert "not read all of it" in model.prompts[-1].messages[-1].content

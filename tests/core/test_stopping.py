@@ -143,3 +143,68 @@ async def test_a_run_that_was_deleted_elsewhere_is_not_brought_back_in_part():
     with pytest.raises(NotFound):
         await agent.send("more")
     assert await store.scan("") == {}
+
+
+class Hangs(ScriptedModel):
+    """Says `text`, then nothing more; with `then`, that reply whole, and hangs on its price once."""
+
+    def __init__(self, text="", then=None):
+        super().__init__([then] if then else [])
+        self.text, self.then, self.hanging = text, then, asyncio.Event()
+
+    async def reply(self, prompt, on_delta):
+        if self.then:
+            return await super().reply(prompt, on_delta)
+        if self.text:
+            on_delta("text", self.text)
+        return await self.hang()
+
+    async def cost(self, usage):
+        if self.then and not self.hanging.is_set():
+            await self.hang()
+        return 0.25
+
+    async def hang(self):
+        self.hanging.set()
+        await asyncio.Future()
+
+
+async def hanging(model):
+    agent = AgentLoop("Go", [], model=model, store=MemoryStore())
+    running = asyncio.ensure_future(agent.run())
+    await model.hanging.wait()
+    return agent, running
+
+
+async def test_a_reply_that_is_stopped_is_kept_and_counted_and_is_no_answer():
+    agent, running = await hanging(Hangs("Half a thou"))
+    agent.stop()
+    await running
+    [reply] = logged(agent, "model_reply")
+    assert (reply["text"], reply["stopped"], agent.totals["cost"]) == ("Half a thou", True, 0.25)
+    agent.model = ScriptedModel([answer()])
+    assert await agent.run() == "done"
+    assert len(agent.model.prompts[0].messages) == 1
+
+
+async def test_a_reply_that_is_stopped_while_it_is_priced_is_not_asked_for_again():
+    agent, running = await hanging(Hangs(then=answer("whole")))
+    agent.stop()
+    await running
+    assert (await agent.run(), agent.totals["cost"]) == ("whole", 0.25)
+
+
+async def test_another_model_takes_over_at_once_from_one_that_is_silent():
+    agent, running = await hanging(Hangs())
+    agent.max_iterations, agent.model = 1, ScriptedModel([answer()])
+    assert await running == "done"
+
+
+async def test_another_model_does_not_cut_off_a_reply_that_is_arriving():
+    agent, running = await hanging(Hangs("So far"))
+    agent.model = other = ScriptedModel([answer()])
+    for _ in range(20):
+        await asyncio.sleep(0)
+    assert (other.prompts, agent.status) == ([], "running")
+    agent.stop()
+    await running

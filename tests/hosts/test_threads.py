@@ -34,3 +34,19 @@ async def test_another_thread_can_stop_a_run():
 
     agent = AgentLoop("the goal", [Tool("hang", "", {}, hang)], model=ScriptedModel([action("hang")]))
     assert (await agent.run()).startswith("Error: Stopped")
+
+
+async def test_a_stop_does_not_wait_for_a_sync_tool():
+    began, may_end = threading.Event(), threading.Event()
+
+    def block(params):
+        began.set()
+        may_end.wait()
+
+    agent = AgentLoop("the goal", [Tool("block", "", {}, block)], model=ScriptedModel([action("block")]))
+    running = asyncio.ensure_future(agent.run())
+    await asyncio.to_thread(began.wait)
+    agent.stop()
+    assert (await running).startswith("Error: Stopped")
+    may_end.set()
+    assert "outcome unknown" in agent.log[-2].data["content"]
