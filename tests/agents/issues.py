@@ -2,7 +2,7 @@
 
 import re
 
-from tabloop.agents.workflow import Options, Workflow
+from tabloop.agents.workflow import Workflow, WorkflowOptions
 from tabloop.models import ScriptedModel
 from tests.core.scripts import action, answer
 
@@ -17,7 +17,7 @@ DONE = answer("Mended the spelling.")
 
 def workflow(repo, *replies, login="bot", **options):
     """With the tabloop agent playing `replies`, unless `agent` says otherwise."""
-    return Workflow(repo.config(login), Options(**{"model": ScriptedModel(list(replies)), **options}))
+    return Workflow(repo.config(login), WorkflowOptions(**{"model": ScriptedModel(list(replies)), **options}))
 
 
 def prompts_of(flow):

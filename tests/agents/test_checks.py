@@ -1,7 +1,7 @@
 """Fix until green."""
 
 from tabloop.agents import config
-from tabloop.agents.workflow import Options, Workflow
+from tabloop.agents.workflow import Workflow, WorkflowOptions
 from tabloop.models import ScriptedModel
 from tests.agents.issues import BRANCH, DONE, EDIT, PLAN, comments, prompts_of, pulls, reports, workflow
 from tests.core.scripts import action
@@ -92,7 +92,7 @@ async def test_checks_that_never_end_leave_a_draft(new_issue):
 async def test_a_token_that_cannot_read_checks_is_told_which_permission_it_lacks(github, new_issue):
     repo = new_issue()
     token = github.token("bot", checks=None, actions=None, statuses=None)
-    flow = Workflow(repo.config(auth=token), Options(model=ScriptedModel([PLAN, EDIT, DONE])))
+    flow = Workflow(repo.config(auth=token), WorkflowOptions(model=ScriptedModel([PLAN, EDIT, DONE])))
 
     result = await flow.implement(1)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tabloop.agents import AgentEvent, AgentEventType, AgentResult, BaseAgent, get_registry
-from tabloop.agents.workflow import Options, Workflow
+from tabloop.agents.workflow import Workflow, WorkflowOptions
 from tabloop.hosts.cpython import data_folder
 from tabloop.models import ScriptedModel
 from tests.agents.issues import BRANCH, DONE, EDIT, FILES, PLAN, comments, prompts_of, reports, workflow
@@ -160,7 +160,7 @@ async def test_on_gogs_the_comment_links_to_the_compare_page(gogs, tmp_path):
     gogs.add_issue("Fix the greeting", assignee="bot")
 
     for script in ([PLAN, EDIT, DONE], []):
-        result = await Workflow(gogs.config("bot"), Options(model=ScriptedModel(script))).implement(1)
+        result = await Workflow(gogs.config("bot"), WorkflowOptions(model=ScriptedModel(script))).implement(1)
         assert result.error is None
 
     assert b"hello" in origin.files(BRANCH)["greet.py"]

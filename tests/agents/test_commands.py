@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from tabloop.agents import config
-from tabloop.agents.workflow import Options, Workflow
+from tabloop.agents.workflow import Workflow, WorkflowOptions
 from tabloop.cli import main, questions
-from tabloop.forges import open_hub
+from tabloop.forges import open_collaboration
 from tabloop.models import ScriptedModel
 from tests.agents.issues import BRANCH, DONE, EDIT, PLAN, assert_done_once, comments, reports
 from tests.cli.terminal import TABLOOP, started, tabloop
@@ -57,7 +57,9 @@ def test_flags_and_a_token_are_enough_and_only_its_own_pull_request_stands_for_t
     assert_done_once(repo)
 
     repo.push({"a": "x"}, branch="issue-1-by-hand")
-    asyncio.run(open_hub(repo.config()).open_pull_request(head="issue-1-by-hand", base="main", title="Mine"))
+    asyncio.run(
+        open_collaboration(repo.config()).open_pull_request(head="issue-1-by-hand", base="main", title="Mine")
+    )
     listed = [command("implement", *where, "--dry-run", "--issue", number, env=env).out for number in (2, 3)]
     assert listed == ["#1 Fix the greeting!\n", ""]
 
@@ -138,7 +140,7 @@ async def test_issues_share_one_spending_limit(new_issue):
     repo = new_issue()
     repo.add_issue("Another")
     model = Priced([PLAN, EDIT, DONE, PLAN, EDIT, action("fs_list"), DONE])
-    flow = Workflow(repo.config("bot"), Options(model=model, max_cost=1.4))
+    flow = Workflow(repo.config("bot"), WorkflowOptions(model=model, max_cost=1.4))
 
     first, second = await flow.implement(1), await flow.implement(2)
 

@@ -9,7 +9,7 @@ import pytest
 from tabloop.agents import config
 from tabloop.agents.workflow import claim
 from tabloop.errors import Busy
-from tabloop.forges import open_hub
+from tabloop.forges import open_collaboration
 from tests.agents.issues import (
     BRANCH,
     DONE,
@@ -61,7 +61,7 @@ def test_two_machines_at_once_do_the_work_once(new_issue, forge, request, tmp_pa
 
 async def test_a_claim_keeps_others_out_until_it_expires(new_issue):
     repo = new_issue()
-    claims = open_hub(repo.config()).claims
+    claims = open_collaboration(repo.config()).claims
     await claims.take(1, "another-machine", 600)
     kept_out = await workflow(repo).implement(1)
     assert (kept_out.success, reports(repo)) == (True, [])
@@ -80,7 +80,7 @@ async def test_work_stops_when_its_claim_has_been_taken_over(new_issue, monkeypa
 
     with held_limit() as renew, pytest.raises(Busy, match="taken the work over"):
         async with claim.claimed(project, 1):
-            await open_hub(repo.config()).claims.take(1, "another-machine", 600)
+            await open_collaboration(repo.config()).claims.take(1, "another-machine", 600)
             renew()
             await asyncio.Event().wait()
 

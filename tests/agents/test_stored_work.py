@@ -33,7 +33,7 @@ async def test_work_of_format_1_is_shown_and_finished(github, new_issue):
     repo = new_issue()
     flow = workflow(repo, agent="mock")
     await restore(github)
-    await flow.project.hub.claims.take(1, "5f3a9c1e7b2d4086")
+    await flow.project.collaboration.claims.take(1, "5f3a9c1e7b2d4086")
 
     waiting = await flow.issue(1)
     assert (waiting.status, waiting.session_id) == ("review", SESSION)

@@ -6,7 +6,7 @@ import pytest
 
 from tabloop import AgentLoop, AgentLoopGitHub, GitHubFileSystem
 from tabloop.agents import handle_issue
-from tabloop.agents.workflow import Options, Workflow
+from tabloop.agents.workflow import Workflow, WorkflowOptions
 from tabloop.agents.workflow.tasks import implement_task, review_task
 from tabloop.agents.workflow.thread import Thread
 from tabloop.errors import Denied, TabloopError
@@ -62,7 +62,7 @@ async def test_planning_reads_the_comments_and_cannot_write(new_issue):
 async def test_a_token_that_may_only_read_the_contents_can_plan(github, new_issue):
     repo = new_issue()
     flow = Workflow(
-        repo.config(auth=github.token("bot", contents="read")), Options(model=ScriptedModel([PLAN]))
+        repo.config(auth=github.token("bot", contents="read")), WorkflowOptions(model=ScriptedModel([PLAN]))
     )
     await flow.plan(1)
     assert reports(repo) == ["plan"]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tabloop.agents.prompts import quoted
-from tabloop.agents.workflow.limits import is_workflow_file, only_documents
+from tabloop.agents.prompted import quoted
+from tabloop.agents.workflow.policy import is_workflow_file, only_documents
 from tabloop.agents.workflow.thread import branch_name
 from tabloop.forges.base import EXECUTABLE, FILE, SYMLINK
 from tabloop.fs.content import Blob

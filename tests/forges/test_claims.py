@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from tabloop.errors import Busy
-from tabloop.forges import open_hub
+from tabloop.forges import open_collaboration
 
 
 @pytest.fixture(params=["github", "gitea", "gogs"])
@@ -19,23 +19,23 @@ def place(request):
 
 async def race(config, holders):
     results = await asyncio.gather(
-        *(open_hub(config).claims.take(1, h) for h in holders), return_exceptions=True
+        *(open_collaboration(config).claims.take(1, h) for h in holders), return_exceptions=True
     )
     [winner] = [result for result in results if not isinstance(result, Busy)]
     return winner.holder
 
 
 async def test_one_rival_wins_a_free_claim_and_one_an_expired_claim_and_nothing_is_left(network, place):
-    hub = open_hub(place)
+    collaboration = open_collaboration(place)
     first = await race(place, "abc")
-    await hub.claims.take(1, first, seconds=-1)
+    await collaboration.claims.take(1, first, seconds=-1)
     second = await race(place, "def")
 
-    await hub.claims.release(1, first)
+    await collaboration.claims.release(1, first)
     with pytest.raises(Busy, match=r"issue #1.*expire at 20\d\d-.* UTC"):
-        await hub.claims.take(1, first)
-    await hub.claims.release(1, second)
-    assert await hub.comments(1) == []
+        await collaboration.claims.take(1, first)
+    await collaboration.claims.release(1, second)
+    assert await collaboration.comments(1) == []
 
 
 async def test_on_gitea_a_claim_is_seen_before_the_list_of_branches_has_it(gitea):
@@ -48,10 +48,10 @@ async def test_on_gitea_a_claim_is_seen_before_the_list_of_branches_has_it(gitea
 
 
 async def test_lost_replies_neither_lose_a_claim_nor_leave_one(network, place):
-    hub = open_hub(place)
+    collaboration = open_collaboration(place)
     network.lose_next_reply("POST", "/git/refs|/contents|/comments")
-    claim = await hub.claims.take(1, "run", seconds=60)
-    assert (await hub.claims.take(1, "run", seconds=600)).expires > claim.expires
+    claim = await collaboration.claims.take(1, "run", seconds=60)
+    assert (await collaboration.claims.take(1, "run", seconds=600)).expires > claim.expires
     network.lose_next_reply("DELETE", "")
-    await hub.claims.release(1, "run")
-    assert await hub.comments(1) == []
+    await collaboration.claims.release(1, "run")
+    assert await collaboration.comments(1) == []

@@ -3,7 +3,7 @@
 import pytest
 
 from tabloop.errors import Busy
-from tabloop.forges import open_forge, open_hub
+from tabloop.forges import open_collaboration, open_forge
 from tabloop.forges.base import EXECUTABLE, BranchMoved
 from tests.forges.helpers import commit, read_all
 
@@ -25,23 +25,23 @@ async def test_files_are_committed_and_read_back(emulate):
 
 async def test_an_issue_is_claimed_commented_on_and_given_one_pull_request(emulate, network):
     config = emulate.create_repo()
-    forge, hub = open_forge(config), open_hub(config)
-    issue = await hub.create_issue("Title", "Text", labels=["bug"], assignees=["owner"])
-    assert await hub.issues(assignee="owner", labels=["bug"]) == [issue]
+    forge, collaboration = open_forge(config), open_collaboration(config)
+    issue = await collaboration.create_issue("Title", "Text", labels=["bug"], assignees=["owner"])
+    assert await collaboration.issues(assignee="owner", labels=["bug"]) == [issue]
 
-    await hub.claims.take(issue.number, "dead", seconds=-1)
-    await hub.claims.take(issue.number, "run")
+    await collaboration.claims.take(issue.number, "dead", seconds=-1)
+    await collaboration.claims.take(issue.number, "run")
     with pytest.raises(Busy):
-        await hub.claims.take(issue.number, "rival")
+        await collaboration.claims.take(issue.number, "rival")
     assert await forge.create_branch("fix", await forge.head("main"))
     assert not await forge.create_branch("fix", await forge.head("main"))
     await commit(forge, {"a": "1"}, branch="fix")
     network.lose_next_reply("POST", "/pulls")
     for _ in range(2):
-        await hub.open_pull_request(head="fix", base="main", title="Fix")
-        await hub.post_comment(issue.number, "Done", marker="done")
-    await hub.claims.release(issue.number, "run")
+        await collaboration.open_pull_request(head="fix", base="main", title="Fix")
+        await collaboration.post_comment(issue.number, "Done", marker="done")
+    await collaboration.claims.release(issue.number, "run")
 
     assert len(emulate.api("GET", f"/repos/owner/{config['repo']}/pulls")) == 1
-    assert [comment.body for comment in await hub.comments(issue.number)] == ["Done"]
-    assert sorted(branch.name for branch in await hub.branches()) == ["fix", "main"]
+    assert [comment.body for comment in await collaboration.comments(issue.number)] == ["Done"]
+    assert sorted(branch.name for branch in await collaboration.branches()) == ["fix", "main"]

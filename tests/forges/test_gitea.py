@@ -6,7 +6,7 @@ import httpx2
 import pytest
 
 from tabloop.errors import Denied, TabloopError
-from tabloop.forges import open_forge, open_hub
+from tabloop.forges import open_collaboration, open_forge
 from tabloop.forges.base import BranchMoved
 from tabloop.forges.records import LineComment
 from tests.forges.helpers import commit, read_all
@@ -39,12 +39,12 @@ async def test_a_first_commit_of_plain_files_is_one_commit_despite_a_lost_reply(
 async def test_reviews_come_with_their_comments(gitea):
     repo = gitea.create_repo({"a": "1\n"})
     repo.push({"a": "1\n2\n"}, branch="fix")
-    hub = open_hub(repo.config("bot"))
-    await hub.open_pull_request(head="fix", base="main", title="Fix")
+    collaboration = open_collaboration(repo.config("bot"))
+    await collaboration.open_pull_request(head="fix", base="main", title="Fix")
     line = {"path": "a", "new_position": 2, "body": "Why two?"}
     repo.api("POST", "/pulls/1/reviews", {"event": "REQUEST_CHANGES", "body": "Nearly", "comments": [line]})
 
-    [review] = await hub.reviews(1)
+    [review] = await collaboration.reviews(1)
 
     assert (review.author, review.verdict, review.body) == ("owner", "changes_requested", "Nearly")
     assert review.comments == (LineComment("a", 2, "Why two?", review.comments[0].diff),)
@@ -54,20 +54,20 @@ async def test_reviews_come_with_their_comments(gitea):
 async def test_a_failing_action_has_its_log(gitea):
     repo = gitea.create_repo({"a": "1"})
     repo.api("PATCH", "", {"has_actions": True})
-    hub = open_hub(repo.config("bot"))
-    assert await hub.checks(repo.head()) == []
+    collaboration = open_collaboration(repo.config("bot"))
+    assert await collaboration.checks(repo.head()) == []
     sha = repo.push({".gitea/workflows/ci.yml": WORKFLOW})
-    while not (checks := await hub.checks(sha)):
+    while not (checks := await collaboration.checks(sha)):
         await asyncio.sleep(0.1)
     assert [check.state for check in checks] == ["pending"]
 
     fail_the_waiting_job(gitea, repo, "FAILED test_a")
 
-    [check] = await hub.checks(sha)
-    assert (check.state, await hub.check_log(check)) == ("failed", "FAILED test_a\n")
+    [check] = await collaboration.checks(sha)
+    assert (check.state, await collaboration.check_log(check)) == ("failed", "FAILED test_a\n")
     repo.api("PATCH", "", {"private": True})
-    assert "only to the owner's token" in await hub.check_log(check)
-    assert await open_hub(repo.config("owner")).check_log(check) == "FAILED test_a\n"
+    assert "only to the owner's token" in await collaboration.check_log(check)
+    assert await open_collaboration(repo.config("owner")).check_log(check) == "FAILED test_a\n"
 
 
 def fail_the_waiting_job(gitea, repo, line):
@@ -98,11 +98,11 @@ async def test_in_an_organisation_write_access_is_never_guessed(gitea):
         "auth": gitea.token("bot"),
     }
 
-    assert not await open_hub(config).can_write("stranger")
+    assert not await open_collaboration(config).can_write("stranger")
     with pytest.raises(Denied, match="only an admin"):
-        await open_hub(config).can_write("owner")
+        await open_collaboration(config).can_write("owner")
     gitea.api("PUT", "/repos/team/project/collaborators/bot", {"permission": "admin"})
-    assert await open_hub(config).can_write("owner")
+    assert await open_collaboration(config).can_write("owner")
 
 
 async def test_a_sha_256_repository_is_refused_plainly(gitea):

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tabloop.errors import Denied, NotFound, TabloopError, Transient
-from tabloop.forges import open_forge, open_hub
+from tabloop.forges import open_collaboration, open_forge
 from tabloop.hosts.retry import on_retry
 from tests.forges.helpers import commit, read_all
 from tests.standins.github import GitHub
@@ -40,7 +40,7 @@ async def test_the_missing_permission_is_named(github, repo):
     with pytest.raises(Denied, match="“Contents: write”"):
         await commit(open_forge(config), {"a": "2"})
     with pytest.raises(Denied, match="“Issues: write”"):
-        await open_hub(config).post_comment(repo.add_issue("Title"), "Text")
+        await open_collaboration(config).post_comment(repo.add_issue("Title"), "Text")
 
 
 async def test_a_bare_404_for_a_workflow_file_is_explained(github, repo):
@@ -128,7 +128,7 @@ async def test_a_next_page_link_to_another_host_is_not_followed_there(github, re
     numbers = [repo.add_issue("Title") for _ in range(5)]
     with GitHub() as other:
         github.largest_page, github.link_origin = 2, other.url
-        assert [issue.number for issue in await open_hub(repo.config()).issues()] == numbers[::-1]
+        assert [issue.number for issue in await open_collaboration(repo.config()).issues()] == numbers[::-1]
         assert not other.requests
 
 
@@ -146,10 +146,10 @@ async def test_a_redirect_takes_the_token_only_within_its_origin(github, repo):
 
 async def test_the_token_is_in_no_error_location_comment_or_link(github, repo):
     config = repo.config()
-    token, hub, number = config["auth"], open_hub(config), repo.add_issue("Title")
+    token, collaboration, number = config["auth"], open_collaboration(config), repo.add_issue("Title")
     github.fail("GET", "/repos/", 403, message=f"No entry for {token}")
     with pytest.raises(Denied) as caught:
-        await hub.describe()
-    await hub.post_comment(number, f"It is {token}")
-    link = await hub.compare_url("topic", "main", token, token)
+        await collaboration.describe()
+    await collaboration.post_comment(number, f"It is {token}")
+    link = await collaboration.compare_url("topic", "main", token, token)
     assert token not in str([caught.value, open_forge(config).location, repo.comments, link])

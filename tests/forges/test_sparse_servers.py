@@ -6,7 +6,7 @@ import pytest
 
 from tabloop import GitHubFileSystem
 from tabloop.errors import Denied
-from tabloop.forges import open_hub
+from tabloop.forges import open_collaboration
 
 SELDOM_NEEDED = {
     *("author", "committedDate", "parents", "size", "isTruncated", "url", "html_url", "permissions"),
@@ -47,14 +47,14 @@ async def test_files_are_read_and_committed_once(github, repo, signed):
 
 async def test_an_issue_gets_one_comment_and_one_pull_request(github, repo):
     repo.push({"a": "2"}, branch="fix")
-    hub, number = open_hub(repo.config()), repo.add_issue("Title")
+    collaboration, number = open_collaboration(repo.config()), repo.add_issue("Title")
     for path in ("/comments", "/pulls"):
         github.fail("POST", path, applied=True)
-    await hub.post_comment((await hub.issue(number)).number, "Text")
-    pull = await hub.open_pull_request(head="fix", base="main", title="Fix")
+    await collaboration.post_comment((await collaboration.issue(number)).number, "Text")
+    pull = await collaboration.open_pull_request(head="fix", base="main", title="Fix")
     assert (pull.head, list(repo.pulls), len(repo.comments[number])) == ("fix", [pull.number], 1)
     repo.add_review(pull.number, "More")
-    assert [review.body for review in await hub.reviews(pull.number)] == ["More"]
+    assert [review.body for review in await collaboration.reviews(pull.number)] == ["More"]
 
 
 async def test_a_tree_is_asked_for_by_its_own_sha_where_a_commit_s_will_not_do(github, repo):
@@ -74,7 +74,7 @@ async def test_either_kind_of_check_may_be_missing(github, repo, missing, found)
     repo.add_check(repo.head(), "tests")
     repo.add_status(repo.head(), "outside", "success")
     github.fail("GET", missing, 404)
-    assert [check.name for check in await open_hub(repo.config()).checks(repo.head())] == found
+    assert [check.name for check in await open_collaboration(repo.config()).checks(repo.head())] == found
 
 
 async def test_a_signed_commit_that_cannot_be_made_does_not_blame_the_token(github, repo):

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tabloop.tools.mcp.session import Session
+from tabloop.tools.mcp.session import McpSession
 
 FORM = {"message": "Go on?", "requestedSchema": {"properties": {}}}
 
@@ -23,7 +23,7 @@ class Channel:
 
 @pytest.mark.parametrize("asked_first", [True, False])
 async def test_the_end_of_one_call_leaves_the_others_question_to_be_answered(asked_first):
-    session = Session("s", Channel)
+    session = McpSession("s", Channel)
     channel, decided = session._channel, asyncio.Event()
 
     async def ask(*_):

@@ -6,23 +6,23 @@ from tests.mcp.scenario import play
 async def test_with_no_config_the_forge_is_read_freely_and_written_with_approval(github):
     repo = github.create_repo({"README.md": "Hello"})
     repo.add_issue("First", "It is broken", labels=["bug"])
-    hub = GitHubFileSystem(repo.config()).hub
+    collaboration = GitHubFileSystem(repo.config()).collaboration
     writes = [
         ["forge_write_issue", {"title": "Second", "body": "More"}],
         ["forge_write_issue", {"number": 1, "state": "closed"}],
         ["forge_comment", {"number": 1, "body": "Fixd"}],
     ]
-    written = await play({}, writes, toolboxes=saved_toolboxes("owner/repo", hub))
+    written = await play({}, writes, toolboxes=saved_toolboxes("owner/repo", collaboration))
     assert written["questions"] == [name for name, _ in writes]
 
-    [comment] = await hub.comments(1)
+    [comment] = await collaboration.comments(1)
     kinds = ("issues", "closed issues", "branches", "commits", "repositories")
     calls = [
         ["forge_comment", {"number": 1, "body": "Fixed", "id": comment.id}],
         ["forge_read_issue", {"number": 1}],
         *(["forge_list", {"what": what}] for what in kinds),
     ]
-    run = await play({}, calls, toolboxes=toolboxes_from(None, hub))
+    run = await play({}, calls, toolboxes=toolboxes_from(None, collaboration))
     _, issue, opened, closed, branches, commits, repositories = run["results"]
     assert run["questions"] == ["forge_comment"]
     assert (
@@ -30,9 +30,9 @@ async def test_with_no_config_the_forge_is_read_freely_and_written_with_approval
     )
     assert (opened, closed) == ("#2 Second", "#1 First [bug]")
     assert branches == f"main {commits[:7]}"
-    assert repositories == (await hub.describe()).name
+    assert repositories == (await collaboration.describe()).name
 
 
 async def test_a_config_takes_the_place_of_the_forge_tools(github):
-    hub = GitHubFileSystem(github.create_repo({"a": ""}).config()).hub
-    assert (await play({}, toolboxes=toolboxes_from('{"mcpServers": {}}', hub)))["offered"] == []
+    collaboration = GitHubFileSystem(github.create_repo({"a": ""}).config()).collaboration
+    assert (await play({}, toolboxes=toolboxes_from('{"mcpServers": {}}', collaboration)))["offered"] == []

@@ -9,8 +9,8 @@ from mcp import Client
 
 from tabloop.errors import StorageError
 from tabloop.tracker.datafile import DataFile
+from tabloop.tracker.mcp_server import mcp_server
 from tabloop.tracker.queue import IssueQueue
-from tabloop.tracker.tools import mcp_server
 from tests.tracker.process import Refused, call, issues_file, issues_in, stored_issue
 
 BY = {"agent": "tester", "comment": "Because."}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tabloop.agents.base import committed
 from tabloop.agents.events import AgentEvent, AgentEventType
-from tabloop.agents.prompted import PromptedAgent, Session
+from tabloop.agents.prompted import AgentSession, PromptedAgent
 from tabloop.errors import TabloopError
 
 
@@ -15,7 +15,7 @@ class MockAgent(PromptedAgent):
 
     name = "mock"
 
-    async def work(self, session: Session) -> str:
+    async def work(self, session: AgentSession) -> str:
         if session.read_only:
             await self._act_as_configured("plan")
             return "1. Write a note that quotes the issue."

@@ -9,7 +9,7 @@ from tabloop.agents import config as saved
 from tabloop.agents import sessions
 from tabloop.agents.base import committed, default_message
 from tabloop.agents.events import AgentEvent, AgentEventType
-from tabloop.agents.prompted import PromptedAgent, Session
+from tabloop.agents.prompted import AgentSession, PromptedAgent
 from tabloop.errors import TabloopError
 from tabloop.forges.address import on_saved_server
 from tabloop.fs import GitHubFileSystem, open_file_system
@@ -31,7 +31,7 @@ class TabloopAgent(PromptedAgent):
     name = "tabloop"
     _change: AgentLoopGitHub | None = None
 
-    async def work(self, session: Session) -> str:
+    async def work(self, session: AgentSession) -> str:
         run = await self._run_for(session)
         if not session.read_only:
             self._change = run
@@ -77,10 +77,10 @@ class TabloopAgent(PromptedAgent):
             return str(cut_short)
         return super().session_id(read_only)
 
-    def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Record | None]:
+    def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Recorder | None]:
         return nullcontext()  # The run's log is its record.
 
-    async def _run_for(self, session: Session) -> AgentLoopGitHub:
+    async def _run_for(self, session: AgentSession) -> AgentLoopGitHub:
         in_folder = self._is_folder(session.path)
         tools: list[Tool] = []
         if in_folder:

@@ -1,6 +1,7 @@
 """What the built-in agents share: one prompt in, events and an answer out, within a time limit."""
 
 import asyncio
+import re
 import secrets
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from tabloop.agents import prompts, sessions
+from tabloop.agents import sessions
 from tabloop.agents.base import AgentResult, BaseAgent
 from tabloop.agents.config import DEFAULT_TIMEOUT_SECONDS
 from tabloop.agents.events import AgentEvent, AgentEventType
@@ -18,7 +19,7 @@ from tabloop.hosts.secrets import redact
 
 
 @dataclass(frozen=True)
-class Session:
+class AgentSession:
     id: str
     prompt: str
     path: str
@@ -34,12 +35,12 @@ class PromptedAgent(BaseAgent):
     """Its config may hold `timeout`, `allow`, `approve`, and `on_event` to watch `plan` as it goes."""
 
     @abstractmethod
-    async def work(self, session: Session) -> str:
+    async def work(self, session: AgentSession) -> str:
         """The final answer, or a `TabloopError`."""
 
     async def plan(self, issue_content: str, repository_path: str) -> AgentResult:
         result = AgentResult(success=True)
-        events = self._events(prompts.planning(issue_content), repository_path, read_only=True)
+        events = self._events(_planning_prompt(issue_content), repository_path, read_only=True)
         async with aclosing(events):
             async for event in events:
                 result.session_id = event.metadata["session_id"]
@@ -54,7 +55,7 @@ class PromptedAgent(BaseAgent):
     def implement(
         self, issue_content: str, plan_content: str, repository_path: str, issue_number: int, branch_name: str
     ) -> AsyncGenerator[AgentEvent]:
-        prompt = prompts.implementing(issue_content, plan_content)
+        prompt = _implementing_prompt(issue_content, plan_content)
         return self._events(prompt, repository_path, read_only=False)
 
     def allows(self, tool: str) -> bool:
@@ -63,7 +64,7 @@ class PromptedAgent(BaseAgent):
     def session_id(self, read_only: bool) -> str:
         return secrets.token_hex(6)
 
-    def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Record | None]:
+    def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Recorder | None]:
         return sessions.recording(session_id)
 
     async def _events(self, prompt: str, path: str, *, read_only: bool) -> AsyncGenerator[AgentEvent]:
@@ -74,7 +75,7 @@ class PromptedAgent(BaseAgent):
             queue.put_nowait(event)
             await queue.join()
 
-        session = Session(self.session_id(read_only), prompt, str(path), read_only, deliver)
+        session = AgentSession(self.session_id(read_only), prompt, str(path), read_only, deliver)
         async with self.recording(session.id) as record:
             worker = asyncio.create_task(self._work_to_the_end(session))
             worker.add_done_callback(lambda _: queue.put_nowait(None))
@@ -89,7 +90,7 @@ class PromptedAgent(BaseAgent):
                 await asyncio.wait([worker])
             worker.result()  # A bug in `work` is raised here.
 
-    async def _work_to_the_end(self, session: Session) -> None:
+    async def _work_to_the_end(self, session: AgentSession) -> None:
         seconds = float(self.config.get("timeout", DEFAULT_TIMEOUT_SECONDS))
         await session.tell(AgentEventType.STATUS, f"{self.name} started session {session.id}.")
         try:
@@ -105,3 +106,35 @@ class PromptedAgent(BaseAgent):
         else:
             await session.tell(AgentEventType.RESULT, answer)
             await session.tell(AgentEventType.COMPLETION, f"{self.name} finished.")
+
+
+def _planning_prompt(issue_content: str) -> str:
+    return (
+        "Study this repository and change nothing. Your final answer will be posted as a comment, so write "
+        "it in Markdown. Unless the instructions below ask for something else, it is a short plan: the cause "
+        "or the approach, the files to change and how, and how to test it.\n\n"
+        f"{issue_content}"
+    )
+
+
+def _implementing_prompt(issue_content: str, plan_content: str) -> str:
+    plan = f"Follow this plan, except where a later comment asks otherwise:\n{quoted('plan', plan_content)}"
+    return paragraphs(
+        "Change the files of this repository as the issue below asks. Do not commit, push, switch branches "
+        "or open a pull request: that is done for you. Your final answer will describe the pull request, so "
+        "say briefly what you changed and how you checked it.",
+        issue_content,
+        plan if plan_content.strip() else "",
+    )
+
+
+def quoted(tag: str, text: str, **attributes: str) -> str:
+    """Other people's text, in an element that it cannot close."""
+    opening = " ".join([tag, *(f"{name}={value!r}" for name, value in attributes.items())])
+    inert = re.sub(rf"<(?=/{tag})", "< ", text.strip(), flags=re.IGNORECASE)
+    return f"<{opening}>\n{inert}\n</{tag}>"
+
+
+def paragraphs(*texts: str) -> str:
+    """Those that are not empty, with a blank line between."""
+    return "\n\n".join(filter(None, texts))

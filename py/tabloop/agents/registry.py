@@ -19,7 +19,7 @@ _BUILT_IN = {
     "mock": "tabloop.agents.mock:MockAgent",
     "claude-code": "tabloop.agents.programs.claude_code:ClaudeCode",
     "cursor-agent": "tabloop.agents.programs.table:Cursor",
-    "gemini": "tabloop.agents.programs.table:Gemini",
+    "gemini": "tabloop.agents.programs.table:GeminiCli",
     "opencode": "tabloop.agents.programs.table:OpenCode",
     "codex": "tabloop.agents.programs.codex:Codex",
 }

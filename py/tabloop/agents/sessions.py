@@ -16,14 +16,14 @@ from tabloop.loop.log import RunLog, is_held
 
 POLL_SECONDS = 0.25
 
-Record = Callable[[AgentEvent], Awaitable[None]]
+Recorder = Callable[[AgentEvent], Awaitable[None]]
 
 _ENDINGS = (AgentEventType.COMPLETION, AgentEventType.FAILURE)
 _CUT_SHORT = "The session was stopped before it finished."
 
 
 @asynccontextmanager
-async def recording(session_id: str) -> AsyncIterator[Record]:
+async def recording(session_id: str) -> AsyncIterator[Recorder]:
     store, numbers = current_host().store, count()
 
     async def record(event: AgentEvent) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from tabloop.agents import AgentEvent, AgentEventType, AgentResult, get_registry
-from tabloop.agents.workflow import Options, Workflow
+from tabloop.agents.workflow import Workflow, WorkflowOptions
 from tabloop.cli import options, questions
 from tabloop.cli.progress import printable, say
 from tabloop.cli.settings import load_settings
@@ -50,12 +50,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_work_flags(parser)
 
 
-def workflow_options(args: argparse.Namespace, *, unattended: bool) -> Options:
+def workflow_options(args: argparse.Namespace, *, unattended: bool) -> WorkflowOptions:
     try:
         get_registry().require(args.agent or get_registry().default())
     except TabloopError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
-    return Options(
+    return WorkflowOptions(
         agent=args.agent,
         model=args.model,
         approve=_approve if questions.interactive() and not unattended else None,
@@ -140,16 +140,18 @@ async def _open(args: argparse.Namespace) -> tuple[Workflow, int | None]:
 
 async def _numbered(flow: Workflow, number: int) -> list[Issue]:
     """One of tabloop's pull requests stands for its issue."""
-    issue = await flow.project.hub.issue(number)
+    issue = await flow.project.collaboration.issue(number)
     if issue.is_pull_request and (behind := await flow.issue_behind(number)):
-        issue = await flow.project.hub.issue(behind)
+        issue = await flow.project.collaboration.issue(behind)
     return [issue]
 
 
 async def _open_issues(flow: Workflow, labels: list[str]) -> list[Issue]:
     """Oldest first."""
-    hub = flow.project.hub
-    issues = await hub.issues(assignee=None if labels else (await hub.user()).login, labels=labels)
+    collaboration = flow.project.collaboration
+    issues = await collaboration.issues(
+        assignee=None if labels else (await collaboration.user()).login, labels=labels
+    )
     if not issues:
         say("No open issue has that label." if labels else "No open issue is assigned to you.")
     return issues[::-1]

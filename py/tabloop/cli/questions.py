@@ -67,7 +67,7 @@ def show_changes(changes: Sequence[Change]) -> None:
 async def review(agent: AgentLoopGitHub, changes: Sequence[Change]) -> None:
     """Show what is staged and do with it what the user says."""
     show_changes(changes)
-    choices = "[y]es, edit the [m]essage, " + ("open a [p]ull request, " if agent.fs.hub else "")
+    choices = "[y]es, edit the [m]essage, " + ("open a [p]ull request, " if agent.fs.collaboration else "")
     message = agent.commit_message()
     while interactive():
         match (await ask(f"\nCommit as {message!r}? {choices}[d]iscard, or [N]ot now:")).lower():
@@ -76,7 +76,7 @@ async def review(agent: AgentLoopGitHub, changes: Sequence[Change]) -> None:
                 return
             case "m":
                 message = await ask("Message:") or message
-            case "p" if agent.fs.hub:
+            case "p" if agent.fs.collaboration:
                 suggested = f"tabloop-{agent.id}"
                 await agent.open_pull_request(message, await ask(f"Branch [{suggested}]:") or suggested)
                 return

@@ -7,7 +7,7 @@ from tabloop.errors import TabloopError
 from tabloop.forges.base import Forge
 
 if TYPE_CHECKING:
-    from tabloop.forges.hub import Hub
+    from tabloop.forges.collaboration import Collaboration
 
 # Each forge is imported on use, so that a tab loads only the one it talks to.
 
@@ -27,18 +27,18 @@ def open_forge(config: Mapping[str, str]) -> Forge:
     raise TabloopError("Gogs has no API for commits. Clone the repository and work in it with --dir.")
 
 
-def open_hub(config: Mapping[str, str]) -> "Hub":
+def open_collaboration(config: Mapping[str, str]) -> "Collaboration":
     from tabloop.forges.api import Api
 
     api = Api(config)
     if api.kind == "github":
-        from tabloop.forges.github.hub import GitHubHub
+        from tabloop.forges.github.collaboration import GitHubCollaboration
 
-        return GitHubHub(api)
+        return GitHubCollaboration(api)
     if api.kind == "gitea":
-        from tabloop.forges.gitea.hub import GiteaHub
+        from tabloop.forges.gitea.collaboration import GiteaCollaboration
 
-        return GiteaHub(api)
-    from tabloop.forges.gogs import GogsHub
+        return GiteaCollaboration(api)
+    from tabloop.forges.gogs import GogsCollaboration
 
-    return GogsHub(api)
+    return GogsCollaboration(api)

@@ -183,6 +183,11 @@ def utc(time: str | None) -> str:
     return datetime.fromisoformat(time).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else ""
 
 
+def login_of(user: Json | None) -> str:
+    """A deleted account is null, and older Gogs servers say `username`."""
+    return str(user.get("login") or user["username"]) if user else "ghost"
+
+
 def check_branch(branch: str) -> str:
     if _BAD_BRANCH.search(branch):
         raise TabloopError(f"Git allows no branch called {branch!r}. Use letters, digits, - and /.")

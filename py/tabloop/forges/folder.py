@@ -24,7 +24,7 @@ from tabloop.forges.base import (
     parents,
 )
 from tabloop.forges.disk import MAX_HASHED_BYTES, TEMPORARY, Disk, Permissions
-from tabloop.forges.journal import Journal, Record
+from tabloop.forges.journal import CommitRecord, Journal
 from tabloop.hosts.store import Store
 
 UNDOABLE_COMMITS = 50
@@ -84,7 +84,7 @@ class FolderForge(Forge):
     ) -> Commit:
         for edit in edits:
             self.check_write(edit.path)
-        record = Record.of(Commit("", message, branch, self._disk.root.name, parent), edits)
+        record = CommitRecord.of(Commit("", message, branch, self._disk.root.name, parent), edits)
         undo = [await self._blob(e.path, e.replaces) for e in edits if e.replaces]
         blobs = [data for data in [*undo, *(edit.data for edit in edits)] if isinstance(data, bytes)]
         await on_intent({"sha": record.commit.sha})
@@ -157,7 +157,7 @@ class FolderForge(Forge):
             edits.append(Edit(path, data, after.mode if after else "", before))
         return edits
 
-    async def _write(self, record: Record, edits: Sequence[Edit], permissions: Permissions) -> None:
+    async def _write(self, record: CommitRecord, edits: Sequence[Edit], permissions: Permissions) -> None:
         try:
             async with self._store.lock(str(self._disk.root)):
                 # It never awaits, so a stop cannot cut it in two.
@@ -168,16 +168,16 @@ class FolderForge(Forge):
                 raise BranchMoved(str(error)) from None
             raise
 
-    async def _mark_finished(self, record: Record) -> Commit:
+    async def _mark_finished(self, record: CommitRecord) -> Commit:
         with suppress(StorageError):  # the files are written, and `find_commit` would see that
             await self._store.write({self._unfinished(record): None})
             await self._journal.prune(UNDOABLE_COMMITS)
         return record.commit
 
-    async def _forget(self, record: Record) -> None:
+    async def _forget(self, record: CommitRecord) -> None:
         await self._store.write(dict.fromkeys([self._journal.key(record), self._unfinished(record)]))
 
-    def _unfinished(self, record: Record) -> str:
+    def _unfinished(self, record: CommitRecord) -> str:
         return f"{self._prefix}unfinished/{record.commit.sha}"
 
 

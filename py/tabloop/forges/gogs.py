@@ -5,18 +5,17 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 
 from tabloop.errors import Busy, Denied, NotFound
-from tabloop.forges.api import Api, Json
+from tabloop.forges.api import Api, Json, login_of
 from tabloop.forges.base import Commit
 from tabloop.forges.claims import DEFAULT_SECONDS, Claim, Claims
-from tabloop.forges.hub import Hub
-from tabloop.forges.issues import Issues, login_of
+from tabloop.forges.collaboration import Collaboration
 from tabloop.forges.records import Check, Comment, PullRequest, Review
 from tabloop.forges.refusals import BadToken
 
 NO_PULL_REQUESTS = "Gogs has no API for pull requests. Open it from the compare page."
 
 
-class GogsHub(Hub):
+class GogsCollaboration(Collaboration):
     """Issues on Gogs, whose API has no pull requests."""
 
     def __init__(self, api: Api) -> None:
@@ -82,8 +81,8 @@ class GogsHub(Hub):
 class CommentClaims(Claims):
     """A claim is a comment. One database numbers them all, so every rival agrees on which came first."""
 
-    def __init__(self, issues: Issues) -> None:
-        self.issues = issues
+    def __init__(self, collaboration: Collaboration) -> None:
+        self.collaboration = collaboration
 
     async def take(self, issue: int, holder: str, seconds: float = DEFAULT_SECONDS) -> Claim:
         claim, marker = Claim.lasting(holder, seconds), f"claim:{secrets.token_hex(8)}"
@@ -91,9 +90,9 @@ class CommentClaims(Claims):
             comment, current = winner
             current.keep_out(holder, issue)
             if current.holder == holder:
-                await self.issues.update_comment(comment.id, str(claim), marker=marker)
+                await self.collaboration.update_comment(comment.id, str(claim), marker=marker)
                 return claim
-        mine = await self.issues.post_comment(issue, str(claim), marker=marker)
+        mine = await self.collaboration.post_comment(issue, str(claim), marker=marker)
         try:
             for comment, earlier in await self._claims(issue):
                 if comment.id < mine.id:
@@ -115,13 +114,13 @@ class CommentClaims(Claims):
     async def _claims(self, issue: int) -> list[tuple[Comment, Claim]]:
         return [
             (comment, claim)
-            for comment in await self.issues.comments(issue)
+            for comment in await self.collaboration.comments(issue)
             if (comment.marker or "").startswith("claim:")
             and (claim := Claim.stated_in(comment.body))
-            and await self.issues.is_trusted(comment.author)
+            and await self.collaboration.is_trusted(comment.author)
         ]
 
     async def _delete(self, issue: int, comment: Comment) -> None:
-        api = self.issues.api
+        api = self.collaboration.api
         with suppress(Denied, NotFound):  # another user's, or gone already
             await api.call("DELETE", f"{api.repo}/issues/{issue:d}/comments/{comment.id}")

@@ -12,14 +12,14 @@ from tabloop.forges.base import Commit, Difference, Edit, Entry, blob_sha
 from tabloop.hosts.store import Store
 
 
-class Record(NamedTuple):
+class CommitRecord(NamedTuple):
     """A commit, with each changed path's entry before and after."""
 
     commit: Commit
     difference: Difference
 
     @classmethod
-    def of(cls, commit: Commit, edits: Sequence[Edit]) -> "Record":
+    def of(cls, commit: Commit, edits: Sequence[Edit]) -> "CommitRecord":
         """`commit` gets its date here, and a SHA made from everything else."""
         difference: Difference = {
             edit.path: (edit.replaces, None if edit.data is None else Entry.of(edit.mode, edit.data))
@@ -40,19 +40,19 @@ class Journal:
         self._store = store
         self._commits, self._blobs = f"{prefix}commit/", f"{prefix}blob/"
 
-    def key(self, record: Record) -> str:
+    def key(self, record: CommitRecord) -> str:
         return self._commits + record.commit.sha
 
-    def writes(self, record: Record, blobs: Sequence[bytes]) -> dict[str, bytes]:
+    def writes(self, record: CommitRecord, blobs: Sequence[bytes]) -> dict[str, bytes]:
         """What to store for `record`, along with whatever else must be stored in the same transaction."""
         encoded = json.dumps([asdict(record.commit), record.difference]).encode()
         return {self.key(record): encoded} | {self._blobs + blob_sha(b): b for b in blobs}
 
-    async def record(self, sha: str) -> Record | None:
+    async def record(self, sha: str) -> CommitRecord | None:
         [stored] = await self._store.get([self._commits + sha])
         return _decode(stored) if stored else None
 
-    async def find(self, sha: str) -> Record:
+    async def find(self, sha: str) -> CommitRecord:
         """By its SHA, or the start of one."""
         found = await self._store.scan(self._commits + sha) if len(sha) >= 7 else {}
         if len(found) != 1:
@@ -68,7 +68,7 @@ class Journal:
             for (path, entry), data in zip(wanted.items(), stored, strict=True)
         }
 
-    async def records(self) -> list[Record]:
+    async def records(self) -> list[CommitRecord]:
         """Newest first."""
         stored = await self._store.scan(self._commits)
         return sorted(map(_decode, stored.values()), key=lambda record: record.commit.date, reverse=True)
@@ -81,15 +81,15 @@ class Journal:
             await self._store.write(dict.fromkeys([*map(self.key, old), *unused]))
 
 
-def _shas(records: Sequence[Record]) -> set[str]:
+def _shas(records: Sequence[CommitRecord]) -> set[str]:
     return {
         entry.sha for record in records for sides in record.difference.values() for entry in sides if entry
     }
 
 
-def _decode(stored: bytes) -> Record:
+def _decode(stored: bytes) -> CommitRecord:
     commit, difference = json.loads(stored)
-    return Record(
+    return CommitRecord(
         Commit(**commit),
         {path: (old and Entry(*old), new and Entry(*new)) for path, (old, new) in difference.items()},
     )

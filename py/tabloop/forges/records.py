@@ -1,4 +1,4 @@
-"""What a hub hands back, in the same shape for every forge. Times are ISO 8601 in UTC, so they sort."""
+"""What `Collaboration` returns, the same for every forge. Times are ISO 8601 in UTC, so they sort."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +14,7 @@ class User:
 
 
 @dataclass(frozen=True)
-class Branch:
+class BranchHead:
     """A branch, and the commit that it is at."""
 
     name: str

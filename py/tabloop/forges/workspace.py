@@ -19,7 +19,7 @@ from tabloop.forges.base import (
     Repository,
     Tree,
 )
-from tabloop.forges.journal import Journal, Record
+from tabloop.forges.journal import CommitRecord, Journal
 from tabloop.hosts.retry import retrying
 from tabloop.hosts.store import Store
 
@@ -68,7 +68,7 @@ class WorkspaceForge(Forge):
     async def commit(
         self, branch: str, parent: str | None, edits: Sequence[Edit], message: str, on_intent: OnIntent
     ) -> Commit:
-        record = Record.of(Commit("", message, branch, _NAME, parent), edits)
+        record = CommitRecord.of(Commit("", message, branch, _NAME, parent), edits)
         await on_intent({"sha": record.commit.sha})
         await self._append(record, edits)
         return record.commit
@@ -89,12 +89,12 @@ class WorkspaceForge(Forge):
     async def difference(self, sha: str) -> tuple[Commit, Difference]:
         return await self._journal.find(sha)
 
-    async def _history(self, sha: str | None) -> AsyncIterator[Record]:
+    async def _history(self, sha: str | None) -> AsyncIterator[CommitRecord]:
         while sha and (record := await self._journal.record(sha)):
             yield record
             sha = record.commit.parent
 
-    async def _append(self, record: Record, edits: Sequence[Edit]) -> None:
+    async def _append(self, record: CommitRecord, edits: Sequence[Edit]) -> None:
         parent = record.commit.parent
         moved = BranchMoved("Another tab changed the workspace. Try again.")
         try:
@@ -118,7 +118,9 @@ class WorkspaceForge(Forge):
             for path, content in files.items()
         ]
         with suppress(BranchMoved):
-            await self._append(Record.of(Commit("", "Start the workspace", _BRANCH, _NAME), edits), edits)
+            await self._append(
+                CommitRecord.of(Commit("", "Start the workspace", _BRANCH, _NAME), edits), edits
+            )
         if not await self.head(_BRANCH):
             raise Transient("Another tab is setting up the workspace. Try again.", retry_after=0.2)
 

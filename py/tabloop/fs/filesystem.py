@@ -19,7 +19,7 @@ from tabloop.hosts import current_host
 from tabloop.hosts.store import Store
 
 if TYPE_CHECKING:
-    from tabloop.forges.hub import Hub
+    from tabloop.forges.collaboration import Collaboration
 
 _worktrees: ContextVar[Mapping["FileSystem", Worktree]] = ContextVar(
     "worktrees", default=MappingProxyType({})
@@ -59,7 +59,7 @@ class FileSystem:
         return self._branch.location
 
     @property
-    def hub(self) -> "Hub | None":
+    def collaboration(self) -> "Collaboration | None":
         """Issues and pull requests, where the place has them."""
         return None
 

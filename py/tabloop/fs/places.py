@@ -5,14 +5,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tabloop.errors import TabloopError
-from tabloop.forges import open_forge, open_hub
+from tabloop.forges import open_collaboration, open_forge
 from tabloop.forges.address import normalise_config, with_saved_token
 from tabloop.fs.filesystem import FileSystem
 from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.hosts.store import Store
 
 if TYPE_CHECKING:
-    from tabloop.forges.hub import Hub
+    from tabloop.forges.collaboration import Collaboration
 
 
 class GitHubFileSystem(FileSystem):
@@ -27,8 +27,8 @@ class GitHubFileSystem(FileSystem):
         super().__init__(open_forge(self._config), self._config.get("branch"), store=store)
 
     @cached_property
-    def hub(self) -> "Hub":
-        return open_hub(self._config)
+    def collaboration(self) -> "Collaboration":
+        return open_collaboration(self._config)
 
 
 def open_file_system(location: Mapping[str, Any], *, store: Store | None = None) -> FileSystem:

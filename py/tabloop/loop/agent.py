@@ -344,7 +344,7 @@ class AgentLoopGitHub(AgentLoop):
         self, message: str | None, branch: str, title: str | None = None, body: str = "", draft: bool = False
     ) -> "PullRequest":
         """Commit to a new `branch` and propose it. If the token may not, `url` is a compare page."""
-        if self._committer.home.hub is None:
+        if self._committer.home.collaboration is None:
             raise TabloopError("This place has no pull requests. Commit here, or download a patch.")
         async with self._held():
             message = (message or "").strip() or self.commit_message()

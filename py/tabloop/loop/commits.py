@@ -145,13 +145,13 @@ class Committer:
 
     async def open_pull_request(self, wording: Wording) -> "PullRequest":
         """For the branch that the run has committed to. Asking twice finds the first one."""
-        state, hub = self.log.state, self.home.hub
-        assert state.proposal and hub
+        state, collaboration = self.log.state, self.home.collaboration
+        assert state.proposal and collaboration
         self._tried_to_open = True
         await self.home.initialize()
         branch, owner = state.proposal["branch"], state.proposed_in.partition("/")[0]
         head = branch if self._is_home(state.proposed_in) else f"{owner}:{branch}"
-        pull = await hub.open_pull_request(head=head, base=self.home.branch, **wording)
+        pull = await collaboration.open_pull_request(head=head, base=self.home.branch, **wording)
         if state.pull_request is None or state.pull_request["url"] != pull.url:
             text = f"Opened pull request #{pull.number}." if pull.number else pull.note
             self.log.add(

@@ -25,7 +25,7 @@ from tabloop.tools.base import Tool, Toolbox
 from tabloop.tools.builtin import built_in_tools
 
 if TYPE_CHECKING:
-    from tabloop.hosts.cpython.thread import CallThread
+    from tabloop.hosts.cpython.call_thread import CallThread
 
 STOPPED_ANSWER = "Error: Stopped before a final answer"
 OUTCOME_UNKNOWN = (
@@ -192,7 +192,7 @@ class Runner:
         if IN_BROWSER:
             return function()
         if self._thread is None:
-            from tabloop.hosts.cpython.thread import CallThread
+            from tabloop.hosts.cpython.call_thread import CallThread
 
             self._thread = thread = CallThread()
             self.task.add_done_callback(lambda _: thread.close())
@@ -267,7 +267,7 @@ class Runner:
         from tabloop.tools.mcp import saved_toolboxes
 
         home = self.committer.home
-        return saved_toolboxes(home.repository.name if home.hub else None, home.hub)
+        return saved_toolboxes(home.repository.name if home.collaboration else None, home.collaboration)
 
     def _log_start(self, system: str | None) -> None:
         log, before, model = self.log, self.log.state.start, self.config.open_model()

@@ -57,7 +57,7 @@ class Anthropic(RemoteModel):
                 turns.append({"role": role, "content": []})
             turns[-1]["content"] += blocks
             prefix.update(json.dumps(blocks).encode())
-        reader = _Reader(self.name, builder)
+        reader = _MessagesReader(self.name, builder)
         await self._post(
             "/messages", body, reader.read, _DROP_UNBOUND_HEADERS if "thinking" in body else None
         )
@@ -83,7 +83,7 @@ def _blocks(message: Message) -> list[Json]:
     return [next(uses) if block["type"] == "tool_use" else block for block in message.raw["blocks"]]
 
 
-class _Reader:
+class _MessagesReader:
     def __init__(self, model: str, builder: ReplyBuilder) -> None:
         self._model = model
         self._builder = builder

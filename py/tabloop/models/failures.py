@@ -48,7 +48,7 @@ _STATUS_OF_NAME = {
 }
 
 
-class Rejected(TabloopError):
+class RequestRejected(TabloopError):
     """The server found fault with the request. `said` is its whole answer, from which a model may adapt."""
 
     def __init__(self, message: str, said: str) -> None:
@@ -79,7 +79,7 @@ def failure(
             window=int(window[1]) if window else None,
         )
     if TOOLS_REFUSED.search(said):
-        return Rejected(f'{name} does not take tools {quoted}. Use the protocol "tags".', said)
+        return RequestRejected(f'{name} does not take tools {quoted}. Use the protocol "tags".', said)
     if status == 403:
         return Denied(
             f"{provider.label} denied access {quoted}. Check that the key may use this model. "
@@ -93,7 +93,9 @@ def failure(
         )
     if (status in (408, 409) or status >= 500) and headers.get("x-should-retry") != "false":
         return Transient(f"{provider.label} failed {quoted}. Try again soon.", _wait(headers, said))
-    return Rejected(f"{name} refused the request {quoted}. Check its settings, or use another model.", said)
+    return RequestRejected(
+        f"{name} refused the request {quoted}. Check its settings, or use another model.", said
+    )
 
 
 def status_of(error: Any) -> int:

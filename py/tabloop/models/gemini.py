@@ -68,7 +68,7 @@ class Gemini(RemoteModel):
             ]
             body["tools"] = [{"functionDeclarations": declarations}]
         for _ in range(MAX_CONTINUATIONS):
-            reader = Reader(self.name, builder)
+            reader = GeminiReader(self.name, builder)
             if await self._post(f"/{self._resource}:streamGenerateContent?alt=sse", body, reader.read):
                 builder.ended = True
             if not (reader.wants_to_continue and reader.token):
@@ -78,7 +78,7 @@ class Gemini(RemoteModel):
         builder.ended = True
 
 
-class Reader:
+class GeminiReader:
     """Reads the chunks of one request. A long reply takes several."""
 
     def __init__(self, model: str, builder: ReplyBuilder) -> None:

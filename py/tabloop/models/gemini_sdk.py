@@ -14,7 +14,7 @@ from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER
 from tabloop.models.base import Prompt, Provider
 from tabloop.models.failures import Unusable
-from tabloop.models.gemini import Gemini, Reader, contents
+from tabloop.models.gemini import Gemini, GeminiReader, contents
 from tabloop.models.prices import Price
 from tabloop.models.remote import Json
 from tabloop.models.streaming import ReplyBuilder
@@ -77,7 +77,7 @@ class GeminiSdk(Gemini):
             except ParseError as error:
                 raise Unusable(f"{self.name} sent a garbled reply.") from error
             fields = type(parsed).to_json(parsed, use_integers_for_enums=False)
-            Reader(self.name, builder).read(json.loads(fields))
+            GeminiReader(self.name, builder).read(json.loads(fields))
 
         try:
             model.generate_content(turns)

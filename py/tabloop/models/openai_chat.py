@@ -55,7 +55,7 @@ class OpenAIChat(RemoteModel):
                 body["reasoning_effort"] = "none"
         if self._protocol == "tags":
             body["stop"] = _STOPS
-        reader = _Reader(self.name, builder)
+        reader = _ChatReader(self.name, builder)
         if await self._post("/chat/completions", body, reader.read):
             builder.ended = True
         builder.raw = reader.raw()
@@ -110,7 +110,7 @@ class Ollama(OpenAIChat):
         return next((count(model, "context_length") for model in loaded if model["name"] in names), 0)
 
 
-class _Reader:
+class _ChatReader:
     def __init__(self, model: str, builder: ReplyBuilder) -> None:
         self.from_llama_cpp = False
         self._model = model

@@ -49,7 +49,7 @@ class OpenAIResponses(RemoteModel):
                 {**plain, "name": tool.name, "description": tool.description, "parameters": tool.schema}
                 for tool in prompt.tools
             ]
-        await self._post("/responses", body, _Reader(self.name, builder, self._stream_failure).read)
+        await self._post("/responses", body, _ResponsesReader(self.name, builder, self._stream_failure).read)
 
 
 def _items(message: Message) -> list[Json]:
@@ -74,7 +74,7 @@ def _items(message: Message) -> list[Json]:
     return [*text, *calls]
 
 
-class _Reader:
+class _ResponsesReader:
     def __init__(self, model: str, builder: ReplyBuilder, failure: Callable[[Any], TabloopError]) -> None:
         self._model = model
         self._builder = builder

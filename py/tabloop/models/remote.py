@@ -25,7 +25,7 @@ from tabloop.models.base import (
     ToolResult,
     Usage,
 )
-from tabloop.models.failures import TOOLS_REFUSED, Rejected, Unusable, failure, key_advice, status_of
+from tabloop.models.failures import TOOLS_REFUSED, RequestRejected, Unusable, failure, key_advice, status_of
 from tabloop.models.portable import portable_name, portable_prompt
 from tabloop.models.prices import Price, cost_of
 from tabloop.models.streaming import ReplyBuilder
@@ -100,7 +100,7 @@ class RemoteModel(Model):
             builder = ReplyBuilder(on_delta, tags=self._protocol == "tags")
             try:
                 reply = await self._ask(prompt, builder)
-            except Rejected as rejection:
+            except RequestRejected as rejection:
                 if not self._adapt(rejection.said, prompt):
                     raise
                 return await attempt()

@@ -6,13 +6,13 @@ from tabloop.errors import TabloopError
 from tabloop.tools.base import Tool, tool
 
 if TYPE_CHECKING:
-    from tabloop.forges.hub import Hub
+    from tabloop.forges.collaboration import Collaboration
     from tabloop.forges.records import Issue
 
 MAX_LISTED = 100
 
 
-def forge_tools(hub: "Hub") -> list[Tool]:
+def forge_tools(collaboration: "Collaboration") -> list[Tool]:
     @tool(read_only=True)
     async def forge_list(
         what: Literal["issues", "closed issues", "branches", "commits", "repositories"],
@@ -20,14 +20,14 @@ def forge_tools(hub: "Hub") -> list[Tool]:
         """List from the forge."""
         limit = MAX_LISTED + 1
         if what == "branches":
-            lines = [f"{branch.name} {branch.sha[:7]}" for branch in await hub.branches(limit)]
+            lines = [f"{branch.name} {branch.sha[:7]}" for branch in await collaboration.branches(limit)]
         elif what == "commits":
-            commits = await hub.commits(limit=limit)
+            commits = await collaboration.commits(limit=limit)
             lines = [f"{c.sha[:7]} {c.date[:10]} {c.author}: {c.message}".splitlines()[0] for c in commits]
         elif what == "repositories":
-            lines = [repository.name for repository in await hub.repositories(limit)]
+            lines = [repository.name for repository in await collaboration.repositories(limit)]
         else:
-            issues = await hub.issues(state="open" if what == "issues" else "closed", limit=limit)
+            issues = await collaboration.issues(state="open" if what == "issues" else "closed", limit=limit)
             lines = [_heading(issue) for issue in issues]
         lines[MAX_LISTED:] = [f"[Only the first {MAX_LISTED} are listed.]"] if len(lines) == limit else []
         return "\n".join(lines) or f"There are no {what}."
@@ -35,8 +35,8 @@ def forge_tools(hub: "Hub") -> list[Tool]:
     @tool(read_only=True)
     async def forge_read_issue(number: int) -> str:
         """Read an issue and its comments."""
-        issue = await hub.issue(number)
-        comments = [f"Comment {c.id} by {c.author}:\n{c.body}" for c in await hub.comments(number)]
+        issue = await collaboration.issue(number)
+        comments = [f"Comment {c.id} by {c.author}:\n{c.body}" for c in await collaboration.comments(number)]
         return "\n\n".join([f"{_heading(issue)} ({issue.state}, by {issue.author})", issue.body, *comments])
 
     @tool(needs_approval=True)
@@ -49,9 +49,11 @@ def forge_tools(hub: "Hub") -> list[Tool]:
     ) -> str:
         """Create an issue, or update `number`."""
         if number is not None:
-            issue = await hub.update_issue(number, title=title, body=body, state=state, labels=labels)
+            issue = await collaboration.update_issue(
+                number, title=title, body=body, state=state, labels=labels
+            )
         elif title:
-            issue = await hub.create_issue(title, body or "", labels=labels or ())
+            issue = await collaboration.create_issue(title, body or "", labels=labels or ())
         else:
             raise TabloopError("Give a title for a new issue, or the number of the one to update.")
         return f"{_heading(issue)} ({issue.state}) {issue.url}"
@@ -59,7 +61,9 @@ def forge_tools(hub: "Hub") -> list[Tool]:
     @tool(needs_approval=True)
     async def forge_comment(number: int, body: str, id: int | None = None) -> str:
         """Comment on an issue, or rewrite comment `id`."""
-        comment = await (hub.post_comment(number, body) if id is None else hub.update_comment(id, body))
+        comment = await (
+            collaboration.post_comment(number, body) if id is None else collaboration.update_comment(id, body)
+        )
         return f"Comment {comment.id} {comment.url}"
 
     return [forge_list, forge_read_issue, forge_write_issue, forge_comment]

@@ -11,8 +11,8 @@ from tabloop.hosts.http import origin_of
 from tabloop.hosts.retry import retrying
 from tabloop.hosts.secrets import redact
 from tabloop.tools.mcp.config import Server
-from tabloop.tools.mcp.http import HttpChannel
-from tabloop.tools.mcp.session import Session
+from tabloop.tools.mcp.session import McpSession
+from tabloop.tools.mcp.streamable_http import HttpChannel
 
 
 class Refused(TabloopError):
@@ -20,7 +20,7 @@ class Refused(TabloopError):
 
 
 class Tracker:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: McpSession) -> None:
         self._session = session
 
     async def call(self, tool: str, **arguments: str | None) -> Any:
@@ -40,7 +40,7 @@ async def connect(url: str, token: str | None) -> AsyncIterator[Tracker]:
     url = url.strip().rstrip("/")
     url += "/mcp" if url.count("/") == 2 and origin_of(url) else ""
     server = Server("tracker", True, url, {"Authorization": f"Bearer {token}"} if token else {})
-    session = Session(server.name, partial(HttpChannel, url, server))
+    session = McpSession(server.name, partial(HttpChannel, url, server))
     try:
         await session.open()
         yield Tracker(session)

@@ -10,7 +10,7 @@ from typing import Any, Self
 import filelock
 
 from tabloop.errors import Busy, StorageError
-from tabloop.tracker.records import Issue, flaw
+from tabloop.tracker.issue import TrackerIssue, flaw
 
 
 class DataFile:
@@ -31,7 +31,7 @@ class DataFile:
     def __exit__(self, *_: object) -> None:
         self._lock.release()
 
-    def read(self) -> list[Issue]:
+    def read(self) -> list[TrackerIssue]:
         try:
             document = json.loads(self.path.read_bytes())
         except FileNotFoundError:
@@ -40,7 +40,7 @@ class DataFile:
             raise self._damaged(f"it is not JSON ({error})") from None
         if not (isinstance(document, dict) and isinstance(document.get("issues"), list)):
             raise self._damaged('it is not of the form {"issues": [...]}')
-        issues: list[Issue] = document.pop("issues")
+        issues: list[TrackerIssue] = document.pop("issues")
         seen = set()
         for number, issue in enumerate(issues, 1):
             if problem := flaw(issue) or (issue["id"] in seen and "its id is used twice"):
@@ -73,7 +73,7 @@ class DataFile:
         )
 
 
-def encode_issue(issue: Issue) -> bytes:
+def encode_issue(issue: TrackerIssue) -> bytes:
     """As it stands in the file. Kept per issue, a save costs one encoding instead of thousands."""
     return b"    " + _encode(issue).replace(b"\n", b"\n    ")
 

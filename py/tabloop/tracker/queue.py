@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from tabloop.errors import NotFound, StorageError, TabloopError
 from tabloop.tracker.datafile import DataFile, encode_issue
-from tabloop.tracker.records import CLASSIFICATIONS, Classification, Issue, Status, now, seconds
+from tabloop.tracker.issue import CLASSIFICATIONS, Classification, TrackerIssue, TrackerStatus, now, seconds
 
-_OPEN: tuple[Status, ...] = ("created", "in_progress", "completed", "in_review")
-_ALLOWED_FROM: dict[Status, tuple[Status, ...]] = {
+_OPEN: tuple[TrackerStatus, ...] = ("created", "in_progress", "completed", "in_review")
+_ALLOWED_FROM: dict[TrackerStatus, tuple[TrackerStatus, ...]] = {
     "created": ("in_progress", "completed", "in_review"),
     "in_progress": ("created",),
     "completed": _OPEN,
@@ -22,7 +22,7 @@ _ALLOWED_FROM: dict[Status, tuple[Status, ...]] = {
     "closed": _OPEN,
     "rejected": _OPEN,
 }
-_WHEN_CLAIM_EXPIRES: dict[Status, Status] = {"in_progress": "created", "in_review": "completed"}
+_WHEN_CLAIM_EXPIRES: dict[TrackerStatus, TrackerStatus] = {"in_progress": "created", "in_review": "completed"}
 
 
 class _Ticket(NamedTuple):
@@ -43,10 +43,12 @@ class IssueQueue:
     def __len__(self) -> int:
         return len(self._issues)
 
-    def count(self, status: Status) -> int:
+    def count(self, status: TrackerStatus) -> int:
         return sum(len(self._lines[status, kind]) for kind in CLASSIFICATIONS)
 
-    def find(self, status: Status | None = None, classification: Classification | None = None) -> list[Issue]:
+    def find(
+        self, status: TrackerStatus | None = None, classification: Classification | None = None
+    ) -> list[TrackerIssue]:
         """Oldest first."""
         lines = (
             line
@@ -55,11 +57,13 @@ class IssueQueue:
         )
         return [self._issues[ticket.id] for ticket in sorted(chain.from_iterable(lines))]
 
-    def oldest(self, status: Status, classifications: Iterable[Classification]) -> Issue | None:
+    def oldest(self, status: TrackerStatus, classifications: Iterable[Classification]) -> TrackerIssue | None:
         firsts = [line[0] for kind in classifications if (line := self._lines[status, kind])]
         return self._issues[min(firsts).id] if firsts else None
 
-    async def add(self, title: str, description: str, classification: Classification, agent: str) -> Issue:
+    async def add(
+        self, title: str, description: str, classification: Classification, agent: str
+    ) -> TrackerIssue:
         stamp = now()
         issue = {
             "id": str(uuid.uuid4()),
@@ -77,13 +81,15 @@ class IssueQueue:
         return issue
 
     async def claim(
-        self, status: Status, agent: str, classifications: Sequence[Classification] = CLASSIFICATIONS
-    ) -> Issue | None:
+        self, status: TrackerStatus, agent: str, classifications: Sequence[Classification] = CLASSIFICATIONS
+    ) -> TrackerIssue | None:
         """Move the oldest issue that is waiting for `status` into it."""
         issue = self.oldest(_WHEN_CLAIM_EXPIRES[status], classifications)
         return issue and await self.move(issue["id"], status, agent)
 
-    async def move(self, issue_id: str, status: Status, agent: str, comment: str | None = None) -> Issue:
+    async def move(
+        self, issue_id: str, status: TrackerStatus, agent: str, comment: str | None = None
+    ) -> TrackerIssue:
         issue = self._move(issue_id, status, agent, comment)
         await self._saved()
         return issue
@@ -102,7 +108,7 @@ class IssueQueue:
         if expired:
             await self._saved()
 
-    def _move(self, issue_id: str, status: Status, agent: str, comment: str | None) -> Issue:
+    def _move(self, issue_id: str, status: TrackerStatus, agent: str, comment: str | None) -> TrackerIssue:
         if (before := self._issues.get(issue_id.strip())) is None:
             raise NotFound(f"There is no issue {issue_id}. Take an id from list_issues.")
         if before["status"] not in _ALLOWED_FROM[status]:
@@ -124,7 +130,7 @@ class IssueQueue:
         self._put(issue)
         return issue
 
-    def _put(self, issue: Issue) -> None:
+    def _put(self, issue: TrackerIssue) -> None:
         key = issue["id"]
         if before := self._issues.get(key):
             line = self._lines[before["status"], before["classification"]]
@@ -136,7 +142,7 @@ class IssueQueue:
 
     def _load(self) -> None:
         issues = self._file.read()
-        self._issues: dict[str, Issue] = {}
+        self._issues: dict[str, TrackerIssue] = {}
         self._encoded: dict[str, bytes] = {}
         self._tickets: dict[str, _Ticket] = {}
         self._lines: defaultdict[tuple[str, str], list[_Ticket]] = defaultdict(list)

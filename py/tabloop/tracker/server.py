@@ -11,11 +11,11 @@ from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, R
 from starlette.types import ASGIApp
 
 from tabloop.errors import StorageError
-from tabloop.tracker import page
+from tabloop.tracker import dashboard
 from tabloop.tracker.access import Access
+from tabloop.tracker.issue import STATUSES
+from tabloop.tracker.mcp_server import mcp_server
 from tabloop.tracker.queue import IssueQueue
-from tabloop.tracker.records import STATUSES
-from tabloop.tracker.tools import mcp_server
 
 _POLICY = "default-src 'none'; style-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
@@ -29,12 +29,12 @@ def application(queue: IssueQueue, token: str | None, origins: Collection[str]) 
             return PlainTextResponse(
                 f"The status is one of {', '.join(STATUSES)}; the page is a number.", 400
             )
-        html = page.render(queue, status, int(number), paused).encode(errors="replace")
-        refresh = {} if paused else {"Refresh": str(page.REFRESH_SECONDS)}
+        html = dashboard.render(queue, status, int(number), paused).encode(errors="replace")
+        refresh = {} if paused else {"Refresh": str(dashboard.REFRESH_SECONDS)}
         return Response(html, headers={"Content-Security-Policy": _POLICY, **refresh}, media_type="text/html")
 
     async def show_style(request: Request) -> Response:
-        return FileResponse(Path(page.__file__).with_suffix(".css"))
+        return FileResponse(Path(dashboard.__file__).with_suffix(".css"))
 
     async def show_health(request: Request) -> Response:
         return JSONResponse({"status": "ok", "issueCount": len(queue)})

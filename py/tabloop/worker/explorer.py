@@ -12,19 +12,19 @@ from tabloop.fs import FileSystem
 from tabloop.fs.content import Version
 from tabloop.fs.paths import normalise
 from tabloop.fs.worktree import DirectoryEntry
-from tabloop.worker.files import Handle, file_system
+from tabloop.worker.files import FilesHandle, file_system
 
 PAGE_ROWS = 200
 
 
-async def refresh(handle: Handle) -> dict[str, Any]:
+async def refresh(handle: FilesHandle) -> dict[str, Any]:
     fs = file_system(handle)
     await fs.refresh()
     place = json.dumps({**fs.location, "email": None}, sort_keys=True)
     return {"place": place, "branch": fs.branch, "repository": fs.repository}
 
 
-async def rows(handle: Handle, folder: str, query: str, start: int) -> dict[str, Any]:
+async def rows(handle: FilesHandle, folder: str, query: str, start: int) -> dict[str, Any]:
     """One page of a folder or, given a query, of the files whose paths hold each of its words."""
     fs, words = file_system(handle), query.lower().split()
     if words:
@@ -36,11 +36,11 @@ async def rows(handle: Handle, folder: str, query: str, start: int) -> dict[str,
     return {"entries": entries[start : start + PAGE_ROWS], "total": len(entries)}
 
 
-async def read(handle: Handle, path: str) -> dict[str, Any]:
+async def read(handle: FilesHandle, path: str) -> dict[str, Any]:
     return await _read(file_system(handle), path)
 
 
-async def begin(handle: Handle, path: str) -> dict[str, Any]:
+async def begin(handle: FilesHandle, path: str) -> dict[str, Any]:
     """A new, empty file. Nothing is committed until it is saved."""
     worktree, path = file_system(handle).new_worktree(), normalise(path)
     if await worktree.exists(path):
@@ -49,7 +49,9 @@ async def begin(handle: Handle, path: str) -> dict[str, Any]:
     return {"path": path, "data": b"", "version": worktree.version(path).id}
 
 
-async def save(handle: Handle, path: str, data: bytes | None, version: str, message: str) -> dict[str, Any]:
+async def save(
+    handle: FilesHandle, path: str, data: bytes | None, version: str, message: str
+) -> dict[str, Any]:
     """Commit `data`, where None deletes. Gives the file as merged, or a conflict and their `version`."""
     fs = file_system(handle)
     worktree, path = fs.new_worktree(), normalise(path)

@@ -13,7 +13,7 @@ from tabloop.worker.dispatch import call_page, shared_scope
 from tabloop.worker.exposed import FILE_METHODS
 
 
-class Handle(TypedDict):
+class FilesHandle(TypedDict):
     """Names a file system, and holds what it takes to make it again after a restart."""
 
     id: NotRequired[int]
@@ -26,7 +26,7 @@ _open: dict[int, FileSystem] = {}
 _lent: ContextVar[FileSystem] = ContextVar("lent")
 
 
-def file_system(handle: Handle) -> FileSystem:
+def file_system(handle: FilesHandle) -> FileSystem:
     """The one object that a page's handle names. It is made on first use, and again after a restart."""
     if "id" not in handle:
         return open_file_system(handle["config"])
@@ -39,7 +39,7 @@ def file_system(handle: Handle) -> FileSystem:
 
 
 async def call(
-    handle: Handle | None,
+    handle: FilesHandle | None,
     method: str,
     args: Sequence[Any] = (),
     options: dict[str, Any] | None = None,

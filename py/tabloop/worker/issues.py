@@ -1,22 +1,21 @@
 """What the Issues panel asks of the workflow. A `place` is a repository's config without its token."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, Literal
 
 from tabloop.agents.base import AgentResult
 from tabloop.agents.events import AgentEvent
-from tabloop.agents.workflow import Options, Workflow
+from tabloop.agents.workflow import Workflow, WorkflowOptions
 from tabloop.agents.workflow.flow import MAX_LISTED, IssueStatus
 from tabloop.agents.workflow.thread import Thread
 from tabloop.forges.address import RepoRef, linked_issue, with_saved_token
 from tabloop.hosts import current_host
+from tabloop.loop.events import Place
 from tabloop.worker.dispatch import emit
 from tabloop.worker.page_tools import ask_page
-
-Place = Mapping[str, str]
 
 # More agents at once would only meet the provider's rate limit sooner.
 _turns = asyncio.Semaphore(2)
@@ -62,7 +61,9 @@ async def work(
     max_cost: float | None,
 ) -> AgentResult:
     """Emits what it is `doing`, the `run` that does it, and lines of `text`."""
-    flow = Workflow(with_saved_token(place), Options(approve=ask_page, on_event=_tell, max_cost=max_cost))
+    flow = Workflow(
+        with_saved_token(place), WorkflowOptions(approve=ask_page, on_event=_tell, max_cost=max_cost)
+    )
     match step:
         case "plan":
             async with _turn("Planning"):

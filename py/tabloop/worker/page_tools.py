@@ -26,7 +26,7 @@ def page_tool(run_files: Callable[[], FileSystem | None], /, name: str = "", **f
 
 async def python_tools(source: str) -> list[Tool]:
     """The tools at the top level of `source`, which runs once, so that they can keep state between runs."""
-    from tabloop.hosts.browser.scripts import run_script
+    from tabloop.hosts.browser.page_scripts import run_script
 
     if source not in _tools_by_source:
         namespace: dict[str, Any] = {"__name__": "page_tools"}

@@ -3,7 +3,7 @@
 from typing import Any
 
 import __main__
-from tabloop.hosts.browser.scripts import run_script
+from tabloop.hosts.browser.page_scripts import run_script
 
 
 async def run(source: str) -> Any:

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 from urllib.parse import urlencode, urlsplit
 
 from tabloop.errors import NotFound, TabloopError, Transient
-from tabloop.forges import open_hub
+from tabloop.forges import open_collaboration
 from tabloop.forges.address import (
     GITHUB_API,
     api_url_of,
@@ -57,23 +57,23 @@ def token_help(form: Form) -> dict[str, Any]:
 async def names(form: Form) -> list[str]:
     on_retry.set(_give_up)
     server = _server(form)
-    return [each.name for each in await open_hub(server).repositories()] if "auth" in server else []
+    return [each.name for each in await open_collaboration(server).repositories()] if "auth" in server else []
 
 
 async def branches(form: Form) -> list[str]:
     on_retry.set(_give_up)
-    return [branch.name for branch in await open_hub(_config(form)).branches()]
+    return [branch.name for branch in await open_collaboration(_config(form)).branches()]
 
 
 async def check(form: Form) -> dict[str, Any]:
     """Test the connection without writing anything, and work out what to save."""
     on_retry.set(_give_up)
     config = _config(form)
-    hub = open_hub(config)
-    repository = await hub.describe()
+    collaboration = open_collaboration(config)
+    repository = await collaboration.describe()
     branch = config.setdefault("branch", repository.default_branch)
     # An empty repository has no branches, not even its default one.
-    if branch != repository.default_branch and not await hub.branch(branch):
+    if branch != repository.default_branch and not await collaboration.branch(branch):
         raise NotFound(
             f"{repository.name} has no branch {branch}. Pick one from the list, or leave it blank."
         )

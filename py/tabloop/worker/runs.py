@@ -83,7 +83,7 @@ async def _commit_target(opened: Opened) -> dict[str, Any]:
         "repository": repository.name,
         "branch": fs.branch,
         "can_push": repository.can_push,
-        "pull_requests": fs.hub is not None,
+        "pull_requests": fs.collaboration is not None,
         # The choice holds for later runs too, and those start at home: not on a fork or a proposed branch.
         "automatic": at_home and repository.can_push,
         "new_branch": f"tabloop/{agent.id}",

@@ -10,7 +10,7 @@ from acp import schema
 
 from tabloop.agents.events import AgentEventType
 from tabloop.agents.programs.base import ProgramAgent
-from tabloop.agents.prompted import Session
+from tabloop.agents.prompted import AgentSession
 from tabloop.errors import TabloopError
 from tabloop.models.base import ToolCall
 
@@ -31,7 +31,7 @@ class AcpAgent(ProgramAgent):
     def variables(self) -> Mapping[str, str]:
         return {}
 
-    async def work(self, session: Session) -> str:
+    async def work(self, session: AgentSession) -> str:
         client = _Client(self, session)
         async with self.running(session, self.arguments(), self.variables()) as program:
             connection = acp.connect_to_agent(cast(acp.Client, client), program.stdin, program.stdout)
@@ -64,7 +64,7 @@ class AcpAgent(ProgramAgent):
 class _Client:
     """Our half of the conversation. The program reads and writes the files itself."""
 
-    def __init__(self, agent: AcpAgent, session: Session) -> None:
+    def __init__(self, agent: AcpAgent, session: AgentSession) -> None:
         self.agent, self.session = agent, session
         self._chunks: list[str] = []
         self._kinds: dict[str, str | None] = {}

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 
 from tabloop.agents.config import section_of
 from tabloop.agents.environment import child_environment
-from tabloop.agents.prompted import PromptedAgent, Session
+from tabloop.agents.prompted import AgentSession, PromptedAgent
 from tabloop.errors import NotFound, TabloopError
 from tabloop.hosts.cpython.processes import end_tree
 
@@ -50,7 +50,7 @@ class ProgramAgent(PromptedAgent):
 
     @asynccontextmanager
     async def running(
-        self, session: Session, arguments: Sequence[str], variables: Mapping[str, str] | None = None
+        self, session: AgentSession, arguments: Sequence[str], variables: Mapping[str, str] | None = None
     ) -> AsyncIterator[Program]:
         """Leaving the block ends the program and all that it started."""
         if not Path(session.path).is_dir():

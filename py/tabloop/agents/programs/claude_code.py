@@ -4,7 +4,7 @@ from typing import Any
 
 from tabloop.agents.events import AgentEventType
 from tabloop.agents.programs.base import ProgramAgent, json_lines
-from tabloop.agents.prompted import Session
+from tabloop.agents.prompted import AgentSession
 from tabloop.agents.sessions import tool_line
 from tabloop.errors import TabloopError
 
@@ -14,7 +14,7 @@ class ClaudeCode(ProgramAgent):
     commands = ("claude",)
     install = "npm install -g @anthropic-ai/claude-code"
 
-    async def work(self, session: Session) -> str:
+    async def work(self, session: AgentSession) -> str:
         async with self.running(session, self._arguments(session.read_only)) as program:
             async for message in json_lines(program, session.prompt):
                 if message.get("type") == "assistant":
@@ -47,7 +47,7 @@ class ClaudeCode(ProgramAgent):
         return arguments
 
 
-async def _tell(session: Session, block: dict[str, Any]) -> None:
+async def _tell(session: AgentSession, block: dict[str, Any]) -> None:
     if block["type"] == "text":
         await session.tell(AgentEventType.OUTPUT, block["text"])
     elif block["type"] == "tool_use":

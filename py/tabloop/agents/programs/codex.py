@@ -2,7 +2,7 @@
 
 from tabloop.agents.events import AgentEventType
 from tabloop.agents.programs.base import ProgramAgent, json_lines
-from tabloop.agents.prompted import Session
+from tabloop.agents.prompted import AgentSession
 from tabloop.errors import Denied, TabloopError
 
 
@@ -11,7 +11,7 @@ class Codex(ProgramAgent):
     commands = ("codex",)
     install = "npm install -g @openai/codex"
 
-    async def work(self, session: Session) -> str:
+    async def work(self, session: AgentSession) -> str:
         if self.config.get("unattended") and not self.allows("shell"):
             raise Denied("codex runs commands even to read a file. To use it unattended, add --allow shell.")
         sandbox = "read-only" if session.read_only else "workspace-write"

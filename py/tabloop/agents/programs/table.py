@@ -16,7 +16,7 @@ class Cursor(AcpAgent):
         return [*self.model_flag(), "acp"]
 
 
-class Gemini(AcpAgent):
+class GeminiCli(AcpAgent):
     name = "gemini"
     commands = ("gemini",)
     install = "npm install -g @google/gemini-cli"

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 
-from tabloop.forges.issues import login_of, unmark
+from tabloop.forges.api import login_of
+from tabloop.forges.collaboration import unmark
 
 _SIGNATURES = ("x-hub-signature-256", "x-gitea-signature", "x-forgejo-signature", "x-gogs-signature")
 

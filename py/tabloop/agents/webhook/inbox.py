@@ -117,12 +117,12 @@ class Inbox:
 
 
 async def _issue_to_work_on(flow: Workflow, triggers: list[Trigger]) -> int | None:
-    hub, first = flow.project.hub, triggers[0]
-    bot = (await hub.user()).login.lower()
+    collaboration, first = flow.project.collaboration, triggers[0]
+    bot = (await collaboration.user()).login.lower()
     senders = {
         trigger.sender for trigger in triggers if not (trigger.is_remark and trigger.sender.lower() == bot)
     }
     if not any([await flow.project.trusts(sender) for sender in senders]):
         return None
     number = await flow.issue_behind(first.number) if first.is_pull_request else first.number
-    return number if number and bot in map(str.lower, (await hub.issue(number)).assignees) else None
+    return number if number and bot in map(str.lower, (await collaboration.issue(number)).assignees) else None

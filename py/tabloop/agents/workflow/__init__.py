@@ -5,6 +5,6 @@ agent in a `place` (staged changes, or a `clone`), within the `limits`, until th
 """
 
 from tabloop.agents.workflow.flow import Workflow
-from tabloop.agents.workflow.project import Options
+from tabloop.agents.workflow.project import WorkflowOptions
 
-__all__ = ["Options", "Workflow"]
+__all__ = ["Workflow", "WorkflowOptions"]

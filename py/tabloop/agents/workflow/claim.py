@@ -37,12 +37,12 @@ async def _on_the_forge(project: Project, issue: int) -> AsyncIterator[None]:
     holder = (await project.recall("claim", issue) or {"holder": secrets.token_hex(8)})["holder"]
     await project.note("claim", issue, {"holder": holder})
     try:
-        await project.hub.claims.take(issue, holder, LIFETIME_SECONDS)
+        await project.collaboration.claims.take(issue, holder, LIFETIME_SECONDS)
         async with _renewing(project, issue, holder):
             yield
     finally:
         with suppress(TabloopError):  # It expires by itself.
-            await project.hub.claims.release(issue, holder)
+            await project.collaboration.claims.release(issue, holder)
             await project.note("claim", issue, None)
 
 
@@ -52,7 +52,7 @@ async def _renewing(project: Project, issue: int, holder: str) -> AsyncIterator[
         while True:
             await asyncio.sleep(RENEWAL_SECONDS)
             try:
-                await project.hub.claims.take(issue, holder, LIFETIME_SECONDS)
+                await project.collaboration.claims.take(issue, holder, LIFETIME_SECONDS)
             except Busy:
                 return work.reschedule(0)
             except TabloopError:

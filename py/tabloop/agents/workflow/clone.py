@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 
 from tabloop.agents.git import Git, GitFailed
-from tabloop.agents.workflow.place import Place, SetAside
 from tabloop.agents.workflow.project import Project
+from tabloop.agents.workflow.working_copy import SetAside, WorkingCopy
 from tabloop.errors import Denied, NotFound, TabloopError, Transient
 from tabloop.forges.address import token_may_go
 from tabloop.forges.base import SUBMODULE, Commit
@@ -36,12 +36,12 @@ _MEMORY = re.compile(
 )
 
 
-class Clone(Place):
+class Clone(WorkingCopy):
     """An issue's branch, checked out in a git worktree of a clone that its repository's issues share."""
 
     def __init__(self, project: Project, head: str, name: str) -> None:
         super().__init__(project, head)
-        server = urlsplit(project.hub.api.http.origin).netloc.replace(":", "-")
+        server = urlsplit(project.collaboration.api.http.origin).netloc.replace(":", "-")
         self._home = data_folder() / "clones" / server / project.name.lower()
         self._shared, self.path = Git(self._home / "repository.git"), str(self._home / name)
         git_dir = self._shared.folder / "worktrees" / name
@@ -93,7 +93,7 @@ class Clone(Place):
                 f"The token may not push to {self.project.name}. Only the tabloop agent can use a fork.",
                 "forge",
             )
-        user = await self.project.hub.user()
+        user = await self.project.collaboration.user()
         author = {"user.name": user.name or user.login, "user.email": user.email} if user.email else {}
         git = replace(self.git, identity=author)
         if await git.commit_all(message):
@@ -159,7 +159,7 @@ class Clone(Place):
         self.tip = await self._commit_at(f"refs/remotes/origin/{self.branch}", self._shared)
 
     async def _with_token(self, git: Git) -> Git:
-        url, api = (await self.project.repository()).clone_url or "", self.project.hub.api
+        url, api = (await self.project.repository()).clone_url or "", self.project.collaboration.api
         token = self.project.config.get("auth")
         if not (token and token_may_go(api.http.base_url, url)):
             return git

@@ -9,8 +9,8 @@ from functools import partial
 
 from tabloop.agents.base import AgentResult, BaseAgent
 from tabloop.agents.workflow.claim import claimed
-from tabloop.agents.workflow.project import Options, Project
-from tabloop.agents.workflow.steps import Steps
+from tabloop.agents.workflow.issue_steps import IssueSteps
+from tabloop.agents.workflow.project import Project, WorkflowOptions
 from tabloop.agents.workflow.thread import PLAN_HEADING, Thread, reports_among
 from tabloop.errors import Busy, NotFound, TabloopError
 from tabloop.forges.address import on_saved_server
@@ -43,12 +43,15 @@ class Workflow:
     Work that fails is a result too. Only failing to read the issue raises.
     """
 
-    def __init__(self, config: Mapping[str, str], options: Options | None = None) -> None:
-        self.project = Project(config, options or Options())
+    def __init__(self, config: Mapping[str, str], options: WorkflowOptions | None = None) -> None:
+        self.project = Project(config, options or WorkflowOptions())
 
     async def issues(self, labels: Sequence[str] = ()) -> list[IssueStatus]:
         """The newest open issues."""
-        issues, turns = await self.project.hub.issues(labels=labels, limit=MAX_LISTED), asyncio.Semaphore(6)
+        issues, turns = (
+            await self.project.collaboration.issues(labels=labels, limit=MAX_LISTED),
+            asyncio.Semaphore(6),
+        )
 
         async def status(issue: Issue) -> IssueStatus:
             async with turns:
@@ -57,16 +60,16 @@ class Workflow:
         return await asyncio.gather(*map(status, issues))
 
     async def issue(self, number: int) -> IssueStatus:
-        return await self._status(await self.project.hub.issue(number))
+        return await self._status(await self.project.collaboration.issue(number))
 
     async def issue_behind(self, pull_number: int) -> int | None:
         """The issue for which tabloop opened that pull request, if it did."""
-        hub = self.project.hub
-        head = (await hub.pull_request(pull_number)).head
+        collaboration = self.project.collaboration
+        head = (await collaboration.pull_request(pull_number)).head
         if not (named := re.match(r"issue-(\d{1,12})-", head)):
             return None
         with suppress(NotFound):  # People name their branches like that too.
-            reports = await reports_among(self.project, await hub.comments(int(named[1])))
+            reports = await reports_among(self.project, await collaboration.comments(int(named[1])))
             if any(report.head == head for report in reports):
                 return int(named[1])
         return None
@@ -79,7 +82,7 @@ class Workflow:
             raise TabloopError("The plan is empty. Write what should be done.")
         steps = await self._read(number)
         if report := steps.thread.latest("plan"):
-            await self.project.hub.update_comment(
+            await self.project.collaboration.update_comment(
                 report.comment.id, PLAN_HEADING + text, marker=report.comment.marker
             )
         else:
@@ -88,38 +91,38 @@ class Workflow:
     async def plan(self, number: int) -> AgentResult:
         if await self._awaits_review(number):  # Planning would reset the worktree that holds them.
             raise TabloopError(f"Changes for issue #{number} await review. Publish or discard them first.")
-        return await self._do(number, Steps.plan, unless=Steps.already_planned, to_commit=False)
+        return await self._do(number, IssueSteps.plan, unless=IssueSteps.already_planned, to_commit=False)
 
     async def implement(self, number: int, *, pause: bool = False) -> AgentResult:
         """With `pause`, the changes wait for `publish`, and the checks for `fix_until_green`."""
-        step = partial(Steps.implement, pause=pause)
-        return await self._do(number, step, unless=Steps.already_implemented, keep_staged=pause)
+        step = partial(IssueSteps.implement, pause=pause)
+        return await self._do(number, step, unless=IssueSteps.already_implemented, keep_staged=pause)
 
     async def publish(self, number: int, message: str | None = None) -> AgentResult:
         if not await self._awaits_review(number):
             raise NotFound(f"No changes for issue #{number} are waiting here. Implement it first.")
-        step = partial(Steps.publish, message=message)
-        return await self._do(number, step, unless=Steps.already_implemented)
+        step = partial(IssueSteps.publish, message=message)
+        return await self._do(number, step, unless=IssueSteps.already_implemented)
 
     async def fix_until_green(self, number: int) -> AgentResult:
-        return await self._do(number, Steps.fix_until_green)
+        return await self._do(number, IssueSteps.fix_until_green)
 
     async def discard(self, number: int) -> None:
         """Drop the changes that wait for review."""
         async with current_host().store.lock(self.project.key("lock", number)):
-            if draft := await self.project.recall("draft", number):
-                place = (await self._read(number)).job.place
-                await place.open(draft["session_id"])
-                for path in await place.changed_paths():
-                    await place.undo(path)
+            if progress := await self.project.recall("draft", number):
+                working_copy = (await self._read(number)).job.working_copy
+                await working_copy.open(progress["session_id"])
+                for path in await working_copy.changed_paths():
+                    await working_copy.undo(path)
                 await self.project.note("draft", number, None)
 
     async def _do(
         self,
         number: int,
-        step: Callable[[Steps], Awaitable[AgentResult]],
+        step: Callable[[IssueSteps], Awaitable[AgentResult]],
         *,
-        unless: Callable[[Steps], AgentResult | None] = lambda _: None,
+        unless: Callable[[IssueSteps], AgentResult | None] = lambda _: None,
         to_commit: bool = True,
         keep_staged: bool = False,
     ) -> AgentResult:
@@ -138,18 +141,18 @@ class Workflow:
         except Busy as error:
             return steps.job.result("claimed", str(error))
 
-    async def _read(self, number: int) -> Steps:
-        return Steps(self.project, await Thread.read(self.project, number))
+    async def _read(self, number: int) -> IssueSteps:
+        return IssueSteps(self.project, await Thread.read(self.project, number))
 
     async def _awaits_review(self, number: int) -> bool:
         return (await self.project.recall("draft", number) or {}).get("summary") is not None
 
     async def _status(self, issue: Issue) -> IssueStatus:
-        hub = self.project.hub
+        collaboration = self.project.collaboration
         # Without a token, no author can be checked, and requests are scarce.
-        comments = await hub.comments(issue.number) if hub.api.http.has_key else []
+        comments = await collaboration.comments(issue.number) if collaboration.api.http.has_key else []
         reports = await reports_among(self.project, comments)
-        draft = await self.project.recall("draft", issue.number) or {}
+        progress = await self.project.recall("draft", issue.number) or {}
         status = _STATUS.get(reports[-1].kind, "failed") if reports else "new"
         done = [report.comment.body for report in reports if report.kind == "done"]
         link = re.search(r"https?://\S+", done[-1]) if done else None
@@ -160,7 +163,7 @@ class Workflow:
             labels=issue.labels,
             status="review" if await self._awaits_review(issue.number) else status,
             pr_url=link[0] if link else None,
-            session_id=draft.get("session_id"),
+            session_id=progress.get("session_id"),
         )
 
 
@@ -169,7 +172,7 @@ async def handle_issue(repo: str, number: int, agent: BaseAgent | str | None = N
     try:
         if not str(number).isdecimal():
             raise TabloopError(f"{number!r} is not an issue's number. Give a whole number, such as 12.")
-        flow = Workflow(on_saved_server(repo), Options(agent, unattended=True))
+        flow = Workflow(on_saved_server(repo), WorkflowOptions(agent, unattended=True))
         return await flow.implement(int(number))
     except TabloopError as error:
         return AgentResult(success=False, error=str(error), metadata={"status": "failed", "kind": error.kind})

@@ -11,12 +11,11 @@ from typing import Any
 from tabloop.agents.base import AgentResult, BaseAgent, default_message
 from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.agents.native import TabloopAgent
-from tabloop.agents.prompted import PromptedAgent
-from tabloop.agents.prompts import paragraphs
+from tabloop.agents.prompted import PromptedAgent, paragraphs
 from tabloop.agents.registry import get_registry
-from tabloop.agents.workflow import limits
-from tabloop.agents.workflow.place import Place, StagedRun
+from tabloop.agents.workflow import policy
 from tabloop.agents.workflow.project import Project
+from tabloop.agents.workflow.working_copy import StagedRun, WorkingCopy
 from tabloop.errors import TabloopError
 from tabloop.forges.records import PullRequest
 from tabloop.hosts import IN_BROWSER
@@ -28,7 +27,7 @@ class Job:
     def __init__(self, project: Project, name: str, head: str, number: int = 0, labels: Sequence[str] = ()):
         self.project, self.number, self.labels = project, number, labels
         self.agent = _agent_for(project, self._watch)
-        self.place = self._new_place(name, head)
+        self.working_copy = self._new_working_copy(name, head)
         self.session_id: str | None = None
         self.costs: list[float | None] = []
         self.started = time.time()
@@ -38,9 +37,9 @@ class Job:
 
     async def study(self, content: str) -> str:
         """The agent's answer. Whatever it changes is thrown away."""
-        await self.place.open()
+        await self.working_copy.open()
         async with self._agent_at_work():
-            result = await self.agent.plan(content, self.place.path)
+            result = await self.agent.plan(content, self.working_copy.path)
         self.session_id = result.session_id
         self._watch(AgentEvent(AgentEventType.STATUS, "", result.metadata))
         if not (result.success and result.output.strip()):
@@ -52,11 +51,11 @@ class Job:
     async def change(
         self, content: str, plan: str = "", on_start: Callable[[], Awaitable[None]] | None = None
     ) -> str:
-        """The agent's account of what it changed in the open place."""
-        place, said = self.place, {}
+        """The agent's account of what it changed in the open working_copy."""
+        working_copy, said = self.working_copy, {}
         async with self._agent_at_work():
             self._mid_change = True
-            events = self.agent.implement(content, plan, place.path, self.number, place.branch)
+            events = self.agent.implement(content, plan, working_copy.path, self.number, working_copy.branch)
             async with _closing(events):
                 async for event in events:
                     if self._begins_session(event) and on_start:
@@ -68,12 +67,12 @@ class Job:
         self._mid_change = False
         return (said.get(AgentEventType.RESULT) or said.get(AgentEventType.OUTPUT, "")).strip()
 
-    async def enforce_limits(self) -> list[str]:
+    async def enforce_policy(self) -> list[str]:
         """Undo what is not allowed, and give the paths that are still changed."""
         kept = []
-        for path in await self.place.changed_paths():
+        for path in await self.working_copy.changed_paths():
             if reason := await self._objection(path):
-                await self.place.undo(path)
+                await self.working_copy.undo(path)
                 self.left_out[path] = reason
                 self.say(f"Left out {path}: {reason}.")
             else:
@@ -82,13 +81,13 @@ class Job:
 
     async def commit(self, message: str, trailer: str = "") -> bool:
         """Put the changes on the forge. False if there are none."""
-        if not await self.enforce_limits():
+        if not await self.enforce_policy():
             return False
-        if not (self._mid_change or isinstance(self.place, StagedRun)):
+        if not (self._mid_change or isinstance(self.working_copy, StagedRun)):
             message = await self._let_agent_commit() or message
-            await self.enforce_limits()  # It may have changed more.
-        await self.place.publish(redact(paragraphs(message.strip(), trailer)))
-        self.say(f"Committed to {self.place.branch}.")
+            await self.enforce_policy()  # It may have changed more.
+        await self.working_copy.publish(redact(paragraphs(message.strip(), trailer)))
+        self.say(f"Committed to {self.working_copy.branch}.")
         return True
 
     async def keep_unfinished(self, subject: str, cause: TabloopError) -> None:
@@ -98,8 +97,8 @@ class Job:
 
     async def propose(self, title: str, body: str) -> PullRequest:
         """The branch's open pull request, which starts as a draft."""
-        pull = await self.project.hub.open_pull_request(
-            head=self.place.head,
+        pull = await self.project.collaboration.open_pull_request(
+            head=self.working_copy.head,
             base=await self.project.base(),
             title=title,
             body=paragraphs(body.strip(), self.refusals()),
@@ -131,7 +130,9 @@ class Job:
             success=not failed,
             output="" if failed else output,
             session_id=self.session_id,
-            branch_name=self.place.branch if self.place.tip or pr_url or status == "review" else None,
+            branch_name=self.working_copy.branch
+            if self.working_copy.tip or pr_url or status == "review"
+            else None,
             pr_url=pr_url,
             error=output if failed else None,
             metadata={"status": status, "cost": self.cost, "seconds": seconds, **more},
@@ -139,26 +140,30 @@ class Job:
 
     def _begins_session(self, event: AgentEvent) -> bool:
         # A session's id tells that a place holds work, so an agent that has none is given one.
-        known = self.place.session_id
-        self.session_id = self.place.session_id = event.metadata.get("session_id") or known or self.agent.name
+        known = self.working_copy.session_id
+        self.session_id = self.working_copy.session_id = (
+            event.metadata.get("session_id") or known or self.agent.name
+        )
         return self.session_id != known
 
     async def _let_agent_commit(self) -> str | None:
         """The agent's commit message, if it wrote one of its own."""
         with self._crash_explained():
-            async for event in self.agent.commit(self.place.path, self.number, self.place.branch):
+            async for event in self.agent.commit(
+                self.working_copy.path, self.number, self.working_copy.branch
+            ):
                 _require_success(event)
-        message = await self.place.own_message()
+        message = await self.working_copy.own_message()
         return None if message == default_message(self.number) else message
 
     async def _objection(self, path: str) -> str | None:
         options = self.project.options
         may_change_ci = not options.unattended or any(fnmatchcase("workflow_files", p) for p in options.allow)
-        if limits.is_workflow_file(path) and not may_change_ci:
+        if policy.is_workflow_file(path) and not may_change_ci:
             return "unattended work changes workflow files only with `--allow workflow_files`"
-        if limits.has_label(self.labels, "documentation"):
-            before, after = await self.place.versions(path)
-            if not limits.only_documents(path, before, after):
+        if policy.has_label(self.labels, "documentation"):
+            before, after = await self.working_copy.versions(path)
+            if not policy.only_documents(path, before, after):
                 return "the `documentation` label allows only documentation, comments and docstrings"
         return None
 
@@ -179,7 +184,7 @@ class Job:
             raise TabloopError(f"The agent {self.agent.name} is not ready. {problem}")
         if self.project.options.max_cost is not None:
             self.agent.config["max_cost"] = self.project.money_left
-        async with self.place.hosting() as config:
+        async with self.working_copy.hosting() as config:
             self.agent.config |= config
             with self._crash_explained():
                 yield
@@ -198,9 +203,9 @@ class Job:
         if not isinstance(self.agent, TabloopAgent):
             return True
         wanted = self.agent.config.get("clone") or "shell" in self.project.options.allow
-        return not IN_BROWSER and bool(wanted or self.project.hub.api.kind == "gogs")
+        return not IN_BROWSER and bool(wanted or self.project.collaboration.api.kind == "gogs")
 
-    def _new_place(self, name: str, head: str) -> Place:
+    def _new_working_copy(self, name: str, head: str) -> WorkingCopy:
         if not self._needs_clone():
             return StagedRun(self.project, head)
         from tabloop.agents.workflow.clone import Clone
@@ -222,8 +227,8 @@ def _agent_for(project: Project, on_event: Callable[[AgentEvent], None]) -> Base
         agent.config = config | agent.config
     if isinstance(agent, TabloopAgent):
         # Not the loop's default: its forge tools would read the comments that unattended work leaves out.
-        hub = None if options.unattended else project.hub
-        agent.config["toolboxes"] = saved_toolboxes(project.name, hub)
+        collaboration = None if options.unattended else project.collaboration
+        agent.config["toolboxes"] = saved_toolboxes(project.name, collaboration)
     return agent
 
 

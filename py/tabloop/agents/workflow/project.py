@@ -10,7 +10,7 @@ from typing import Any
 from tabloop.agents.base import BaseAgent
 from tabloop.agents.events import AgentEvent
 from tabloop.errors import Denied, TabloopError
-from tabloop.forges import open_forge, open_hub
+from tabloop.forges import open_collaboration, open_forge
 from tabloop.forges.address import normalise_config
 from tabloop.forges.base import Forge, Repository
 from tabloop.hosts import current_host
@@ -20,7 +20,7 @@ from tabloop.models.base import Model
 
 
 @dataclass(frozen=True)
-class Options:
+class WorkflowOptions:
     """The user's choices for the work on issues."""
 
     agent: BaseAgent | str | None = None
@@ -38,10 +38,10 @@ class Options:
 class Project:
     """A repository whose issues are being worked on, with what has been spent and noted so far."""
 
-    def __init__(self, config: Mapping[str, str], options: Options) -> None:
+    def __init__(self, config: Mapping[str, str], options: WorkflowOptions) -> None:
         self.config, self.options = normalise_config(config), options
-        self.hub = open_hub(self.config)
-        self.name = self.hub.api.name
+        self.collaboration = open_collaboration(self.config)
+        self.name = self.collaboration.api.name
         self.spent = 0.0
         self._repository: Repository | None = None
 
@@ -50,7 +50,7 @@ class Project:
         return open_forge(self.config)
 
     async def repository(self) -> Repository:
-        self._repository = self._repository or await self.hub.describe()
+        self._repository = self._repository or await self.collaboration.describe()
         return self._repository
 
     async def base(self) -> str:
@@ -59,7 +59,7 @@ class Project:
     async def trusts(self, login: str) -> bool:
         """Whether that is the token's user, or someone with write access."""
         try:
-            return await self.hub.is_trusted(login)
+            return await self.collaboration.is_trusted(login)
         except Denied:  # Only those with write access may ask who else has it.
             return False
 
@@ -75,7 +75,7 @@ class Project:
 
     def key(self, kind: str, issue: int | str) -> str:
         """A name in the store, or of a lock."""
-        return f"issues/{self.hub.api.http.base_url}/{self.name.lower()}/{issue}/{kind}"
+        return f"issues/{self.collaboration.api.http.base_url}/{self.name.lower()}/{issue}/{kind}"
 
     async def recall(self, kind: str, issue: int) -> dict[str, Any] | None:
         """What this machine has noted about an issue."""

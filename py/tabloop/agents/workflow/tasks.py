@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tabloop.agents.base import AgentResult
-from tabloop.agents.prompts import paragraphs, quoted
-from tabloop.agents.workflow.checks import fix_until_green
+from tabloop.agents.prompted import paragraphs, quoted
+from tabloop.agents.workflow.ci import fix_until_green
 from tabloop.agents.workflow.flow import Workflow
 from tabloop.agents.workflow.job import Job
-from tabloop.agents.workflow.limits import instructions_for
+from tabloop.agents.workflow.policy import instructions_for
 from tabloop.agents.workflow.thread import branch_name
 from tabloop.errors import NotFound, TabloopError
 
@@ -36,9 +36,9 @@ async def implement_task(
     job, url = _job(flow, id, title, labels), None
     content = paragraphs(_describe(title, description, labels), *(quoted("comment", c) for c in comments))
     try:
-        await job.place.open()
+        await job.working_copy.open()
         summary = await job.change(content)
-        if not (await job.commit(f"{title}\n\n{summary}") or job.place.tip):
+        if not (await job.commit(f"{title}\n\n{summary}") or job.working_copy.tip):
             raise TabloopError(paragraphs("The agent changed nothing.", summary, job.refusals()))
         pull = await job.propose(title, f"{summary}\n\nTracker issue `{id}`. {job.account()}")
         url = pull.url
@@ -53,10 +53,10 @@ async def implement_task(
 async def review_task(flow: Workflow, *, id: str, title: str, description: str) -> AgentResult:
     job = _job(flow, id, title, [])
     try:
-        await job.place.open()
-        if job.place.tip is None:
-            raise NotFound(f"{flow.project.name} has no branch {job.place.branch} to review.")
-        diff = quoted("diff", (await job.place.branch_diff())[:MAX_DIFF_CHARS])
+        await job.working_copy.open()
+        if job.working_copy.tip is None:
+            raise NotFound(f"{flow.project.name} has no branch {job.working_copy.branch} to review.")
+        diff = quoted("diff", (await job.working_copy.branch_diff())[:MAX_DIFF_CHARS])
         verdict = await job.study(f"{_REVIEW}\n\n{_describe(title, description, [])}\n\n{diff}")
     except TabloopError as error:
         return job.result("failed", str(error))

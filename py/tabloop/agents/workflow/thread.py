@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from tabloop.agents.prompts import paragraphs, quoted
-from tabloop.agents.workflow.limits import instructions_for
+from tabloop.agents.prompted import paragraphs, quoted
+from tabloop.agents.workflow.policy import instructions_for
 from tabloop.agents.workflow.project import Project
 from tabloop.errors import TabloopError
 from tabloop.forges.records import Comment, Issue, PullRequest, Review
@@ -44,7 +44,7 @@ class Report(NamedTuple):
     comment: Comment
 
 
-class Remark(NamedTuple):
+class Post(NamedTuple):
     created: str
     position: Position
     author: str
@@ -55,31 +55,31 @@ class Remark(NamedTuple):
 class Thread:
     issue: Issue
     reports: list[Report]
-    remarks: list[Remark]
+    posts: list[Post]
     pull: PullRequest | None
 
     @classmethod
     async def read(cls, project: Project, number: int) -> "Thread":
-        hub = project.hub
-        issue = await hub.issue(number)
+        collaboration = project.collaboration
+        issue = await collaboration.issue(number)
         if issue.is_pull_request:
             raise TabloopError(f"#{number} is a pull request. Give the number of its issue.")
-        comments = await hub.comments(number)
-        thread = cls(issue, await reports_among(project, comments), remarks=[], pull=None)
+        comments = await collaboration.comments(number)
+        thread = cls(issue, await reports_among(project, comments), posts=[], pull=None)
         if done := thread.latest("done"):
-            thread.pull = await hub.find_pull_request(done.head)
+            thread.pull = await collaboration.find_pull_request(done.head)
         reviews = []
         if thread.pull and thread.pull.number:
-            comments += await hub.comments(thread.pull.number)
-            reviews = await hub.reviews(thread.pull.number)
-        remarks = [_comment(comment) for comment in comments if comment.marker is None]
-        remarks += [_review(review) for review in reviews if review.verdict != "approved" or review.comments]
-        thread.remarks = sorted([remark for remark in remarks if await _heeds(project, remark.author)])
+            comments += await collaboration.comments(thread.pull.number)
+            reviews = await collaboration.reviews(thread.pull.number)
+        posts = [_comment(comment) for comment in comments if comment.marker is None]
+        posts += [_review(review) for review in reviews if review.verdict != "approved" or review.comments]
+        thread.posts = sorted([post for post in posts if await _heeds(project, post.author)])
         return thread
 
     @property
     def position(self) -> Position:
-        positions = [Position(), *(remark.position for remark in self.remarks)]
+        positions = [Position(), *(post.position for post in self.posts)]
         return Position(max(p.comment for p in positions), max(p.review for p in positions))
 
     @property
@@ -113,9 +113,9 @@ class Thread:
     def _conversation(self) -> list[str]:
         """What was said, with the agent's last report at the point up to which it had read."""
         if not (report := self.latest("done", "unchanged", "answer")):
-            return [remark.text for remark in self.remarks]
-        old = [remark.text for remark in self.remarks if report.position.covers(remark.position)]
-        new = [remark.text for remark in self.remarks if not report.position.covers(remark.position)]
+            return [post.text for post in self.posts]
+        old = [post.text for post in self.posts if report.position.covers(post.position)]
+        new = [post.text for post in self.posts if not report.position.covers(post.position)]
         if new:
             new.insert(0, "All of the above has been dealt with. Now deal with what came after it:")
         return [*old, quoted("your_last_report", report.comment.body), *new]
@@ -155,12 +155,12 @@ def _newest(texts: list[str]) -> list[str]:
     return texts if fitting >= len(texts) else ["[Earlier comments are left out.]", *texts[-fitting:]]
 
 
-def _comment(comment: Comment) -> Remark:
+def _comment(comment: Comment) -> Post:
     text = quoted("comment", comment.body, author=comment.author)
-    return Remark(comment.created, Position(comment=comment.id), comment.author, text)
+    return Post(comment.created, Position(comment=comment.id), comment.author, text)
 
 
-def _review(review: Review) -> Remark:
+def _review(review: Review) -> Post:
     lines = [f"{line.path}, line {line.line or '?'}: {line.body}" for line in review.comments]
     text = quoted("review", "\n\n".join([review.body, *lines]), author=review.author, verdict=review.verdict)
-    return Remark(review.created, Position(review=f"{review.created}#{review.id:012}"), review.author, text)
+    return Post(review.created, Position(review=f"{review.created}#{review.id:012}"), review.author, text)

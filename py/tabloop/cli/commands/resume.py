@@ -8,7 +8,7 @@ event's seq.
 
 import argparse
 
-from tabloop.cli import options, session
+from tabloop.cli import options, terminal_run
 from tabloop.cli.progress import say
 from tabloop.cli.settings import add_env_file
 from tabloop.errors import TabloopError
@@ -29,21 +29,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="fork the run, with the conversation and the files as they were before this event",
     )
     add_env_file(parser)
-    session.add_flags(parser)
+    terminal_run.add_flags(parser)
 
 
 async def main(args: argparse.Namespace) -> int:
-    start, id = await session.load_run(args), args.id.strip()
+    start, id = await terminal_run.load_run(args), args.id.strip()
     if start["for_issue"]:
         raise TabloopError(f"Run {id} works on an issue. Go on with `tabloop implement` or `tabloop plan`.")
     agent: AgentLoop = await AgentLoop.resume(
-        id, model=_changed_model(args, start), **session.agent_options(args)
+        id, model=_changed_model(args, start), **terminal_run.agent_options(args)
     )
     agent.commit_mode = args.commit or agent.commit_mode
     if args.seq:
         agent = await agent.fork(args.seq)
         say(f"Forked as run {agent.id}. Run {id} and its commits stay as they are.", "dim")
-    return await session.see_through(agent, args, args.message)
+    return await terminal_run.run_and_review(agent, args, args.message)
 
 
 def _changed_model(args: argparse.Namespace, start: RunStart) -> Model | None:

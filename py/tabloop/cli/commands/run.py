@@ -10,7 +10,7 @@ The key for a server that --base-url names goes in TABLOOP_API_KEY.
 
 import argparse
 
-from tabloop.cli import options, session
+from tabloop.cli import options, terminal_run
 from tabloop.cli.settings import load_settings
 from tabloop.fs import GitHubFileSystem, open_file_system
 from tabloop.loop.agent import AgentLoopGitHub
@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     place.add_argument("--dir", metavar="PATH", help="a folder; to commit is then to write the files")
     parser.add_argument("--branch", metavar="B", help="with --repo (default: the repository's own)")
     options.add_forge_flags(parser)
-    session.add_flags(parser)
+    terminal_run.add_flags(parser)
 
 
 async def main(args: argparse.Namespace) -> int:
@@ -42,6 +42,6 @@ async def main(args: argparse.Namespace) -> int:
         fs=fs,
         model=options.chosen_model(args),
         commit=args.commit or ("end" if args.yes else "review"),
-        **session.agent_options(args),
+        **terminal_run.agent_options(args),
     )
-    return await session.see_through(agent, args)
+    return await terminal_run.run_and_review(agent, args)

@@ -5,7 +5,7 @@ Given again, it undoes the commit before. Under --dir, it puts the files back.
 
 import argparse
 
-from tabloop.cli import questions, session
+from tabloop.cli import questions, terminal_run
 from tabloop.cli.progress import Progress
 from tabloop.cli.settings import add_env_file
 from tabloop.errors import Conflict, NotFound, TabloopError
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 async def main(args: argparse.Namespace) -> int:
-    await session.load_run(args)
+    await terminal_run.load_run(args)
     agent = await AgentLoop.resume(args.id.strip())
     if not isinstance(agent, AgentLoopGitHub):
         raise TabloopError(f"Run {agent.id} is a plain AgentLoop. Undo its commits with fs.revert().")

@@ -19,7 +19,7 @@ from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
 from tabloop.hosts.secrets import register_secret
 from tabloop.tracker.client import Refused, Tracker, connect
-from tabloop.tracker.records import CLASSIFICATIONS, Issue
+from tabloop.tracker.issue import CLASSIFICATIONS, TrackerIssue
 
 POLL_SECONDS = 5
 
@@ -69,7 +69,7 @@ class _Worker:
             else:
                 return
 
-    async def _claim(self) -> Issue | None:
+    async def _claim(self) -> TrackerIssue | None:
         kind, status = self.args.classification, "completed" if self.args.review else "created"
         if self.failed:
             waiting = await self.tracker.call("list_issues", status=status, classification=kind)
@@ -78,7 +78,7 @@ class _Worker:
         # The tracker hands out the oldest, so the way past a failed issue is to hold it for a moment.
         tool, passed_over = "get_next_review_item" if self.args.review else "get_next_issue", []
         while True:
-            issue: Issue | None = await self.tracker.call(tool, agent=self.name, classification=kind)
+            issue: TrackerIssue | None = await self.tracker.call(tool, agent=self.name, classification=kind)
             if issue is None or issue["id"] not in self.failed:
                 break
             passed_over.append(issue)
@@ -86,7 +86,7 @@ class _Worker:
             await self._report(each, self._give_back, "Passed over, having failed here before.")
         return issue
 
-    async def _attend_to(self, issue: Issue) -> None:
+    async def _attend_to(self, issue: TrackerIssue) -> None:
         try:
             await (self._review(issue) if self.args.review else self._implement(issue))
         except TabloopError as error:
@@ -97,7 +97,7 @@ class _Worker:
                 await asyncio.wait_for(self._report(issue, self._give_back, "The worker was stopped."), 5)
             raise
 
-    async def _implement(self, issue: Issue) -> None:
+    async def _implement(self, issue: TrackerIssue) -> None:
         fields = {name: issue[name] for name in ("id", "title", "description", "classification")}
         comments = [f"{comment.get('agent')}: {comment.get('text')}" for comment in issue["comments"]]
         result = await implement_task(self.flow, **fields, comments=comments)
@@ -105,7 +105,7 @@ class _Worker:
             raise TabloopError(f"{result.error}\n\n{result.pr_url or ''}".strip())
         await self._report(issue, "complete_issue", f"{result.pr_url or ''}\n\n{result.output}".strip())
 
-    async def _review(self, issue: Issue) -> None:
+    async def _review(self, issue: TrackerIssue) -> None:
         result = await review_task(
             self.flow, **{name: issue[name] for name in ("id", "title", "description")}
         )
@@ -116,7 +116,7 @@ class _Worker:
         else:
             await self._report(issue, "return_issue", result.output)
 
-    async def _report(self, issue: Issue, tool: str, comment: str, **more: str) -> None:
+    async def _report(self, issue: TrackerIssue, tool: str, comment: str, **more: str) -> None:
         fields = {"issue_id": issue["id"], "comment": comment, "agent": self.name, **more}
         try:
             outcome = f"is {(await self.tracker.call(tool, **fields))['status']}"

@@ -1,21 +1,23 @@
 """Files and commits on Gitea."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from urllib.parse import quote
 
 from tabloop.errors import Denied, NotFound, TabloopError, Transient
 from tabloop.forges.api import Json, check_branch, quote_branch, write_once
-from tabloop.forges.base import BranchMoved, Commit, Edit, OnIntent, Tree
+from tabloop.forges.base import SUBMODULE, BranchMoved, Commit, Edit, Entry, OnIntent, Tree, blob_sha
 from tabloop.forges.blobs import Batch, Wanted
-from tabloop.forges.gitea.patch import NO_SHA, patch_for
+from tabloop.forges.patch import literal, quoted
 from tabloop.forges.refusals import Rejected
-from tabloop.forges.remote import RemoteForge, tree_from
+from tabloop.forges.rest_forge import RestForge, tree_from
+
+NO_SHA = "0" * 40
 
 
-class GiteaForge(RemoteForge):
+class GiteaForge(RestForge):
     """Files and commits on Gitea or Forgejo."""
 
     batch_size = 30  # Gitea silently leaves out the rest.
@@ -74,7 +76,7 @@ class GiteaForge(RemoteForge):
     async def _commit_on(
         self, branch: str, parent: str, edits: Sequence[Edit], message: str, on_intent: OnIntent
     ) -> Commit:
-        fields = {"content": patch_for(edits), "message": message}
+        fields = {"content": _patch_for(edits), "message": message}
         intent = self._intent(branch, parent, edits, message)
         return await self._land(lambda: self._publish("diffpatch", branch, parent, fields), intent, on_intent)
 
@@ -120,3 +122,37 @@ class GiteaForge(RemoteForge):
         return {
             file["sha"]: b64decode(file["content"]) for file in files if file and file["content"] is not None
         }
+
+
+def _patch_for(edits: Sequence[Edit]) -> str:
+    """Binary even for text, because Gitea lets git tidy the whitespace of a text patch."""
+    removals: list[bytes] = []
+    writes: list[bytes] = []
+    for edit in edits:
+        old = edit.replaces
+        # A change between a file and a link is a removal and a new file.
+        if old and (edit.data is None or old.mode[:2] != edit.mode[:2]):
+            removals += _removal(edit.path, old)
+            old = None
+        if edit.data is not None:
+            writes += _write(edit.path, old, edit.mode, edit.data)
+    return b"".join(removals + writes).decode()
+
+
+def _removal(path: str, old: Entry) -> Iterator[bytes]:
+    yield _heading(path) + f"deleted file mode {old.mode}\nindex {old.sha}..{NO_SHA}\n".encode()
+    if old.mode == SUBMODULE:
+        yield b"--- %s\n+++ /dev/null\n" % quoted(f"a/{path}")
+        yield f"@@ -1 +0,0 @@\n-Subproject commit {old.sha}\n".encode()
+    else:
+        yield from (b"GIT binary patch\n", *literal(b""))
+
+
+def _write(path: str, old: Entry | None, mode: str, data: bytes) -> Iterator[bytes]:
+    modes = f"old mode {old.mode}\nnew mode {mode}" if old else f"new file mode {mode}"
+    yield _heading(path) + f"{modes}\nindex {old.sha if old else NO_SHA}..{blob_sha(data)}\n".encode()
+    yield from (b"GIT binary patch\n", *literal(data))
+
+
+def _heading(path: str) -> bytes:
+    return b"diff --git %s %s\n" % (quoted(f"a/{path}"), quoted(f"b/{path}"))

@@ -9,9 +9,8 @@ from typing import Any, Protocol
 from tabloop.errors import Denied, TabloopError, Unreachable
 from tabloop.hosts.secrets import redact
 from tabloop.tools.base import Ask
-from tabloop.tools.mcp.forms import answer_form
 
-Message = dict[str, Any]
+RpcMessage = dict[str, Any]
 Receiver = Callable[[Any], None]
 
 STATELESS_VERSION = "2026-07-28"
@@ -23,7 +22,7 @@ MAX_TOOLS = 1_000
 MAX_INPUT_ROUNDS = 10
 
 _CLIENT = {"name": "tabloop", "version": "0.1.0"}
-_CAPABILITIES: Message = {"elicitation": {"form": {}}}
+_CAPABILITIES: RpcMessage = {"elicitation": {"form": {}}}
 _ENVELOPE = {
     "io.modelcontextprotocol/protocolVersion": STATELESS_VERSION,
     "io.modelcontextprotocol/clientCapabilities": _CAPABILITIES,
@@ -50,17 +49,17 @@ class Channel(Protocol):
 
     async def send(
         self,
-        message: Message,
+        message: RpcMessage,
         version: str | None,
         headers: Mapping[str, str],
-        reply: asyncio.Future[Message] | None,
+        reply: asyncio.Future[RpcMessage] | None,
     ) -> None:
         """Returns once `reply` is done, or at once for a message that gets none."""
 
     async def close(self) -> None: ...
 
 
-class Session:
+class McpSession:
     """A connection to one server. Several calls may be in flight at once."""
 
     def __init__(self, name: str, open_channel: Callable[[Receiver], Channel]) -> None:
@@ -68,7 +67,7 @@ class Session:
         self._channel = open_channel(self._receive)
         self._version: str | None = None
         self._ids = itertools.count(1)
-        self._replies: dict[int, asyncio.Future[Message]] = {}
+        self._replies: dict[int, asyncio.Future[RpcMessage]] = {}
         self._answers: set[asyncio.Task[None]] = set()
         self._callers: dict[object, Ask | None] = {}
         """How each call in flight asks the user, oldest first."""
@@ -100,7 +99,7 @@ class Session:
         self._stop_answering()
         await self._channel.close()
 
-    async def list_tools(self) -> list[Message]:
+    async def list_tools(self) -> list[RpcMessage]:
         tools: list[Any] = []
         cursors: list[Any] = [None]
         while True:
@@ -115,8 +114,8 @@ class Session:
         return [tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
 
     async def call_tool(
-        self, name: str, arguments: Message, headers: Mapping[str, str], ask: Ask | None = None
-    ) -> Message:
+        self, name: str, arguments: RpcMessage, headers: Mapping[str, str], ask: Ask | None = None
+    ) -> RpcMessage:
         self._callers[caller := object()] = ask
         params = call = {"name": name, "arguments": arguments}
         try:
@@ -132,7 +131,7 @@ class Session:
                 self._stop_answering()
         raise TabloopError(f"The server asked for more input {MAX_INPUT_ROUNDS} times, and gave no result.")
 
-    async def _call(self, params: Message, headers: Mapping[str, str]) -> Message:
+    async def _call(self, params: RpcMessage, headers: Mapping[str, str]) -> RpcMessage:
         """Calls that run together share one renewal of the session, and none is sent in the middle of it."""
         async with self._renewing:
             renewals = self._renewals
@@ -165,8 +164,8 @@ class Session:
         await self._tell({"method": "notifications/initialized"})
 
     async def _request(
-        self, method: str, params: Message, headers: Mapping[str, str] | None = None
-    ) -> Message:
+        self, method: str, params: RpcMessage, headers: Mapping[str, str] | None = None
+    ) -> RpcMessage:
         if self._version == STATELESS_VERSION:
             params = params | {"_meta": _ENVELOPE}
         number = next(self._ids)
@@ -187,7 +186,7 @@ class Session:
             raise RpcError(reply.result().get("error") or "a reply with no result")
         return result
 
-    async def _tell(self, message: Message) -> None:
+    async def _tell(self, message: RpcMessage) -> None:
         await self._channel.send({"jsonrpc": "2.0", **message}, self._version, {}, None)
 
     def _receive(self, message: Any) -> None:
@@ -205,7 +204,7 @@ class Session:
         for answer in self._answers:
             answer.cancel()
 
-    async def _answer(self, request: Message, ask: Ask | None) -> None:
+    async def _answer(self, request: RpcMessage, ask: Ask | None) -> None:
         result = await self._serve(request, ask)
         error = {"code": _METHOD_NOT_FOUND, "message": "Method not found"}
         with suppress(TabloopError):
@@ -213,7 +212,7 @@ class Session:
                 {"id": request["id"]} | ({"error": error} if result is None else {"result": result})
             )
 
-    async def _inputs(self, result: Message, ask: Ask | None) -> Message:
+    async def _inputs(self, result: RpcMessage, ask: Ask | None) -> RpcMessage:
         """What the stateless revision wants added to a call before it is made again."""
         more = {"requestState": result["requestState"]} if "requestState" in result else {}
         if isinstance(requests := result.get("inputRequests"), dict):
@@ -226,10 +225,31 @@ class Session:
                 )
         return more
 
-    async def _serve(self, request: Any, ask: Ask | None) -> Message | None:
+    async def _serve(self, request: Any, ask: Ask | None) -> RpcMessage | None:
         match request:
             case {"method": "ping"}:
                 return {}
             case {"method": "elicitation/create", "params": dict(form)}:
-                return await answer_form(ask, self._name, form)
+                return await _answer_form(ask, self._name, form)
         return None
+
+
+async def _answer_form(ask: Ask | None, server: str, form: dict[str, Any]) -> dict[str, Any]:
+    if ask is None or (answers := _defaults(form.get("requestedSchema"))) is None:
+        return {"action": "decline"}
+    try:
+        await ask(
+            "answer_server", {"server": server, "question": form.get("message"), "answers": answers}, [server]
+        )
+    except Denied:
+        return {"action": "decline"}
+    return {"action": "accept", "content": answers}
+
+
+def _defaults(schema: Any) -> dict[str, Any] | None:
+    """None if they would not fill in the form."""
+    if not (isinstance(schema, dict) and isinstance(fields := schema.get("properties"), dict)):
+        return None
+    defaults = {name: f["default"] for name, f in fields.items() if isinstance(f, dict) and "default" in f}
+    required = schema.get("required", [])
+    return defaults if isinstance(required, list) and defaults.keys() >= set(map(str, required)) else None

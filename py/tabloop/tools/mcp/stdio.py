@@ -14,7 +14,7 @@ from tabloop.hosts.cpython.processes import end_tree, inherited_environment
 from tabloop.hosts.secrets import redact
 from tabloop.hosts.untrusted import load_json
 from tabloop.tools.mcp.config import Server
-from tabloop.tools.mcp.session import MAX_MESSAGE_BYTES, Message, Receiver, SessionEnded
+from tabloop.tools.mcp.session import MAX_MESSAGE_BYTES, Receiver, RpcMessage, SessionEnded
 
 # Enough for npx and uvx to find their caches. Keys reach a server only through its "env".
 _USER_VARIABLES = (
@@ -40,10 +40,10 @@ class StdioChannel:
 
     async def send(
         self,
-        message: Message,
+        message: RpcMessage,
         version: str | None,
         headers: Mapping[str, str],
-        reply: asyncio.Future[Message] | None,
+        reply: asyncio.Future[RpcMessage] | None,
     ) -> None:
         if not self._running or self._running[1].done():
             if message.get("method") not in ("server/discover", "initialize"):

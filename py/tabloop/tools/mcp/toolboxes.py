@@ -12,25 +12,27 @@ from tabloop.hosts import IN_BROWSER
 from tabloop.tools.base import Notify, Tool, Toolbox
 from tabloop.tools.forge import forge_tools
 from tabloop.tools.mcp.config import Server, parse_config
-from tabloop.tools.mcp.http import HttpChannel
-from tabloop.tools.mcp.session import Session
+from tabloop.tools.mcp.session import McpSession
+from tabloop.tools.mcp.streamable_http import HttpChannel
 from tabloop.tools.mcp.tools import server_tools
 
 if TYPE_CHECKING:
-    from tabloop.forges.hub import Hub
+    from tabloop.forges.collaboration import Collaboration
 
 CONNECT_SECONDS = 12.0
 START_SECONDS = 45.0  # npx and uvx download a server the first time
 
 
-def toolboxes_from(text: str | None, hub: "Hub | None" = None) -> list[Toolbox]:
+def toolboxes_from(text: str | None, collaboration: "Collaboration | None" = None) -> list[Toolbox]:
     """The servers in `text`, or, where there is no text, the built-in tools for the forge."""
     if text and text.strip():
         return [partial(_toolbox, parse_config(text), ())]
-    return [lambda notify: nullcontext(forge_tools(hub))] if hub else []
+    return [lambda notify: nullcontext(forge_tools(collaboration))] if collaboration else []
 
 
-def saved_toolboxes(repository: str | None = None, hub: "Hub | None" = None) -> list[Toolbox]:
+def saved_toolboxes(
+    repository: str | None = None, collaboration: "Collaboration | None" = None
+) -> list[Toolbox]:
     """From the user's settings for `owner/name`. Never from a repository: a config can start programs."""
     name = (repository or "").lower()  # as forges ignore case
     if IN_BROWSER:
@@ -40,8 +42,8 @@ def saved_toolboxes(repository: str | None = None, hub: "Hub | None" = None) -> 
         text = texts.get(name) or texts.get("default")
         for server in parse_config(text) if text else ():
             hold_keys("tabloop-mcp", server.keys.values())
-        return toolboxes_from(text, hub)
-    return _from_config_folder(name) or toolboxes_from(None, hub)
+        return toolboxes_from(text, collaboration)
+    return _from_config_folder(name) or toolboxes_from(None, collaboration)
 
 
 def _from_config_folder(repository: str) -> list[Toolbox]:
@@ -100,15 +102,15 @@ async def _connected(servers: list[Server]) -> AsyncIterator[list[tuple[str, lis
         await asyncio.gather(*(session.close() for session in sessions))
 
 
-def _session(server: Server) -> Session:
+def _session(server: Server) -> McpSession:
     if server.url:
-        return Session(server.name, partial(HttpChannel, server.url, server))
+        return McpSession(server.name, partial(HttpChannel, server.url, server))
     from tabloop.tools.mcp.stdio import StdioChannel
 
-    return Session(server.name, partial(StdioChannel, server))
+    return McpSession(server.name, partial(StdioChannel, server))
 
 
-async def _discover(server: Server, session: Session) -> tuple[str, list[Tool], str | None]:
+async def _discover(server: Server, session: McpSession) -> tuple[str, list[Tool], str | None]:
     seconds = CONNECT_SECONDS if server.url else START_SECONDS
     try:
         async with asyncio.timeout(seconds):

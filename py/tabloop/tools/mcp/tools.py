@@ -12,8 +12,8 @@ from typing import Any
 from tabloop.errors import TabloopError, Unreachable
 from tabloop.tools.base import Output, Tool, ToolContext
 from tabloop.tools.mcp.config import Server
-from tabloop.tools.mcp.headers import parameter_headers
-from tabloop.tools.mcp.session import Message, Session
+from tabloop.tools.mcp.session import McpSession, RpcMessage
+from tabloop.tools.mcp.streamable_http import parameter_headers
 
 CALL_SECONDS = 300.0
 MAX_NAME_CHARS = 64
@@ -22,7 +22,7 @@ MAX_DESCRIPTION_CHARS = 2_000
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
-def server_tools(server: Server, session: Session, listed: list[Message]) -> list[Tool]:
+def server_tools(server: Server, session: McpSession, listed: list[RpcMessage]) -> list[Tool]:
     by_name = {tool["name"]: tool for tool in listed}
     names = _names(server.prefix, list(by_name))
     return [_tool(server, session, names[name], tool) for name, tool in by_name.items()]
@@ -39,7 +39,7 @@ def _names(prefix: str, originals: list[str]) -> dict[str, str]:
     return plain
 
 
-def _tool(server: Server, session: Session, name: str, listed: Message) -> Tool:
+def _tool(server: Server, session: McpSession, name: str, listed: RpcMessage) -> Tool:
     schema = _object(listed.get("inputSchema"))
     schema = schema | {"type": "object", "properties": _object(schema.get("properties"))}
     if not isinstance(schema.get("required", []), list):
@@ -72,7 +72,7 @@ def _tool(server: Server, session: Session, name: str, listed: Message) -> Tool:
     )
 
 
-def _output(result: Message) -> Output:
+def _output(result: RpcMessage) -> Output:
     blocks = result["content"] if isinstance(result.get("content"), list) else []
     text = "\n".join(map(_as_text, blocks))
     if not text and result.get("structuredContent") is not None:

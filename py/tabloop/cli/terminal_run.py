@@ -41,7 +41,7 @@ async def load_run(args: argparse.Namespace) -> RunStart:
     return log.start
 
 
-async def see_through(agent: AgentLoop, args: argparse.Namespace, message: str | None = None) -> int:
+async def run_and_review(agent: AgentLoop, args: argparse.Namespace, message: str | None = None) -> int:
     progress = Progress()
     agent.watch(partial(_print_json, agent) if args.json else progress)
     try:

@@ -3,12 +3,12 @@
 from datetime import UTC, datetime
 from typing import Any, Literal, get_args
 
-Issue = dict[str, Any]
+TrackerIssue = dict[str, Any]
 Classification = Literal["bug", "improvement", "feature"]
-Status = Literal["created", "in_progress", "completed", "in_review", "closed", "rejected"]
+TrackerStatus = Literal["created", "in_progress", "completed", "in_review", "closed", "rejected"]
 
 CLASSIFICATIONS: tuple[Classification, ...] = get_args(Classification)
-STATUSES: tuple[Status, ...] = get_args(Status)
+STATUSES: tuple[TrackerStatus, ...] = get_args(TrackerStatus)
 
 
 def now() -> str:

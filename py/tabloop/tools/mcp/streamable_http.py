@@ -1,23 +1,25 @@
 """Streamable HTTP: https://modelcontextprotocol.io/specification/2026-07-28/basic/transports"""
 
 import asyncio
-from collections.abc import Mapping
+import base64
+import json
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
+from typing import Any
 
 from tabloop.errors import Denied, TabloopError, Unreachable
 from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.http import Http, Response, WholeResponse
 from tabloop.hosts.sse import EventParser
 from tabloop.hosts.untrusted import load_json
-from tabloop.tools.mcp.config import Server
-from tabloop.tools.mcp.headers import routing_headers
+from tabloop.tools.mcp.config import HEADER_NAME, Server
 from tabloop.tools.mcp.session import (
     HANDSHAKE_VERSIONS,
     MAX_MESSAGE_BYTES,
     STATELESS_VERSION,
-    Message,
     Receiver,
     RpcError,
+    RpcMessage,
     SessionEnded,
 )
 
@@ -47,10 +49,10 @@ class HttpChannel:
 
     async def send(
         self,
-        message: Message,
+        message: RpcMessage,
         version: str | None,
         headers: Mapping[str, str],
-        reply: asyncio.Future[Message] | None,
+        reply: asyncio.Future[RpcMessage] | None,
     ) -> None:
         method = message.get("method")
         if method in ("initialize", "server/discover"):
@@ -59,7 +61,7 @@ class HttpChannel:
             self._session["mcp-protocol-version"] = version
         if version == STATELESS_VERSION and reply is None:
             return  # It has no notifications from clients: closing the stream is what cancels.
-        routing = routing_headers(message) | dict(headers) if version == STATELESS_VERSION else {}
+        routing = _routing_headers(message) | dict(headers) if version == STATELESS_VERSION else {}
         parser, had_session = EventParser(), "mcp-session-id" in self._session
         try:
             async with self._open("POST", routing, message) as response:
@@ -89,7 +91,7 @@ class HttpChannel:
             self._listener.cancel()
 
     def _open(
-        self, verb: str, headers: Mapping[str, str], message: Message | None = None
+        self, verb: str, headers: Mapping[str, str], message: RpcMessage | None = None
     ) -> AbstractAsyncContextManager[Response]:
         accept = {"accept": "application/json, text/event-stream"}
         return self._http.stream(
@@ -97,7 +99,7 @@ class HttpChannel:
         )
 
     async def _read(
-        self, response: Response, parser: EventParser, reply: asyncio.Future[Message] | None
+        self, response: Response, parser: EventParser, reply: asyncio.Future[RpcMessage] | None
     ) -> None:
         if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
             self._receive((await response.read(MAX_MESSAGE_BYTES)).json())
@@ -109,7 +111,7 @@ class HttpChannel:
             if reply and reply.done():
                 return
 
-    async def _resume(self, parser: EventParser, reply: asyncio.Future[Message]) -> None:
+    async def _resume(self, parser: EventParser, reply: asyncio.Future[RpcMessage]) -> None:
         """A server may close a stream early, and give the rest to a client that asks from the last id on."""
         last_id, pause = parser.last_id, parser.retry_seconds
         while not reply.done():
@@ -184,3 +186,27 @@ def _rpc_error(response: WholeResponse) -> RpcError | None:
             case {"jsonrpc": _, "error": dict(error)}:
                 return RpcError(error)
     return None
+
+
+def _routing_headers(message: dict[str, Any]) -> dict[str, str]:
+    headers = {"mcp-method": message["method"]} if "method" in message else {}
+    if message.get("method") == "tools/call":
+        headers["mcp-name"] = _encoded(message["params"]["name"])
+    return headers
+
+
+def parameter_headers(schema: Any, value: Any) -> Iterator[tuple[str, str]]:
+    """One for each argument that the tool's schema marks with `x-mcp-header`."""
+    match schema, value:
+        case {"x-mcp-header": str(name)}, str() | int() | float() if HEADER_NAME.fullmatch(name):
+            yield f"mcp-param-{name}", _encoded(value if isinstance(value, str) else json.dumps(value))
+        case {"properties": dict(properties)}, dict():
+            for key, item in value.items():
+                yield from parameter_headers(properties.get(key), item)
+
+
+def _encoded(value: str) -> str:
+    looks_encoded = value.startswith("=?base64?") and value.endswith("?=")
+    if value.isascii() and value.isprintable() and value == value.strip() and not looks_encoded:
+        return value
+    return f"=?base64?{base64.b64encode(value.encode(errors='replace')).decode()}?="

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from tabloop.agents import config
-from tabloop.agents.prompts import quoted
+from tabloop.agents.prompted import quoted
 from tabloop.agents.workflow.job import Job
 from tabloop.agents.workflow.project import Project
 from tabloop.errors import NotFound, TabloopError
@@ -26,11 +26,13 @@ async def fix_until_green(job: Job, pull: PullRequest, content: str) -> None:
     """Mark the pull request ready once its checks pass, or raise."""
     if pull.number is None:
         return
-    sha, fixes = job.place.tip.sha if job.place.tip else pull.head_sha, 0
+    sha, fixes = job.working_copy.tip.sha if job.working_copy.tip else pull.head_sha, 0
     while config.value("ci.timeout") and (failed := await _failures(job, sha, had_checks=fixes > 0)):
         names = ", ".join(check.name for check in failed)
-        await job.place.open()
-        if job.place.tip and job.place.tip.sha == sha:  # Or else someone has pushed, and that may be the fix.
+        await job.working_copy.open()
+        if (
+            job.working_copy.tip and job.working_copy.tip.sha == sha
+        ):  # Or else someone has pushed, and that may be the fix.
             if fixes == config.value("ci.fixes"):
                 raise TabloopError(f"Checks still fail after {fixes} tries at fixing them: {names}.")
             fixes += 1
@@ -38,10 +40,10 @@ async def fix_until_green(job: Job, pull: PullRequest, content: str) -> None:
             summary = await job.change(f"{content}\n\n{await _ask_for_fix(job.project, failed)}")
             if not await job.commit(f"Fix the failing checks\n\n{summary}"):
                 raise TabloopError(f"Checks fail, and the agent found no fix: {names}.\n\n{summary}")
-        if job.place.tip is None:
-            raise NotFound(f"The branch {job.place.branch} was deleted, so there is nothing to fix.")
-        sha = job.place.tip.sha
-    await job.project.hub.mark_ready(pull.number)
+        if job.working_copy.tip is None:
+            raise NotFound(f"The branch {job.working_copy.branch} was deleted, so there is nothing to fix.")
+        sha = job.working_copy.tip.sha
+    await job.project.collaboration.mark_ready(pull.number)
     job.say("The pull request is ready for review.")
 
 
@@ -50,7 +52,7 @@ async def _failures(job: Job, sha: str, had_checks: bool) -> list[Check]:
     job.say(f"Waiting for the checks of {sha[:7]}.")
     began, delay, before = time.monotonic(), FIRST_POLL_SECONDS, None
     limit, start_limit = float(config.value("ci.timeout")), float(config.value("ci.start_timeout"))
-    checks = await job.project.hub.checks(sha)
+    checks = await job.project.collaboration.checks(sha)
     if not checks and (had_checks or await _has_ci(job.project)):
         start_limit = max(start_limit, START_SECONDS)
     while True:
@@ -69,7 +71,7 @@ async def _failures(job: Job, sha: str, had_checks: bool) -> list[Check]:
             )
         await asyncio.sleep(delay)
         delay = min(delay * 1.3, LONGEST_POLL_SECONDS)
-        before, checks = checks, await job.project.hub.checks(sha)
+        before, checks = checks, await job.project.collaboration.checks(sha)
 
 
 async def _has_ci(project: Project) -> bool:
@@ -77,7 +79,7 @@ async def _has_ci(project: Project) -> bool:
     await base.initialize()
     if any([await base.exists(folder) for folder in _WORKFLOW_FOLDERS]):
         return True
-    return bool(base.head and await project.hub.checks(base.head))
+    return bool(base.head and await project.collaboration.checks(base.head))
 
 
 async def _ask_for_fix(project: Project, failed: list[Check]) -> str:
@@ -87,6 +89,6 @@ async def _ask_for_fix(project: Project, failed: list[Check]) -> str:
     for check in failed[:MAX_LOGS]:
         log = check.summary
         with suppress(TabloopError):
-            log = await project.hub.check_log(check)
+            log = await project.collaboration.check_log(check)
         parts.append(quoted("log", log[-MAX_LOG_CHARS // min(len(failed), MAX_LOGS) :], check=check.name))
     return "\n\n".join(parts)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Self
 
 from tabloop.errors import Denied, NotFound, Transient
-from tabloop.forges.api import Api, Json, first, write_once
+from tabloop.forges.api import Api, Json, first, login_of, write_once
 from tabloop.forges.base import (
     FILE,
     BranchMoved,
@@ -24,7 +24,6 @@ from tabloop.forges.base import (
     blob_sha,
 )
 from tabloop.forges.blobs import Batch, BlobReader, Found, Wanted
-from tabloop.forges.issues import login_of
 from tabloop.forges.refusals import BadToken, Rejected
 from tabloop.hosts.retry import retrying
 
@@ -35,7 +34,7 @@ FIRST_PART = "Tabloop-Part: 1/2"
 """The trailer of a repository's first commit, where the rest of the same change is in the second."""
 
 
-class RemoteForge(Forge):
+class RestForge(Forge):
     """What the forges behind a REST API share: history, forks, and commits that land once."""
 
     first_commit_files: int | None = 1

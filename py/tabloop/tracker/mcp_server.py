@@ -11,11 +11,11 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from tabloop.errors import TabloopError
+from tabloop.tracker.issue import CLASSIFICATIONS, Classification, TrackerIssue, TrackerStatus
 from tabloop.tracker.queue import IssueQueue
-from tabloop.tracker.records import CLASSIFICATIONS, Classification, Issue, Status
 
 Text = Annotated[str, Field(pattern=r"\S")]
-Agent = Annotated[Text, Field(description="Your name, for the history")]
+AgentName = Annotated[Text, Field(description="Your name, for the history")]
 Count = Annotated[int, Field(ge=0)]
 
 _LISTED_FIELDS = ("id", "title", "classification", "status", "createdAt")
@@ -29,13 +29,15 @@ def mcp_server(queue: IssueQueue) -> MCPServer[Any]:
     writes = server.tool(structured_output=False)
 
     @writes
-    async def add_issue(title: Text, description: str, classification: Classification, agent: Agent) -> str:
+    async def add_issue(
+        title: Text, description: str, classification: Classification, agent: AgentName
+    ) -> str:
         """Add an issue to the queue."""
         return await _outcome(queue.add(title, description, classification, agent))
 
     @reads
     async def list_issues(
-        status: Status | None = None,
+        status: TrackerStatus | None = None,
         classification: Classification | None = None,
         skip: Count = 0,
         take: Count | None = None,
@@ -52,29 +54,29 @@ def mcp_server(queue: IssueQueue) -> MCPServer[Any]:
         return json.dumps(issue) if issue else _NONE_WAITING
 
     @writes
-    async def get_next_issue(agent: Agent, classification: Classification | None = None) -> str:
+    async def get_next_issue(agent: AgentName, classification: Classification | None = None) -> str:
         """Claim the oldest waiting issue."""
         kinds = [classification] if classification else CLASSIFICATIONS
         return await _outcome(queue.claim("in_progress", agent, kinds))
 
     @writes
-    async def return_issue(issue_id: str, comment: str, agent: Agent) -> str:
+    async def return_issue(issue_id: str, comment: str, agent: AgentName) -> str:
         """Put an issue back in the queue, and say why."""
         return await _outcome(queue.move(issue_id, "created", agent, comment))
 
     @writes
-    async def complete_issue(issue_id: str, comment: str, agent: Agent) -> str:
+    async def complete_issue(issue_id: str, comment: str, agent: AgentName) -> str:
         """Mark an issue as ready for review, and say what was done."""
         return await _outcome(queue.move(issue_id, "completed", agent, comment))
 
     @writes
-    async def get_next_review_item(agent: Agent) -> str:
+    async def get_next_review_item(agent: AgentName) -> str:
         """Claim the oldest completed issue for review."""
         return await _outcome(queue.claim("in_review", agent), "No issues are waiting for review.")
 
     @writes
     async def close_issue(
-        issue_id: str, resolution: Literal["closed", "rejected"], comment: str, agent: Agent
+        issue_id: str, resolution: Literal["closed", "rejected"], comment: str, agent: AgentName
     ) -> str:
         """End an issue for good."""
         return await _outcome(queue.move(issue_id, resolution, agent, comment))
@@ -82,7 +84,7 @@ def mcp_server(queue: IssueQueue) -> MCPServer[Any]:
     return server
 
 
-async def _outcome(change: Awaitable[Issue | None], if_none: str = _NONE_WAITING) -> str:
+async def _outcome(change: Awaitable[TrackerIssue | None], if_none: str = _NONE_WAITING) -> str:
     try:
         issue = await change
     except TabloopError as error:

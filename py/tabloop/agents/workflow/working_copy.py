@@ -28,7 +28,7 @@ class SetAside(TabloopError):
         )
 
 
-class Place(ABC):
+class WorkingCopy(ABC):
     path: str
     """The agent's `repository_path`."""
     tip: Commit | None = None
@@ -74,7 +74,7 @@ class Place(ABC):
         """While an agent works here, its project memory is the base's. Gives additions to its config."""
 
 
-class StagedRun(Place):
+class StagedRun(WorkingCopy):
     """The staged changes of a run of our own agent. It needs no clone, so it works in a tab."""
 
     async def open(self, session_id: str | None = None) -> None:

@@ -9,8 +9,8 @@ from urllib.parse import quote
 from tabloop.errors import Denied, NotFound, TabloopError
 from tabloop.forges.api import Api, Json, first, write_once
 from tabloop.forges.claims import BranchClaims, Tip
+from tabloop.forges.collaboration import Collaboration
 from tabloop.forges.github.graphql import graphql
-from tabloop.forges.hub import Hub
 from tabloop.forges.records import Check, LineComment, PullRequest, Review, User
 from tabloop.forges.refusals import BadToken, Rejected
 from tabloop.hosts.retry import retrying
@@ -22,7 +22,7 @@ _READY = (
 )
 
 
-class GitHubHub(Hub):
+class GitHubCollaboration(Collaboration):
     """Issues, pull requests and checks on GitHub or GitHub Enterprise."""
 
     def __init__(self, api: Api) -> None:

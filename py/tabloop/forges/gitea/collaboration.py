@@ -7,11 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tabloop.errors import Denied, TabloopError
-from tabloop.forges.api import Api, Json, first
+from tabloop.forges.api import Api, Json, first, login_of
 from tabloop.forges.base import blob_sha
 from tabloop.forges.claims import BranchClaims, Tip
-from tabloop.forges.hub import Hub
-from tabloop.forges.issues import login_of
+from tabloop.forges.collaboration import Collaboration
 from tabloop.forges.records import Check, LineComment, PullRequest, Review
 from tabloop.forges.refusals import BadToken
 
@@ -22,7 +21,7 @@ _DRAFT = re.compile(r"^(WIP:|\[WIP\])\s*", re.I)
 _JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
 
 
-class GiteaHub(Hub):
+class GiteaCollaboration(Collaboration):
     """Issues, pull requests and checks on Gitea or Forgejo."""
 
     def __init__(self, api: Api) -> None:

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from urllib.parse import urlencode
 from xml.etree.ElementTree import Element, tostring
 
+from tabloop.tracker.issue import STATUSES, TrackerIssue, TrackerStatus
 from tabloop.tracker.queue import IssueQueue
-from tabloop.tracker.records import STATUSES, Issue, Status
 
 PAGE_SIZE = 50
 REFRESH_SECONDS = 15
 
 
-def render(queue: IssueQueue, status: Status | None, page: int, paused: bool) -> str:
+def render(queue: IssueQueue, status: TrackerStatus | None, page: int, paused: bool) -> str:
     issues = queue.find(status)[::-1]
     pages = max(1, -(-len(issues) // PAGE_SIZE))
     page = min(max(page, 1), pages)
@@ -50,12 +50,12 @@ def render(queue: IssueQueue, status: Status | None, page: int, paused: bool) ->
     return "<!doctype html>" + tostring(_h("html", head, body, lang="en"), "unicode", "html")
 
 
-def _table(issues: list[Issue]) -> Element:
+def _table(issues: list[TrackerIssue]) -> Element:
     headings = (_h("th", name, scope="col") for name in ("Issue", "Kind", "Status", "Changed (UTC)"))
     return _h("table", _h("thead", _h("tr", *headings)), _h("tbody", *map(_row, issues)))
 
 
-def _row(issue: Issue) -> Element:
+def _row(issue: TrackerIssue) -> Element:
     details = _h(
         "details",
         _h("summary", issue["title"].strip() or "(no title)"),

@@ -3,7 +3,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from tabloop.errors import Denied, TabloopError
-from tabloop.forges import open_hub
+from tabloop.forges import open_collaboration
 from tabloop.forges.records import LineComment
 
 WISH = {"head": "fix", "base": "main", "title": "Fix & more", "body": "Closes #1"}
@@ -23,19 +23,19 @@ async def test_every_write_happens_once_whether_or_not_a_failed_request_took_eff
 ):
     for path in ("/issues$", "/comments", "/pulls", "/graphql"):
         github.fail("POST", path, status, applied=applied)
-    hub = open_hub(repo.config())
+    collaboration = open_collaboration(repo.config())
 
-    issue = await hub.create_issue("Title")
-    await hub.post_comment(issue.number, "Text")
-    await hub.mark_ready((await hub.open_pull_request(**WISH, draft=True)).number)
+    issue = await collaboration.create_issue("Title")
+    await collaboration.post_comment(issue.number, "Text")
+    await collaboration.mark_ready((await collaboration.open_pull_request(**WISH, draft=True)).number)
 
     assert (len(repo.issues), len(repo.comments[1])) == (2, 1)
     assert [pull["draft"] for pull in repo.pulls.values()] == [False]
 
 
 async def test_a_token_that_may_not_open_pull_requests_gets_the_compare_page(github, repo):
-    hub = open_hub(repo.config(auth=github.token(pull_requests="read")))
-    pull = await hub.open_pull_request(**WISH)
+    collaboration = open_collaboration(repo.config(auth=github.token(pull_requests="read")))
+    pull = await collaboration.open_pull_request(**WISH)
     assert (pull.number, repo.pulls) == (None, {})
     assert "“Pull requests: write”" in pull.note
     assert pull.url.startswith(f"{repo.url}/compare/main...fix?")
@@ -44,31 +44,31 @@ async def test_a_token_that_may_not_open_pull_requests_gets_the_compare_page(git
         "title": ["Fix & more"],
         "body": ["Closes #1"],
     }
-    assert len(await hub.compare_url("fix", "main", "Title", "日本" * 9000)) < 8000
+    assert len(await collaboration.compare_url("fix", "main", "Title", "日本" * 9000)) < 8000
 
 
 async def test_where_there_are_no_drafts_an_ordinary_pull_request_is_opened(repo):
     repo.has_drafts = False
-    pull = await open_hub(repo.config()).open_pull_request(**WISH, draft=True)
+    pull = await open_collaboration(repo.config()).open_pull_request(**WISH, draft=True)
     assert (pull.number, pull.draft) == (1, False)
 
 
 async def test_a_pull_request_without_commits_is_refused_in_github_s_words(repo):
-    hub = open_hub(repo.config())
-    repo.merge((await hub.open_pull_request(**WISH)).number)
-    assert (await hub.find_pull_request("fix")).state == "merged"
+    collaboration = open_collaboration(repo.config())
+    repo.merge((await collaboration.open_pull_request(**WISH)).number)
+    assert (await collaboration.find_pull_request("fix")).state == "merged"
     with pytest.raises(TabloopError, match="No commits between main and fix"):
-        await hub.open_pull_request(**WISH)
+        await collaboration.open_pull_request(**WISH)
 
 
 async def test_reviews_come_with_their_comments_and_without_unsent_ones(repo):
-    hub = open_hub(repo.config("bot"))
-    number = (await hub.open_pull_request(**WISH)).number
+    collaboration = open_collaboration(repo.config("bot"))
+    number = (await collaboration.open_pull_request(**WISH)).number
     repo.add_review(number, "Nearly", comments=[("a", 7, "Rename this")])
     repo.add_review(number, "Unsent", state="PENDING", comments=[("a", 1, "Draft")])
     repo.add_review(number, state="APPROVED")
 
-    first, second = await hub.reviews(number)
+    first, second = await collaboration.reviews(number)
 
     assert (first.author, first.verdict, first.body) == ("owner", "changes_requested", "Nearly")
     assert first.comments == (LineComment("a", 7, "Rename this", "@@ -7 +7 @@"),)
@@ -77,24 +77,24 @@ async def test_reviews_come_with_their_comments_and_without_unsent_ones(repo):
 
 @pytest.mark.parametrize("permissions", [{}, {"checks": None}], ids=["by checks", "by actions"])
 async def test_checks_and_statuses_are_listed_and_a_failing_job_has_its_log(github, repo, permissions):
-    sha, hub = repo.head("fix"), open_hub(repo.config(auth=github.token(**permissions)))
+    sha, collaboration = repo.head("fix"), open_collaboration(repo.config(auth=github.token(**permissions)))
     repo.add_check(sha, "tests", "failure", log="collected 1\n\x1b[31mFAILED\x1b[0m test_a")
     repo.add_check(sha, "lint", "skipped")
     repo.add_check(sha, "build", None)
     repo.add_status(sha, "outside", "error", "Out of memory")
 
-    checks = await hub.checks(sha)
+    checks = await collaboration.checks(sha)
 
     assert [check.state for check in checks] == ["failed", "passed", "pending", "failed"]
-    assert await hub.check_log(checks[0]) == "collected 1\nFAILED test_a\n"
-    assert await hub.check_log(checks[3]) == "Out of memory"
-    assert await hub.checks(repo.head()) == []
+    assert await collaboration.check_log(checks[0]) == "collected 1\nFAILED test_a\n"
+    assert await collaboration.check_log(checks[3]) == "Out of memory"
+    assert await collaboration.checks(repo.head()) == []
 
 
 async def test_annotations_stand_in_for_a_log_that_cannot_be_read(github, repo):
     repo.add_check(repo.head(), "tests", "failure", log="Unseen", annotations=[("a.py", 3, "Boom")])
-    hub = open_hub(repo.config(auth=github.token(actions=None)))
-    text = await hub.check_log((await hub.checks(repo.head()))[0])
+    collaboration = open_collaboration(repo.config(auth=github.token(actions=None)))
+    text = await collaboration.check_log((await collaboration.checks(repo.head()))[0])
     assert "a.py:3: failure: Boom" in text
     assert "“Actions: read”" in text
 
@@ -105,20 +105,22 @@ async def test_annotations_stand_in_for_a_log_that_cannot_be_read(github, repo):
 )
 async def test_checks_that_cannot_be_read_name_the_permission(github, repo, permissions, name):
     with pytest.raises(Denied, match=f"“{name}: read”"):
-        await open_hub(repo.config(auth=github.token(**permissions))).checks(repo.head())
+        await open_collaboration(repo.config(auth=github.token(**permissions))).checks(repo.head())
 
 
 async def test_the_token_of_github_actions_knows_itself_and_may_push(github, repo):
-    hub = open_hub(repo.config(auth=github.token("github-actions[bot]", app=True)))
+    collaboration = open_collaboration(repo.config(auth=github.token("github-actions[bot]", app=True)))
     number = repo.add_issue("Title")
     for _ in range(2):
-        await hub.post_comment(number, "Text", marker="plan")
-    assert (await hub.user()).login == "github-actions[bot]"
-    assert (await hub.describe()).can_push
+        await collaboration.post_comment(number, "Text", marker="plan")
+    assert (await collaboration.user()).login == "github-actions[bot]"
+    assert (await collaboration.describe()).can_push
     assert len(repo.comments[number]) == 1
 
 
 async def test_an_overlong_comment_is_cut_and_keeps_its_marker(repo):
-    comment = await open_hub(repo.config()).post_comment(repo.add_issue("Title"), "x" * 99_000, marker="plan")
+    comment = await open_collaboration(repo.config()).post_comment(
+        repo.add_issue("Title"), "x" * 99_000, marker="plan"
+    )
     assert comment.marker == "plan"
     assert comment.body.endswith("too long to post.]")

@@ -6,20 +6,20 @@ from dataclasses import asdict, dataclass, field
 
 from tabloop.agents.base import AgentResult
 from tabloop.agents.native import TabloopAgent
-from tabloop.agents.prompts import paragraphs
-from tabloop.agents.workflow import checks
+from tabloop.agents.prompted import paragraphs
+from tabloop.agents.workflow import ci
 from tabloop.agents.workflow.job import Job
-from tabloop.agents.workflow.limits import has_label
-from tabloop.agents.workflow.place import SetAside
+from tabloop.agents.workflow.policy import has_label
 from tabloop.agents.workflow.project import Project
 from tabloop.agents.workflow.thread import PLAN_HEADING, Kind, Position, Thread, marker
+from tabloop.agents.workflow.working_copy import SetAside
 from tabloop.errors import NotFound, TabloopError
 from tabloop.fs.diff import change
 from tabloop.hosts.secrets import redact
 
 
 @dataclass
-class Draft:
+class IssueProgress:
     """Work that this machine has begun and not yet reported."""
 
     agent: str
@@ -37,14 +37,14 @@ class Draft:
         return f"Tabloop-Read-To: {str(self.position).rstrip('/')}"
 
 
-class Steps:
+class IssueSteps:
     def __init__(self, project: Project, thread: Thread) -> None:
         self.project, self.thread, self.number = project, thread, thread.issue.number
         self.job = Job(project, f"issue-{self.number}", thread.head, self.number, thread.issue.labels)
         if isinstance(self.job.agent, TabloopAgent):
             self.job.agent.config["title"] = f"#{self.number}: {thread.issue.title}"
         self.is_question = has_label(thread.issue.labels, "question")
-        self.draft: Draft | None = None
+        self.progress: IssueProgress | None = None
 
     def already_planned(self) -> AgentResult | None:
         if report := self.thread.dealt_with("answer" if self.is_question else "plan"):
@@ -71,25 +71,27 @@ class Steps:
             return await self.plan()
         if self.thread.dealt_with("done", "unchanged"):
             return await self.fix_until_green()
-        draft = await self._open_draft()
-        if draft.summary is None:
-            draft.summary = await self._change(draft)
-            await self._save(draft)
-        if pause and (paths := await self.job.enforce_limits()):
-            await self._save(draft)
-            changes = [change(path, *await self.job.place.versions(path)) for path in paths]
-            return self.job.result("review", draft.summary, changes=changes)
-        published = await self._publish(draft)
+        progress = await self._open_progress()
+        if progress.summary is None:
+            progress.summary = await self._change(progress)
+            await self._save(progress)
+        if pause and (paths := await self.job.enforce_policy()):
+            await self._save(progress)
+            changes = [change(path, *await self.job.working_copy.versions(path)) for path in paths]
+            return self.job.result("review", progress.summary, changes=changes)
+        published = await self._publish(progress)
         return published if pause or not published.pr_url else await self.fix_until_green()
 
     async def publish(self, message: str | None) -> AgentResult:
-        return await self._publish(await self._open_draft(), message)
+        return await self._publish(await self._open_progress(), message)
 
     async def fix_until_green(self) -> AgentResult:
         if not (pull := self.thread.pull):
             raise NotFound(f"Issue #{self.number} has no pull request yet. Implement it first.")
-        await checks.fix_until_green(self.job, pull, self.thread.for_agent())
-        return self.job.result("pull_request", (self.draft and self.draft.summary) or "", pr_url=pull.url)
+        await ci.fix_until_green(self.job, pull, self.thread.for_agent())
+        return self.job.result(
+            "pull_request", (self.progress and self.progress.summary) or "", pr_url=pull.url
+        )
 
     async def fail(self, error: TabloopError, *, keep_staged: bool) -> AgentResult:
         """Keep the work, on the branch unless a person is to review it first, and tell the issue why."""
@@ -100,11 +102,11 @@ class Steps:
         except TabloopError as second_error:
             errors.append(second_error)
         with suppress(TabloopError):  # Changes that are still here wait for the next try.
-            if self.draft and not await job.place.changed_paths():
+            if self.progress and not await job.working_copy.changed_paths():
                 await self.project.note("draft", self.number, None)
         lines = [redact(str(each)) for each in errors]
-        if job.place.tip and not isinstance(errors[-1], SetAside):
-            lines.append(f"The work so far is on the branch `{job.place.branch}`.")
+        if job.working_copy.tip and not isinstance(errors[-1], SetAside):
+            lines.append(f"The work so far is on the branch `{job.working_copy.branch}`.")
         reason = paragraphs(*lines, job.refusals())
         with suppress(TabloopError):
             await self.report("failed", paragraphs("The work on this issue failed.", reason, job.account()))
@@ -112,80 +114,87 @@ class Steps:
 
     async def report(self, kind: Kind, text: str, position: Position | None = None) -> None:
         """One comment for each kind and point in the conversation. A second try rewrites the first."""
-        hub, mark = self.project.hub, marker(kind, position or self.thread.position, self.job.place.head)
-        if earlier := await hub.find_comment(self.number, mark):
-            await hub.update_comment(earlier.id, text, marker=mark)
+        collaboration, mark = (
+            self.project.collaboration,
+            marker(kind, position or self.thread.position, self.job.working_copy.head),
+        )
+        if earlier := await collaboration.find_comment(self.number, mark):
+            await collaboration.update_comment(earlier.id, text, marker=mark)
         else:
-            await hub.post_comment(self.number, text, marker=mark)
+            await collaboration.post_comment(self.number, text, marker=mark)
 
-    async def _open_draft(self) -> Draft:
-        """Go on with this machine's draft if it still holds, or else begin one."""
-        job, fresh = self.job, Draft(self.job.agent.name, self.thread.position)
-        draft = await self._unfinished_draft() or fresh
-        await job.place.open(draft.session_id)
-        if draft.session_id and job.place.session_id is None:  # Its run or worktree has been deleted.
-            draft = fresh
-        if draft.summary is None:
-            draft.summary = self._committed_summary(draft)
-        job.session_id, job.costs, job.left_out = draft.session_id, draft.costs[:], draft.left_out
-        job.started -= draft.seconds
-        self.draft = draft
-        return draft
+    async def _open_progress(self) -> IssueProgress:
+        """Go on with this machine's progress if it still holds, or else begin one."""
+        job, fresh = self.job, IssueProgress(self.job.agent.name, self.thread.position)
+        progress = await self._unfinished_progress() or fresh
+        await job.working_copy.open(progress.session_id)
+        if (
+            progress.session_id and job.working_copy.session_id is None
+        ):  # Its run or worktree has been deleted.
+            progress = fresh
+        if progress.summary is None:
+            progress.summary = self._committed_summary(progress)
+        job.session_id, job.costs, job.left_out = progress.session_id, progress.costs[:], progress.left_out
+        job.started -= progress.seconds
+        self.progress = progress
+        return progress
 
-    async def _unfinished_draft(self) -> Draft | None:
+    async def _unfinished_progress(self) -> IssueProgress | None:
         if not (noted := await self.project.recall("draft", self.number)):
             return None
-        draft = Draft(position=Position(*noted.pop("position")), **noted)
-        if draft.agent != self.job.agent.name or self.thread.dealt_with("done", up_to=draft.position):
+        progress = IssueProgress(position=Position(*noted.pop("position")), **noted)
+        if progress.agent != self.job.agent.name or self.thread.dealt_with("done", up_to=progress.position):
             return None
         # Finished work is published even if more has been said since. That is for the next round.
-        return draft if draft.summary is not None or draft.position == self.thread.position else None
+        return progress if progress.summary is not None or progress.position == self.thread.position else None
 
-    async def _change(self, draft: Draft) -> str:
+    async def _change(self, progress: IssueProgress) -> str:
         plan = self.thread.plan
         if plan is None:
             plan = (await self.plan()).output
-            await self.job.place.open()
-        return await self.job.change(self.thread.for_agent(), plan, on_start=lambda: self._save(draft))
+            await self.job.working_copy.open()
+        return await self.job.change(self.thread.for_agent(), plan, on_start=lambda: self._save(progress))
 
-    async def _publish(self, draft: Draft, message: str | None = None) -> AgentResult:
-        job, summary = self.job, draft.summary or ""
-        changed = await self._commit(draft, message)
+    async def _publish(self, progress: IssueProgress, message: str | None = None) -> AgentResult:
+        job, summary = self.job, progress.summary or ""
+        changed = await self._commit(progress, message)
         if not changed and job.left_out:
             raise TabloopError("None of the agent's changes are allowed.")
         details = paragraphs(summary, job.refusals())
-        if changed or (job.place.tip and not self.thread.pull):  # An earlier try may have made the branch.
+        if changed or (
+            job.working_copy.tip and not self.thread.pull
+        ):  # An earlier try may have made the branch.
             pull = await job.propose(self.thread.issue.title, f"Closes #{self.number}\n\n{summary}")
             self.thread.pull = pull
             link = f"Pull request: {pull.url}" if pull.number else f"Open the pull request: {pull.url}"
-            await self.report("done", paragraphs(link, details, job.account()), draft.position)
+            await self.report("done", paragraphs(link, details, job.account()), progress.position)
             result = job.result("pull_request", summary, pr_url=pull.url, awaits_checks=bool(pull.number))
         else:
             text = paragraphs("No change was needed.", details, job.account())
-            await self.report("unchanged", text, draft.position)
+            await self.report("unchanged", text, progress.position)
             result = job.result("unchanged", summary)
         await self.project.note("draft", self.number, None)
         return result
 
-    async def _commit(self, draft: Draft, message: str | None) -> bool:
-        """False if the draft changes nothing."""
-        if self._committed_summary(draft) is not None:
+    async def _commit(self, progress: IssueProgress, message: str | None) -> bool:
+        """False if the progress changes nothing."""
+        if self._committed_summary(progress) is not None:
             return True
         subject = "Address the feedback" if self.thread.pull else self.thread.issue.title
-        message = message or paragraphs(f"{subject} (#{self.number})", draft.summary or "")
-        return await self.job.commit(message, draft.trailer)
+        message = message or paragraphs(f"{subject} (#{self.number})", progress.summary or "")
+        return await self.job.commit(message, progress.trailer)
 
-    async def _save(self, draft: Draft) -> None:
-        draft.session_id, draft.costs = self.job.place.session_id, self.job.costs[:]
-        draft.seconds = time.time() - self.job.started
-        await self.project.note("draft", self.number, asdict(draft))
+    async def _save(self, progress: IssueProgress) -> None:
+        progress.session_id, progress.costs = self.job.working_copy.session_id, self.job.costs[:]
+        progress.seconds = time.time() - self.job.started
+        await self.project.note("draft", self.number, asdict(progress))
 
-    def _committed_summary(self, draft: Draft) -> str | None:
-        """The body of the branch's newest commit, if that commit is this draft's."""
-        message = self.job.place.tip.message.strip() if self.job.place.tip else ""
-        if not message.endswith(f"\n{draft.trailer}"):
+    def _committed_summary(self, progress: IssueProgress) -> str | None:
+        """The body of the branch's newest commit, if that commit is this progress's."""
+        message = self.job.working_copy.tip.message.strip() if self.job.working_copy.tip else ""
+        if not message.endswith(f"\n{progress.trailer}"):
             return None
-        return message.partition("\n")[2].removesuffix(draft.trailer).strip()
+        return message.partition("\n")[2].removesuffix(progress.trailer).strip()
 
     def _awaits_checks(self) -> bool:
         """After a review, the pull request is no draft any more, and only a report tells that it is red."""
