@@ -231,7 +231,7 @@ class Machine(RuleBasedStateMachine):
     @rule(pick=picks)
     def user_discards(self, pick):
         if changes := self.changes():
-            path, _, before, after = changes.pop(pick % len(changes))
+            path, _, _, after = changes.pop(pick % len(changes))
             self.work.run("discard", path)
             left = self.changes()
             assert path not in [change[0] for change in left]
@@ -247,9 +247,12 @@ class Machine(RuleBasedStateMachine):
             return
         target = work.run("commit_target")
         assert (target["repository"], target["branch"]) == (work.repo.name, work.branch)
+        message = f"Work {next(numbers)}"  # So that no two commits have one SHA.
         branch = f"proposal{next(numbers)}" if new_branch else work.branch
         try:
-            self.dying(death, *(("open_pull_request", "Work", branch) if new_branch else ("commit", "Work")))
+            self.dying(
+                death, *(("open_pull_request", message, branch) if new_branch else ("commit", message))
+            )
             reported = {}
         except Conflict as conflict:
             reported = {file.path: file.theirs for file in conflict.files}
@@ -286,10 +289,12 @@ class Machine(RuleBasedStateMachine):
         self.work.run("settle", path, side)
         result = self.view(path)
         if theirs is not CONFLICT and base and ours and theirs:
-            assert tokens(result) == tokens(
-                judge.merge(base, ours, theirs, f"--{side}")
-            ) or not self.is_staged(path)
-            lost = tokens(ours, theirs) - tokens(judge.merge(base, ours, theirs, f"--{side}"))
+            kept = tokens(judge.merge(base, ours, theirs, f"--{side}"))
+            # If nothing of ours is left, the file shows whatever the branch has come to hold.
+            assert tokens(result) == kept or not self.is_staged(path), (
+                "A choice settled more than the dispute."
+            )
+            lost = tokens(ours, theirs) - kept
         else:  # The whole file is in dispute, or the process died before it could say what theirs is.
             lost = tokens(ours) - tokens(result) | {t for _, _, old, _ in self.changes() for t in tokens(old)}
         self.given_up |= lost
@@ -417,6 +422,7 @@ def explore(github, model_server, examples, steps, **more):
         stateful_step_count=steps,
         database=None,
         deadline=None,
+        report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
         **more,
     )
@@ -426,15 +432,8 @@ def explore(github, model_server, examples, steps, **more):
 
 @pytest.mark.timeout(7200)
 def test_any_order_of_actions_commits_the_right_content_to_the_right_place(github, model_server):
-    examples, steps = (300, 50) if LONG else (15, 30)
-    explore(
-        github,
-        model_server,
-        int(os.environ.get("N", examples)),
-        steps,
-        derandomize=not LONG,
-        phases=[Phase.generate],
-    )
+    examples, steps = (300, 50) if LONG else (20, 30)
+    explore(github, model_server, examples, steps, derandomize=not LONG)
 
 
 def settle_from_the_card_as_it_was_first_shown(monkeypatch):
@@ -468,18 +467,13 @@ def base_a_drop_on_the_drop_before(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "fault", [settle_from_the_card_as_it_was_first_shown, base_a_drop_on_the_drop_before]
+    ("fault", "complaint"),
+    [
+        (settle_from_the_card_as_it_was_first_shown, "more than the dispute|accepted change is gone"),
+        (base_a_drop_on_the_drop_before, "not what was dropped|accepted change is gone"),
+    ],
 )
-def test_it_finds_a_fault_that_is_put_in(github, model_server, monkeypatch, fault):
+def test_it_finds_a_fault_that_is_put_in(github, model_server, monkeypatch, fault, complaint):
     fault(monkeypatch)
-    with pytest.raises(AssertionError) as found:
-        explore(
-            github,
-            model_server,
-            200,
-            30,
-            derandomize=True,
-            phases=[Phase.generate],
-            report_multiple_bugs=False,
-        )
-    print(found.getrepr(style="short"))
+    with pytest.raises(AssertionError, match=complaint):
+        explore(github, model_server, 200, 30, derandomize=True, phases=[Phase.generate])
