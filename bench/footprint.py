@@ -1,4 +1,4 @@
-"""How many files and classes a run that stages one file passes through, as a measure of what there is to read.
+"""How many files and classes a run that stages one file in the browser workspace passes through.
 
 Only functions that run count, and `hosts/` and `models/` are left out. Classes of one name count once.
 """
@@ -7,13 +7,13 @@ import asyncio
 import sys
 from types import FrameType
 
-from tabloop import AgentLoopGitHub, GitHubFileSystem, MemoryStore
+from tabloop import AgentLoopGitHub, MemoryStore
 from tabloop.models import ScriptedModel
 from tests.core.scripts import action, answer
-from tests.standins.github import GitHub
+from tests.core.workspace import workspace
 
 
-async def footprint(config: dict[str, str]) -> tuple[set[str], set[str]]:
+async def footprint() -> tuple[set[str], set[str]]:
     files, classes = set(), set()
 
     def note(frame: FrameType, event: str, _: object) -> None:
@@ -26,7 +26,7 @@ async def footprint(config: dict[str, str]) -> tuple[set[str], set[str]]:
     # The first run does the imports, which are not what a reader follows.
     for profile in (None, note):
         model, store = ScriptedModel([action("fs_write", path="b.txt", content="b"), answer()]), MemoryStore()
-        fs = GitHubFileSystem(config, store=store)
+        fs = workspace({"a.txt": "a"}, store)
         sys.setprofile(profile)
         await AgentLoopGitHub("Write b", fs=fs, model=model, commit="review", store=store).run()
         sys.setprofile(None)
@@ -34,11 +34,8 @@ async def footprint(config: dict[str, str]) -> tuple[set[str], set[str]]:
 
 
 def main() -> None:
-    with GitHub() as github:
-        files, classes = asyncio.run(footprint(github.create_repo({"a.txt": "a"}).config()))
-    print(
-        f"{len(files)} files: {' '.join(sorted(files))}\n{len(classes)} classes: {' '.join(sorted(classes))}"
-    )
+    for kind, names in zip(("files", "classes"), asyncio.run(footprint()), strict=True):
+        print(f"{len(names)} {kind}: {' '.join(sorted(names))}")
 
 
 if __name__ == "__main__":

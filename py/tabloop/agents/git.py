@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tabloop.agents.environment import child_environment
 from tabloop.errors import TabloopError
-from tabloop.hosts.cpython.processes import end_tree
+from tabloop.hosts.cpython.processes import end_tree, start_process
 from tabloop.hosts.secrets import redact
 
 # A relative hooks path in the user's own config would run scripts from the work tree.
@@ -38,14 +38,13 @@ class Git:
 
     async def output(self, *arguments: str, input: bytes = b"") -> bytes:
         try:
-            process = await asyncio.create_subprocess_exec(
+            process = await start_process(
                 *("git", *arguments),
                 cwd=self.folder,
                 env=self._environment(),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                start_new_session=True,
             )
         except FileNotFoundError:
             raise TabloopError(

@@ -14,7 +14,7 @@ from tabloop.agents.config import section_of
 from tabloop.agents.environment import child_environment
 from tabloop.agents.prompted import AgentSession, PromptedAgent
 from tabloop.errors import NotFound, TabloopError
-from tabloop.hosts.cpython.processes import end_tree
+from tabloop.hosts.cpython.processes import end_tree, start_process
 
 MAX_LINE_BYTES = 64_000_000  # one JSON message, which can hold a whole file
 
@@ -57,7 +57,7 @@ class ProgramAgent(PromptedAgent):
             raise NotFound(f"{self.name} works in a folder, and {session.path} is not one. Clone it first.")
         folder = str(Path(session.path).resolve())
         with tempfile.TemporaryFile("a+b") as errors:
-            process = await asyncio.create_subprocess_exec(
+            process = await start_process(
                 *(self._find(), *arguments),
                 cwd=folder,
                 env={**child_environment(), "PWD": folder, **(variables or {})},
@@ -65,7 +65,6 @@ class ProgramAgent(PromptedAgent):
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 limit=MAX_LINE_BYTES,
-                start_new_session=True,
             )
             assert process.stdin and process.stdout
             try:

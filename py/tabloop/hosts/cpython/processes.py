@@ -6,13 +6,16 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
 import psutil
 
 from tabloop.hosts.sandbox import Transcript
+
+T = TypeVar("T")
 
 _HARMLESS = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "SYSTEMROOT", "COMSPEC", "PATHEXT")
 
@@ -22,11 +25,31 @@ def inherited_environment(*more: str) -> dict[str, str]:
     return {name: os.environ[name] for name in (*_HARMLESS, *more) if name in os.environ}
 
 
+async def _spawned(spawning: Coroutine[Any, Any, T], pid_of: Callable[[T], int]) -> T:
+    """Await a program's start. If that is cancelled, end the program and all that it has started.
+
+    asyncio would end only the program, and then wait for its children, which hold its pipes.
+    """
+    task = asyncio.ensure_future(spawning)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with suppress(OSError, ValueError):
+            end_tree(pid_of(await task), running=True)
+        raise
+
+
+async def start_process(*command: str | Path, **options: Any) -> asyncio.subprocess.Process:
+    """As `create_subprocess_exec`, in a session of its own so that `end_tree` can end it."""
+    spawning = asyncio.create_subprocess_exec(*command, start_new_session=True, **options)
+    return await _spawned(spawning, lambda process: process.pid)
+
+
 async def supervise(
     command: Sequence[str], *, cwd: Path, env: Mapping[str, str], seconds: float
 ) -> tuple[str, int | None]:
     """The program's output, capped, and its exit status, or None if time ran out. Nothing of it lives on."""
-    process, child = await asyncio.get_running_loop().subprocess_exec(
+    spawning = asyncio.get_running_loop().subprocess_exec(
         _Child,
         *command,
         cwd=cwd,
@@ -35,6 +58,7 @@ async def supervise(
         stderr=subprocess.STDOUT,
         start_new_session=True,
     )
+    process, child = await _spawned(spawning, lambda pair: pair[0].get_pid())
     try:
         with suppress(TimeoutError):
             await asyncio.wait_for(child.exited.wait(), seconds)

@@ -10,7 +10,7 @@ from subprocess import PIPE
 from typing import Any
 
 from tabloop.errors import TabloopError, Unreachable
-from tabloop.hosts.cpython.processes import end_tree, inherited_environment
+from tabloop.hosts.cpython.processes import end_tree, inherited_environment, start_process
 from tabloop.hosts.secrets import redact
 from tabloop.hosts.untrusted import load_json
 from tabloop.tools.mcp.config import Server
@@ -82,7 +82,7 @@ class StdioChannel:
         program, *args = self._server.command
         env = inherited_environment(*_USER_VARIABLES) | dict(self._server.env)
         try:
-            return await asyncio.create_subprocess_exec(
+            return await start_process(
                 shutil.which(os.path.expanduser(program), path=env.get("PATH")) or program,  # noqa: PTH111
                 *args,
                 stdin=PIPE,
@@ -90,7 +90,6 @@ class StdioChannel:
                 stderr=PIPE,
                 env=env,
                 limit=MAX_MESSAGE_BYTES,
-                start_new_session=True,
             )
         except (OSError, ValueError) as error:
             raise TabloopError(
