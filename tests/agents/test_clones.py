@@ -8,10 +8,11 @@ import pytest
 
 from tabloop.agents import AgentEvent, AgentEventType, AgentResult, BaseAgent, get_registry
 from tabloop.agents.workflow import Workflow, WorkflowOptions
+from tabloop.agents.workflow.tasks import review_task
 from tabloop.hosts.cpython import data_folder
 from tabloop.models import ScriptedModel
 from tests.agents.issues import BRANCH, DONE, EDIT, FILES, PLAN, comments, prompts_of, reports, workflow
-from tests.core.scripts import action
+from tests.core.scripts import action, answer
 from tests.standins.github.bare import GIT_ENVIRONMENT, BareRepo
 
 
@@ -193,3 +194,16 @@ async def test_our_agent_works_on_its_own_in_a_folder_or_by_name(new_issue, tmp_
 
     assert "hello" in git(tmp_path, "show", "fix:greet.py")
     assert b"hello" in repo.files("fix")["greet.py"]
+
+
+async def test_a_review_reads_each_file_of_the_diff_in_its_own_encoding(new_issue):
+    repo = new_issue()
+    files = {"old.txt": "café\n".encode("cp1252"), "new.txt": "naïve\n".encode()}
+    repo.push(files, branch="task-0123abcd-greeting")
+    flow = workflow(repo, answer("APPROVED"), agent_config={"clone": True})
+
+    result = await review_task(flow, id="0123abcd-0000", title="Greeting", description="Typo.")
+
+    assert result.error is None
+    assert "+café" in prompts_of(flow)[0]
+    assert "+naïve" in prompts_of(flow)[0]

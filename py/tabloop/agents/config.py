@@ -3,11 +3,10 @@
 import json
 import math
 from collections.abc import Iterable
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tabloop.errors import TabloopError
+from tabloop.errors import TabloopError, did_you_mean
 from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.hosts.store import FORMAT_VERSION, newer_format
 
@@ -56,7 +55,7 @@ def find_key(typed: str, settings: dict[str, Setting]) -> str:
     key = typed.strip().lower().replace("-", "_").replace("cursor_agent", "cursor").replace(".path", "_path")
     if key in settings:
         return key
-    hint = "".join(f" Did you mean {near}?" for near in get_close_matches(key, settings, n=1, cutoff=0.5))
+    hint = did_you_mean(key, settings, cutoff=0.5)
     raise TabloopError(f"There is no setting {typed!r}.{hint} `tabloop config` lists them all.")
 
 

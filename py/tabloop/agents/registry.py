@@ -1,14 +1,13 @@
 """Agents by name: the built-in ones, those of other packages, and those that a program registers."""
 
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 from functools import cache, partial
 from pkgutil import resolve_name
 from typing import Any
 
 from tabloop.agents import config as saved
 from tabloop.agents.base import BaseAgent
-from tabloop.errors import NotFound, TabloopError
+from tabloop.errors import NotFound, TabloopError, did_you_mean
 from tabloop.hosts import IN_BROWSER, current_host
 
 ENTRY_POINT_GROUP = "tabloop.agents"
@@ -69,7 +68,7 @@ class Registry:
 
     def require(self, name: str) -> None:
         if not self.is_registered(name):
-            hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name, self._loaders, n=1))
+            hint = did_you_mean(name, self._loaders)
             raise NotFound(f"There is no agent {name!r}.{hint} The agents are {', '.join(self._loaders)}.")
 
 

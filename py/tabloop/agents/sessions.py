@@ -1,7 +1,6 @@
 """Sessions in the store, so that another process can follow them."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import asdict
@@ -10,7 +9,7 @@ from itertools import count
 from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.errors import NotFound
 from tabloop.hosts import current_host
-from tabloop.hosts.store import FORMAT_VERSION, is_locked, newer_format
+from tabloop.hosts.store import decode_record, encode_record, is_locked
 from tabloop.loop.events import Event, RunEnd
 from tabloop.loop.log import RunLog, is_held
 
@@ -27,8 +26,7 @@ async def recording(session_id: str) -> AsyncIterator[Recorder]:
     store, numbers = current_host().store, count()
 
     async def record(event: AgentEvent) -> None:
-        text = json.dumps({"v": FORMAT_VERSION, **asdict(event)})
-        await store.write({_key(session_id, next(numbers)): text.encode()}, durable=False)
+        await store.write({_key(session_id, next(numbers)): encode_record(asdict(event))}, durable=False)
 
     async with store.lock(_lock_name(session_id)):
         yield record
@@ -88,9 +86,7 @@ async def _follow_recording(session_id: str) -> AsyncIterator[AgentEvent]:
             await asyncio.sleep(POLL_SECONDS)
         if not text:
             return
-        stored = json.loads(text)
-        if stored["v"] > FORMAT_VERSION:
-            raise newer_format(f"Session {session_id}", stored["v"])
+        stored = decode_record(text, f"Session {session_id}")
         yield AgentEvent(AgentEventType(stored["type"]), stored["content"], stored["metadata"])
 
 

@@ -14,6 +14,7 @@ from tabloop.fs.diff import Change
 from tabloop.fs.merge import Side, describe
 from tabloop.loop.agent import AgentLoopGitHub
 from tabloop.loop.config import Approval, Question
+from tabloop.text import decode
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _SIDES: dict[str, Side] = {"o": "ours", "ours": "ours", "t": "theirs", "theirs": "theirs"}
@@ -39,7 +40,7 @@ async def ask(question: str) -> str:
             loop.call_soon_threadsafe(deliver, typed)
 
     threading.Thread(target=read, daemon=True).start()
-    return (await line).decode(errors="replace").strip()
+    return decode(await line).strip()
 
 
 async def approve(call: Question) -> Approval:

@@ -26,6 +26,7 @@ from tabloop.forges.base import (
 from tabloop.forges.disk import MAX_HASHED_BYTES, TEMPORARY, Disk, Permissions
 from tabloop.forges.journal import CommitRecord, Journal
 from tabloop.hosts.store import Store
+from tabloop.text import decode
 
 UNDOABLE_COMMITS = 50
 
@@ -129,7 +130,7 @@ class FolderForge(Forge):
         """From git in a checkout, and otherwise what tabloop itself wrote."""
         options = ["-z", f"-{limit}", "--no-show-signature", "--format=%H%n%an%n%aI%n%B", "--", path or "."]
         if output := await asyncio.to_thread(self._disk.git, "--literal-pathspecs", "log", *options):
-            fields = (each.split("\n", 3) for each in output.decode(errors="replace").split("\0") if each)
+            fields = (decode(each).split("\n", 3) for each in output.split(b"\0") if each)
             return [Commit(sha, text.strip(), author=author, date=date) for sha, author, date, text in fields]
         return [record.commit for record in await self._journal.records() if record.touches(path)][:limit]
 

@@ -1,8 +1,9 @@
 """Durable state, as one ordered map from text keys to bytes."""
 
+import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Protocol
+from typing import Any, Protocol
 
 from tabloop.errors import Busy, StorageError
 
@@ -28,6 +29,19 @@ class Store(Protocol):
 
     def lock(self, name: str) -> AbstractAsyncContextManager[None]:
         """Hold `name` against every other tab and process, or raise `Busy`. Dying lets go of it."""
+
+
+def encode_record(fields: Mapping[str, Any]) -> bytes:
+    """`fields` as JSON for the store, with the format version in `v`."""
+    return json.dumps({"v": FORMAT_VERSION, **fields}).encode()
+
+
+def decode_record(stored: bytes, what: str) -> dict[str, Any]:
+    """The fields that `encode_record` was given. `what` names the record if its format is too new."""
+    fields: dict[str, Any] = json.loads(stored)
+    if (version := fields.pop("v")) > FORMAT_VERSION:
+        raise newer_format(what, version)
+    return fields
 
 
 def newer_format(what: str, version: int) -> StorageError:

@@ -20,7 +20,7 @@ from tabloop.loop.runner import OUTCOME_UNKNOWN, Runner, answered, denial, faile
 from tabloop.loop.state import grants
 from tabloop.models.base import ToolCall
 from tabloop.text import well_formed
-from tabloop.tools.arguments import checked_arguments, did_you_mean
+from tabloop.tools.arguments import checked_arguments, name_hint
 from tabloop.tools.base import MAX_RESULT_CHARS, Output, Tool, ToolContext
 
 
@@ -98,9 +98,7 @@ async def _validate_and_approve(agent: Agent, call: ToolCall) -> dict[str, Any] 
     if call.error:
         return call.error
     if tool is None:
-        choices = (
-            did_you_mean(call.name, agent.tools) or f" The tools are: {', '.join(agent.tools) or 'none'}."
-        )
+        choices = name_hint(call.name, agent.tools) or f" The tools are: {', '.join(agent.tools) or 'none'}."
         return f"There is no tool {call.name}.{choices}"
     try:
         arguments = checked_arguments(tool, call.params)

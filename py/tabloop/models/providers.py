@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from difflib import get_close_matches
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from tabloop.errors import TabloopError
+from tabloop.errors import TabloopError, did_you_mean
 from tabloop.hosts import current_host
 from tabloop.hosts.http import origin_of
 from tabloop.models.base import Provider
@@ -148,8 +147,7 @@ def _split(name: str) -> tuple[Provider, str]:
     prefix, _, model_id = (part.strip() for part in name.partition(":"))
     provider = PROVIDERS.get(prefix.lower())
     if provider is None:
-        close = get_close_matches(prefix.lower(), PROVIDERS, n=1, cutoff=0.7)
-        hint = f" Did you mean {close[0]}:{model_id or 'NAME'}?" if close else ""
+        hint = did_you_mean(prefix.lower(), PROVIDERS, cutoff=0.7, suffix=f":{model_id or 'NAME'}")
         raise TabloopError(
             f"{name!r} names no provider.{hint} Write provider:name, with one of {', '.join(PROVIDERS)}."
         )

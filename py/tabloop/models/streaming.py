@@ -9,6 +9,7 @@ from tabloop.errors import TabloopError
 from tabloop.models.base import OnDelta, Reply, ToolCall, Usage
 from tabloop.models.calls import CUT_OFF, make_call, new_call_id
 from tabloop.models.tag_parser import TagParser
+from tabloop.text import well_formed
 
 MAX_REPLY_CHARS = 4_000_000
 MAX_CALLS = 500
@@ -37,7 +38,7 @@ class ReplyBuilder:
         """The server said that this is all. Without that, a dropped connection could pass for the end."""
         self.cut_off = False
         """It ended at the output limit."""
-        self._on_delta: OnDelta = lambda kind, text: on_delta(kind, _whole(text))
+        self._on_delta: OnDelta = lambda kind, text: on_delta(kind, well_formed(text))
         self._parser = TagParser(self._on_delta) if tags else None
         self._text: list[str] = []
         self._thought: list[str] = []
@@ -83,18 +84,18 @@ class ReplyBuilder:
         if self.cut_off and reply.text.strip() and not (calls or answered):
             reply = replace(reply, correction=TEXT_CUT_OFF)
         thought = f"{''.join(self._thought).strip()}\n\n{reply.thought}".strip()
-        raw = None if self._parser else json.loads(_whole(json.dumps(self.raw, ensure_ascii=False)))
-        return Reply(_whole(reply.text), _whole(thought), calls, self.usage, reply.correction, raw)
+        raw = None if self._parser else json.loads(well_formed(json.dumps(self.raw, ensure_ascii=False)))
+        return Reply(well_formed(reply.text), well_formed(thought), calls, self.usage, reply.correction, raw)
 
     def _finished(self, call: PartialCall, tool_names: Mapping[str, str], used_ids: set[str]) -> ToolCall:
         call_id = call.id if call.id and call.id not in used_ids else new_call_id()
         used_ids.add(call_id)
-        name = tool_names.get(call.name, _whole(call.name))
+        name = tool_names.get(call.name, well_formed(call.name))
         if self.cut_off and call is self.calls[-1]:
             return ToolCall(call_id, name or "unnamed", {}, CUT_OFF)
         if not name:
             return ToolCall(call_id, "unnamed", {}, "The call names no tool. Send it again, with the name.")
-        return make_call(call_id, name, _whole("".join(call.fragments), "surrogatepass"))
+        return make_call(call_id, name, _join_surrogate_pairs("".join(call.fragments)))
 
     def _counted(self, text: str) -> str:
         if not isinstance(text, str):
@@ -110,6 +111,9 @@ def _check_count(calls: int) -> None:
         raise TabloopError(f"The model made over {MAX_CALLS} calls in one reply. Use another model.")
 
 
-def _whole(text: str, lone_halves: str = "replace") -> str:
-    """Join surrogate pairs: a server that counts in UTF-16 can split an emoji between two events."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", lone_halves)
+def _join_surrogate_pairs(text: str) -> str:
+    """Rejoin characters that a UTF-16 server split between two events.
+
+    Unlike `well_formed`, this keeps a lone half, so that `make_call` refuses the call instead of altering it.
+    """
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

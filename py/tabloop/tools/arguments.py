@@ -3,19 +3,19 @@
 import json
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
-from tabloop.errors import TabloopError
+from tabloop.errors import TabloopError, did_you_mean
 from tabloop.tools.base import Tool
 
 _DECODED_TYPES = {"object": dict, "array": list, "integer": int, "number": (int, float), "boolean": bool}
 
 
-def did_you_mean(name: str, known: Collection[str]) -> str:
-    close = get_close_matches(name, known, n=1) or [other for other in known if name and name in other]
-    return f" Did you mean {close[0]}?" if close else ""
+def name_hint(name: str, known: Collection[str]) -> str:
+    """Suggest the closest known name, or else the first that contains `name`."""
+    containing = [other for other in known if name and name in other]
+    return did_you_mean(name, known) or did_you_mean(name, containing[:1], cutoff=0)
 
 
 def checked_arguments(tool: Tool, params: dict[str, Any]) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def _wrong_names(tool: Tool, arguments: dict[str, Any]) -> str | None:
     if tool.schema.get("additionalProperties") is False and "patternProperties" not in tool.schema:
         for name in arguments:
             if name not in known:
-                return f"{tool.name} has no parameter {name}.{did_you_mean(name, known)}"
+                return f"{tool.name} has no parameter {name}.{name_hint(name, known)}"
     missing = [name for name in tool.schema.get("required", ()) if name not in arguments]
     return f"{tool.name} needs {' and '.join(missing)}." if missing else None
 

@@ -8,7 +8,7 @@ from tabloop.errors import Denied, NotFound
 from tabloop.fs import Worktree
 from tabloop.fs.paths import is_secret
 from tabloop.text import decode
-from tabloop.tools.arguments import did_you_mean
+from tabloop.tools.arguments import name_hint
 from tabloop.tools.base import Output, ToolContext, tool
 
 MAX_DESCRIPTION_CHARS = 1024
@@ -53,7 +53,7 @@ async def skill(context: ToolContext, name: str) -> Output:
     await memory.branch.open()
     skills = skill_paths(memory.files())
     if name not in skills:
-        choices = did_you_mean(name, skills) or f" The skills are: {', '.join(skills) or 'none'}."
+        choices = name_hint(name, skills) or f" The skills are: {', '.join(skills) or 'none'}."
         raise NotFound(f"There is no skill {name}.{choices}")
     _, instructions = await read_skill(memory, skills[name])
     return Output(

@@ -11,6 +11,7 @@ from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, R
 from starlette.types import ASGIApp
 
 from tabloop.errors import StorageError
+from tabloop.text import well_formed
 from tabloop.tracker import dashboard
 from tabloop.tracker.access import Access
 from tabloop.tracker.issue import STATUSES
@@ -29,7 +30,7 @@ def application(queue: IssueQueue, token: str | None, origins: Collection[str]) 
             return PlainTextResponse(
                 f"The status is one of {', '.join(STATUSES)}; the page is a number.", 400
             )
-        html = dashboard.render(queue, status, int(number), paused).encode(errors="replace")
+        html = well_formed(dashboard.render(queue, status, int(number), paused))
         refresh = {} if paused else {"Refresh": str(dashboard.REFRESH_SECONDS)}
         return Response(html, headers={"Content-Security-Policy": _POLICY, **refresh}, media_type="text/html")
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import json
 import logging
 import time
 from collections.abc import Callable
@@ -13,7 +12,7 @@ from tabloop.agents.workflow import Workflow
 from tabloop.errors import TabloopError, Transient, Unreachable
 from tabloop.forges.refusals import RateLimited
 from tabloop.hosts.secrets import redact
-from tabloop.hosts.store import FORMAT_VERSION, Store, newer_format
+from tabloop.hosts.store import Store, decode_record, encode_record
 
 RETRY_SECONDS = (5, 30, 120, 300, 600, 1800, 3600)
 REMEMBER_SECONDS = 30 * 86400
@@ -45,9 +44,7 @@ class Inbox:
         old = [key for key, when in seen.items() if float(when) < time.time() - REMEMBER_SECONDS]
         await self._store.write(dict.fromkeys(old))
         for key, text in (await self._store.scan(self._pending)).items():
-            stored = json.loads(text)
-            if (version := stored.pop("v")) > FORMAT_VERSION:
-                raise newer_format("A waiting webhook event", version)
+            stored = decode_record(text, "A waiting webhook event")
             if self.serves(trigger := Trigger(**stored)):  # Or it is another server's, with other flags.
                 self._queue(key, trigger)
 
@@ -64,7 +61,7 @@ class Inbox:
         digest = hashlib.sha256(body).hexdigest()
         if await self._store.get([self._seen + digest]) != [None]:
             return False
-        record = json.dumps({"v": FORMAT_VERSION, **trigger._asdict()}).encode()
+        record = encode_record(trigger._asdict())
         await self._store.write({self._pending + digest: record, self._seen + digest: b"%d" % time.time()})
         self._queue(self._pending + digest, trigger)
         return True

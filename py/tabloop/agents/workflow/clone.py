@@ -24,6 +24,7 @@ from tabloop.fs.content import Blob
 from tabloop.hosts.cpython import data_folder
 from tabloop.hosts.retry import retrying
 from tabloop.hosts.secrets import register_secret
+from tabloop.text import decode
 
 # What agents' programs read as instructions or settings, in any folder.
 _MEMORY = re.compile(
@@ -79,7 +80,9 @@ class Clone(WorkingCopy):
         return await self._blob(old_mode, old), await self._blob(new_mode, new)
 
     async def branch_diff(self) -> str:
-        return await self.git("diff", "--no-color", "--no-ext-diff", f"{self._base}...{self._start}")
+        diff = await self.git.output("diff", "--no-color", "--no-ext-diff", f"{self._base}...{self._start}")
+        # Decode each line by itself, since the files may differ in encoding.
+        return "\n".join(map(decode, diff.rstrip(b"\n").split(b"\n")))
 
     async def undo(self, path: str) -> None:
         await self._restore(self._start, path)

@@ -1,6 +1,5 @@
 """What all the work on one repository shares: its forge, the user's choices and one spending limit."""
 
-import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from tabloop.forges import open_collaboration, open_forge
 from tabloop.forges.address import normalise_config
 from tabloop.forges.base import Forge, Repository
 from tabloop.hosts import current_host
-from tabloop.hosts.store import FORMAT_VERSION, newer_format
+from tabloop.hosts.store import decode_record, encode_record
 from tabloop.loop.config import Approve
 from tabloop.models.base import Model
 
@@ -80,13 +79,8 @@ class Project:
     async def recall(self, kind: str, issue: int) -> dict[str, Any] | None:
         """What this machine has noted about an issue."""
         [text] = await current_host().store.get([self.key(kind, issue)])
-        if text is None:
-            return None
-        note: dict[str, Any] = json.loads(text)
-        if (version := note.pop("v")) > FORMAT_VERSION:
-            raise newer_format(f"The work on issue #{issue}", version)
-        return note
+        return None if text is None else decode_record(text, f"The work on issue #{issue}")
 
     async def note(self, kind: str, issue: int, note: dict[str, Any] | None) -> None:
-        text = None if note is None else json.dumps({"v": FORMAT_VERSION, **note}).encode()
+        text = None if note is None else encode_record(note)
         await current_host().store.write({self.key(kind, issue): text})
