@@ -1,4 +1,4 @@
-"""What an agent is."""
+"""The interface that an agent implements, and the result that it returns."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
@@ -26,7 +26,10 @@ class AgentResult:
 
 
 class BaseAgent(ABC):
-    """Subclasses write `plan` and `implement`. The workflow gives them a git worktree, and it pushes."""
+    """An agent that plans and implements issues.
+
+    Subclasses write `plan` and `implement`. The workflow gives them a git worktree, and does the pushing.
+    """
 
     name: str = ""
     requires_cli: bool = False
@@ -60,7 +63,7 @@ class BaseAgent(ABC):
             yield committed(sha)
 
     async def monitor(self, session_id: str) -> AsyncIterator[AgentEvent]:
-        """A session's events so far, then new ones until it ends. It may be running in another process."""
+        """Yield a session's past events, then new ones until it ends. It may run in another process."""
         from tabloop.agents.sessions import follow
 
         async for event in follow(session_id):

@@ -16,6 +16,8 @@ DEFAULT_TIMEOUT_SECONDS = 1800.0
 
 
 class Setting(NamedTuple):
+    """One entry of `tabloop config`: its default and its description."""
+
     default: Value
     """Also gives the type."""
     meaning: str
@@ -51,7 +53,7 @@ def known_settings(agents: Iterable[str]) -> dict[str, Setting]:
 
 
 def find_key(typed: str, settings: dict[str, Setting]) -> str:
-    """The key that `typed` spells. An agent goes by its name too, and `.path` is `_path`."""
+    """The setting that `typed` names. Hyphens, `cursor-agent` and `.path` for `_path` are accepted."""
     key = typed.strip().lower().replace("-", "_").replace("cursor_agent", "cursor").replace(".path", "_path")
     if key in settings:
         return key
@@ -83,9 +85,9 @@ def value(key: str) -> Value:
 
 
 def for_agent(agent: str) -> dict[str, Value]:
-    """What is saved for one agent, by the last word of each key: path, model, timeout and so on."""
+    """One agent's saved settings, without the `agent.NAME` prefix: path, model, timeout and so on."""
     saved, section = load(), section_of(agent)
-    if current_host().environment.get("TABLOOP_MODEL", "").strip():  # The environment comes before any file.
+    if current_host().environment.get("TABLOOP_MODEL", "").strip():  # TABLOOP_MODEL overrides the file.
         saved.pop("agent.tabloop.model", None)
     return {
         key[len(section) + 1 :]: parse(key, saved[key], setting)
@@ -110,7 +112,7 @@ def load() -> dict[str, Any]:
 
 
 def save(key: str, new: Value | None) -> None:
-    """None goes back to the default."""
+    """Write one setting to the file. None removes it, so that the default applies."""
     from filelock import FileLock
 
     path = file()

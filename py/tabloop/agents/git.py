@@ -12,7 +12,7 @@ from tabloop.errors import TabloopError
 from tabloop.hosts.cpython.processes import end_tree, start_process
 from tabloop.hosts.secrets import redact
 
-# A relative hooks path in the user's own config would run scripts from the work tree.
+# Turn hooks off: a relative hooks path in the user's config would run scripts from the work tree.
 _SETTINGS = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "core.quotePath": "false"}
 _NOBODY = {"user.name": "tabloop", "user.email": "tabloop@users.noreply.invalid"}
 _LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
@@ -20,9 +20,11 @@ _LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 @dataclass(frozen=True)
 class Git:
+    """Runs git commands in one folder, with hooks turned off and no secrets in the environment."""
+
     folder: Path
     git_dir: Path | None = None
-    """Given outright, because the `.git` file in a worktree is the agent's to overwrite."""
+    """Passed as GIT_DIR, because an agent could rewrite the worktree's `.git` file."""
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Passed in the environment, so they reach neither a config file nor a command line."""
     identity: Mapping[str, str] = field(default_factory=dict)
@@ -61,7 +63,7 @@ class Git:
         return output
 
     async def find(self, *arguments: str) -> str | None:
-        """The output, or None where git says no."""
+        """Run git and return its output, or None if it exits with an error."""
         try:
             return await self(*arguments)
         except GitFailed:
@@ -77,7 +79,7 @@ class Git:
             await self("switch", *(["--end-of-options", branch] if exists else ["--create", branch]))
 
     async def commit_all(self, message: str) -> str | None:
-        """The new commit, or None if nothing changed."""
+        """Commit every change. Returns the SHA, or None if nothing changed."""
         await self("add", "--all")
         if not await self("diff", "--cached", "--name-only"):
             return None
@@ -85,7 +87,7 @@ class Git:
         return await self("rev-parse", "HEAD")
 
     async def as_author(self, *arguments: str, input: bytes = b"") -> None:
-        """A command that makes commits. A service's account has no name in its git config."""
+        """Run a command that makes commits, with a fallback author if git has none configured."""
         known = await self.find("config", "user.email") and await self.find("config", "user.name")
         identity = self.identity or ({} if known else _NOBODY)
         await replace(self, settings={**self.settings, **identity})(*arguments, input=input)

@@ -11,7 +11,7 @@ from tabloop.errors import TabloopError
 
 
 class MockAgent(PromptedAgent):
-    """Its change is a note of what it was asked. Each session writes its own, so none conflict."""
+    """Writes its prompt to a file. Each session uses a new file name, so that none conflict."""
 
     name = "mock"
 

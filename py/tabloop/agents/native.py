@@ -23,9 +23,10 @@ _PASSED_ON = ("approve", "allow", "toolboxes", "memory")
 
 
 class TabloopAgent(PromptedAgent):
-    """A session is a run, with the same id. `repository_path` is a folder or OWNER/NAME.
+    """Runs `AgentLoopGitHub` as an agent. A session's id is the id of its run.
 
-    The workflow puts `fs`, `memory` and `title` in the config, and `resume` for a change that was cut short.
+    `repository_path` is a folder or OWNER/NAME. The workflow puts `fs`, `memory` and `title` in the config,
+    and `resume` for a run that was interrupted.
     """
 
     name = "tabloop"
@@ -78,7 +79,7 @@ class TabloopAgent(PromptedAgent):
         return super().session_id(read_only)
 
     def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Recorder | None]:
-        return nullcontext()  # The run's log is its record.
+        return nullcontext()  # The run's log already stores the events.
 
     async def _run_for(self, session: AgentSession) -> AgentLoopGitHub:
         in_folder = self._is_folder(session.path)
@@ -93,7 +94,7 @@ class TabloopAgent(PromptedAgent):
         options: dict[str, Any] = {
             "fs": fs,
             "model": self._model(),
-            # Commands must see each edit on disk.
+            # In a folder, write each edit at once, so that shell commands see it.
             "commit": "each" if in_folder and not session.read_only else "review",
             "offer": lambda tool: (tool.read_only or not session.read_only) and self._could_run(tool),
             "max_iterations": int(self.config.get("max_steps") or saved.value("agent.tabloop.max_steps")),
@@ -106,7 +107,7 @@ class TabloopAgent(PromptedAgent):
         return run
 
     def _could_run(self, tool: Tool) -> bool:
-        """A tool that is sure to be denied would only waste steps."""
+        """Whether a call of `tool` could be approved. Offering any other tool would waste steps."""
         return not tool.needs_approval or bool(self.config.get("approve")) or self.allows(tool.name)
 
     def _is_folder(self, path: str) -> bool:
@@ -122,7 +123,7 @@ class TabloopAgent(PromptedAgent):
 async def open_run(
     id: str, tools: Iterable[Tool] | None = None, *, goal: str | None = None, **options: Any
 ) -> AgentLoopGitHub:
-    """A new run toward `goal`, or else the stored run. Only one opened here may commit for an issue."""
+    """Start a run toward `goal`, or resume the stored one, and allow it to commit an issue's changes."""
     if goal is None:
         run: AgentLoopGitHub = await AgentLoopGitHub.resume(id, tools, **options)
     else:

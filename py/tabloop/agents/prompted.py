@@ -1,4 +1,4 @@
-"""What the built-in agents share: one prompt in, events and an answer out, within a time limit."""
+"""What the built-in agents share: their prompts, and running one as a stream of events with a time limit."""
 
 import asyncio
 import re
@@ -20,6 +20,8 @@ from tabloop.hosts.secrets import redact
 
 @dataclass(frozen=True)
 class AgentSession:
+    """One prompt that an agent is working on, and the channel for its events."""
+
     id: str
     prompt: str
     path: str
@@ -27,16 +29,19 @@ class AgentSession:
     deliver: Callable[[AgentEvent], Awaitable[None]]
 
     async def tell(self, type: AgentEventType, content: str, **metadata: Any) -> None:
-        """Waits until the reader has taken the event, so that it can stop the work before the next step."""
+        """Send an event and wait until the consumer has handled it, so that it can stop the next step."""
         await self.deliver(AgentEvent(type, redact(content), {"session_id": self.id, **metadata}))
 
 
 class PromptedAgent(BaseAgent):
-    """Its config may hold `timeout`, `allow`, `approve`, and `on_event` to watch `plan` as it goes."""
+    """An agent that does both `plan` and `implement` by passing a prompt to `work`.
+
+    Its config may hold `timeout`, `allow`, `approve`, and `on_event`, which gets the events of `plan`.
+    """
 
     @abstractmethod
     async def work(self, session: AgentSession) -> str:
-        """The final answer, or a `TabloopError`."""
+        """Carry out the session's prompt. Return the final answer, or raise `TabloopError`."""
 
     async def plan(self, issue_content: str, repository_path: str) -> AgentResult:
         result = AgentResult(success=True)
@@ -68,7 +73,10 @@ class PromptedAgent(BaseAgent):
         return sessions.recording(session_id)
 
     async def _events(self, prompt: str, path: str, *, read_only: bool) -> AsyncGenerator[AgentEvent]:
-        """`work` runs as a task of its own, so that a timeout never strikes in the reader's code."""
+        """Run `work` and yield its events.
+
+        It runs in a separate task, so that its timeout cannot cancel the consumer's code.
+        """
         queue: asyncio.Queue[AgentEvent | None] = asyncio.Queue()
 
         async def deliver(event: AgentEvent) -> None:
@@ -129,12 +137,12 @@ def _implementing_prompt(issue_content: str, plan_content: str) -> str:
 
 
 def quoted(tag: str, text: str, **attributes: str) -> str:
-    """Other people's text, in an element that it cannot close."""
+    """Wrap untrusted text in `<tag>`, breaking any closing tag inside it so that it cannot escape."""
     opening = " ".join([tag, *(f"{name}={value!r}" for name, value in attributes.items())])
     inert = re.sub(rf"<(?=/{tag})", "< ", text.strip(), flags=re.IGNORECASE)
     return f"<{opening}>\n{inert}\n</{tag}>"
 
 
 def paragraphs(*texts: str) -> str:
-    """Those that are not empty, with a blank line between."""
+    """Join the texts that are not empty with blank lines."""
     return "\n\n".join(filter(None, texts))

@@ -12,7 +12,7 @@ from tabloop.hosts import IN_BROWSER, current_host
 
 ENTRY_POINT_GROUP = "tabloop.agents"
 
-# Named, not imported: most cannot load in a tab, and one that is broken must not take the others along.
+# Imported on use: most cannot load in a tab, and a broken one must not affect the others.
 _BUILT_IN = {
     "tabloop": "tabloop.agents.native:TabloopAgent",
     "mock": "tabloop.agents.mock:MockAgent",
@@ -25,6 +25,8 @@ _BUILT_IN = {
 
 
 class Registry:
+    """Maps names to agent classes, and imports each class on first use."""
+
     def __init__(self) -> None:
         self._default: str | None = None
         self._loaders: dict[str, Callable[[], type[BaseAgent]]] = {

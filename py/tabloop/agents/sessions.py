@@ -47,7 +47,7 @@ async def follow(session_id: str) -> AsyncIterator[AgentEvent]:
 
 
 def describe(event: Event) -> tuple[AgentEventType, str]:
-    """One of the loop's events in an agent's terms. The text is empty where there is nothing to say."""
+    """Convert a run's event to an agent event's type and text. The text is empty if it is not shown."""
     match event.type:
         case "model_reply" if event.data["calls"]:
             return AgentEventType.OUTPUT, event.data["text"] or event.data["thought"]

@@ -75,7 +75,7 @@ def workflow_options(args: argparse.Namespace, *, unattended: bool) -> WorkflowO
 async def for_each_issue(
     args: argparse.Namespace, work: Callable[[Workflow, int], Awaitable[AgentResult]]
 ) -> int:
-    """The exit status."""
+    """Run `work` on each issue that the flags select, and return the exit status."""
     flow, number = await _open(args)
     issues = await (_numbered(flow, number) if number else _open_issues(flow, args.label))
     if args.dry_run:
@@ -88,7 +88,7 @@ async def for_each_issue(
     async def attend_to(issue: Issue) -> bool:
         async with turns:
             try:
-                if not number:  # An issue that was never begun needs no comment about it.
+                if not number:  # Check the limit first, so that no failure is posted on the issue.
                     flow.project.require_money()
                 result = await work(flow, issue.number)
             except TabloopError as error:
@@ -105,7 +105,7 @@ async def for_each_issue(
 
 
 async def _until_terminated(work: asyncio.Task[list[bool]]) -> list[bool]:
-    """SIGTERM stops the work as Ctrl-C does, so that agents' programs end and claims are let go."""
+    """Await `work`, cancelling it on SIGTERM, so that agents' programs end and claims are released."""
     with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, work.cancel)
     try:
@@ -139,7 +139,7 @@ async def _open(args: argparse.Namespace) -> tuple[Workflow, int | None]:
 
 
 async def _numbered(flow: Workflow, number: int) -> list[Issue]:
-    """One of tabloop's pull requests stands for its issue."""
+    """The issue with this number or, for a pull request that tabloop opened, the issue behind it."""
     issue = await flow.project.collaboration.issue(number)
     if issue.is_pull_request and (behind := await flow.issue_behind(number)):
         issue = await flow.project.collaboration.issue(behind)
@@ -147,7 +147,7 @@ async def _numbered(flow: Workflow, number: int) -> list[Issue]:
 
 
 async def _open_issues(flow: Workflow, labels: list[str]) -> list[Issue]:
-    """Oldest first."""
+    """The open issues with these labels, or else those assigned to the token's user. Oldest first."""
     collaboration = flow.project.collaboration
     issues = await collaboration.issues(
         assignee=None if labels else (await collaboration.user()).login, labels=labels

@@ -11,7 +11,7 @@ from tabloop.models.prices import parse_price
 
 
 def add_forge_flags(parser: argparse.ArgumentParser) -> None:
-    """What goes with `--repo`."""
+    """Add the flags that accompany `--repo`."""
     parser.add_argument(
         "--forge", choices=("github", "gitea", "gogs"), help="the kind of server (default: github)"
     )
@@ -53,7 +53,7 @@ def add_approval_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def repository_config(args: argparse.Namespace) -> dict[str, str]:
-    """Flags over the environment."""
+    """The repository's config from the environment, overridden by the flags."""
     flags = {name: getattr(args, name, None) for name in ("repo", "branch", "forge", "api_url")}
     return current_host().saved_repository() | {name: value for name, value in flags.items() if value}
 

@@ -27,6 +27,8 @@ _TYPES = {
 
 
 class AppServer(ThreadingHTTPServer):
+    """Serves the app's files on 127.0.0.1."""
+
     request_queue_size = 128
     # On Windows this would let a second server share the port.
     allow_reuse_address = sys.platform != "win32"
@@ -62,7 +64,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._send_head()
 
     def _send_head(self) -> bytes:
-        # Another name is a web page that has pointed its own domain at this machine.
+        # Refuse other host names, to block DNS rebinding.
         if self.headers.get("Host", "").partition(":")[0].lower() not in ("127.0.0.1", "localhost"):
             self.send_error(HTTPStatus.FORBIDDEN, explain=f"Open {self.server.url} instead")
             return b""
@@ -84,4 +86,4 @@ class _Handler(BaseHTTPRequestHandler):
         return b"" if unchanged else body
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Say nothing: a sign-in's code can be in the address."""
+        """Log nothing, since a URL can hold a sign-in code."""

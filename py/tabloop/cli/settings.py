@@ -35,7 +35,7 @@ def load_settings(repo: str | None, env_file: Path | None) -> None:
 
 
 class _TaskEnvironment(Mapping[str, str]):
-    """The webhook works on several repositories at once, each with its own token and keys."""
+    """Variables for the current task only, since the webhook serves several repositories at once."""
 
     def __getitem__(self, name: str) -> str:
         return _variables.get()[name]
@@ -59,7 +59,7 @@ def _layered(repo: str | None, env_file: Path | None) -> dict[str, str]:
 
 
 def _repository_file(repo: str) -> Path | None:
-    """Forges ignore letter case in names, so this does too."""
+    """The repository's own .env file in the config folder, ignoring letter case as forges do."""
     name = "/".join(parse_repository(repo)[:2]).lower()
     files = sorted((config_folder() / "repos").glob("*/*.env"))
     return next((file for file in files if f"{file.parent.name}/{file.stem}".lower() == name), None)

@@ -1,4 +1,4 @@
-"""Seeing a run through at a terminal: what `run`, `resume` and `undo` have in common."""
+"""Running an agent in a terminal: what `run`, `resume` and `undo` have in common."""
 
 import argparse
 import json
@@ -42,11 +42,12 @@ async def load_run(args: argparse.Namespace) -> RunStart:
 
 
 async def run_and_review(agent: AgentLoop, args: argparse.Namespace, message: str | None = None) -> int:
+    """Run the agent, print its answer, then commit or ask about its changes. Returns the exit status."""
     progress = Progress()
     agent.watch(partial(_print_json, agent) if args.json else progress)
     try:
         answer = await _answer(agent, message)
-        # Where both streams go to the terminal, a fresh answer has been seen arriving.
+        # Print the answer, unless it was just streamed to the same terminal.
         if not (args.json or (sys.stdout.isatty() and progress.streamed_answer == answer)):
             print(printable(answer), flush=True)
     finally:
@@ -61,7 +62,7 @@ async def run_and_review(agent: AgentLoop, args: argparse.Namespace, message: st
             _say_how_to_go_on(agent)
             raise
         if not (changed or any(event.type == "commit" for event in agent.log)):
-            say("No file was changed.", "dim")  # Whatever the answer claims.
+            say("No file was changed.", "dim")  # The answer may claim otherwise.
     return 0
 
 
@@ -77,7 +78,7 @@ async def _answer(agent: AgentLoop, message: str | None) -> str:
 
 
 async def _commit_or_ask(agent: AgentLoopGitHub, unasked: bool) -> bool:
-    """False if there was nothing to commit."""
+    """Commit the changes, or ask what to do with them. False if there are none."""
     try:
         if unasked:
             return await agent.commit() is not None

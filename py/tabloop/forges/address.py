@@ -52,7 +52,7 @@ class RepoRef:
 
 
 class Address(NamedTuple):
-    """What a typed name or a pasted link says. That is never where the API is."""
+    """The parts of a typed repository name or a pasted link. It does not include the API's address."""
 
     owner: str
     repo: str

@@ -24,7 +24,7 @@ _BAD_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/
 
 
 class Api:
-    """One repository on one server, as seen with one token."""
+    """A REST client for one repository on one server, with one token."""
 
     def __init__(self, config: Mapping[str, str]) -> None:
         self.config = config
@@ -50,7 +50,7 @@ class Api:
     async def send(
         self, method: str, url: str, json: Any = None, headers: Mapping[str, str] | None = None
     ) -> WholeResponse:
-        """One try. Anything but success raises."""
+        """Send a request once, and raise unless it succeeds."""
         if method != "GET" and not self.http.has_key:
             raise self.refusals.bad_token()
         reply = await self.http.request(method, url, json=json, headers=headers)
@@ -59,7 +59,7 @@ class Api:
         return reply
 
     async def call(self, method: str, url: str, json: Any = None) -> Any:
-        """A request that is safe to repeat, repeated until it gets through."""
+        """Send a request that is safe to repeat, with retries, and return its JSON."""
         reply = await retrying(lambda: self.send(method, url, json))
         return reply.json() if reply.body else None
 
@@ -94,14 +94,14 @@ class Api:
     async def describe(self) -> Repository:
         repository = self.repository_from(await self.get(self.repo))
         if repository.name.lower() != self.name.lower():
-            # It was renamed. Reads are redirected, but a tab does not follow the redirect of a write.
+            # Switch to the renamed repository: a tab follows the redirect of a read, but not of a write.
             self._point_at(*repository.name.split("/"))
         return repository
 
     def repository_from(self, data: Json) -> Repository:
         if not isinstance(data, dict) or not data.keys() & {"full_name", "default_branch"}:
             raise TabloopError(f"{self.http.base_url} does not answer like {self.service}. Check api_url.")
-        # `pull: false` counts as leave to push: an app's token, as in GitHub Actions, is shown no rights.
+        # Treat `pull: false` as able to push: GitHub reports all rights as false for an app's token.
         rights = data.get("permissions") or {}
         return Repository(
             name=data.get("full_name") or self.name,
@@ -140,7 +140,10 @@ class Api:
 
 
 async def write_once(write: Callable[[], Awaitable[T]], landed: Callable[[], Awaitable[T | None]]) -> T:
-    """Make a write that must not be doubled. Once a reply is lost, `landed` says what became of it."""
+    """Retry `write` without ever applying it twice.
+
+    After a lost reply, `landed` is called first. It returns the write's result, or None if it had no effect.
+    """
     in_doubt = False
 
     async def attempt() -> T:
@@ -179,12 +182,12 @@ def with_query(url: str, **query: str | int | None) -> str:
 
 
 def utc(time: str | None) -> str:
-    """Gitea and Gogs answer in the server's time zone. A time that was left out is empty."""
+    """Convert a time to UTC, since Gitea and Gogs use the server's zone. A missing time gives ""."""
     return datetime.fromisoformat(time).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else ""
 
 
 def login_of(user: Json | None) -> str:
-    """A deleted account is null, and older Gogs servers say `username`."""
+    """A user's login, or "ghost" for a deleted account. Older Gogs servers call it `username`."""
     return str(user.get("login") or user["username"]) if user else "ghost"
 
 

@@ -1,4 +1,4 @@
-"""What the file system needs from the place where a repository lives."""
+"""The interface between the file system and whatever stores a repository's files."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -12,6 +12,8 @@ FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
 
 class Entry(NamedTuple):
+    """One file of a tree: its git mode, its blob's SHA and its size in bytes."""
+
     mode: str
     sha: str
     size: int
@@ -40,6 +42,8 @@ def blob_sha(data: bytes) -> str:
 
 @dataclass(frozen=True)
 class Repository:
+    """A repository's name, default branch and addresses, and whether the token may push."""
+
     name: str
     """`owner/name`, or what else to call it on screen."""
     default_branch: str
@@ -66,6 +70,8 @@ class Edit:
 
 @dataclass(frozen=True)
 class Commit:
+    """A commit's metadata. `parent` is its first parent."""
+
     sha: str
     message: str
     branch: str = ""
@@ -89,6 +95,8 @@ class BranchMoved(TabloopError):
 
 
 class Forge(ABC):
+    """Reads and commits a repository's files: on a server, in a folder or in the browser workspace."""
+
     location: dict[str, str]
     """The config that opens this repository again, without its key."""
 
@@ -106,7 +114,7 @@ class Forge(ABC):
 
     @abstractmethod
     async def describe(self) -> Repository:
-        """Check access."""
+        """Fetch the repository's details. Raises if it cannot be accessed."""
 
     @abstractmethod
     async def head(self, branch: str) -> str | None:
@@ -141,7 +149,7 @@ class Forge(ABC):
         """History from `commit` back, newest first, of `path` or, for "", of everything."""
 
     def check_write(self, path: str) -> None:  # noqa: B027 - most forges take any path
-        """Refuse, when it is staged, a write that could never be committed."""
+        """Raise if `path` could never be committed. Called when a write is staged."""
 
     async def difference(self, sha: str) -> tuple[Commit, Difference]:
         """A commit, and what it changed against its first parent."""

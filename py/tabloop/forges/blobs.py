@@ -1,4 +1,4 @@
-"""Reads many files in few requests, several at a time, and trusts nothing that fails its hash."""
+"""Downloading many files in concurrent batches, and checking each against its SHA."""
 
 import asyncio
 from collections import deque
@@ -38,7 +38,7 @@ class BlobReader:
 
     read_one: Callable[[Wanted], Awaitable[bytes]]
     read_many: Callable[[Batch], Awaitable[Mapping[str, bytes]]]
-    """One try, by SHA. Whatever it leaves out or gets wrong is read alone."""
+    """Fetches a batch once, by SHA. Missing or damaged files are then fetched with `read_one`."""
     batch_size: int
 
     async def read(self, wanted: Mapping[str, Entry]) -> AsyncIterator[Found]:
@@ -54,7 +54,7 @@ class BlobReader:
                 for task in done:
                     running.remove(task)
                     found, rest = task.result()
-                    # At the front, so that a server that fails on everything is found out early.
+                    # Retry these first, to notice early if the server fails on everything.
                     waiting.extendleft(rest)
                     for error in (value for value in found.values() if isinstance(value, Transient)):
                         server_failures += 1
@@ -83,7 +83,7 @@ class BlobReader:
         return found, [[file] for file in batch if file.sha not in found]
 
     async def _together(self, batch: Batch) -> Mapping[str, bytes] | None:
-        """None if the server gave up on it, as it does with a query that takes too long."""
+        """Fetch a batch in one request. None if the server failed, as it does when a query is too slow."""
         try:
             return await self.read_many(batch)
         except Transient as error:

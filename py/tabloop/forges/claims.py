@@ -50,7 +50,7 @@ class Claim(NamedTuple):
 
 
 class Claims(ABC):
-    """`holder` names one piece of work, such as a run's id. No two may share it."""
+    """Takes and releases claims on issues. `holder` must be unique to one piece of work, as a run's id is."""
 
     @abstractmethod
     async def take(self, issue: int, holder: str, seconds: float = DEFAULT_SECONDS) -> Claim:
@@ -69,9 +69,9 @@ class Tip(NamedTuple):
 
 
 class BranchClaims(Claims):
-    """A claim is the newest commit of a branch of its own.
+    """Stores a claim as the newest commit of a dedicated branch.
 
-    Creating the branch and moving it on from a given commit are both atomic, so of several rivals one wins.
+    Creating the branch and advancing it from a given commit are atomic, so only one competing worker wins.
     """
 
     async def take(self, issue: int, holder: str, seconds: float = DEFAULT_SECONDS) -> Claim:
@@ -89,7 +89,7 @@ class BranchClaims(Claims):
             except (Rejected, Transient) as error:
                 if isinstance(error, RateLimited):
                     raise
-                # A rival was quicker, or the reply was lost. The next look tells which.
+                # Retry: reading the tip shows whether another worker won or the reply was lost.
                 raise Transient(f"Issue #{issue} could not be claimed yet. {error}") from error
             return claim
 
@@ -111,11 +111,11 @@ class BranchClaims(Claims):
 
     @abstractmethod
     async def _advance(self, branch: str, tip: Tip | None, message: str) -> None:
-        """One try at a commit on `tip`, failing if the branch is elsewhere. None creates the branch."""
+        """Try once to commit on `tip`, failing if the branch has moved. None creates the branch."""
 
     @abstractmethod
     async def _delete(self, branch: str) -> None:
-        """One try: a blind second one could delete the next holder's claim."""
+        """Try once to delete the branch. An unchecked retry could delete the next holder's claim."""
 
 
 def _branch_for(issue: int) -> str:

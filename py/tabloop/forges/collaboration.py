@@ -1,4 +1,4 @@
-"""Everything on a forge that is not files. Issues and comments come from `Issues`."""
+"""Issues, comments, pull requests and checks: the requests that GitHub, Gitea and Gogs share."""
 
 import re
 import secrets
@@ -29,7 +29,10 @@ _MARKER = re.compile(rf"(?<!> )<!-- tabloop:({_MARKER_NAME}) -->\s*\Z")
 
 
 class Collaboration(ABC):
-    """A `head` is `branch`, or `owner:branch` for a branch of that owner's fork."""
+    """A repository's issues, pull requests, reviews and checks. Each forge has a subclass.
+
+    A `head` is `branch`, or `owner:branch` for a branch of that owner's fork.
+    """
 
     claims: Claims
 
@@ -39,7 +42,7 @@ class Collaboration(ABC):
         self._writers: dict[str, bool] = {}
 
     async def user(self) -> User:
-        """Whose token this is."""
+        """The account that the token belongs to."""
         if not self.api.http.has_key:
             raise self.api.refusals.bad_token()
         self._user = self._user or await self._ask_user()
@@ -164,7 +167,7 @@ class Collaboration(ABC):
         return await self.api.describe()
 
     async def repositories(self, limit: int = 1000) -> list[Repository]:
-        """Those that the token's user can reach. This and `user` work with no repository in the config."""
+        """The repositories that the token can access. Like `user`, it needs none in the config."""
         found = await first(limit, self.api.pages("/user/repos", sort="pushed"))
         return [self.api.repository_from(data) for data in found]
 
@@ -256,13 +259,13 @@ class Collaboration(ABC):
 
     @abstractmethod
     def _list_issues(self, state: str, assignee: str | None, labels: Sequence[str]) -> AsyncIterator[Json]:
-        """Narrowed down as far as the server can do it."""
+        """List issues, with whichever of the filters the server supports."""
 
     def _assign(self, logins: Sequence[str]) -> Json:
         return {"assignees": list(logins)}
 
     async def _label_keys(self, names: Sequence[str]) -> Sequence[str | int]:
-        """Gitea and Gogs take labels by id."""
+        """Convert label names to the ids that Gitea and Gogs require."""
         known = {data["name"].lower(): data["id"] async for data in self.api.pages(f"{self.api.repo}/labels")}
         if unknown := [name for name in names if name.lower() not in known]:
             raise NotFound(f"{self.api.name} has no label {unknown[0]!r}. Create it there first.")
@@ -288,10 +291,10 @@ class Collaboration(ABC):
 
     @abstractmethod
     async def _create_pull(self, wanted: PullRequest, body: str) -> PullRequest:
-        """One try."""
+        """Send the request that creates a pull request, without retrying."""
 
     async def _submitted_reviews(self, number: int) -> list[Review]:
-        """Without their comments on lines."""
+        """The submitted reviews, without their line comments."""
         return [
             _review_from(data)
             async for data in self.api.pages(f"{self.api.repo}/pulls/{number:d}/reviews")
@@ -358,7 +361,7 @@ def _status_from(data: Json) -> Check:
 
 
 def fit(text: str) -> str:
-    """Text that is safe to publish, and short enough."""
+    """Hide keys in `text`, and cut it to the length that a forge accepts."""
     text = redact(text)
     return (
         text if len(text) <= MAX_TEXT_CHARS else f"{text[:MAX_TEXT_CHARS]}\n\n[The rest is too long to post.]"
@@ -372,7 +375,7 @@ def mark(text: str, marker: str) -> str:
 
 
 def unmark(text: str | None) -> tuple[str, str | None]:
-    """Only a marker at the very end counts, and not one in a quoted reply."""
+    """Split a text from its marker. Only a marker at the very end counts, and not one in a quoted reply."""
     found = _MARKER.search(text or "")
     return (found.string[: found.start()].rstrip(), found[1]) if found else (text or "", None)
 

@@ -28,7 +28,7 @@ from tabloop.forges.ignore import IgnoreRules
 MAX_HASHED_BYTES = 100_000_000
 TEMPORARY = ".tabloop-writing-"
 
-# File systems round their clocks, so a file this young could change again without its times showing it.
+# Cache a hash only for a file older than this. Timestamps are coarse, and could hide a newer change.
 _SETTLED_NANOSECONDS = 3 * 10**9
 
 Permissions = Mapping[str, Sequence[int]]
@@ -59,7 +59,10 @@ class Disk:
         return {path: entry for path in sorted(paths) if (entry := self.entry(path))}
 
     def hidden(self, paths: set[str]) -> set[str]:
-        """Those of these existing paths that a scan leaves out. One listing serves all that are older."""
+        """Those of these existing paths that a scan leaves out.
+
+        The last listing is reused unless one of the paths has changed since.
+        """
         if self._listing is None or any(self._changed_since(path, self._listing[0]) for path in paths):
             self._listing = time.time_ns(), set(filter(_showable, self._listed()))
         return {path for path in paths if path not in self._listing[1] or not self.entry(path)}
@@ -90,7 +93,7 @@ class Disk:
         return entry
 
     def read(self, path: str) -> bytes:
-        """A link gives its target, and is never followed."""
+        """A file's content. For a symlink, the target's path: it is never followed."""
         file = self.root / path
         if file.is_symlink():
             return os.readlink(os.fsencode(file))  # noqa: PTH115 - Path would tidy the target
@@ -98,7 +101,7 @@ class Disk:
 
     def git(self, *arguments: str) -> bytes | None:
         """Git's output, or None where it fails or is not installed."""
-        # A hook that runs us would otherwise point git at its own repository.
+        # Drop these variables: inside a git hook, they point at the hook's repository.
         elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
         environment = {name: value for name, value in os.environ.items() if name not in elsewhere}
         command = ["git", "-c", "core.fsmonitor=false", *arguments]
@@ -111,7 +114,7 @@ class Disk:
         return None if done.returncode else done.stdout
 
     def in_the_way(self, path: str) -> Iterator[str]:
-        """Whatever on disk a file at `path` would replace, or would have to be written through."""
+        """Yield the existing paths that block a new file at `path`: itself, a parent or a folder's files."""
         for step in reversed([path, *parents(path)]):
             if not os.path.lexists(self.root / step):
                 break
@@ -127,7 +130,7 @@ class Disk:
             raise Denied(f"{path} leads out of the folder. Choose another path.")
 
     def permissions(self, paths: Iterable[str]) -> Permissions:
-        """Those of the regular files at `paths`, and of the folders above them."""
+        """The permissions of the regular files at `paths`, and of the folders above them."""
         found = {}
         for path in paths:
             for step in (path, *parents(path)):
@@ -149,7 +152,7 @@ class Disk:
             self._remove_temporary(folders)
             ready = {e.path: self._prepare(e, e.data, permissions) for e in edits if e.data is not None}
             self._check_unchanged(edits)
-            with suppress(PermissionError):  # Without it, a resume only has more to ask about.
+            with suppress(PermissionError):  # The marker is optional; `was_written` reads it.
                 (self.root / (TEMPORARY + name)).touch()
             # Where a file becomes a folder, or the reverse, the deletion has to come first.
             blockers = {path: deletions.intersection(self.in_the_way(path)) for path in ready}
@@ -176,7 +179,7 @@ class Disk:
 
     def _listed(self) -> list[str]:
         listing = self.git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        # A folder that a checkout around it ignores is a project of its own.
+        # Use git's listing, unless an enclosing repository ignores this whole folder.
         if listing or (listing is not None and self.git("check-ignore", "-q", ".") is None):
             return [os.fsdecode(path).rstrip("/") for path in listing.split(b"\0") if path]
         rules = IgnoreRules()
@@ -269,7 +272,7 @@ class Disk:
 
 
 def _set_permissions(path: Path, bits: int, user: int, group: int) -> None:
-    # Only root may give a file away, and anyone may choose among their own groups.
+    # Set the user and the group separately: only root may change the user, but the group may still work.
     for owner in ((user, -1), (-1, group)):
         with suppress(OSError, AttributeError):  # Windows has no chown.
             os.chown(path, *owner)

@@ -58,7 +58,7 @@ class FolderForge(Forge):
         return _digest(self._tree)
 
     async def tree(self, commit: str) -> Tree:
-        """The folder keeps no past, so this is what `head` last found."""
+        """The tree that `head` last scanned, whatever `commit` is: a folder has no older versions."""
         return self._tree
 
     async def blobs(
@@ -91,14 +91,14 @@ class FolderForge(Forge):
         await on_intent({"sha": record.commit.sha})
         before = self._disk.permissions(edit.path for edit in edits)
         after = _inherited(before, edits)
-        # With all of it in the store, `find_commit` can finish what a crash cuts short.
+        # Store the whole commit before writing files, so that `find_commit` can finish it after a crash.
         unfinished = {self._unfinished(record): json.dumps([before, after]).encode()}
         await self._store.write(self._journal.writes(record, blobs) | unfinished)
         await self._write(record, edits, after)
         return await self._mark_finished(record)
 
     async def find_commit(self, intent: Intent) -> Commit | None:
-        """A commit that was killed midway is finished here, or else taken back."""
+        """Look the commit up in the journal. One that was interrupted is finished, or rolled back."""
         if not (record := await self._journal.record(intent["sha"])):
             return None
         [unfinished] = await self._store.get([self._unfinished(record)])
@@ -127,7 +127,7 @@ class FolderForge(Forge):
         return None
 
     async def log(self, commit: str, path: str, limit: int) -> list[Commit]:
-        """From git in a checkout, and otherwise what tabloop itself wrote."""
+        """Git's log in a checkout, and otherwise the commits in the journal."""
         options = ["-z", f"-{limit}", "--no-show-signature", "--format=%H%n%an%n%aI%n%B", "--", path or "."]
         if output := await asyncio.to_thread(self._disk.git, "--literal-pathspecs", "log", *options):
             fields = (decode(each).split("\n", 3) for each in output.split(b"\0") if each)
@@ -161,7 +161,7 @@ class FolderForge(Forge):
     async def _write(self, record: CommitRecord, edits: Sequence[Edit], permissions: Permissions) -> None:
         try:
             async with self._store.lock(str(self._disk.root)):
-                # It never awaits, so a stop cannot cut it in two.
+                # This is synchronous, so that cancelling cannot interrupt it.
                 self._disk.write(edits, permissions, record.commit.sha)
         except TabloopError as error:
             await self._forget(record)

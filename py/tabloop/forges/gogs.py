@@ -79,7 +79,7 @@ class GogsCollaboration(Collaboration):
 
 
 class CommentClaims(Claims):
-    """A claim is a comment. One database numbers them all, so every rival agrees on which came first."""
+    """Stores a claim as an issue comment. Among competing claims, the lowest comment id wins."""
 
     def __init__(self, collaboration: Collaboration) -> None:
         self.collaboration = collaboration

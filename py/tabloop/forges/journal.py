@@ -1,4 +1,4 @@
-"""History for the places that git does not keep: each commit with what it changed, in the store."""
+"""Commit history for folders and the browser workspace, kept in the store."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ class CommitRecord(NamedTuple):
 
     @classmethod
     def of(cls, commit: Commit, edits: Sequence[Edit]) -> "CommitRecord":
-        """`commit` gets its date here, and a SHA made from everything else."""
+        """Make the record of `edits`, filling in the commit's date and a SHA computed from the rest."""
         difference: Difference = {
             edit.path: (edit.replaces, None if edit.data is None else Entry.of(edit.mode, edit.data))
             for edit in edits
@@ -34,7 +34,7 @@ class CommitRecord(NamedTuple):
 
 
 class Journal:
-    """A history of commits in the store, for places that keep none of their own."""
+    """Stores commits with their changed files, for forges that have no history of their own."""
 
     def __init__(self, store: Store, prefix: str) -> None:
         self._store = store
@@ -44,7 +44,7 @@ class Journal:
         return self._commits + record.commit.sha
 
     def writes(self, record: CommitRecord, blobs: Sequence[bytes]) -> dict[str, bytes]:
-        """What to store for `record`, along with whatever else must be stored in the same transaction."""
+        """The store entries for `record`. The caller writes them, in one transaction with its own."""
         encoded = json.dumps([asdict(record.commit), record.difference]).encode()
         return {self.key(record): encoded} | {self._blobs + blob_sha(b): b for b in blobs}
 
@@ -53,7 +53,7 @@ class Journal:
         return _decode(stored) if stored else None
 
     async def find(self, sha: str) -> CommitRecord:
-        """By its SHA, or the start of one."""
+        """The record with this SHA or SHA prefix. Raises `NotFound` unless exactly one matches."""
         found = await self._store.scan(self._commits + sha) if len(sha) >= 7 else {}
         if len(found) != 1:
             raise NotFound(f"tabloop has no record of making a commit {sha[:40]} here. Check the SHA.")

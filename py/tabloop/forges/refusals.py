@@ -22,7 +22,7 @@ _UNSIGNED = re.compile(r"(verified|valid) signatures|signed commits", re.I)
 
 
 class BadToken(Denied):
-    """The token is missing, wrong or expired, so no other request will fare better."""
+    """The token is missing, wrong or expired, so every other request would fail too."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message, "forge")
@@ -132,12 +132,12 @@ class Refusals:
 
 
 def protection_in(reason: str) -> Protected | None:
-    """A rule's refusal has the same status as a lost race, so only the words tell them apart."""
+    """Recognise a branch protection error by its text, since its status is that of a lost race."""
     return Protected(reason) if _PROTECTED.search(reason) or _UNSIGNED.search(reason) else None
 
 
 def _permission_for(url: str) -> str:
-    """Worked out from the address, because a tab cannot read the header in which GitHub names it."""
+    """Infer the token permission that `url` needs. A tab cannot read the header that names it."""
     section = re.search(r"/repos/[^/]+/[^/]+/(?:commits/\w+/)?([\w-]+)", url)
     permissions = {
         "actions": "Actions",

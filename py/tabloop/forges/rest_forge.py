@@ -1,4 +1,4 @@
-"""What GitHub and Gitea have in common as places for files."""
+"""The file and commit logic that GitHub and Gitea share."""
 
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
@@ -80,7 +80,7 @@ class RestForge(Forge):
         start = await self._land(
             partial(self._start_history, branch, files, opening),
             self._intent(branch, None, [replace(edit, mode=FILE) for edit in chosen], opening),
-            # After a crash, the work counts as done only if all of it is there.
+            # Report an intent for all the edits, so that recovery does not accept the first part alone.
             lambda _: on_intent(self._intent(branch, None, edits, message)),
         )
         if rest and start.parent:
@@ -88,7 +88,7 @@ class RestForge(Forge):
         return await self._commit_on(branch, start.sha, rest, message, on_intent) if rest else start
 
     async def difference(self, sha: str) -> tuple[Commit, Difference]:
-        """The two parts of a repository's first commit count as one."""
+        """A commit and its changes. A first commit that was made in two parts counts as one."""
         commit, *earlier = await self.log(sha, "", 2)
         if earlier and earlier[0].message.split() == [*commit.message.split(), *FIRST_PART.split()]:
             commit = replace(commit, parent=earlier[0].parent)
@@ -102,7 +102,7 @@ class RestForge(Forge):
         except NotFound:  # The branch was never made, or is gone.
             return None
         for commit in history:
-            # Without a SHA to go by, an older commit that did the same would be taken for ours.
+            # Without a SHA, stop at the parent: an older, identical commit could be mistaken for ours.
             if commit.sha == intent["parent"] and "sha" not in intent:
                 break
             if await self._fulfils(commit, intent):
@@ -131,7 +131,7 @@ class RestForge(Forge):
     async def _land(
         self, publish: Callable[[], Awaitable[Commit]], intent: Intent, on_intent: OnIntent
     ) -> Commit:
-        """Announce the request that makes a commit visible, then see it through exactly once."""
+        """Report `intent`, then call `publish`, retrying so that the commit lands exactly once."""
         await on_intent(intent)
         return await write_once(publish, lambda: self.find_commit(intent))
 
@@ -152,7 +152,7 @@ class RestForge(Forge):
         return type(self)(Api({**self.api.config, "owner": owner, "repo": repo}))
 
     def _intent(self, branch: str, parent: str | None, edits: Sequence[Edit], message: str) -> Intent:
-        """For a commit that the server makes, whose SHA cannot be known beforehand."""
+        """Describe a commit by its message and files, for when its SHA is not known in advance."""
         files = {edit.path: None if edit.data is None else [edit.mode, blob_sha(edit.data)] for edit in edits}
         return {
             "repository": self.api.name,
@@ -172,7 +172,7 @@ class RestForge(Forge):
         return all(files.get(path) == entry for path, entry in intent["files"].items())
 
     def _author(self) -> Json:
-        """Left out, the server credits the token's user."""
+        """The request's author field. Without an email it is empty, and the token's user is credited."""
         if not (email := self.api.config.get("email")):
             return {}
         name = email.partition("@")[0].rpartition("+")[2]  # GitHub's private addresses are NUMBER+LOGIN@…
@@ -189,11 +189,11 @@ class RestForge(Forge):
 
     @abstractmethod
     async def _read_one(self, commit: str, file: Wanted) -> bytes:
-        """One try."""
+        """Fetch one file, without retrying."""
 
     @abstractmethod
     async def _read_many(self, commit: str, batch: Batch) -> Mapping[str, bytes]:
-        """One try. It sets `batch_size` to 1 if the server turns out to have no such request."""
+        """Fetch a batch, without retrying. Sets `batch_size` to 1 if the server cannot do that."""
 
 
 def tree_from(items: Iterable[Json], prefix: str = "") -> Tree:

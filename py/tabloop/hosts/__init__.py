@@ -14,7 +14,7 @@ IN_BROWSER = sys.platform == "emscripten"
 
 
 class Host(Protocol):
-    """The place where Python runs: a tab, or CPython."""
+    """The platform that Python runs on: a tab, or CPython."""
 
     environment: Mapping[str, str]
     """Environment variables. The command line layers its settings in here; a tab has none."""

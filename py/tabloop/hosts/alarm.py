@@ -28,7 +28,7 @@ def time_limit(seconds: float) -> Iterator[None]:
 
     on_ctrl_c = signal.getsignal(signal.SIGINT)
     try:
-        # The timer that counts processor time, since programs and test runners use the other one.
+        # Use the CPU timer, since programs and test runners may be using SIGALRM.
         previous = signal.signal(signal.SIGVTALRM, expire)
     except (AttributeError, ValueError):
         previous = None

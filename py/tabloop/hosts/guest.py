@@ -226,7 +226,7 @@ def execute(root: Path, program: str | list[str]) -> int:
 
 
 def _declare_installed(root: Path) -> None:
-    """Many packages ask `importlib.metadata` for their own version as they are imported."""
+    """Write package metadata for the project, since many look up their own version on import."""
     import tomllib
 
     project = tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))["project"]
@@ -238,7 +238,7 @@ def _declare_installed(root: Path) -> None:
 
 
 def _run_source(source: str) -> int:
-    """As a script, but a last expression prints its value: models expect that of a notebook."""
+    """Run `source` as a script, and print a final expression's value, as models expect of a notebook."""
     linecache.cache[_SCRIPT] = (len(source), None, source.splitlines(keepends=True), _SCRIPT)
     script = sys.modules["__main__"] = types.ModuleType("__main__")
     sys.argv = [_SCRIPT]

@@ -19,7 +19,7 @@ MAX_REDIRECTS = 5
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """In seconds. The header holds a number or a date."""
+    """The Retry-After header in seconds, whether it holds a number or a date."""
     value = headers.get("retry-after", "").strip()
     if value.replace(".", "", 1).isdecimal():
         return float(value)
@@ -86,7 +86,7 @@ class Http:
                     return
             request = replace(request, url=urljoin(request.url, response.headers["location"]))
             if origin_of(request.url) != self.origin:
-                # Other headers can be keys too, and a body is meant for the server it was sent to.
+                # Send no body and no headers to another origin, since either may hold secrets.
                 if request.body is not None:
                     raise TabloopError(
                         f"{self.origin} redirects to {origin_of(request.url)}. If you trust it, use it."
@@ -109,6 +109,6 @@ def _encode(value: Any) -> bytes | None:
 
 
 def _is_redirect(request: Request, response: Response) -> bool:
-    # The older codes would turn a write into a GET, which then looks like success.
+    # Follow only 307 and 308 for a write. The others turn it into a GET, which looks like success.
     codes = (301, 302, 303, 307, 308) if request.method == "GET" else (307, 308)
     return response.status in codes and "location" in response.headers

@@ -12,12 +12,14 @@ MAX_EVENT_CHARS = 32_000_000
 
 @dataclass(frozen=True)
 class ServerEvent:
+    """One server-sent event: its type, and its data lines joined."""
+
     type: str
     data: str
 
 
 class EventParser:
-    """Takes a stream in pieces of any size. An event that the stream's end cuts short is never returned."""
+    """Parses an event stream from chunks of any size. An unfinished last event is never returned."""
 
     def __init__(self) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")

@@ -14,7 +14,7 @@ Writes = Mapping[str, bytes | None]
 
 
 class Store(Protocol):
-    """Failures raise `StorageError`."""
+    """A durable map from text keys to bytes, with locks. Failures raise `StorageError`."""
 
     async def get(self, keys: Sequence[str]) -> list[bytes | None]: ...
 
@@ -28,7 +28,7 @@ class Store(Protocol):
         """Delete every entry whose key starts with `prefix`."""
 
     def lock(self, name: str) -> AbstractAsyncContextManager[None]:
-        """Hold `name` against every other tab and process, or raise `Busy`. Dying lets go of it."""
+        """Lock `name` against other tabs and processes, or raise `Busy`. It is released if we die."""
 
 
 def encode_record(fields: Mapping[str, Any]) -> bytes:
@@ -56,7 +56,7 @@ def held_elsewhere(name: str) -> Busy:
 
 
 async def is_locked(store: Store, name: str) -> bool:
-    """Finds out by taking the lock for an instant."""
+    """Whether someone holds the lock. This takes it for an instant to find out."""
     try:
         async with store.lock(name):
             return False

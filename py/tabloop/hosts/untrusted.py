@@ -55,7 +55,7 @@ def parse_python(source: bytes) -> ast.Module:
 
 
 def _may_be_deep(source: bytes) -> bool:
-    """Each level of the tree takes an `elif`, or a name or operator in one statement."""
+    """Whether the syntax tree may be too deep, going by `elif`s and the tokens in one statement."""
     branches = links = 0
     with suppress(tokenize.TokenError, SyntaxError, ValueError):  # The parser stops there too, and says why.
         for token in tokenize.tokenize(io.BytesIO(source).readline):

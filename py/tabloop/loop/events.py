@@ -37,6 +37,8 @@ class StoredConfig(TypedDict):
 
 
 class RunStart(StoredConfig):
+    """The data of `run_start`, logged each time that a run starts or resumes."""
+
     resumed: bool
     date: str
     model: str
@@ -58,21 +60,29 @@ class ImagePart(TypedDict):
 
 
 class UserText(TypedDict):
+    """The data of `user_message`."""
+
     text: str
     images: NotRequired[list[ImagePart]]
 
 
 class Delta(TypedDict):
+    """The data of `delta`: one piece of a streaming reply."""
+
     kind: Literal["text", "thought"]
     text: str
 
 
 class Charge(TypedDict):
+    """The tokens and the cost, in US dollars, of one model request."""
+
     usage: dict[str, int]
     cost: float | None
 
 
 class ModelReply(Charge):
+    """The data of `model_reply`: one whole reply, with its tool calls."""
+
     step: int
     model: str
     text: str
@@ -88,6 +98,8 @@ class ModelReply(Charge):
 
 
 class ApprovalData(TypedDict):
+    """The data of `approval`: a request for permission, and its decision once there is one."""
+
     id: str
     call: str
     name: str
@@ -99,12 +111,16 @@ class ApprovalData(TypedDict):
 
 
 class ToolStart(TypedDict):
+    """The data of `tool_start`."""
+
     id: str
     name: str
     params: dict[str, Any]
 
 
 class ToolOutcome(TypedDict):
+    """The data of `tool_result`."""
+
     id: str
     name: str
     content: str
@@ -116,6 +132,8 @@ class ToolOutcome(TypedDict):
 
 
 class CommitData(TypedDict):
+    """The data of `commit`: a commit that has landed."""
+
     sha: str
     message: str
     branch: str
@@ -126,12 +144,16 @@ class CommitData(TypedDict):
 
 
 class Compaction(Charge):
+    """The data of `compaction`: a summary that replaces earlier messages."""
+
     summary: str
     replaces: int
     """How many messages the summary stands for."""
 
 
 class Remark(TypedDict):
+    """A notice that is only text."""
+
     kind: Literal["info", "warning", "correction", "conflict"]
     text: str
     for_model: NotRequired[str | None]
@@ -149,12 +171,16 @@ class UserAction(TypedDict):
 
 
 class Retry(TypedDict):
+    """A notice that a request failed, and is tried again after `seconds`."""
+
     kind: Literal["retry"]
     text: str
     seconds: float
 
 
 class Wording(TypedDict):
+    """A pull request's title and body, and whether it is a draft."""
+
     title: str
     body: str
     draft: bool
@@ -168,6 +194,8 @@ class Proposal(TypedDict):
 
 
 class CommitIntent(TypedDict):
+    """A notice logged before a commit is sent, so that a resumed run can tell whether it landed."""
+
     kind: Literal["intent"]
     text: str
     intent: Intent
@@ -185,6 +213,8 @@ class BranchIntent(TypedDict):
 
 
 class PullRequestOpened(TypedDict):
+    """A notice with the link to a pull request or, if `number` is None, to its compare page."""
+
     kind: Literal["pull_request"]
     text: str
     url: str
@@ -204,12 +234,16 @@ Notice = Remark | UserAction | Retry | CommitIntent | BranchIntent | PullRequest
 
 
 class Failure(TypedDict):
+    """An error as JSON."""
+
     kind: str
     message: str
     details: dict[str, Any]
 
 
 class TotalsData(TypedDict):
+    """The steps, tokens, cost and time that a run has used."""
+
     steps: int
     input: int
     output: int
@@ -218,6 +252,8 @@ class TotalsData(TypedDict):
 
 
 class RunEnd(TypedDict):
+    """The data of `run_end`."""
+
     status: Status
     answer: str | None
     reason: Limit | None

@@ -112,7 +112,7 @@ class _MessagesReader:
                 self._stop(event.get("stop_reason") or "end_turn")
 
     def blocks(self) -> list[Json]:
-        """The reply as it must be sent back, except that a call only holds its place."""
+        """The blocks to send back in later requests. A tool call is only a placeholder here."""
         for (index, field), pieces in self._pieces.items():
             self._blocks[index][field] = "".join(pieces)
         return [block for block in self._blocks.values() if _can_be_replayed(block)]

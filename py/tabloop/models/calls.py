@@ -1,4 +1,4 @@
-"""From what a model wrote to a tool call. Slips outside strings are repaired; nothing is ever made up."""
+"""Parsing a model's tool call. Small JSON mistakes outside strings are repaired; no value is guessed."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""What a provider's error means, and what to do about it. They share no format, so this goes by the words."""
+"""Turning a provider's error reply into a `TabloopError`. Formats differ, so this matches on the text."""
 
 import re
 from collections.abc import Mapping
@@ -49,7 +49,7 @@ _STATUS_OF_NAME = {
 
 
 class RequestRejected(TabloopError):
-    """The server found fault with the request. `said` is its whole answer, from which a model may adapt."""
+    """The server refused the request. `said` is its whole reply, used to adapt the next request."""
 
     def __init__(self, message: str, said: str) -> None:
         super().__init__(message)
@@ -125,7 +125,7 @@ def key_advice(provider: Provider) -> str:
 
 
 def _rate_limit(name: str, wait: float | None, said: str, quoted: str) -> TabloopError:
-    # Gemini suggests a wait of seconds even when it is the day's quota that has ended.
+    # Check for a daily quota first: Gemini suggests a wait of seconds even then.
     if _DAILY.search(said):
         return QuotaExhausted(f"The daily quota of {name} is used up. Go on with another model, or tomorrow.")
     if wait is not None and wait > LONGEST_WAIT_SECONDS:

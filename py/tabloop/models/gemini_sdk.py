@@ -96,7 +96,7 @@ class _Written(Exception):
 
 
 class _Courier:
-    """A `requests` adapter. It takes the request and, asked again, gives the answer fetched since."""
+    """A `requests` adapter with no network. It raises `_Written` until `answer` is set, then returns it."""
 
     answer: Json | None = None
 

@@ -143,7 +143,7 @@ class _ChatReader:
                 builder.cut_off = reason in ("length", "model_length")
 
     def raw(self) -> Json:
-        """Reasoning goes back under the name it came by."""
+        """The data to send back in later requests. Reasoning keeps the field name that the server used."""
         reasoning: Json = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
         if self._details:
             reasoning = {"reasoning_details": self._details}
@@ -172,7 +172,7 @@ class _ChatReader:
                 self._extra_content[str(position)] = extra
 
     def _call_for(self, piece: Json, name: str | None) -> PartialCall:
-        """Servers leave out the index, or the id, or give every call the index 0."""
+        """Find or open the call that `piece` belongs to. Servers may omit its id or index, or use 0."""
         index, call_id = piece.get("index"), piece.get("id")
         call = self._by_index.get(index)
         if call and call_id and call.id and call_id != call.id:
@@ -184,7 +184,7 @@ class _ChatReader:
         return call
 
     def _add_detail(self, detail: Json) -> None:
-        """OpenRouter streams a block of reasoning in pieces, and wants it back whole."""
+        """Join the streamed pieces of a reasoning block, since OpenRouter wants it back whole."""
         kind, last = detail.get("type"), self._details[-1] if self._details else {}
         field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(kind or "")
         if field and (last.get("type"), last.get("index")) == (kind, detail.get("index")):

@@ -130,6 +130,6 @@ class _ResponsesReader:
 
 
 def _replayed(item: Json) -> Json:
-    """A call only holds its place: the rest is in the reply's calls."""
+    """An item to send back in later requests. A call is a placeholder, filled from the reply's calls."""
     kept = ("type", "id") if item["type"] == "function_call" else item.keys()
     return {name: item[name] for name in kept if item.get(name) is not None}

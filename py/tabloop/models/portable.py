@@ -23,7 +23,7 @@ class _Spec:
 
 
 def portable_prompt(prompt: Prompt, is_own: Callable[[Reply], bool]) -> Prompt:
-    """Replies that are not the model's own lose their `raw`, and their calls get ids that anyone takes."""
+    """Rewrite `prompt` for any provider. Other models' replies lose `raw` and get new call ids."""
     messages: list[Message] = []
     own = False
     for message in prompt.messages:
@@ -60,7 +60,7 @@ def portable_name(name: str) -> str:
 
 
 def portable_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """A plain object at the top. It may allow more than `schema`, against which calls are still checked."""
+    """Flatten a schema's top level to a plain object. Calls are still checked against the original."""
     schema = {**_referenced(schema, schema), **schema}
     properties = dict(_mapping(schema.get("properties")))
     for combinator in _COMBINATORS:
@@ -82,7 +82,7 @@ def _referenced(part: Any, root: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_items(part: Any) -> Any:
-    """OpenAI refuses an array that does not say what it holds, at any depth."""
+    """Add `items` to every array schema that lacks it, since OpenAI refuses those."""
     if isinstance(part, list):
         return [_with_items(child) for child in part]
     if not isinstance(part, dict):

@@ -15,7 +15,7 @@ from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER
 from tabloop.models.base import Usage
 
-# Only their makers run these, so a local server that offers one is a proxy, and somebody pays.
+# Models that cannot run locally. A local server that offers one is a proxy, so it is not free.
 _CLOSED_MODEL = re.compile(r"(?:^|[/.])(?:gpt-\d|o\d|claude-|gemini-)")
 # Names that a local server passes on to OpenRouter or to Ollama's cloud.
 _FORWARDED_MODEL = re.compile(r"^openrouter/|[:-]cloud$")

@@ -44,7 +44,7 @@ _WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class RemoteModel(Model):
-    """A wire format fills in `_stream`, and describes its server with the class attributes."""
+    """A model on a server. Each wire format implements `_stream` and sets the class attributes."""
 
     KEY_HEADER: ClassVar[tuple[str, str]] = ("Authorization", "Bearer ")
     HEADERS: ClassVar[Mapping[str, str]] = {}
@@ -202,7 +202,7 @@ class RemoteModel(Model):
         return failure(self._provider, self.name, status_of(error), {}, json.dumps(error))
 
     async def _get(self, url: str) -> Any:
-        """One try only: a person is waiting to hear whether the connection works."""
+        """Fetch JSON without retrying, since a person is waiting for the connection test."""
         self.require_key()
         try:
             return self._checked(await self._http().request("GET", url)).json()
@@ -253,7 +253,7 @@ def records(listing: Any, key: str, name: str) -> list[Json]:
 
 
 def count(fields: Any, name: str) -> int:
-    """A number of tokens, which servers leave out or set to null when it is none."""
+    """Read a token count from `fields`. Missing or null counts are 0."""
     value = fields.get(name) if isinstance(fields, dict) else None
     return value if isinstance(value, int) and value > 0 else 0
 

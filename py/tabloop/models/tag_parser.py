@@ -42,7 +42,10 @@ _PARAMS_KEYS = ("params", "arguments", "parameters", "args", "input")
 
 
 class TagParser:
-    """Each `_in_…` method is a state. It is given plain text, with `tag` empty, or one tag or JSON mark."""
+    """A streaming parser for the tag protocol.
+
+    Each `_in_…` method is a state. It is given plain text, with `tag` empty, or one tag or JSON mark.
+    """
 
     def __init__(self, on_delta: OnDelta) -> None:
         self._on_delta = on_delta
@@ -178,7 +181,7 @@ class _Action:
         self._stray_quote = False
 
     def add(self, text: str, is_mark: bool) -> re.Pattern[str]:
-        """Gives the pattern of what matters next."""
+        """Add text or one JSON mark, and return the pattern that finds the next mark or tag."""
         mark = text if is_mark else ""
         if self._depth == 0 and mark in ("{", "["):
             self._values.append([])
@@ -236,7 +239,7 @@ def _call_from(action: Any) -> ToolCall:
 
 
 def _untagged_call(prose: str) -> ToolCall | None:
-    """A reply that is nothing but a call's JSON means that call. Among other words, it is only talk."""
+    """The call in a reply that consists only of a call's JSON. JSON among other words is not one."""
     try:
         value = parse_json(prose)
     except ValueError:

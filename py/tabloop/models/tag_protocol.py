@@ -153,7 +153,7 @@ def _observation(result: ToolResult) -> str:
 
 
 def _written_reply(reply: Reply) -> str:
-    """Always well formed, whatever the model really wrote: it imitates its earlier turns."""
+    """Write an earlier reply in well-formed tags, since the model imitates its earlier turns."""
     is_answer = not (reply.calls or reply.correction)
     thought = reply.thought[-_REPLAYED_THOUGHT_CHARS:] if is_answer else _remarks(reply)
     lines = [f"<thought>{thought}</thought>"] if thought else []

@@ -1,4 +1,4 @@
-"""Who may reach the tracker. Any web page can send requests to loopback, so being local proves nothing."""
+"""Access control for the tracker. Loopback is checked too, since any web page can send requests there."""
 
 import base64
 import hmac
@@ -45,7 +45,7 @@ class Access(CORSMiddleware):
                 "That origin is not allowed. Start the tracker with --allow-origin.", 403
             )
         if self._token is None:
-            # A site can point its own name at loopback. Its requests then carry that name.
+            # Require a loopback Host header, to block DNS rebinding.
             local = is_loopback(_hostname(f"//{headers.get('host', '')}"))
             return None if local else PlainTextResponse("Use 127.0.0.1 or localhost, or set a token.", 403)
         if hmac.compare_digest(_presented(headers.get("authorization", "")), self._token.encode()):
@@ -57,7 +57,7 @@ class Access(CORSMiddleware):
 
 
 def _presented(authorization: str) -> bytes:
-    """A bearer token or, since a browser cannot send one for the page, a password."""
+    """The token in an Authorization header: a bearer token, or the Basic password that a browser sends."""
     scheme, _, credentials = authorization.partition(" ")
     try:
         return (

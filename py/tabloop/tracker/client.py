@@ -1,4 +1,4 @@
-"""A worker's side of the tracker."""
+"""The client that a worker uses to call the tracker."""
 
 import json
 from collections.abc import AsyncIterator
@@ -16,10 +16,12 @@ from tabloop.tools.mcp.streamable_http import HttpChannel
 
 
 class Refused(TabloopError):
-    """The tracker understood, and said no."""
+    """The tracker answered a tool call with an error."""
 
 
 class Tracker:
+    """A connection to a tracker's MCP tools."""
+
     def __init__(self, session: McpSession) -> None:
         self._session = session
 
@@ -36,7 +38,7 @@ class Tracker:
 
 @asynccontextmanager
 async def connect(url: str, token: str | None) -> AsyncIterator[Tracker]:
-    """`url` may leave out /mcp."""
+    """Connect to the tracker at `url`, which may leave out /mcp."""
     url = url.strip().rstrip("/")
     url += "/mcp" if url.count("/") == 2 and origin_of(url) else ""
     server = Server("tracker", True, url, {"Authorization": f"Bearer {token}"} if token else {})

@@ -14,6 +14,8 @@ from tabloop.tracker.issue import TrackerIssue, flaw
 
 
 class DataFile:
+    """The JSON file of issues. Entering it as a context manager locks it against other trackers."""
+
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().resolve()
         self._lock = filelock.FileLock(f"{self.path}.lock", blocking=False)
@@ -50,7 +52,7 @@ class DataFile:
         return issues
 
     def write(self, encoded_issues: Iterable[bytes]) -> None:
-        """On disk when this returns. A crash at any moment leaves the old file or the new one."""
+        """Replace the file atomically and sync it, so that a crash leaves the old or the new version."""
         draft = self.path.with_name(f"{self.path.name}.tmp")
         others = b"," + _encode(self._other_fields)[1:-2] if self._other_fields else b""
         with draft.open("wb") as file:
@@ -74,7 +76,7 @@ class DataFile:
 
 
 def encode_issue(issue: TrackerIssue) -> bytes:
-    """As it stands in the file. Kept per issue, a save costs one encoding instead of thousands."""
+    """An issue's JSON as it appears in the file. The queue caches it, so a save encodes only changes."""
     return b"    " + _encode(issue).replace(b"\n", b"\n    ")
 
 

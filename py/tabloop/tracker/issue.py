@@ -21,7 +21,7 @@ def seconds(timestamp: str) -> float:
 
 
 def flaw(issue: Any) -> str | None:
-    """What keeps a stored value from being an issue."""
+    """Why a stored value is not a valid issue, or None if it is one."""
     if not isinstance(issue, dict):
         return "it is not an object"
     for name in ("id", "title", "description", "createdAt", "modifiedAt"):

@@ -1,4 +1,4 @@
-"""The queue's rules. Each change is made in memory without a pause, which is what makes a claim exclusive."""
+"""The queue and its allowed status changes. A change never awaits, so two callers cannot claim one issue."""
 
 import asyncio
 import time
@@ -26,7 +26,7 @@ _WHEN_CLAIM_EXPIRES: dict[TrackerStatus, TrackerStatus] = {"in_progress": "creat
 
 
 class _Ticket(NamedTuple):
-    """Sorts by age."""
+    """An issue's sort key, oldest first."""
 
     created: float
     position: int
@@ -34,6 +34,8 @@ class _Ticket(NamedTuple):
 
 
 class IssueQueue:
+    """The issues in memory, indexed by status and classification. A change is saved before it returns."""
+
     def __init__(self, file: DataFile) -> None:
         self._file, self._started = file, time.time()
         self._saving = asyncio.Lock()
@@ -150,7 +152,7 @@ class IssueQueue:
             self._put(issue)
 
     async def _saved(self) -> None:
-        """All the changes made while one save is under way share the next."""
+        """Wait until the changes so far are on disk. Those made during one save share the next."""
         self._next_save = self._next_save or asyncio.create_task(self._save())
         await asyncio.shield(self._next_save)
 
@@ -163,7 +165,7 @@ class IssueQueue:
             try:
                 await asyncio.to_thread(self._file.write, list(self._encoded.values()))
             except OSError as error:
-                # Back to what is on disk, so that no issue stays claimed by a caller who was refused.
+                # Reload from disk, so that no issue stays claimed by a caller who got an error.
                 self._next_save = None
                 self._load()
                 raise StorageError(

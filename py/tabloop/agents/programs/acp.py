@@ -22,8 +22,10 @@ _READS, _WRITES = ("read", "search", "think"), ("edit", "delete", "move")
 
 
 class AcpAgent(ProgramAgent):
+    """An agent whose program speaks ACP over its standard input and output."""
+
     sign_in: str | None = None
-    """The method to authenticate with if the program asks. It must need nobody at the keyboard."""
+    """The authentication method to use if the program asks for one. It must not be interactive."""
 
     def arguments(self) -> Sequence[str]:
         return ["acp"]
@@ -62,7 +64,7 @@ class AcpAgent(ProgramAgent):
 
 
 class _Client:
-    """Our half of the conversation. The program reads and writes the files itself."""
+    """Handles a program's updates and permission requests. The program accesses the files itself."""
 
     def __init__(self, agent: AcpAgent, session: AgentSession) -> None:
         self.agent, self.session = agent, session
@@ -116,7 +118,7 @@ class _Client:
             return self._stays_inside(call) and (kind in _READS or not self.session.read_only)
         if self.session.read_only and kind != "fetch":
             return False
-        # A tool of an unknown kind can do whatever a command can.
+        # Treat a tool of an unknown kind as `shell`, since it could do anything.
         tool = "web_fetch" if kind == "fetch" else "shell"
         if self.agent.allows(tool) or tool in self._always:
             return True

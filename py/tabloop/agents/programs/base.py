@@ -20,6 +20,8 @@ MAX_LINE_BYTES = 64_000_000  # one JSON message, which can hold a whole file
 
 
 class Program(NamedTuple):
+    """The standard streams of an agent's running process."""
+
     stdin: asyncio.StreamWriter
     stdout: asyncio.StreamReader
     errors: IO[bytes]
@@ -31,7 +33,7 @@ class Program(NamedTuple):
 
 
 class ProgramAgent(PromptedAgent):
-    """Its config may also hold `path` and `model`."""
+    """An agent that is an external command-line program. Its config may hold `path` and `model`."""
 
     requires_cli = True
     commands: tuple[str, ...]
@@ -52,7 +54,7 @@ class ProgramAgent(PromptedAgent):
     async def running(
         self, session: AgentSession, arguments: Sequence[str], variables: Mapping[str, str] | None = None
     ) -> AsyncIterator[Program]:
-        """Leaving the block ends the program and all that it started."""
+        """Start the program in the session's folder. Leaving the block kills it and its children."""
         if not Path(session.path).is_dir():
             raise NotFound(f"{self.name} works in a folder, and {session.path} is not one. Clone it first.")
         folder = str(Path(session.path).resolve())
@@ -72,7 +74,7 @@ class ProgramAgent(PromptedAgent):
             finally:
                 end_tree(process.pid, running=process.returncode is None)
                 process.stdin.close()
-                with suppress(TimeoutError):  # something that got away may hold the pipe open
+                with suppress(TimeoutError):  # A detached child may hold the pipe open.
                     await asyncio.wait_for(process.wait(), 2)
 
     def ended_early(self, program: Program) -> TabloopError:
@@ -91,7 +93,10 @@ class ProgramAgent(PromptedAgent):
 
 
 async def json_lines(program: Program, prompt: str) -> AsyncIterator[dict[str, Any]]:
-    """The prompt goes to standard input: as an argument, it could be too long or be read as a flag."""
+    """Send the prompt, and yield each line of output that is a JSON object.
+
+    The prompt goes to standard input: as an argument, it could be too long or be read as a flag.
+    """
     program.stdin.write(prompt.encode())
     program.stdin.close()
     async for line in program.stdout:

@@ -10,6 +10,8 @@ from tabloop.errors import TabloopError
 
 
 class ClaudeCode(ProgramAgent):
+    """Anthropic's Claude Code, run with `--print`."""
+
     name = "claude-code"
     commands = ("claude",)
     install = "npm install -g @anthropic-ai/claude-code"
@@ -29,7 +31,7 @@ class ClaudeCode(ProgramAgent):
             raise self.ended_early(program)
 
     def _arguments(self, read_only: bool) -> list[str]:
-        """It cannot ask in this mode, so it is given only the tools that are allowed already."""
+        """The command line. It enables only tools that are allowed already, since `--print` cannot ask."""
         allowed = []
         if self.allows("shell") and not read_only:
             allowed.append("Bash")

@@ -7,6 +7,8 @@ from tabloop.errors import Denied, TabloopError
 
 
 class Codex(ProgramAgent):
+    """OpenAI's Codex CLI, run with `exec --json` in its own sandbox."""
+
     name = "codex"
     commands = ("codex",)
     install = "npm install -g @openai/codex"

@@ -7,6 +7,8 @@ from tabloop.agents.programs.acp import AcpAgent
 
 
 class Cursor(AcpAgent):
+    """Cursor's command-line agent."""
+
     name = "cursor-agent"
     commands = ("cursor-agent", "agent")
     install = "https://cursor.com/cli"
@@ -17,6 +19,8 @@ class Cursor(AcpAgent):
 
 
 class GeminiCli(AcpAgent):
+    """Google's Gemini CLI."""
+
     name = "gemini"
     commands = ("gemini",)
     install = "npm install -g @google/gemini-cli"
@@ -26,12 +30,14 @@ class GeminiCli(AcpAgent):
 
 
 class OpenCode(AcpAgent):
+    """The opencode agent."""
+
     name = "opencode"
     commands = ("opencode",)
     install = "npm install -g opencode-ai"
 
     def variables(self) -> Mapping[str, str]:
-        # Left alone it asks for nothing, and it ends its turn at the first refusal.
+        # Make it ask for permission and continue after a refusal. By default it does neither.
         asks = dict.fromkeys(("edit", "bash", "webfetch", "websearch"), "ask")
         settings = {
             "permission": asks | {"external_directory": "deny"},

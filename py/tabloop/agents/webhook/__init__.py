@@ -1,1 +1,1 @@
-"""The `server` checks each of the `deliveries`, and the `inbox` stores it and works it off. CPython only."""
+"""The webhook server: it verifies each delivery, stores it, and works on its issue. CPython only."""

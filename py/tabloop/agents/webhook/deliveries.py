@@ -1,4 +1,4 @@
-"""Reading what GitHub, Gitea and Gogs deliver. Only the body is signed, so no other header is believed."""
+"""Verifying and parsing webhook deliveries. Only the body is signed, so the event headers are ignored."""
 
 import hmac
 import json
@@ -13,7 +13,7 @@ _SIGNATURES = ("x-hub-signature-256", "x-gitea-signature", "x-forgejo-signature"
 
 
 class Trigger(NamedTuple):
-    """A reason to look at an issue. What it says, and whom it is assigned to, is then asked of the forge."""
+    """A delivery that may call for work. The issue's text and assignees are fetched from the forge later."""
 
     repo: str
     number: int
@@ -29,7 +29,7 @@ def is_signed(body: bytes, headers: Mapping[str, str], secret: str) -> bool:
 
 
 def trigger_in(body: bytes) -> Trigger | None:
-    """None for an event that asks for no work. Raises `ValueError` if it is not an event at all."""
+    """Parse a delivery. None if it calls for no work; `ValueError` if it is not an event."""
     try:
         event = json.loads(parse_qs(body.decode())["payload"][0] if body.startswith(b"payload=") else body)
         match event:

@@ -23,6 +23,8 @@ log = logging.getLogger("tabloop.webhook")
 
 
 class Inbox:
+    """A durable queue of deliveries, with one worker for each issue and retries of passing failures."""
+
     def __init__(
         self,
         store: Store,
@@ -39,13 +41,13 @@ class Inbox:
         self._workers: set[asyncio.Task[None]] = set()
 
     async def start(self) -> None:
-        """Go on with what an earlier process left."""
+        """Queue the deliveries that an earlier process left unfinished."""
         seen = await self._store.scan(self._seen)
         old = [key for key, when in seen.items() if float(when) < time.time() - REMEMBER_SECONDS]
         await self._store.write(dict.fromkeys(old))
         for key, text in (await self._store.scan(self._pending)).items():
             stored = decode_record(text, "A waiting webhook event")
-            if self.serves(trigger := Trigger(**stored)):  # Or it is another server's, with other flags.
+            if self.serves(trigger := Trigger(**stored)):  # Skip those for another --repo.
                 self._queue(key, trigger)
 
     async def stop(self) -> None:
@@ -57,7 +59,10 @@ class Inbox:
         return self._only_repo is None or self._only_repo.lower() == trigger.repo.lower()
 
     async def accept(self, body: bytes, trigger: Trigger) -> bool:
-        """False for a redelivery. That is told by the body: Gitea gives a repeat a new delivery id."""
+        """Store and queue a delivery, or return False if it is a repeat.
+
+        Repeats are recognised by the body's hash, because Gitea gives them a new delivery id.
+        """
         digest = hashlib.sha256(body).hexdigest()
         if await self._store.get([self._seen + digest]) != [None]:
             return False
@@ -79,7 +84,7 @@ class Inbox:
         self._waiting.setdefault(subject, {})[key] = trigger
 
     async def _work_off(self, subject: tuple[str, int]) -> None:
-        """Events for one issue that come in together are one piece of work."""
+        """Process one issue's deliveries until none is left, handling those that wait as one batch."""
         waiting, delays = self._waiting[subject], iter(RETRY_SECONDS)
         while waiting:
             async with self._turns:
@@ -88,14 +93,14 @@ class Inbox:
             if outcome in _WORTH_RETRYING and (delay := next(delays, None)):
                 await asyncio.sleep(delay)
                 continue
-            with suppress(TabloopError):  # Then the next start finds the work done.
+            with suppress(TabloopError):  # If this fails, the next start sees that the work is done.
                 await self._store.write(dict.fromkeys(batch))
             for key in batch:
                 del waiting[key]
         del self._waiting[subject]
 
     async def _attempt(self, triggers: list[Trigger]) -> str:
-        """The result's status, or the kind of failure."""
+        """Run the workflow once. Returns the result's status, or the kind of failure."""
         name = f"{triggers[0].repo}#{triggers[0].number}"
         try:
             flow = self._workflow_for(triggers[0].repo)

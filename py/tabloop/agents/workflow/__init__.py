@@ -1,7 +1,8 @@
-"""From an issue to a pull request. All that matters is kept on the forge, so any machine can go on.
+"""From an issue to a pull request. The state is kept on the forge, so any machine can continue.
 
-flow.py is the entry. It reads the `thread`, takes a `claim`, and runs the `steps`. Those give a `job` to an
-agent in a `place` (staged changes, or a `clone`), within the `limits`, until the `checks` pass.
+`flow.py` is the entry. It reads the issue's comments (`thread.py`), locks the issue (`claim.py`) and runs its
+steps (`issue_steps.py`). A step has an agent (`job.py`) change a working copy (`working_copy.py`,
+`clone.py`), drops the changes that `policy.py` refuses, and waits for the checks (`ci.py`).
 """
 
 from tabloop.agents.workflow.flow import Workflow

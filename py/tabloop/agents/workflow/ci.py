@@ -1,4 +1,4 @@
-"""Fix until green: the repository's own CI tests the change, whatever its language."""
+"""Waiting for a pull request's CI checks, and having the agent fix those that fail."""
 
 import asyncio
 import time
@@ -32,7 +32,7 @@ async def fix_until_green(job: Job, pull: PullRequest, content: str) -> None:
         await job.working_copy.open()
         if (
             job.working_copy.tip and job.working_copy.tip.sha == sha
-        ):  # Or else someone has pushed, and that may be the fix.
+        ):  # Skip the fix if someone has pushed since.
             if fixes == config.value("ci.fixes"):
                 raise TabloopError(f"Checks still fail after {fixes} tries at fixing them: {names}.")
             fixes += 1
@@ -48,7 +48,7 @@ async def fix_until_green(job: Job, pull: PullRequest, content: str) -> None:
 
 
 async def _failures(job: Job, sha: str, had_checks: bool) -> list[Check]:
-    """Wait for the checks of a commit to end."""
+    """Wait for a commit's checks to end, and return those that failed."""
     job.say(f"Waiting for the checks of {sha[:7]}.")
     began, delay, before = time.monotonic(), FIRST_POLL_SECONDS, None
     limit, start_limit = float(config.value("ci.timeout")), float(config.value("ci.start_timeout"))
@@ -61,7 +61,7 @@ async def _failures(job: Job, sha: str, had_checks: bool) -> list[Check]:
         if not checks and waited >= min(start_limit, limit):
             job.say("No check has begun, so this change is untested by CI.")
             return []
-        # Twice in a row, because a job that waits for another appears only after that one has ended.
+        # Require the same result twice: a dependent job is listed only after the one before it ends.
         if checks and not pending and checks == before:
             return [check for check in checks if check.state == "failed"]
         if pending and waited >= limit:

@@ -15,13 +15,16 @@ RENEWAL_SECONDS = 300.0
 
 @asynccontextmanager
 async def claimed(project: Project, issue: int, *, to_commit: bool = True) -> AsyncIterator[None]:
-    """Raises `Busy` if someone else has the issue, or takes it over while this machine sleeps."""
+    """Hold the issue's local lock and its claim on the forge for the block.
+
+    Raises `Busy` if another worker has the issue, or takes it over because the claim expired.
+    """
     async with AsyncExitStack() as stack:
         try:
             await stack.enter_async_context(current_host().store.lock(project.key("lock", issue)))
         except Busy:
             raise Busy(f"Another tab or process is working on issue #{issue}. Wait for it to end.") from None
-        # Without write access there is no way to claim, and no branch to share: the work goes to a fork.
+        # Claim only with write access. Without it the work goes to a fork, which nobody shares.
         if (await project.repository()).can_push:
             try:
                 await stack.enter_async_context(_on_the_forge(project, issue))
@@ -33,7 +36,7 @@ async def claimed(project: Project, issue: int, *, to_commit: bool = True) -> As
 
 @asynccontextmanager
 async def _on_the_forge(project: Project, issue: int) -> AsyncIterator[None]:
-    # We have the lock, so a holder that is still noted here has died, and we may go on in its name.
+    # Reuse a stored holder id. We have the local lock, so the process that stored it has died.
     holder = (await project.recall("claim", issue) or {"holder": secrets.token_hex(8)})["holder"]
     await project.note("claim", issue, {"holder": holder})
     try:

@@ -68,7 +68,7 @@ class Clone(WorkingCopy):
             await self._start_from(start)
 
     async def changed_paths(self) -> list[str]:
-        # An agent's own commits are taken apart, so that what the limits refuse is not in the history either.
+        # Reset any commits that the agent made, so that refused changes stay out of the history.
         await self.git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
         await self.git("reset", "--quiet", self._start, "--")
         await self.git("add", "--all")
@@ -105,7 +105,7 @@ class Clone(WorkingCopy):
 
     @asynccontextmanager
     async def hosting(self) -> AsyncIterator[dict[str, Any]]:
-        # While the agent runs, its instruction files are the base's, so that a branch cannot instruct it.
+        # Use the base's instruction files while the agent runs, so that a branch cannot instruct it.
         changed = await self._differences(f"{self._base}...{self._start}")
         paths = list(filter(_MEMORY.fullmatch, changed))
         for path in paths:
@@ -119,14 +119,14 @@ class Clone(WorkingCopy):
                     await self._restore(self._start, path)
 
     async def _push(self, git: Git) -> None:
-        """One try. If the branch has moved, the commit is put on top of it for the next."""
+        """Try once to push. If the branch has moved, rebase onto it and raise `Transient` for a retry."""
         try:
             await git("push", "--quiet", "origin", f"HEAD:refs/heads/{self.branch}")
         except GitFailed as error:
             async with self._turn():
                 await self._fetch()
             theirs = self.tip.sha if self.tip else None
-            if theirs != await git.resolve("HEAD"):  # or else only the reply was lost
+            if theirs != await git.resolve("HEAD"):  # If equal, the push landed and its reply was lost.
                 if theirs and await git("rev-list", "--count", f"HEAD..{theirs}") != "0":
                     await self._put_on_top(git, theirs)
                 raise Transient(str(error)) from None
@@ -168,7 +168,7 @@ class Clone(WorkingCopy):
             return git
         pair = f"{token}:x-oauth-basic" if api.kind == "gogs" else f"x-access-token:{token}"
         register_secret(basic := base64.b64encode(pair.encode()).decode())
-        # After a redirect, git would send the header to the new address too.
+        # Turn redirects off, because git would send the header to the new address too.
         settings = {
             f"http.{url}.extraHeader": f"Authorization: Basic {basic}",
             "http.followRedirects": "false",
@@ -199,7 +199,7 @@ class Clone(WorkingCopy):
 
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:
-        """Worktrees share one repository, in which only one may fetch at a time."""
+        """Lock the shared repository, because only one worktree may fetch at a time."""
         data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = FileLock(self._home / "lock", blocking=False)
         while not lock.is_locked:

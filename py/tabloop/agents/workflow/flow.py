@@ -1,4 +1,4 @@
-"""What the command line, the webhook, the tab and programs call."""
+"""The workflow's entry, for the command line, the webhook, the tab and programs."""
 
 import asyncio
 import re
@@ -34,13 +34,13 @@ class IssueStatus:
     """new, planned, review, pull_request, answered or failed."""
     pr_url: str | None
     session_id: str | None
-    """Of work that waits on this machine."""
+    """The agent's session, if unpublished work is stored on this machine."""
 
 
 class Workflow:
-    """The issues of one repository. `config` is a file system's, and its branch is the base.
+    """Plans and implements one repository's issues. `config` is a file system's, naming the base branch.
 
-    Work that fails is a result too. Only failing to read the issue raises.
+    Failed work is returned as a result. Only a failure to read the issue raises.
     """
 
     def __init__(self, config: Mapping[str, str], options: WorkflowOptions | None = None) -> None:
@@ -126,14 +126,14 @@ class Workflow:
         to_commit: bool = True,
         keep_staged: bool = False,
     ) -> AgentResult:
-        """Take `step` under the issue's claim, `unless` there is a result already."""
+        """Run `step` while holding the issue's claim. If `unless` gives a result, return that instead."""
         steps = await self._read(number)
-        # If a killed run left its claim behind, go on: taking the claim and releasing it clears it.
+        # Return early only if no claim is stored. A killed run's claim is cleared by taking it again.
         if (done := unless(steps)) and not await self.project.recall("claim", number):
             return done
         try:
             async with claimed(self.project, number, to_commit=to_commit):
-                steps = await self._read(number)  # Whoever had the claim before may have done it all.
+                steps = await self._read(number)  # Read again: the last holder may have finished.
                 try:
                     return unless(steps) or await step(steps)
                 except TabloopError as error:
@@ -149,7 +149,7 @@ class Workflow:
 
     async def _status(self, issue: Issue) -> IssueStatus:
         collaboration = self.project.collaboration
-        # Without a token, no author can be checked, and requests are scarce.
+        # Skip the comments without a token: authors cannot be verified, and the rate limit is low.
         comments = await collaboration.comments(issue.number) if collaboration.api.http.has_key else []
         reports = await reports_among(self.project, comments)
         progress = await self.project.recall("draft", issue.number) or {}

@@ -1,4 +1,4 @@
-"""The steps for one issue. Each is safe to repeat, and to cut short at any point."""
+"""The steps for one issue: plan, implement, publish and report. Each is safe to repeat or to interrupt."""
 
 import time
 from contextlib import suppress
@@ -20,7 +20,7 @@ from tabloop.hosts.secrets import redact
 
 @dataclass
 class IssueProgress:
-    """Work that this machine has begun and not yet reported."""
+    """Unpublished work on an issue, stored on this machine under the name "draft"."""
 
     agent: str
     position: Position
@@ -33,11 +33,13 @@ class IssueProgress:
 
     @property
     def trailer(self) -> str:
-        """In the commit, so that any machine can tell that only the pull request or comment is missing."""
+        """A commit trailer that identifies this work, so that any machine can tell that it was pushed."""
         return f"Tabloop-Read-To: {str(self.position).rstrip('/')}"
 
 
 class IssueSteps:
+    """Carries out the workflow's steps on one issue, given its thread as it was read."""
+
     def __init__(self, project: Project, thread: Thread) -> None:
         self.project, self.thread, self.number = project, thread, thread.issue.number
         self.job = Job(project, f"issue-{self.number}", thread.head, self.number, thread.issue.labels)
@@ -94,14 +96,14 @@ class IssueSteps:
         )
 
     async def fail(self, error: TabloopError, *, keep_staged: bool) -> AgentResult:
-        """Keep the work, on the branch unless a person is to review it first, and tell the issue why."""
+        """Comment on the issue with the cause. Partial work is committed, unless `keep_staged`."""
         job, errors = self.job, [error]
         try:
             if not keep_staged:
                 await job.keep_unfinished(f"#{self.number}", error)
         except TabloopError as second_error:
             errors.append(second_error)
-        with suppress(TabloopError):  # Changes that are still here wait for the next try.
+        with suppress(TabloopError):  # Keep the stored progress only if changes remain.
             if self.progress and not await job.working_copy.changed_paths():
                 await self.project.note("draft", self.number, None)
         lines = [redact(str(each)) for each in errors]
@@ -113,7 +115,7 @@ class IssueSteps:
         return job.result("failed", reason, pr_url=self.thread.pr_url, kind=error.kind)
 
     async def report(self, kind: Kind, text: str, position: Position | None = None) -> None:
-        """One comment for each kind and point in the conversation. A second try rewrites the first."""
+        """Post a comment, or update the one of the same kind for the same position in the thread."""
         collaboration, mark = (
             self.project.collaboration,
             marker(kind, position or self.thread.position, self.job.working_copy.head),
@@ -124,7 +126,7 @@ class IssueSteps:
             await collaboration.post_comment(self.number, text, marker=mark)
 
     async def _open_progress(self) -> IssueProgress:
-        """Go on with this machine's progress if it still holds, or else begin one."""
+        """Resume the stored work if it is still valid, or start afresh, and open the working copy."""
         job, fresh = self.job, IssueProgress(self.job.agent.name, self.thread.position)
         progress = await self._unfinished_progress() or fresh
         await job.working_copy.open(progress.session_id)
@@ -145,7 +147,7 @@ class IssueSteps:
         progress = IssueProgress(position=Position(*noted.pop("position")), **noted)
         if progress.agent != self.job.agent.name or self.thread.dealt_with("done", up_to=progress.position):
             return None
-        # Finished work is published even if more has been said since. That is for the next round.
+        # Newer comments invalidate only unfinished work. Otherwise the next run handles them.
         return progress if progress.summary is not None or progress.position == self.thread.position else None
 
     async def _change(self, progress: IssueProgress) -> str:
@@ -177,7 +179,7 @@ class IssueSteps:
         return result
 
     async def _commit(self, progress: IssueProgress, message: str | None) -> bool:
-        """False if the progress changes nothing."""
+        """Commit the work unless that was done already. False if it changes nothing."""
         if self._committed_summary(progress) is not None:
             return True
         subject = "Address the feedback" if self.thread.pull else self.thread.issue.title
@@ -190,14 +192,17 @@ class IssueSteps:
         await self.project.note("draft", self.number, asdict(progress))
 
     def _committed_summary(self, progress: IssueProgress) -> str | None:
-        """The body of the branch's newest commit, if that commit is this progress's."""
+        """The body of the branch's newest commit, if it ends with the trailer of `progress`."""
         message = self.job.working_copy.tip.message.strip() if self.job.working_copy.tip else ""
         if not message.endswith(f"\n{progress.trailer}"):
             return None
         return message.partition("\n")[2].removesuffix(progress.trailer).strip()
 
     def _awaits_checks(self) -> bool:
-        """After a review, the pull request is no draft any more, and only a report tells that it is red."""
+        """Whether the open pull request has yet to pass CI.
+
+        A draft has not passed. One that was marked ready earlier has failed if a failure was reported.
+        """
         pull = self.thread.pull
         return bool(pull and pull.state == "open" and (pull.draft or self.thread.dealt_with("failed")))
 

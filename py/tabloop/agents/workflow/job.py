@@ -1,4 +1,4 @@
-"""One agent at work on one branch: what it is told, what it spends, and what of its changes may stay."""
+"""Running one agent on one branch."""
 
 import copy
 import time
@@ -24,6 +24,8 @@ from tabloop.tools.mcp import saved_toolboxes
 
 
 class Job:
+    """Runs an agent in a working copy, adds up its cost, and commits the changes that the policy allows."""
+
     def __init__(self, project: Project, name: str, head: str, number: int = 0, labels: Sequence[str] = ()):
         self.project, self.number, self.labels = project, number, labels
         self.agent = _agent_for(project, self._watch)
@@ -36,7 +38,7 @@ class Job:
         """The changes that were refused, by path, with the reason."""
 
     async def study(self, content: str) -> str:
-        """The agent's answer. Whatever it changes is thrown away."""
+        """Have the agent answer `content`, and return the answer. Any change that it makes is dropped."""
         await self.working_copy.open()
         async with self._agent_at_work():
             result = await self.agent.plan(content, self.working_copy.path)
@@ -51,7 +53,7 @@ class Job:
     async def change(
         self, content: str, plan: str = "", on_start: Callable[[], Awaitable[None]] | None = None
     ) -> str:
-        """The agent's account of what it changed in the open working_copy."""
+        """Have the agent change the working copy, which must be open, and return its summary."""
         working_copy, said = self.working_copy, {}
         async with self._agent_at_work():
             self._mid_change = True
@@ -80,7 +82,7 @@ class Job:
         return kept
 
     async def commit(self, message: str, trailer: str = "") -> bool:
-        """Put the changes on the forge. False if there are none."""
+        """Commit and push the allowed changes. False if there are none."""
         if not await self.enforce_policy():
             return False
         if not (self._mid_change or isinstance(self.working_copy, StagedRun)):
@@ -96,7 +98,7 @@ class Job:
             await self.commit(f"Unfinished work on {subject}\n\n{cause}")
 
     async def propose(self, title: str, body: str) -> PullRequest:
-        """The branch's open pull request, which starts as a draft."""
+        """Open a draft pull request for the branch, or return the one that is open."""
         pull = await self.project.collaboration.open_pull_request(
             head=self.working_copy.head,
             base=await self.project.base(),
@@ -139,7 +141,7 @@ class Job:
         )
 
     def _begins_session(self, event: AgentEvent) -> bool:
-        # A session's id tells that a place holds work, so an agent that has none is given one.
+        # Fall back to the agent's name, since a session id is what marks a working copy as in use.
         known = self.working_copy.session_id
         self.session_id = self.working_copy.session_id = (
             event.metadata.get("session_id") or known or self.agent.name
@@ -147,7 +149,7 @@ class Job:
         return self.session_id != known
 
     async def _let_agent_commit(self) -> str | None:
-        """The agent's commit message, if it wrote one of its own."""
+        """Call the agent's `commit`, and return its message unless that is the default."""
         with self._crash_explained():
             async for event in self.agent.commit(
                 self.working_copy.path, self.number, self.working_copy.branch
@@ -173,7 +175,7 @@ class Job:
             self.project.spent += event.metadata["cost"] or 0
         if on_event := self.project.options.on_event:
             on_event(replace(event, metadata={**event.metadata, "issue": self.number}))
-        if event.type is AgentEventType.TOOL_USE:  # Another request to the model would follow.
+        if event.type is AgentEventType.TOOL_USE:  # Check the limit before the next model request.
             self.project.require_money()
 
     @asynccontextmanager
@@ -191,7 +193,7 @@ class Job:
 
     @contextmanager
     def _crash_explained(self) -> Iterator[None]:
-        """So that the work of another package's agent is kept, and the issue is told, like anyone's."""
+        """Turn any exception from an agent into `TabloopError`, so that its work is kept and reported."""
         try:
             yield
         except TabloopError:
@@ -220,13 +222,12 @@ def _agent_for(project: Project, on_event: Callable[[AgentEvent], None]) -> Base
     config = {name: value for name, value in config.items() if value is not None}
     if not isinstance(agent := options.agent, BaseAgent):
         agent = get_registry().get(agent, config)
-    elif isinstance(
-        agent, PromptedAgent
-    ):  # A program's own agent is used as it is, so that it sees its state.
+    elif isinstance(agent, PromptedAgent):
+        # Copy only a built-in agent. The caller may want to read its own agent's state afterwards.
         agent = copy.copy(agent)
         agent.config = config | agent.config
     if isinstance(agent, TabloopAgent):
-        # Not the loop's default: its forge tools would read the comments that unattended work leaves out.
+        # Give unattended work no forge tools, since they could read untrusted comments.
         collaboration = None if options.unattended else project.collaboration
         agent.config["toolboxes"] = saved_toolboxes(project.name, collaboration)
     return agent
@@ -239,7 +240,7 @@ def _require_success(event: AgentEvent) -> None:
 
 @asynccontextmanager
 async def _closing(events: AsyncIterator[AgentEvent]) -> AsyncIterator[None]:
-    """Leaving a generator does not stop it, and it may have a process running."""
+    """Close `events` after the block. Otherwise an abandoned generator keeps its process running."""
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""What an issue's labels ask for, and which changes are refused whatever the agent did."""
+"""The instructions that an issue's labels imply, and the rules for which changes may be committed."""
 
 import ast
 import re
@@ -45,7 +45,7 @@ def has_label(labels: Iterable[str], name: str) -> bool:
 
 
 def instructions_for(labels: Iterable[str]) -> str:
-    """A question or a documentation issue is only that, whatever else it is labelled."""
+    """The prompt's instructions for these labels. `question` and `documentation` override the others."""
     names = [name for name in _INSTRUCTIONS if has_label(labels, name)]
     if names and names[0] in ("question", "documentation"):
         del names[1:]
@@ -57,7 +57,7 @@ def is_workflow_file(path: str) -> bool:
 
 
 def only_documents(path: str, before: Blob | None, after: Blob | None) -> bool:
-    """Whether a change leaves all that runs as it was."""
+    """Whether a change touches only documentation files, or Python comments and docstrings."""
     if after and after.mode != (before.mode if before else FILE):
         return False
     if _DOCUMENT.fullmatch(path):
@@ -71,7 +71,7 @@ def only_documents(path: str, before: Blob | None, after: Blob | None) -> bool:
 
 
 def _code(source: bytes) -> tuple[bytes, str]:
-    """The `#!` line, which is the one comment that runs, and the syntax tree without docstrings."""
+    """What affects how `source` runs: its `#!` line, and its syntax tree without docstrings."""
     tree = _WithoutDocstrings().visit(parse_python(source))
     return source.splitlines()[0] if source.startswith(b"#!") else b"", ast.dump(tree)
 
@@ -81,4 +81,4 @@ class _WithoutDocstrings(ast.NodeTransformer):
         return None if isinstance(node.value, ast.Constant) and isinstance(node.value.value, str) else node
 
     def visit_Pass(self, node: ast.Pass) -> None:
-        """Dropped too, since a docstring can take its place."""
+        """Remove `pass` too, since a docstring may replace it."""

@@ -30,12 +30,12 @@ class WorkflowOptions:
     on_event: Callable[[AgentEvent], None] | None = None
     max_cost: float | None = None
     unattended: bool = False
-    """Leave out what people without write access say, and keep off workflow files."""
+    """Ignore comments from people without write access, and refuse changes to CI workflow files."""
     agent_config: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Project:
-    """A repository whose issues are being worked on, with what has been spent and noted so far."""
+    """A repository whose issues are being worked on, with the amount spent and the stored notes."""
 
     def __init__(self, config: Mapping[str, str], options: WorkflowOptions) -> None:
         self.config, self.options = normalise_config(config), options
@@ -73,11 +73,11 @@ class Project:
             )
 
     def key(self, kind: str, issue: int | str) -> str:
-        """A name in the store, or of a lock."""
+        """The store key, or lock name, for one kind of note about an issue."""
         return f"issues/{self.collaboration.api.http.base_url}/{self.name.lower()}/{issue}/{kind}"
 
     async def recall(self, kind: str, issue: int) -> dict[str, Any] | None:
-        """What this machine has noted about an issue."""
+        """Load what `note` stored about an issue on this machine."""
         [text] = await current_host().store.get([self.key(kind, issue)])
         return None if text is None else decode_record(text, f"The work on issue #{issue}")
 

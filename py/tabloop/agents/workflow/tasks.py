@@ -31,7 +31,7 @@ async def implement_task(
     classification: str,
     comments: Sequence[str] = (),
 ) -> AgentResult:
-    """The same task goes on on the same branch, with the same pull request."""
+    """Turn a tracker's issue into a pull request. A second call reuses the branch and pull request."""
     labels = ["bug" if classification == "bug" else "enhancement"]
     job, url = _job(flow, id, title, labels), None
     content = paragraphs(_describe(title, description, labels), *(quoted("comment", c) for c in comments))

@@ -1,4 +1,4 @@
-"""An issue's conversation: what people said, and how much of it tabloop's own comments have dealt with."""
+"""An issue's conversation: people's comments and reviews, and which of them tabloop has handled."""
 
 import re
 import unicodedata
@@ -22,11 +22,11 @@ _MARKER = re.compile(r"(plan|answer|done|unchanged|failed)/(\d{1,20})/([^/]*)/(.
 
 
 class Position(NamedTuple):
-    """How far the conversation has been read."""
+    """A point in the conversation: the newest comment and the newest review that were read."""
 
     comment: int = 0
     review: str = ""
-    """By time, since a review gets its id when it is begun and not when it is submitted."""
+    """The time and id. Ids alone do not sort, since they are assigned before a review is submitted."""
 
     def __str__(self) -> str:
         return f"{self.comment}/{self.review}"
@@ -45,6 +45,8 @@ class Report(NamedTuple):
 
 
 class Post(NamedTuple):
+    """A person's comment or review, with its text quoted for the prompt."""
+
     created: str
     position: Position
     author: str
@@ -53,6 +55,8 @@ class Post(NamedTuple):
 
 @dataclass
 class Thread:
+    """An issue with its pull request, people's posts and tabloop's own reports."""
+
     issue: Issue
     reports: list[Report]
     posts: list[Post]
@@ -84,7 +88,7 @@ class Thread:
 
     @property
     def head(self) -> str:
-        """The branch, as `owner:branch` if it is on a fork. It outlives a change of title."""
+        """The branch, as `owner:branch` on a fork. The reported name is kept if the title changes."""
         last = self.latest("done", "failed")
         return last.head if last else branch_name(f"issue-{self.issue.number}", self.issue.title)
 
@@ -101,7 +105,7 @@ class Thread:
         return next((report for report in reversed(self.reports) if report.kind in kinds), None)
 
     def dealt_with(self, *kinds: Kind, up_to: Position | None = None) -> Report | None:
-        """The report of these kinds after which nobody has said anything new."""
+        """The latest report of these kinds, if it covers every post, or those `up_to` a position."""
         report = self.latest(*kinds)
         return report if report and report.position.covers(up_to or self.position) else None
 
@@ -111,7 +115,7 @@ class Thread:
         return paragraphs(instructions_for(issue.labels), opening, *_newest(self._conversation()))
 
     def _conversation(self) -> list[str]:
-        """What was said, with the agent's last report at the point up to which it had read."""
+        """The posts, with the agent's last report inserted after those that it had read."""
         if not (report := self.latest("done", "unchanged", "answer")):
             return [post.text for post in self.posts]
         old = [post.text for post in self.posts if report.position.covers(post.position)]
@@ -126,7 +130,7 @@ def marker(kind: Kind, position: Position, head: str) -> str:
 
 
 async def reports_among(project: Project, comments: list[Comment]) -> list[Report]:
-    """Anyone can imitate a marker, so only those of trusted authors count."""
+    """Parse tabloop's reports. Anyone can imitate a marker, so only trusted authors count."""
     return [
         Report(found[1], Position(int(found[2]), found[3]), found[4], comment)
         for comment in comments
@@ -143,13 +147,13 @@ def branch_name(prefix: str, title: str) -> str:
 
 
 async def _heeds(project: Project, author: str) -> bool:
-    if author.endswith("[bot]"):  # Bots answer every push, so heeding them would never end.
+    if author.endswith("[bot]"):  # Ignore bots: they answer every push, which would loop.
         return False
     return not project.options.unattended or await project.trusts(author)
 
 
 def _newest(texts: list[str]) -> list[str]:
-    """As many as fit, and at least one. Each stays whole, so none loses its author or its quotation."""
+    """The newest texts that fit the limit, and at least one. None is cut, so its tags stay closed."""
     totals = accumulate(map(len, reversed(texts)))
     fitting = max(1, sum(total <= MAX_CONVERSATION_CHARS for total in totals))
     return texts if fitting >= len(texts) else ["[Earlier comments are left out.]", *texts[-fitting:]]

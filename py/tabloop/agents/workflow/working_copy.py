@@ -29,6 +29,8 @@ class SetAside(TabloopError):
 
 
 class WorkingCopy(ABC):
+    """The files of an issue's branch, with an agent's uncommitted changes."""
+
     path: str
     """The agent's `repository_path`."""
     tip: Commit | None = None
@@ -52,7 +54,7 @@ class WorkingCopy(ABC):
 
     @abstractmethod
     async def versions(self, path: str) -> tuple[Blob | None, Blob | None]:
-        """Before and after."""
+        """A changed file before and after. None where it does not exist."""
 
     @abstractmethod
     async def branch_diff(self) -> str:
@@ -71,7 +73,10 @@ class WorkingCopy(ABC):
 
     @abstractmethod
     def hosting(self) -> AbstractAsyncContextManager[dict[str, Any]]:
-        """While an agent works here, its project memory is the base's. Gives additions to its config."""
+        """A block for the agent to run in, which yields additions to its config.
+
+        Inside it, instruction files such as AGENTS.md come from the base branch.
+        """
 
 
 class StagedRun(WorkingCopy):
@@ -89,7 +94,7 @@ class StagedRun(WorkingCopy):
                 [self.tip] = await branch.forge.log(branch.head, "", 1)
                 self._fs = branch
         began_on = await self._branch_of_run()
-        if began_on == self._base.branch:  # A run stays where it began, even if the branch was made since.
+        if began_on == self._base.branch:  # Keep a run on the branch that it started from.
             self._fs = self._base
         elif began_on != self._fs.branch:  # The run, or the branch that it began on, is gone.
             self.session_id = None
@@ -137,7 +142,10 @@ class StagedRun(WorkingCopy):
         return nullcontext({"fs": self._fs, "memory": self._base, "resume": self.session_id})
 
     async def _set_aside(self, run: AgentLoopGitHub, conflict: Conflict, message: str) -> str:
-        """Gives the new branch. It starts where the work did, so that merging it shows the conflict."""
+        """Commit the changes to a new branch, and return its name.
+
+        The branch starts at the commit that the work was based on, so that merging it shows the conflict.
+        """
         project, name = self.project, f"{self.branch}-{run.id[-7:]}"
         forge = project.forge if (await project.repository()).can_push else await project.forge.fork()
         aside = FileSystem(forge, name).new_worktree()
@@ -157,7 +165,7 @@ class StagedRun(WorkingCopy):
         return (starts[0].data["place"] or {}).get("branch") if starts else None
 
     async def _run(self) -> AgentLoopGitHub | None:
-        """Read from the store each time, because a person may be editing it from elsewhere."""
+        """Load the session's run. It is not cached, because another tab or process may change it."""
         if self.session_id:
             with suppress(NotFound):  # never begun, or deleted
                 return await open_run(self.session_id, fs=self._fs)
@@ -165,7 +173,7 @@ class StagedRun(WorkingCopy):
 
 
 async def _blob(fs: FileSystem, path: str) -> Blob | None:
-    """A link is its target's name here: `read_file` would follow it."""
+    """The file at `path`, or None. A symlink is not followed: its content is the target's path."""
     entry = (await fs.entries()).get(path)
     return entry and _with_content(entry, (await fs.read_many([path]))[path])
 

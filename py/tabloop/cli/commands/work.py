@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 async def main(args: argparse.Namespace) -> int:
     load_settings(args.repo, args.env_file)
     flow = Workflow(options.repository_config(args), issues.workflow_options(args, unattended=True))
-    await flow.project.repository()  # A wrong token should claim nothing.
+    await flow.project.repository()  # Check the token before claiming anything.
     token = current_host().environment.get("TABLOOP_TRACKER_TOKEN", "").strip()
     register_secret(token)
     async with connect(args.tracker, token) as tracker:
@@ -75,7 +75,7 @@ class _Worker:
             waiting = await self.tracker.call("list_issues", status=status, classification=kind)
             if all(issue["id"] in self.failed for issue in waiting["issues"]):
                 return None
-        # The tracker hands out the oldest, so the way past a failed issue is to hold it for a moment.
+        # Skip failed issues by claiming and then returning them: the tracker always gives the oldest.
         tool, passed_over = "get_next_review_item" if self.args.review else "get_next_issue", []
         while True:
             issue: TrackerIssue | None = await self.tracker.call(tool, agent=self.name, classification=kind)

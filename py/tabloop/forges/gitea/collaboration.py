@@ -65,7 +65,7 @@ class GiteaCollaboration(Collaboration):
         title = f"WIP: {wanted.title}" if wanted.draft else wanted.title
         fields = {"head": wanted.head, "base": wanted.base, "title": title, "body": body}
         mine = self._pull_from((await self.api.send("POST", f"{self.api.repo}/pulls", fields)).json())
-        # Gitea lets duplicates through if they are asked for at the same moment. The first one stays.
+        # Close ours if an older one exists: Gitea accepts duplicates that arrive at the same moment.
         oldest = await self.find_pull_request(mine.head, mine.base, state="open")
         if oldest and oldest.number != mine.number:
             await self.api.call("PATCH", f"{self.api.repo}/pulls/{mine.number}", {"state": "closed"})
@@ -92,7 +92,7 @@ class GiteaCollaboration(Collaboration):
 
 
 class GiteaClaims(BranchClaims):
-    """The claim is also the text of a file, since Gitea can make a write depend only on a file's SHA."""
+    """Claims on Gitea. Each is also written to a file, since only a file's SHA can guard a write."""
 
     def __init__(self, api: Api) -> None:
         self.api = api

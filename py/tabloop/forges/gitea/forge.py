@@ -65,7 +65,7 @@ class GiteaForge(RestForge):
 
     async def fork(self) -> "GiteaForge":
         fork = await super().fork()
-        # Forks share no commits here, so an older fork lacks those that our branch will start from.
+        # Update the fork: Gitea's forks share no objects, so it may lack the commit to branch from.
         with suppress(Denied, NotFound, Rejected):
             branch = (await self.describe()).default_branch
             await fork.api.call(
@@ -88,7 +88,10 @@ class GiteaForge(RestForge):
         return await self._publish("contents", branch, None, {"files": creations, "message": message})
 
     async def _publish(self, endpoint: str, branch: str, parent: str | None, fields: Json) -> Commit:
-        """Neither request can name its parent. But each fails if a file is not what we took it to be."""
+        """Send a commit request if the branch is still at `parent`.
+
+        Gitea's requests take no parent commit, but they fail if a file that they change has changed.
+        """
         if await self.head(branch) == parent:
             try:
                 url = f"{self.api.repo}/{endpoint}"
@@ -125,7 +128,10 @@ class GiteaForge(RestForge):
 
 
 def _patch_for(edits: Sequence[Edit]) -> str:
-    """Binary even for text, because Gitea lets git tidy the whitespace of a text patch."""
+    """The edits as a git patch, which is the only commit request of Gitea's that keeps modes.
+
+    It is binary even for text, because Gitea lets git fix the whitespace of a text patch.
+    """
     removals: list[bytes] = []
     writes: list[bytes] = []
     for edit in edits:

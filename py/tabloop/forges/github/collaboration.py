@@ -85,7 +85,7 @@ class GitHubCollaboration(Collaboration):
         return "\n".join(filter(None, lines))
 
     async def _jobs(self, sha: str) -> list[Check]:
-        """The same results by way of Actions, since not every kind of token can be given “Checks”."""
+        """Read a commit's checks through the Actions API, since some tokens cannot be given “Checks”."""
         checks: list[Check] = []
         try:
             async for run in self.api.pages(f"{self.api.repo}/actions/runs", "workflow_runs", head_sha=sha):
@@ -116,7 +116,7 @@ class GitHubCollaboration(Collaboration):
         except BadToken:
             raise
         except Denied:
-            # An app's token, such as the one in GitHub Actions, is told its name only here.
+            # Ask GraphQL: an app's token, such as the one in GitHub Actions, may not read /user.
             login = (await retrying(lambda: graphql(self.api, "{ viewer { login } }")))["viewer"]["login"]
             return User(login.removesuffix("[bot]") + "[bot]")
 
@@ -129,7 +129,7 @@ class GitHubCollaboration(Collaboration):
 
 
 class GitHubClaims(BranchClaims):
-    """The branch shares no history with the others and holds no workflow, so it starts no CI."""
+    """Claims on GitHub. The branch is an orphan with no workflow files, so it starts no CI."""
 
     def __init__(self, api: Api) -> None:
         self.api = api

@@ -108,7 +108,7 @@ class GitHubForge(RestForge):
     async def _signed_commit(
         self, branch: str, parent: str, edits: Sequence[Edit], message: str, on_intent: OnIntent
     ) -> Commit:
-        """GitHub signs only the commits that it makes itself, and that request has no field for modes."""
+        """Commit through GraphQL, so that GitHub signs it. That request cannot set file modes."""
         for edit in edits:
             if edit.data is not None and {edit.mode, (edit.replaces or edit).mode} != {FILE}:
                 raise Protected(f"it takes only signed commits, which cannot keep the mode of {edit.path}")
@@ -178,7 +178,7 @@ class GitHubForge(RestForge):
 
     async def _read_one(self, commit: str, file: Wanted) -> bytes:
         if not self.api.http.has_key and self.api.http.base_url == GITHUB_API:
-            # The API allows strangers 60 requests an hour; the raw host does not count toward those.
+            # Try the raw host first: without a token, the API allows only 60 requests an hour.
             with suppress(Unreachable):
                 url = f"{RAW_HOST}/{quote(self.api.name)}/{commit}/{quote(file.path)}"
                 reply = await self.api.http.request("GET", url)
@@ -250,7 +250,7 @@ async def _tree_of(api: Api, commit: str) -> str:
 
 
 async def _write_tree(api: Api, base: str, edits: Sequence[Edit]) -> str:
-    """The SHA of the tree `base` with these edits. Nothing shows yet, so every request can be repeated."""
+    """Create the tree `base` with these edits, and return its SHA. No ref moves, so retries are safe."""
     entries = [_entry(edit) for edit in edits]
     await _upload(api, edits, {entry.get("sha") for entry in entries})
     removals = [entry for entry in entries if _is_removal(entry)]
@@ -269,7 +269,7 @@ async def _apply(api: Api, base: str, entries: list[Json]) -> str:
     try:
         return str((await api.call("POST", f"{api.repo}/git/trees", fields))["sha"])
     except (NotFound, Rejected):
-        # Nor will it make a tree without files, though it takes that tree's well-known SHA.
+        # GitHub refuses to create an empty tree, but accepts its well-known SHA in a commit.
         removed = {entry["path"] for entry in entries if _is_removal(entry)}
         if len(removed) == len(entries) and removed == (await _read_tree(api, base)).keys():
             return EMPTY_TREE

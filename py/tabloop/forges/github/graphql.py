@@ -10,7 +10,7 @@ from tabloop.hosts.secrets import redact
 
 
 async def graphql(api: Api, query: str, *, partial: bool = False, **variables: Any) -> Json:
-    """One try. With `partial`, whatever data came is returned despite errors."""
+    """Send a query once, and return its data. With `partial`, errors are ignored if any data came."""
     base = api.http.base_url
     url = base.removesuffix("/v3") if base.endswith("/api/v3") else base
     reply = await api.send("POST", f"{url}/graphql", {"query": query, "variables": variables})

@@ -17,12 +17,12 @@ _LOST_RACE = ("fast forward", "cannot be updated", "but expected")
 
 @dataclass
 class Recent:
-    """What our own writes to a branch have shown."""
+    """What our recent writes tell about a branch's head, used to recognise stale answers."""
 
     written: str | None = None
-    """Where we put it, unless it has moved on since."""
+    """The commit that we moved it to, or None if someone has moved it since."""
     left: set[str | None] = field(default_factory=set)
-    """Where it no longer is."""
+    """Earlier heads, which a stale replica may still report."""
     until: float = field(default_factory=lambda: time.monotonic() + LAG_SECONDS)
 
 
@@ -75,7 +75,7 @@ class Refs:
         return True
 
     async def advance(self, branch: str, sha: str) -> None:
-        """One try, never forced."""
+        """Fast-forward the branch to `sha`, without retrying."""
         try:
             await self.api.send("PATCH", self._url(branch, "refs"), {"sha": sha, "force": False})
         except Rejected as error:
@@ -87,7 +87,7 @@ class Refs:
             raise
 
     def note_move(self, branch: str, old: str | None, new: str | None = None) -> None:
-        """The branch has left `old`: for our commit `new`, or for someone else's."""
+        """Record that the branch moved from `old` to our commit `new`, or (None) to someone else's."""
         self._recent[branch] = Recent(new, self._known(branch).left | {old})
 
     def _known(self, branch: str) -> Recent:
@@ -106,7 +106,7 @@ class Refs:
         return str(reply.json()["object"]["sha"])
 
     async def _is_at(self, branch: str, sha: str) -> bool:
-        """Writes see the truth, and moving a branch to where it is changes nothing."""
+        """Test the head by moving the branch to `sha`. Writes are never stale, and this one is a no-op."""
         try:
             await self.advance(branch, sha)
         except (BranchMoved, Denied):

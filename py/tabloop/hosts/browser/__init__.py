@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 class BrowserHost:
+    """The `Host` of a tab. Its settings come from the page's localStorage."""
+
     def __init__(self) -> None:
         self.environment: Mapping[str, str] = {}
         self.transport = FetchTransport()

@@ -37,7 +37,7 @@ def unsaved() -> bytes | None:
 
 
 def _worth_keeping(path: str, has_room: bool) -> bool:
-    """What an earlier release left behind is not."""
+    """Whether to save this module's bytecode. Files of earlier releases are dropped."""
     if ".whl/" in path:
         return os.path.exists(path.partition(".whl/")[0] + ".whl")
     if "/tabloop/" in path:
@@ -67,7 +67,7 @@ def _zipped_code(self: zipimport.zipimporter, name: str) -> "CodeType":
 
 
 def _zipped_path(self: zipimport.zipimporter, name: str) -> str:
-    """zipimport's own way to learn this is to compile the module, and then throw the code away."""
+    """A zipped module's path. This replaces zipimport's method, which compiles it to find out."""
     ending = "/__init__.py" if self.is_package(name) else ".py"
     return f"{self.archive}/{self.prefix}{name.rpartition('.')[2]}{ending}"
 

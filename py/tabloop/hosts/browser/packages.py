@@ -54,7 +54,7 @@ async def _download(name: str) -> Any:
 
 
 async def _address_in_index(name: str) -> str:
-    """`micropip.install` would trust the index's hash, not ours, so it is only asked where the file is."""
+    """Look up a pinned wheel's URL. `micropip.install` is not used: it ignores our pinned hash."""
     from micropip._compat import compatibility_layer
     from micropip.package_index import DEFAULT_INDEX_URLS, query_package
 

@@ -42,7 +42,10 @@ class _Finder(MetaPathFinder, Loader):
 
 @contextmanager
 def placeholders(*packages: str) -> Iterator[None]:
-    """Those that are not installed exist inside the block only, so a page can still install the real ones."""
+    """Let the missing `packages` be imported as stubs inside the block.
+
+    The stubs are removed afterwards, so that a page can still install the real packages.
+    """
     finder = _Finder({name for name in packages if find_spec(name) is None})
     sys.meta_path.append(finder)
     try:

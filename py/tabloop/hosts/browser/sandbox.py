@@ -82,7 +82,7 @@ class FrameSandbox:
 
 
 class _FetchedPackages:
-    """Here, beside the keys, packages are only bytes: never unpacked, never imported."""
+    """Downloads packages for the sandbox. This worker holds the keys, so it never imports them."""
 
     def __init__(self, present: Iterable[str]) -> None:
         self._names = set(present)

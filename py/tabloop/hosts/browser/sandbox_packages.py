@@ -55,7 +55,7 @@ class _Resolver(Transaction):  # type: ignore[misc]
         self.archives[file] = data
 
     def check_version_satisfied(self, req: Any, *, allow_reinstall: bool = False) -> tuple[bool, str]:
-        """By what the sandbox has, not this worker. The first version that is chosen stays."""
+        """Check against the sandbox's packages, not this worker's. The first version chosen stays."""
         chosen = req.name in self.names
         self.names.add(req.name)
         return chosen, ""
@@ -64,7 +64,7 @@ class _Resolver(Transaction):  # type: ignore[misc]
         raise TabloopError("It needs a package from an address of its own. Only an index is used.")
 
     async def _add_requirement_from_pyodide_lock(self, req: Any) -> bool:
-        """Pyodide has builds of many packages with native code. Without its CDN, the index may have one."""
+        """Download Pyodide's own build of a package. False makes micropip try the index."""
         build = compatibility_layer.lockfile_packages.get(req.name)
         if not (build and req.specifier.contains(build["version"], prereleases=True)):
             return False

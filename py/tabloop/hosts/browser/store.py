@@ -12,6 +12,8 @@ from tabloop.hosts.store import FORMAT_VERSION, Writes, held_elsewhere, newer_fo
 
 
 class IndexedDbStore:
+    """The `Store` of a tab: IndexedDB for the data, and Web Locks for the locks."""
+
     def __init__(self) -> None:
         self._database = tabloopHost.Database.new(FORMAT_VERSION)
 

@@ -19,6 +19,8 @@ _SAFE_TO_REDIRECT = {"accept", "authorization", "if-none-match", "x-github-api-v
 
 
 class FetchTransport:
+    """The `Transport` of a tab."""
+
     @asynccontextmanager
     async def open(self, request: Request) -> AsyncIterator[Response]:
         exchange = tabloopHost.Exchange.new()

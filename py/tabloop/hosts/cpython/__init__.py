@@ -22,6 +22,8 @@ def data_folder() -> Path:
 
 
 class CPythonHost:
+    """The `Host` outside a browser. Its settings come from environment variables."""
+
     def __init__(self) -> None:
         self.environment: Mapping[str, str] = os.environ
         self.transport = HttpxTransport()

@@ -17,7 +17,7 @@ _Outcome = tuple[Any, BaseException | None]
 
 
 class CallThread:
-    """Makes calls one at a time. Unlike an executor's it is a daemon, so a stuck call blocks no exit."""
+    """Runs functions one at a time on a daemon thread, so that a stuck call cannot block the exit."""
 
     def __init__(self) -> None:
         self._calls: SimpleQueue[tuple[Callable[[], Any], Future[_Outcome]] | None] = SimpleQueue()
@@ -28,7 +28,7 @@ class CallThread:
         return threading.current_thread() is self._thread
 
     async def call(self, function: Callable[[], Any]) -> Any:
-        """Cancelling gives up the wait. A call that has begun runs on."""
+        """Run `function` on the thread. Cancelling stops the wait, but not a call that has begun."""
         outcome: Future[_Outcome] = Future()
         self._calls.put((partial(copy_context().run, function), outcome))
         with suppress(TimeoutError):

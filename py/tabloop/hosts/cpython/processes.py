@@ -21,7 +21,7 @@ _HARMLESS = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "SYSTEMROOT", "COMSPEC"
 
 
 def inherited_environment(*more: str) -> dict[str, str]:
-    """A list of what may pass, because no list of what may not would name every key."""
+    """The variables that a child may inherit. It is an allowlist, since a key can have any name."""
     return {name: os.environ[name] for name in (*_HARMLESS, *more) if name in os.environ}
 
 
@@ -48,7 +48,10 @@ async def start_process(*command: str | Path, **options: Any) -> asyncio.subproc
 async def supervise(
     command: Sequence[str], *, cwd: Path, env: Mapping[str, str], seconds: float
 ) -> tuple[str, int | None]:
-    """The program's output, capped, and its exit status, or None if time ran out. Nothing of it lives on."""
+    """Run a program, then kill it and its children. Returns its capped output and its exit status.
+
+    The status is None if time ran out.
+    """
     spawning = asyncio.get_running_loop().subprocess_exec(
         _Child,
         *command,
@@ -75,7 +78,7 @@ async def supervise(
 
 
 class _Child(asyncio.SubprocessProtocol):
-    """A protocol, because `Process.wait` also waits for whatever the program left in the background."""
+    """Collects a child's output and exit. `Process.wait` would also wait for its background children."""
 
     def __init__(self) -> None:
         self.transcript = Transcript()
@@ -94,9 +97,12 @@ class _Child(asyncio.SubprocessProtocol):
 
 
 def end_tree(pid: int, *, running: bool) -> None:
-    """End a child that was started in a session of its own. Once it has ended, its pid may be another's."""
+    """Kill a child that was started in its own session, with its descendants.
+
+    `running` must be False once the child has exited, because its pid may have been reused.
+    """
     if running:
-        # Descendants include those that left the group; the group, those whose parent has gone.
+        # Kill descendants first, since some may have left the group. `killpg` then gets the orphans.
         with suppress(psutil.Error):
             leader = psutil.Process(pid)
             for process in [leader, *leader.children(recursive=True)]:

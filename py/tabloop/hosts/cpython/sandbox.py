@@ -39,7 +39,7 @@ async def _run(execution: Execution, scratch: Path) -> Outcome:
             {"program": execution.program, "seconds": execution.seconds, "pytest_folder": _pytest_folder()}
         )
     )
-    # A copy, because a script's folder is importable, and the http.py in ours would hide the standard one.
+    # Run a copy of the script: its folder goes on sys.path, where our http.py would hide the standard one.
     script = shutil.copyfile(guest.__file__, scratch / "tabloop-guest.py")
     env = inherited_environment("VIRTUAL_ENV") | dict.fromkeys(_HOMES, str(home)) | {"PYTHONUTF8": "1"}
     command = (_python(), "-u", str(script), str(request_file))
@@ -50,13 +50,13 @@ async def _run(execution: Execution, scratch: Path) -> Outcome:
 
 
 def _python() -> str:
-    """The active virtual environment's, since that is where a project's dependencies are."""
+    """The interpreter to run: the active virtual environment's, which has the project's dependencies."""
     active = os.environ.get("VIRTUAL_ENV")
     found = active and shutil.which("python", path=Path(active, "Scripts" if os.name == "nt" else "bin"))
     return found or sys.executable
 
 
 def _pytest_folder() -> str:
-    """Lent to an environment that has no pytest of its own."""
+    """The folder that holds our pytest, for an environment that has none of its own."""
     spec = importlib.util.find_spec("pytest")
     return str(Path(spec.origin).parent.parent) if spec and spec.origin else ""

@@ -17,6 +17,8 @@ _IN_PREFIX = "key >= ?1 AND key < ?1 || char(0x10FFFF)"
 
 
 class SqliteStore:
+    """The `Store` of CPython: one SQLite table for the data, and lock files for the locks."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._turn = threading.Lock()

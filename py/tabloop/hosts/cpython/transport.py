@@ -13,6 +13,8 @@ from tabloop.hosts.transport import Request, Response, origin_of
 
 
 class HttpxTransport:
+    """The `Transport` of CPython, with one connection pool for each event loop."""
+
     def __init__(self) -> None:
         self._pools: dict[asyncio.AbstractEventLoop, tuple[httpx2.AsyncClient, object]] = {}
 
@@ -50,8 +52,11 @@ class HttpxTransport:
         return self._pools[loop][0]
 
     async def _pool_lifetime(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[httpx2.AsyncClient]:
-        """A generator, because asyncio closes those as it shuts a loop down and offers no other hook."""
-        # A session cookie stands for a key, and would go with every request to that host, on any port.
+        """Yield a client, and close it when its event loop shuts down.
+
+        This is a generator because asyncio closes those at shutdown, and offers no other hook.
+        """
+        # Refuse cookies: a session cookie is a credential, and would be sent to every port of its host.
         no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=()))
         try:
             client = httpx2.AsyncClient(headers={"User-Agent": "tabloop"}, cookies=no_cookies)

@@ -1,4 +1,4 @@
-"""The protocol, over any channel: the stateless revision first, else the older handshake."""
+"""The MCP protocol over any channel. It tries the stateless revision, then the older handshake."""
 
 import asyncio
 import itertools
@@ -32,7 +32,7 @@ _METHOD_NOT_FOUND, _UNSUPPORTED_VERSION = -32601, -32022
 
 
 class SessionEnded(TabloopError):
-    """The server no longer knows us, and did nothing. A new handshake mends it."""
+    """The server has dropped the session and ignored the request. A new handshake is needed."""
 
 
 class RpcError(TabloopError):
@@ -132,7 +132,7 @@ class McpSession:
         raise TabloopError(f"The server asked for more input {MAX_INPUT_ROUNDS} times, and gave no result.")
 
     async def _call(self, params: RpcMessage, headers: Mapping[str, str]) -> RpcMessage:
-        """Calls that run together share one renewal of the session, and none is sent in the middle of it."""
+        """Call a tool, reopening the session once if it has ended. Concurrent calls share one reopening."""
         async with self._renewing:
             renewals = self._renewals
         with suppress(SessionEnded):
@@ -213,7 +213,7 @@ class McpSession:
             )
 
     async def _inputs(self, result: RpcMessage, ask: Ask | None) -> RpcMessage:
-        """What the stateless revision wants added to a call before it is made again."""
+        """Answer an `input_required` result, giving the fields to add when the call is repeated."""
         more = {"requestState": result["requestState"]} if "requestState" in result else {}
         if isinstance(requests := result.get("inputRequests"), dict):
             more["inputResponses"] = {
@@ -235,6 +235,7 @@ class McpSession:
 
 
 async def _answer_form(ask: Ask | None, server: str, form: dict[str, Any]) -> dict[str, Any]:
+    """Put a server's question (elicitation) to the user as an approval. Yes sends the form's defaults."""
     if ask is None or (answers := _defaults(form.get("requestedSchema"))) is None:
         return {"action": "decline"}
     try:
@@ -247,7 +248,7 @@ async def _answer_form(ask: Ask | None, server: str, form: dict[str, Any]) -> di
 
 
 def _defaults(schema: Any) -> dict[str, Any] | None:
-    """None if they would not fill in the form."""
+    """The form's default values, or None if a required field has none."""
     if not (isinstance(schema, dict) and isinstance(fields := schema.get("properties"), dict)):
         return None
     defaults = {name: f["default"] for name, f in fields.items() if isinstance(f, dict) and "default" in f}

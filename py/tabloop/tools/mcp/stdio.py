@@ -97,7 +97,7 @@ class StdioChannel:
             ) from None
 
     async def _read(self, process: asyncio.subprocess.Process) -> str:
-        """Deliver messages until there are no more, and say why."""
+        """Deliver messages until the output ends, and return the reason as an error message."""
         assert process.stdout and process.stderr
         last_words = asyncio.create_task(_last_words(process.stderr))
         try:

@@ -112,7 +112,7 @@ class HttpChannel:
                 return
 
     async def _resume(self, parser: EventParser, reply: asyncio.Future[RpcMessage]) -> None:
-        """A server may close a stream early, and give the rest to a client that asks from the last id on."""
+        """Reconnect with the last event id until the reply arrives, since a server may close early."""
         last_id, pause = parser.last_id, parser.retry_seconds
         while not reply.done():
             if not last_id:
@@ -126,7 +126,7 @@ class HttpChannel:
             last_id, pause = parser.last_id or last_id, parser.retry_seconds or pause
 
     async def _start_listening(self) -> None:
-        """Servers with a session may put their questions on a stream of its own. It is optional for both."""
+        """Open the optional GET stream, on which a server with a session may send its own requests."""
         opened = asyncio.Event()
 
         async def listen() -> None:
@@ -166,7 +166,7 @@ class HttpChannel:
         )
 
     def _explained(self, error: Unreachable, method: str | None) -> Unreachable:
-        """A browser tells a page no more than that a request failed, so go by how far the handshake got."""
+        """Add CORS advice for the step that failed, since a browser does not give the cause."""
         if not IN_BROWSER or method == "tools/call":
             return error
         if method in ("initialize", "server/discover"):
@@ -189,6 +189,7 @@ def _rpc_error(response: WholeResponse) -> RpcError | None:
 
 
 def _routing_headers(message: dict[str, Any]) -> dict[str, str]:
+    """The headers in which the stateless revision repeats the method and tool, for gateways."""
     headers = {"mcp-method": message["method"]} if "method" in message else {}
     if message.get("method") == "tools/call":
         headers["mcp-name"] = _encoded(message["params"]["name"])

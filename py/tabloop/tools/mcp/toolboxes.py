@@ -94,7 +94,7 @@ async def _toolbox(
 
 @asynccontextmanager
 async def _connected(servers: list[Server]) -> AsyncIterator[list[tuple[str, list[Tool], str | None]]]:
-    """All at once, so that a run waits for the slowest server and not for their sum."""
+    """Connect to all the servers concurrently, and yield each one's name, tools and error."""
     sessions = [_session(server) for server in servers]
     try:
         yield await asyncio.gather(*map(_discover, servers, sessions))

@@ -29,7 +29,7 @@ def server_tools(server: Server, session: McpSession, listed: list[RpcMessage]) 
 
 
 def _names(prefix: str, originals: list[str]) -> dict[str, str]:
-    """The same in any order of listing, so that a stored run and an `--allow` keep their meaning."""
+    """Map tool names to valid, unique ones. Order has no effect, so stored runs and `--allow` stay valid."""
     plain = {name: prefix + re.sub(r"[^A-Za-z0-9_-]", "_", name) for name in originals}
     taken = list(plain.values())
     for original, name in plain.items():
