@@ -19,16 +19,16 @@ PATIENCE_MS = 1_800_000
 # Takes the demo's place. Each step streams a thought and reads; the last writes one file of 20,000 lines
 # and 499 small ones, which is as many calls as a reply may hold.
 LONG_SCRIPT = """
-from tabloop.worker import scripts
+from tabloop.worker import demo
 
-act, thought = scripts._action, "<thought>Step %d: I will read `README.md` **again**.</thought>"
+act, thought = demo._action, "<thought>Step %d: I will read `README.md` **again**.</thought>"
 reads = [thought % n + act("fs_read", path="README.md", limit=n + 1) for n in range(STEPS - 2)]
 lines = lambda count: "".join(f"value_{n} = compute({n})\\n" for n in range(count))
 writes = [act("fs_write", path=f"src/{n:04}.py", content=lines(40)) for n in range(499)]
 huge = act("fs_write", path="huge.py", content=lines(20_000))
 replies = [*reads, huge + "".join(writes), "<final_answer>The very end.</final_answer>"]
-scripts._SCRIPTS["demo"] = [("", reply) for reply in replies]
-scripts.CHARS_PER_PIECE, scripts.SECONDS_PER_PIECE, scripts.PreparedModel.context_window = 48, 0, 10**9
+demo._SCRIPT = [("", reply) for reply in replies]
+demo.CHARS_PER_PIECE, demo.SECONDS_PER_PIECE, demo.DemoModel.context_window = 48, 0, 10**9
 """
 RUN_IS_SHOWN = """() => {
     const root = document.querySelector("tabloop-agent").shadowRoot;

@@ -8,8 +8,9 @@ import { RunHandle } from "./run-handle.js";
 
 /** @import { RepositoryConfig } from '../runtime/settings.js' */
 /** @import { Commit, GitHubFileSystem } from './files.js' */
-/** @import { RunEvent, Tool, ToolCall } from './run-handle.js' */
-/** @typedef {{path: string, status: 'added' | 'modified' | 'deleted', added: number, removed: number, diff: string, binary: boolean}} Change */
+/** @import { CommitMode, RunEvent } from './events.js' */
+/** @import { Tool, ToolCall } from './run-handle.js' */
+/** @typedef {{path: string, status: 'added' | 'modified' | 'deleted' | 'moved', moved_from: string | null, added: number, removed: number, diff: string, binary: boolean}} Change */
 
 /**
  * @typedef {object} CommitTarget Where a run's changes can go.
@@ -30,7 +31,7 @@ import { RunHandle } from "./run-handle.js";
  * @property {(tool: Omit<Tool, 'execute'>) => unknown} [offer] Gives false to keep a tool from the model.
  * @property {[]} [toolboxes]
  * @property {string} [pythonTools] The source of a Python file, whose tools are offered too.
- * @property {'end' | 'each' | 'review'} [commit]
+ * @property {CommitMode} [commit]
  * @property {(call: ToolCall) => unknown} [approve] Allows by giving true or `{allowed: true, always}`.
  * @property {string[]} [allow]
  * @property {number} [maxIterations]
@@ -94,9 +95,7 @@ export class AgentLoop {
 
   /** @returns {Options['model']} What was chosen here, or else the name of the model that ran last. */
   get model() {
-    return (
-      this[HANDLE].setup.options.model ?? this.log.findLast(({ type }) => type === "run_start")?.data.model
-    );
+    return this[HANDLE].setup.options.model ?? this[HANDLE].start?.model;
   }
 
   set model(model) {
@@ -272,7 +271,7 @@ export class AgentLoopGitHub extends AgentLoop {
     super(goal, tools, { ...options, fs: options.fs ?? { ...loadGitHubFSConfig() } });
   }
 
-  /** @returns {NonNullable<Options['commit']>} */
+  /** @returns {CommitMode} */
   get commitMode() {
     return this[HANDLE].setup.options.commit ?? this[HANDLE].state.commit_mode ?? "end";
   }
@@ -427,7 +426,7 @@ export class AgentLoopGitHub extends AgentLoop {
 async function openStored(setup) {
   const handle = new RunHandle({ ...setup, kind: undefined });
   await handle.call("refresh");
-  const agent = new (handle.log[0].data.kind === "github" ? AgentLoopGitHub : AgentLoop)("");
+  const agent = new (handle.start?.kind === "github" ? AgentLoopGitHub : AgentLoop)("");
   agent[HANDLE] = handle;
   return agent;
 }

@@ -8,9 +8,7 @@ import { borrow, GitHubFileSystem } from "./files.js";
 /** @import { CallOptions } from '../runtime/bridge.js' */
 /** @import { RepositoryConfig } from '../runtime/settings.js' */
 /** @import { Loan } from './files.js' */
-/** @typedef {{v: number, run: string, seq: number, time: number, type: string, parent?: string, data: Record<string, any>}} RunEvent */
-/** @typedef {{steps: number, input: number, output: number, cost: number | null, seconds: number}} Totals */
-/** @typedef {'new' | 'running' | 'waiting' | 'done' | 'stopped' | 'limit' | 'failed'} Status */
+/** @import { CommitMode, RunEvent, Status, Totals } from './events.js' */
 /** @typedef {{id: string, name: string, params: Record<string, any>, scope: string[]}} ToolCall */
 
 /**
@@ -41,7 +39,7 @@ import { borrow, GitHubFileSystem } from "./files.js";
  * @property {string} [goal]
  * @property {number} [max_iterations]
  * @property {number | null} [max_cost]
- * @property {'end' | 'each' | 'review'} [commit_mode]
+ * @property {CommitMode} [commit_mode]
  * @property {RepositoryConfig | null} [location]
  * @property {string | null} [undoing]
  */
@@ -78,12 +76,17 @@ export class RunHandle {
     }
   }
 
+  /** The latest `run_start`. */
+  get start() {
+    return this.log.findLast((event) => event.type === "run_start")?.data;
+  }
+
   /** The file system of the place where the run works now: the caller's own, for as long as it is there. */
   get fs() {
     const given = this.setup.options.fs;
     const own = given instanceof GitHubFileSystem ? given : undefined;
     const { location } = this.state;
-    if (own && (!location || samePlace(location, this.log[0]?.data.place ?? location))) return own;
+    if (own && (!location || samePlace(location, this.start?.place ?? location))) return own;
     if (!location && !given) return undefined;
     const config = { ...(own?.config ?? given), ...location };
     const at = JSON.stringify(config);

@@ -2,7 +2,7 @@
 
 import "../components/tabloop-agent.js";
 import { acceptDrops } from "../review/drop.js";
-import { placeName, runTitle } from "../run/labels.js";
+import { placeName } from "../run/labels.js";
 import { settings } from "../runtime/settings.js";
 import * as tabloop from "../tabloop.js";
 import { button, guardRepeatedPresses, iconButton } from "../ui/controls.js";
@@ -49,7 +49,7 @@ function runChanged(changed) {
   const hash = id && address(id);
   if (hash !== location.hash) history.pushState(null, "", hash || location.pathname);
   const alert = session?.phase === "waiting" ? "Approval needed · " : changed > 0 ? `(${changed}) ` : "";
-  document.title = `${alert}${id && `${runTitle(session?.agent.goal ?? "")} · `}tabloop`;
+  document.title = `${alert}${session && id ? `${session.title} · ` : ""}tabloop`;
   showPlace();
   pastRuns.refresh(id);
 }

@@ -1,13 +1,14 @@
 import { forgetDraft } from "../run/drafts.js";
 import { PHASES, runTitle } from "../run/labels.js";
+import { lookAgainLater } from "../run/landing.js";
 import { call } from "../runtime/bridge.js";
 import { button, confirmAction, errorNote, iconButton } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { ago, plural } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 
-/** @import { Status } from '../api/run-handle.js' */
-/** @typedef {{id: string, goal: string, status: Status, updated: number, staged: number}} Summary */
+/** @import { Status } from '../api/events.js' */
+/** @typedef {{id: string, goal: string, title: string | null, committing: boolean, status: Status, updated: number, staged: number}} Summary */
 
 const PAGE_RUNS = 50;
 
@@ -22,6 +23,8 @@ export class PastRuns {
   #shown = PAGE_RUNS;
   #drawn = "";
   #current = "";
+  /** The runs whose commit is being looked into, or was until it could no longer land. @type {Set<string>} */
+  #recovering = new Set();
   #onDeleted;
 
   /** @param {(id: string) => void} onDeleted */
@@ -39,9 +42,24 @@ export class PastRuns {
         this.#runs.length === 0 && h("p", { class: "muted small" }, "Your runs will be listed here."),
       );
       this.#draw();
+      for (const run of this.#runs) this.#recover(run);
     } catch (error) {
       fill(this.#remark, errorNote(error));
     }
+  }
+
+  /** Finds out whether a commit landed after its tab had gone. The run on screen does so itself. @param {Summary} run */
+  async #recover({ id, committing, status, updated }) {
+    const key = `${id} ${updated}`;
+    if (!committing || status === "running" || id === this.#current || this.#recovering.has(key)) return;
+    this.#recovering.add(key);
+    // A failure, such as a missing token, shows when the run is opened.
+    await call("runs.recover", { id }).catch(() => {});
+    await this.refresh();
+    lookAgainLater(updated, () => {
+      this.#recovering.delete(key);
+      this.refresh();
+    });
   }
 
   #draw() {
@@ -68,7 +86,7 @@ export class PastRuns {
   /** @param {Summary} run */
   #item(run) {
     const [mark, tone, status] = PHASES[run.status];
-    const goal = runTitle(run.goal);
+    const goal = runTitle(run);
     const uncommitted = run.staged > 0 && h("span", { class: "warning" }, ` · ${run.staged} uncommitted`);
     const open = h(
       "a",
@@ -116,9 +134,10 @@ export class PastRuns {
   }
 
   /** @param {Summary} run */
-  async #delete({ id, goal, staged }) {
+  async #delete(run) {
+    const { id, staged } = run;
     const lost = staged > 0 ? `, with its uncommitted changes to ${plural(staged, "file")}` : "";
-    const text = `“${runTitle(goal)}” will be deleted${lost}. Its commits stay.`;
+    const text = `“${runTitle(run)}” will be deleted${lost}. Its commits stay.`;
     if (!(await confirmAction(document.body, { title: "Delete this run?", text, action: "Delete" }))) return;
     try {
       await call("runs.delete", { id });

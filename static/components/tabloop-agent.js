@@ -44,7 +44,7 @@ export class TabloopAgent extends Component {
   #problem = h("div");
   #loading = new Loading();
   #welcome = new Welcome({
-    playDemo: () => this.#start("Run the tests and fix the bug", { script: "demo" }),
+    playDemo: () => this.#start("Run the tests and fix the bug", { demo: true }),
     chooseRepository: () => this.openSettings("repository"),
   });
   #composer;
@@ -192,38 +192,58 @@ export class TabloopAgent extends Component {
    * @returns {Promise<boolean>} Whether it was stored.
    */
   async #send(message) {
-    const run = this.#run ?? (await this.#opening?.catch(() => undefined));
+    const run = await this.#wantedRun();
     return run ? run.session.drive(message) : false;
   }
 
   /**
    * @param {string} goal
-   * @param {{id?: string, script?: string}} options
+   * @param {{id?: string, demo?: boolean}} options
    * @returns {Promise<boolean>} Whether the goal was stored.
    */
-  async #start(goal, { id = randomId(), script }) {
-    if (!script && (await this.intercept(goal))) return true;
-    // Without this, a browser may erase runs and uncommitted changes when it wants the space.
-    navigator.storage?.persist?.().catch(() => {});
-    const run = await this.#open({ id, isNew: true }, (runs) => runs.create(id, goal, script));
+  async #start(goal, { id = randomId(), demo }) {
+    if (!demo && (await this.intercept(goal))) return true;
+    const run = await this.#create(id, goal, demo);
     if (!run) return false;
     this.#composer.input.focus({ preventScroll: true });
     if (await run.session.drive()) return true;
+    this.#abandon(run);
+    return false;
+  }
+
+  /**
+   * @param {string} id
+   * @param {string} goal
+   * @param {boolean} [demo]
+   */
+  #create(id, goal, demo) {
+    // Without this, a browser may erase runs and uncommitted changes when it wants the space.
+    navigator.storage?.persist?.().catch(() => {});
+    return this.#open({ id, isNew: true }, (runs) => runs.create(id, goal, demo));
+  }
+
+  /** Leaves a new run that was never stored, and says why it was not. @param {Run} run */
+  #abandon(run) {
     if (this.#run === run) this.#show(undefined);
     if (run.session.problem) fill(this.#problem, errorNote(run.session.problem));
-    return false;
   }
 
   /** @param {Dropped[]} dropped */
   async addFiles(dropped) {
     const files = dropped.length > 0 && (await placeFiles(this.root, dropped));
     if (!files) return;
-    const goal = `Add ${files.length === 1 ? dropped[0].path : `${files.length} files`}`;
-    if (!this.#run?.review && !(await this.#start(goal, { script: "files" }))) return;
-    await this.#run?.session.attempt(async () => {
-      await this.#run?.review?.write(files);
-      this.panes.select("Changes");
-    });
+    const goal = `Add ${dropped.length === 1 ? dropped[0].path : `${dropped.length} files`}`;
+    const shown = await this.#wantedRun();
+    const run = shown?.review ? shown : await this.#create(randomId(), goal);
+    if (!run) return;
+    await run.session.attempt(async () => run.review?.add(files));
+    if (run !== shown && !run.session.activity.start) this.#abandon(run);
+    else if (run === this.#run) this.panes.select(run.session.problem ? "Conversation" : "Changes");
+  }
+
+  /** The run on screen, or the one being opened once it is. */
+  async #wantedRun() {
+    return this.#run ?? (await this.#opening?.catch(() => undefined));
   }
 
   /**

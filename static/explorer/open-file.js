@@ -5,7 +5,7 @@ import { button, confirmAction, iconButton, note } from "../ui/controls.js";
 import { h, link } from "../ui/dom.js";
 
 /**
- * @typedef {{path: string, data: Uint8Array, version: object}} File `version` means something only to Python.
+ * @typedef {{path: string, data: Uint8Array, version: string}} File `version` means something only to Python.
  *
  * @typedef {object} Owner
  * @property {(operation: string, params: object) => Promise<any>} ask
@@ -84,15 +84,16 @@ export class OpenFile {
 
   /**
    * @param {Uint8Array | null | Promise<Uint8Array>} content Null deletes.
-   * @param {object} version What it was made from.
+   * @param {string} version What it was made from.
+   * @param {Record<string, string>} [keep] The side that is to win, by the id of the conflict that was shown.
    */
-  async #commit(content, version) {
+  async #commit(content, version, keep) {
     if (this.#saving) return;
     this.#setSaving(true);
     await this.#outcome.of("Committing…", async () => {
-      const params = { path: this.path, data: await content, version, message: this.#message.value };
+      const params = { path: this.path, data: await content, version, keep, message: this.#message.value };
       const result = await this.#owner.ask("explorer.save", params);
-      if (result.conflict) return this.#offerChoices(result.conflict, result.version);
+      if (result.conflict) return this.#offerChoices(result.conflict, result.version, content === null);
       this.#isNew = this.#differs = false;
       this.#message.value = "";
       this.#file = result.file ?? this.#file;
@@ -118,11 +119,13 @@ export class OpenFile {
 
   /**
    * @param {import("../review/conflict.js").ConflictedFile} conflict
-   * @param {object} version Theirs, so that a choice overrules only what the user has seen.
+   * @param {string} version Theirs, which a text that combines both sides is based on.
+   * @param {boolean} deleting
    */
-  #offerChoices(conflict, version) {
+  #offerChoices(conflict, version, deleting) {
     const card = conflictCard(conflict, {
-      keep: (data) => this.#commit(data, version),
+      keep: (side) =>
+        this.#commit(deleting ? null : this.editor.bytes(), this.#file.version, { [conflict.id]: side }),
       combine: (data) => {
         this.#file = { path: this.path, data, version };
         this.#differs = true;

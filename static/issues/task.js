@@ -44,7 +44,7 @@ export class Task {
     this.#onChange();
   }
 
-  /** @param {{name: string, params: Record<string, unknown>}} toolCall */
+  /** @param {{name: string, params: Record<string, unknown>, scope: string[]}} toolCall */
   async #approve(toolCall) {
     const { promise, resolve } = Promise.withResolvers();
     const card = this.#questions.appendChild(approvalCard(toolCall, resolve));

@@ -1,5 +1,6 @@
+import { lookAgainLater } from "../run/landing.js";
 import { noChanges } from "../run/panes.js";
-import { TabloopError } from "../runtime/errors.js";
+import { isConflict, TabloopError } from "../runtime/errors.js";
 import { button, confirmAction, errorNote, iconButton, note } from "../ui/controls.js";
 import { download, fill, h } from "../ui/dom.js";
 import { plural } from "../ui/format.js";
@@ -33,6 +34,7 @@ export class ChangesPanel extends EventTarget {
    * @type {"idle" | "loading" | "resting" | "stale" | "failed"}
    */
   #state = "idle";
+  #nextLook = 0;
   #session;
   #agent;
   #conflicts;
@@ -53,13 +55,18 @@ export class ChangesPanel extends EventTarget {
       discard: (path) => this.#discard(path),
     });
     this.#form = new CommitForm(agent.id, (message, branch) => this.#commit(message, branch));
-    this.#conflicts = new Conflicts(agent, (action) => this.#try(action));
+    this.#conflicts = new Conflicts(agent, (action) => this.#settle(action));
     const content = [this.#empty, this.#conflicts.element, ...this.#files.elements];
     this.#body = h("div", { class: "panel-body stack", tabIndex: -1 }, content);
     const forIssue = note("info", "These changes are for an issue. Open their pull request under Issues.");
     const footer = session.forIssue ? h("div", { class: "panel-problem" }, forIssue) : this.#form.element;
     this.element = h("div", { class: "changes" }, this.#header, this.#body, this.#problem, footer);
-    agent.watch(({ type }) => ["tool_result", "commit", "notice"].includes(type) && this.#refresh());
+    agent.watch(({ type, data }) => {
+      const changesFiles = type === "notice" && !["intent", "branch", "retry"].includes(data.kind);
+      if (changesFiles || type === "tool_result" || type === "commit") this.#refresh();
+      // A run that goes on takes up what others have pushed.
+      else if (type === "run_start" && this.changes.length > 0) this.#refresh();
+    });
     session.addEventListener("change", () => {
       this.#form.locked = session.driving || session.phase === "elsewhere";
     });
@@ -72,17 +79,29 @@ export class ChangesPanel extends EventTarget {
     return this.#state === "idle" || this.#state === "resting";
   }
 
-  /** @param {{path: string, data: Uint8Array}[]} files */
-  write(files) {
-    return this.#agent.editing((fs) =>
-      fs.transaction("Edit by hand", async (tx) => {
-        for (const { path, data } of files) await tx.writeFile(path, data);
-      }),
-    );
+  /**
+   * Stages the user's own files, asking first if they would replace uncommitted changes.
+   *
+   * @param {Record<string, Uint8Array>} files By path.
+   */
+  async add(files) {
+    fill(this.#problem);
+    const ignored = await this.#agent.addFiles(files).catch(async (error) => {
+      if (!(error instanceof TabloopError && error.kind === "would_replace")) throw error;
+      const text = `The uncommitted changes to ${some(error.details.paths)} will be lost.`;
+      const question = { title: "Replace your changes?", text, action: "Replace" };
+      // Not in the panel: on a phone that may be hidden, and the dialog with it.
+      const root = /** @type {ParentNode} */ (this.element.getRootNode());
+      return (await confirmAction(root, question)) ? this.#agent.addFiles(files, true) : [];
+    });
+    if (ignored.length > 0)
+      fill(this.#problem, note("info", `Left out, as .gitignore says: ${some(ignored)}`));
   }
 
   showConflicts() {
-    return this.#try(() => this.#conflicts.show());
+    this.#refresh();
+    this.#conflicts.element.focus();
+    this.#body.scrollTop = 0;
   }
 
   /** However often it is called, one request is in flight, and the last one sees the latest state. */
@@ -110,15 +129,19 @@ export class ChangesPanel extends EventTarget {
     if (changes.length > 0) {
       this.#form.show(await this.#agent.commitTarget(), this.#session.home);
     }
+    const disputed = changes.length > 0 || this.#agent.undoing;
+    this.#conflicts.show(disputed ? await this.#agent.conflicts() : [], changes.length > 0);
     this.changes = changes;
     if (changes.length === 0) {
       this.#form.clear();
       this.#files.clear();
-      this.#conflicts.clear();
     }
     if (this.#state === "loading") this.#state = "resting";
     this.#draw();
     this.dispatchEvent(new Event("change"));
+    clearTimeout(this.#nextLook);
+    const sent = this.#session.activity.committingSince;
+    if (sent) this.#nextLook = lookAgainLater(sent, () => this.#refresh());
   }
 
   #draw() {
@@ -127,24 +150,34 @@ export class ChangesPanel extends EventTarget {
       changes.reduce((sum, each) => sum + each[key], 0);
     const title = h("h2", {}, `${plural(changes.length, "file")} changed`);
     fill(this.#title, title, lineCounts(total("added"), total("removed")), this.#files.progress);
-    this.#empty.hidden = changes.length > 0;
-    this.#header.hidden = this.#form.element.hidden = changes.length === 0;
+    const undoing = Boolean(this.#agent.undoing);
+    this.#empty.hidden = changes.length > 0 || undoing;
+    this.#header.hidden = changes.length === 0;
+    this.#form.element.hidden = changes.length === 0 || undoing;
     this.#files.show(changes);
   }
 
   /** @param {string} path */
   async #edit(path) {
-    const { data } = await this.#agent.editing((fs) => fs.readFile(path));
-    await editFile(this.element, { path, data }, (edited) => this.write([{ path, data: edited }]));
+    const file = await this.#agent.openFile(path);
+    await editFile(this.element, file, (data, version) => this.#agent.saveFile(path, data, version));
   }
 
   /** @param {string} [path] */
   async #discard(path) {
     const text = `The changes to ${path ?? plural(this.changes.length, "file")} will be lost.`;
     if (!(await confirmAction(this.element, { title: "Discard changes?", text, action: "Discard" }))) return;
-    this.#conflicts.clear();
     await this.#try(() => this.#agent.discard(path));
     this.#body.focus();
+  }
+
+  /** A step in settling conflicts. The last step of an undo commits. @param {() => Promise<unknown>} action */
+  async #settle(action) {
+    const stored = this.#agent.log.length;
+    await this.#try(action);
+    const committed = this.#agent.log.slice(stored).some(({ type }) => type === "commit");
+    if (committed) this.dispatchEvent(new Event("committed"));
+    this.#refresh();
   }
 
   async #downloadPatch() {
@@ -157,7 +190,6 @@ export class ChangesPanel extends EventTarget {
    */
   async #commit(message, branch) {
     const agent = this.#agent;
-    this.#conflicts.clear();
     const commit = () =>
       branch === undefined ? agent.commit(message) : agent.openPullRequest(message, branch);
     // When only the pull request fails, the form goes with the committed changes.
@@ -176,7 +208,7 @@ export class ChangesPanel extends EventTarget {
       await action();
       return true;
     } catch (error) {
-      if (error instanceof TabloopError && error.kind === "conflict") await this.#conflicts.show();
+      if (isConflict(error)) this.showConflicts();
       else this.#fail(error, retry);
       return false;
     }
@@ -189,4 +221,9 @@ export class ChangesPanel extends EventTarget {
   #fail(error, retry) {
     fill(this.#problem, errorNote(error), retry && button("Try again", retry));
   }
+}
+
+/** The first few paths, and how many more there are. @param {string[]} paths */
+function some(paths) {
+  return paths.slice(0, 8).join(", ") + (paths.length > 8 ? ` and ${paths.length - 8} more` : "");
 }

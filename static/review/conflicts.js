@@ -1,63 +1,100 @@
-import { note } from "../ui/controls.js";
+import { button, note } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { conflictCard } from "./conflict.js";
-import { editFile } from "./edit-dialog.js";
+import { editFile, MARKERS_HINT } from "./edit-dialog.js";
 
 /** @import { AgentLoopGitHub } from "../api/agent.js" */
 /** @import { ConflictedFile } from "./conflict.js" */
 
-const CAUSE = "Someone else changed the same lines, so nothing was committed.";
-const HINT = "Keep what you want of each part between <<<<<<< and >>>>>>>, and remove the marker lines.";
-
-/** The files of a run's last conflict, each until it is settled. */
+/** What keeps a run's commit, or its undo of one, from going in. Python is asked each time, so cards never go stale. */
 export class Conflicts {
   element = h("div", { class: "stack", tabIndex: -1 });
   #agent;
   #attempt;
+  #drawn = "";
+  #hasSettled = false;
 
   /**
    * @param {AgentLoopGitHub} agent
-   * @param {(action: () => Promise<unknown>) => void} attempt Shows a failure.
+   * @param {(action: () => Promise<unknown>) => Promise<unknown>} attempt Shows a failure, and reads the run again.
    */
   constructor(agent, attempt) {
     this.#agent = agent;
     this.#attempt = attempt;
   }
 
-  async show() {
-    const files = await this.#agent.conflicts();
-    const warning = note("warning", `${CAUSE} Settle each file, then commit again.`);
-    fill(this.element, Object.assign(warning, { role: "alert" }), ...files.map((file) => this.#card(file)));
-    this.element.focus();
+  /**
+   * @param {ConflictedFile[]} files
+   * @param {boolean} staged Whether anything is left to commit.
+   */
+  show(files, staged) {
+    const { undoing } = this.#agent;
+    this.#hasSettled &&= staged && !undoing;
+    const state = JSON.stringify([undoing, this.#hasSettled, files.map(({ path, id }) => [path, id])]);
+    if (state === this.#drawn) return;
+    this.#drawn = state;
+    const hadFocus = this.element.matches(":focus-within");
+    const heading = undoing ? this.#undoNote(undoing, files.length > 0) : this.#commitNote(files.length > 0);
+    fill(this.element, heading, ...files.map((file) => this.#card(file)));
+    if (hadFocus) this.element.focus();
   }
 
-  clear() {
-    fill(this.element);
+  /** @param {boolean} unsettled */
+  #commitNote(unsettled) {
+    if (!unsettled)
+      return this.#hasSettled && note("success", "All settled. Check the changes below, then commit.");
+    return warning(
+      "Someone else changed the same lines, so nothing was committed. Settle each file, then commit again.",
+    );
+  }
+
+  /**
+   * @param {string} sha
+   * @param {boolean} unsettled
+   */
+  #undoNote(sha, unsettled) {
+    const short = sha.slice(0, 7);
+    const finish = () => this.#attempt(() => this.#agent.revert(sha));
+    const choices = h(
+      "div",
+      { class: "row wrap" },
+      !unsettled && button("Finish the undo", finish, { class: "primary" }),
+      button("Cancel the undo", () => this.#attempt(() => this.#agent.cancelUndo())),
+    );
+    const text = unsettled
+      ? warning(
+          `Later commits changed the same lines as ${short}, so it is not undone yet. “Mine” is the undo.`,
+        )
+      : note("info", `Nothing is in the way of undoing ${short} now.`);
+    return h("div", { class: "stack" }, text, choices);
   }
 
   /** @param {ConflictedFile} file */
-  #card(file) {
-    const settle = async (/** @type {Uint8Array | null} */ data) => {
-      await this.#agent.resolve(file.path, data);
-      card.remove();
-      if (!this.element.querySelector(".conflict")) {
-        fill(this.element, note("success", "All settled. Check the changes below, then commit."));
-      }
-      this.element.focus();
+  #card({ path, id, ...file }) {
+    const settled = async (/** @type {Promise<void>} */ settling) => {
+      await settling;
+      this.#hasSettled = true;
     };
-    const saveCombined = async (/** @type {Uint8Array} */ data) => {
-      if (/^(<{7} mine|>{7} theirs)/m.test(new TextDecoder().decode(data))) throw new Error(HINT);
-      await settle(data);
+    const resolve = async (/** @type {Uint8Array} */ data) => {
+      await settled(this.#agent.resolve(path, data, id));
+      this.#attempt(async () => {});
     };
-    const card = conflictCard(file, {
-      keep: (data) => this.#attempt(() => settle(data)),
-      combine: (data) =>
-        editFile(
-          /** @type {ShadowRoot} */ (card.getRootNode()),
-          { path: file.path, data, hint: HINT },
-          saveCombined,
-        ),
-    });
-    return card;
+    return conflictCard(
+      { path, id, ...file },
+      {
+        keep: (side) => this.#attempt(() => settled(this.#agent.settle(path, side))),
+        combine: (data) =>
+          editFile(
+            /** @type {ShadowRoot} */ (this.element.getRootNode()),
+            { path, data, hint: MARKERS_HINT },
+            resolve,
+          ),
+      },
+    );
   }
+}
+
+/** @param {string} text */
+function warning(text) {
+  return Object.assign(note("warning", text), { role: "alert" });
 }

@@ -61,7 +61,7 @@ async function walk(entry) {
  *
  * @param {ParentNode} parent
  * @param {Dropped[]} dropped
- * @returns {Promise<{path: string, data: Uint8Array}[] | undefined>} Undefined if the user cancels.
+ * @returns {Promise<Record<string, Uint8Array> | undefined>} By path. Undefined if the user cancels.
  */
 export async function placeFiles(parent, dropped) {
   const names = dropped
@@ -80,9 +80,9 @@ export async function placeFiles(parent, dropped) {
   folder.focus();
   await new Promise((resolve) => dialog.addEventListener("close", resolve));
   if (dialog.returnValue !== "add") return undefined;
-  const read = async (/** @type {Dropped} */ { path, file }) => ({
-    path: `${folder.value.trim()}/${path}`,
-    data: new Uint8Array(await file.arrayBuffer()),
-  });
-  return Promise.all(dropped.map(read));
+  const read = async (/** @type {Dropped} */ { path, file }) => [
+    `${folder.value.trim()}/${path}`,
+    new Uint8Array(await file.arrayBuffer()),
+  ];
+  return Object.fromEntries(await Promise.all(dropped.map(read)));
 }

@@ -1,30 +1,60 @@
-import { button, confirmAction, errorNote, openDialog } from "../ui/controls.js";
+import { isConflict } from "../runtime/errors.js";
+import { button, confirmAction, errorNote, note, openDialog } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
+
+export const MARKERS_HINT =
+  "Keep what you want of each part between <<<<<<< and >>>>>>>, and remove the marker lines.";
 
 /**
  * Opens a file in the editor. If saving fails, the dialog stays open with what was typed.
  *
  * @param {ParentNode} parent
- * @param {{path: string, data: Uint8Array, hint?: string}} file
- * @param {(data: Uint8Array) => Promise<unknown>} save
+ * @param {{path: string, data: Uint8Array, version?: string, hint?: string}} file
+ * @param {(data: Uint8Array, version: string) => Promise<unknown>} save
  */
-export async function editFile(parent, { path, data, hint }, save) {
+export async function editFile(parent, { path, data, version = "", hint }, save) {
   const { CodeEditor } = await import("../components/code-editor.js");
   const editor = new CodeEditor();
   const problem = h("div");
+  const advice = h("p", { class: "grow hint" }, hint);
+  let combining = false;
 
   async function keep() {
     try {
-      await save(await editor.bytes());
+      await save(await editor.bytes(), version);
       dialog.close();
     } catch (error) {
-      fill(problem, errorNote(error));
+      fill(problem, isConflict(error) && error.details.version ? clash(error.details) : errorNote(error));
     }
+  }
+
+  /** @param {Record<string, any>} newer Its `version`, and both texts `combined` where they have lines. */
+  function clash(newer) {
+    const goOn = () => {
+      version = newer.version;
+      if (!newer.combined) return keep();
+      combining = true;
+      editor.open({ path, data: newer.combined });
+      fill(advice, MARKERS_HINT);
+      fill(problem);
+      editor.focus();
+    };
+    const choice = button(newer.combined ? "Combine by hand" : "Replace it with mine", goOn, {
+      class: "small",
+    });
+    // The combined text is made from what was sent, so the offer goes when that changes.
+    editor.addEventListener("input", () => choice.isConnected && fill(problem), { once: true });
+    const text = h(
+      "p",
+      { class: "grow" },
+      "The same lines were changed while you were editing, so nothing was saved.",
+    );
+    return Object.assign(note("warning", h("div", { class: "row wrap" }, text, choice)), { role: "alert" });
   }
 
   /** @param {Event} event */
   async function askFirst(event) {
-    if (!editor.dirty) return;
+    if (!editor.dirty && !combining) return;
     event.preventDefault();
     const question = {
       title: "Close without saving?",
@@ -34,12 +64,7 @@ export async function editFile(parent, { path, data, hint }, save) {
     if (await confirmAction(parent, question)) dialog.close();
   }
 
-  const footer = h(
-    "div",
-    { class: "row" },
-    h("p", { class: "grow hint" }, hint),
-    button("Save", keep, { class: "primary" }),
-  );
+  const footer = h("div", { class: "row" }, advice, button("Save", keep, { class: "primary" }));
   const dialog = openDialog(parent, `Edit ${path}`, editor, problem, footer);
   dialog.classList.add("wide");
   dialog.addEventListener("cancel", askFirst);

@@ -5,7 +5,7 @@ import { diffView, lineCounts } from "./diff.js";
 
 /** @import { Change } from '../api/agent.js' */
 
-const TONES = { added: "success", modified: "", deleted: "danger" };
+const TONES = { added: "success", modified: "", moved: "", deleted: "danger" };
 
 /**
  * One changed file. Its diff is drawn when it is first opened.
@@ -17,7 +17,8 @@ const TONES = { added: "success", modified: "", deleted: "danger" };
 export function fileChange(change, open, actions) {
   const { path, status, binary, diff } = change;
   const body = h("div");
-  const name = h("code", { class: "truncate", title: path }, path);
+  const label = change.moved_from ? `${change.moved_from} → ${path}` : path;
+  const name = h("code", { class: "truncate", title: label }, label);
   const toggle = h(
     "button",
     { class: "quiet toggle", onclick: () => show(Boolean(body.hidden)) },

@@ -53,7 +53,8 @@ export class FileList {
     const wanted = new Map(changes.slice(0, count).map((change) => [change.path, change]));
     for (const [path, { change, element }] of this.#drawn) {
       const now = wanted.get(path);
-      if (now?.diff === change.diff && now.status === change.status) continue;
+      if (now?.diff === change.diff && now.status === change.status && now.moved_from === change.moved_from)
+        continue;
       element.remove();
       this.#drawn.delete(path);
     }

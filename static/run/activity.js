@@ -1,7 +1,7 @@
 import { subject } from "./tool-card.js";
 
-/** @import { RunEvent } from '../api/run-handle.js' */
-/** @import { Call, Todo } from './tool-card.js' */
+/** @import { RunEnd, RunEvent, RunStart, ToolStart } from '../api/events.js' */
+/** @import { Todo } from './tool-card.js' */
 
 /** @type {Record<string, string>} */
 const VERBS = {
@@ -17,37 +17,95 @@ const VERBS = {
   task: "Delegating:",
 };
 
-/** What the bar under the conversation says, as a fold over the run's events. */
+/** How long a model may be silent before the user is offered to ask it again. */
+const SILENT_SECONDS = 10;
+
+/** What the bar under the conversation says, as a fold over the run's events. Times are seconds since 1970. */
 export class Activity {
-  doing = "Starting";
-  /** @type {RunEvent['data'] | undefined} The latest `run_start`. */
+  /** @type {RunStart | undefined} The latest. */
   start;
-  /** @type {RunEvent['data'] | undefined} The `run_end` that belongs to it. */
+  /** @type {RunEnd | undefined} The one that belongs to it. */
   end;
   /** @type {Todo[]} */
   todos = [];
   /** @type {string[]} The models whose quota ended in this run. */
   spent = [];
-  /** Since when the clock has run on from the totals, which deltas do not move. In seconds since 1970. */
+  /** When the totals were last brought up to date. Deltas do not move them. */
   time = 0;
+  /** @type {number | undefined} When a commit was announced that is not known to have landed. */
+  committingSince;
+  #doing = "Starting";
+  /** @type {number | undefined} When the request left, while the model has not begun to reply to it. */
+  #askedAt;
+  #streaming = false;
+  /** @type {number | undefined} When a failed request is, or was, tried again. */
+  #retryAt;
+  /** @type {Map<string, string | undefined>} The calls without a result, each with its sub-agent. */
+  #open = new Map();
+
+  /** @param {number} now */
+  doing(now) {
+    if (now < (this.#retryAt ?? 0)) return "Waiting to try again";
+    return this.#askedAt === undefined ? this.#doing : "Waiting for the model";
+  }
+
+  /** Whether the request to the model has failed, or has been silent for long. @param {number} now */
+  isStalled(now) {
+    return (
+      this.#askedAt !== undefined && (this.#retryAt !== undefined || now > this.#askedAt + SILENT_SECONDS)
+    );
+  }
+
+  /** A request that was waiting has been sent anew. No event tells of that. */
+  retried() {
+    if (this.#askedAt !== undefined) [this.#askedAt, this.#retryAt] = [Date.now() / 1000, undefined];
+  }
 
   /** @param {RunEvent} event */
-  add({ type, data, time }) {
+  add({ type, data, time, parent }) {
+    const ask = () => {
+      if (![...this.#open.values()].includes(parent)) this.#askedAt ??= time;
+    };
     if (type !== "delta") this.time = time;
-    if (type === "run_end" && data.error?.kind === "quota") this.spent.push(this.start?.model);
-    if (type === "delta") this.doing = data.kind === "thought" ? "Thinking" : "Writing";
-    else if (type === "run_start")
-      Object.assign(this, { start: data, end: undefined, doing: "Waiting for the model" });
-    else if (type === "run_end") Object.assign(this, { end: data, doing: "Starting" });
-    else if (type === "tool_start") this.doing = describe(/** @type {Call} */ (data));
+    if (type === "delta") this.#do(data.kind === "thought" ? "Thinking" : "Writing", true);
+    else if (type === "run_start") {
+      [this.start, this.end] = [data, undefined];
+      this.#do("Starting");
+      ask();
+    } else if (type === "run_end") {
+      if (data.error?.kind === "quota" && this.start) this.spent.push(this.start.model);
+      this.end = data;
+      this.#do("Starting");
+    } else if (type === "model_reply") {
+      for (const call of data.calls) this.#open.set(call.id, parent);
+      this.#do("Working");
+      if (data.correction) ask();
+    } else if (type === "tool_start") this.#do(describe(data));
     else if (type === "tool_result") {
-      this.doing = "Waiting for the model";
-      this.todos = data.details?.todos ?? this.todos;
-    } else if (type === "notice" && data.kind === "retry") this.doing = "Waiting to try again";
+      this.#open.delete(data.id);
+      this.todos = data.details.todos ?? this.todos;
+      ask();
+    } else if (type === "user_message" && !this.#streaming) ask();
+    else if (type === "commit") {
+      this.committingSince = undefined;
+      if (this.start?.commit === "each") ask();
+    } else if (type === "notice" && data.kind === "intent") {
+      this.committingSince = time;
+      this.#do("Committing");
+    } else if (type === "notice" && data.kind === "retry") {
+      if (this.#streaming) [this.#askedAt, this.#streaming] = [time, false];
+      this.#retryAt = time + data.seconds;
+    }
+  }
+
+  /** The run is busy with something other than waiting for the model. @param {string} doing */
+  #do(doing, streaming = false) {
+    [this.#doing, this.#streaming] = [doing, streaming];
+    this.#askedAt = this.#retryAt = undefined;
   }
 }
 
-/** @param {Call} call */
+/** @param {ToolStart} call */
 function describe(call) {
   return call.name in VERBS ? `${VERBS[call.name]} ${subject(call)}` : `Running ${call.name}`;
 }

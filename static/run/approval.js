@@ -4,6 +4,15 @@ import { icon } from "../ui/icons.js";
 
 /** @typedef {{allowed: boolean, always?: boolean, reason?: string}} Answer */
 
+/** The questions that are asked in the middle of a call, and so have no tool's name to go by. */
+const QUESTIONS = new Map([
+  [
+    "read_secret_file",
+    "The agent asks to read a file that usually holds secrets. The model's provider would see it.",
+  ],
+  ["install_packages", "The agent asks to install packages into the sandbox."],
+]);
+
 /**
  * A call's parameters, each in full: what a person approves must be what they saw.
  *
@@ -28,10 +37,11 @@ export function outputBlock(text) {
 }
 
 /**
- * @param {{name: string, params: Record<string, unknown>}} call
+ * @param {{name: string, params: Record<string, unknown>, scope: string[]}} call
  * @param {(answer: Answer) => void} answer
  */
-export function approvalCard({ name, params }, answer) {
+export function approvalCard({ name, params, scope }, answer) {
+  const covered = scope.join(", ") || name;
   const reason = h("input", {
     class: "grow",
     placeholder: "Reason (optional)",
@@ -48,14 +58,17 @@ export function approvalCard({ name, params }, answer) {
       "div",
       { class: "row" },
       icon("shield"),
-      h("strong", {}, "The agent asks to use ", h("code", {}, name)),
+      h("strong", {}, QUESTIONS.get(name) ?? ["The agent asks to use ", h("code", {}, name)]),
     ),
     parameterList(params),
     h(
       "div",
       { class: "row wrap" },
       button("Allow once", () => answer({ allowed: true }), { class: "primary" }),
-      button("Always allow in this run", () => answer({ allowed: true, always: true })),
+      Object.assign(
+        button(`Always allow ${covered}`, () => answer({ allowed: true, always: true }), { class: "always" }),
+        { title: "For the rest of this run" },
+      ),
       h("form", { class: "row deny", onsubmit }, reason, h("button", { class: "danger" }, "Deny")),
     ),
   );

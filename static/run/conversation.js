@@ -2,7 +2,7 @@ import { AgentLoopGitHub } from "../api/agent.js";
 import { loadGitHubFSConfig } from "../runtime/settings.js";
 import { button, confirmAction, iconButton, openDialog } from "../ui/controls.js";
 import { download, h } from "../ui/dom.js";
-import { placeAndBranch, repositoryKey, runTitle } from "./labels.js";
+import { placeAndBranch, repositoryKey } from "./labels.js";
 import { StatusBar } from "./status-bar.js";
 import { Transcript } from "./transcript.js";
 
@@ -53,12 +53,13 @@ export class Conversation {
     this.#session = session;
     this.element.hidden = !session;
     if (!session) return;
-    this.#title.textContent = runTitle(session.agent.goal);
+    this.#title.textContent = session.title;
     this.#transcript.reset(session.agent.log, sending, {
-      answer: (question, answer) => {
-        session.answer(question, answer);
+      answer: (id, answer) => {
+        session.answer(id, answer);
         this.#transcript.focus();
       },
+      image: (sha) => session.agent.image(sha),
       undo: (commit) => this.#undo(session, commit),
     });
     this.#unwatch = session.agent.watch((event) => this.#transcript.add(event));
@@ -71,7 +72,7 @@ export class Conversation {
     if (!session) return;
     const [place, saved] = [session.agent.fs?.location, loadGitHubFSConfig()];
     const { home } = session;
-    this.#scripted.hidden = session.script !== "demo";
+    this.#scripted.hidden = !session.isDemo;
     this.#place.textContent = place ? placeAndBranch(place) : "";
     const differs =
       saved &&
@@ -113,7 +114,7 @@ export class Conversation {
 
   /**
    * @param {Session} session
-   * @param {Record<string, string>} commit
+   * @param {import('../api/events.js').CommitData} commit
    */
   async #undo(session, { sha, branch, repository }) {
     const { agent } = session;

@@ -17,25 +17,17 @@ export const PHASES = {
   failed: ["failed", "danger", "Failed"],
 };
 
-/** @type {Record<string, string>} */
+/** @type {Record<import('../api/events.js').Limit, string>} */
 export const LIMITS = {
   steps: "Paused at the step limit",
   cost: "Paused at the spending limit",
+  price: "Paused: the spending limit needs this model's price",
   repetition: "Paused because the agent keeps repeating itself",
 };
 
-/**
- * The goal of an issue's run opens with instructions that are the same for every issue.
- *
- * @param {string} goal
- */
-export function issueTitle(goal) {
-  return /^<issue author=.*>\n(#\d+: .*)/m.exec(goal)?.[1];
-}
-
-/** @param {string} goal */
-export function runTitle(goal) {
-  return (issueTitle(goal) ?? goal).slice(0, 120);
+/** @param {{goal: string, title?: string | null}} run */
+export function runTitle({ goal, title }) {
+  return (title ?? goal).slice(0, 120);
 }
 
 /** @param {{owner?: string, repo?: string} | null | undefined} place */

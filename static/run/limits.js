@@ -20,7 +20,7 @@ export function editLimits(parent) {
     field(
       "Spending limit for a run, in US dollars",
       cost,
-      "Checked before each request, for models with a known price.",
+      "Checked before each request. If a model's price is unknown, the run pauses until you give it.",
     ),
     field("Steps before a run pauses", steps, "A paused run keeps its changes and can go on."),
     h("button", { class: "primary", value: "saved" }, "Save limits"),

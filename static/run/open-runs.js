@@ -36,10 +36,10 @@ export class OpenRuns {
   /**
    * @param {string} id
    * @param {string} goal
-   * @param {string} [script]
+   * @param {boolean} [demo]
    */
-  create(id, goal, script) {
-    return this.#adopt(Session.create(id, goal, this.#pythonTools, script));
+  create(id, goal, demo) {
+    return this.#adopt(Session.create(id, goal, this.#pythonTools, demo));
   }
 
   /** @param {string} id */

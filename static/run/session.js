@@ -1,18 +1,20 @@
 // One run as the screen sees it: what it is doing now, and what the user can ask of it.
 
 import { AgentLoop, AgentLoopGitHub } from "../api/agent.js";
-import { TabloopError } from "../runtime/errors.js";
+import { isConflict, TabloopError } from "../runtime/errors.js";
 import { loadGitHubFSConfig, readSetting } from "../runtime/settings.js";
 import { Activity } from "./activity.js";
+import { runTitle } from "./labels.js";
 import { commitsAutomatically, loadPreferences } from "./preferences.js";
 
-/** @import { RunEvent, Status, ToolCall } from '../api/run-handle.js' */
+/** @import { Status } from '../api/events.js' */
 /** @import { Answer } from './approval.js' */
 /** @typedef {Status | 'stopping' | 'elsewhere'} Phase */
 
 const FOLLOW_MILLISECONDS = 1000;
+const DEMO = { script: "demo" };
 
-/** Fires "change" whenever anything about it has changed, and "conflict" when the run's own commit meets one. */
+/** Fires "change" whenever anything about it has changed, and "conflict" when a commit or an undo meets one. */
 export class Session extends EventTarget {
   activity = new Activity();
   /** @type {unknown} A failure that the run's log does not show. */
@@ -22,10 +24,8 @@ export class Session extends EventTarget {
   #elsewhere = false;
   #nextLook = 0;
   #pythonTools;
-  /** @type {((answer: Answer) => void) | undefined} */
-  #awaitedAnswer;
-  /** @type {{question: RunEvent['data'], answer: Answer} | undefined} */
-  #earlyAnswer;
+  /** The question whose answer is on its way, so that a second click does not send another. */
+  #answering = "";
 
   /**
    * @param {AgentLoop} agent
@@ -35,7 +35,8 @@ export class Session extends EventTarget {
     super();
     this.agent = agent;
     this.#pythonTools = pythonTools;
-    agent.approve = (call) => this.#approve(call);
+    // Questions are drawn from the log, and `answer` answers them. This only says that someone is there.
+    agent.approve = () => new Promise(() => {});
     for (const event of agent.log) this.activity.add(event);
     agent.watch((event) => {
       this.activity.add(event);
@@ -49,12 +50,12 @@ export class Session extends EventTarget {
    * @param {string} id
    * @param {string} goal
    * @param {() => Promise<string>} pythonTools
-   * @param {string} [script] Play these prepared replies, of worker/scripts.py, and ask no model.
+   * @param {boolean} [demo] Play the prepared replies of worker/demo.py, and ask no model.
    */
-  static create(id, goal, pythonTools, script) {
+  static create(id, goal, pythonTools, demo) {
     // The token is left out, so that the run takes the saved one, also after that is replaced.
-    const { auth: _, ...fs } = (script !== "demo" && loadGitHubFSConfig()) || { forge: "workspace" };
-    const model = script ? { script } : undefined;
+    const { auth: _, ...fs } = (!demo && loadGitHubFSConfig()) || { forge: "workspace" };
+    const model = demo ? DEMO : undefined;
     return new Session(new AgentLoopGitHub(goal, [], { id, fs, model, commit: "review" }), pythonTools);
   }
 
@@ -73,6 +74,10 @@ export class Session extends EventTarget {
     return this.activity.start?.place ?? this.agent.fs?.location ?? {};
   }
 
+  get title() {
+    return runTitle(this.activity.start ?? this.agent);
+  }
+
   get driving() {
     return this.#drives > 0;
   }
@@ -81,7 +86,7 @@ export class Session extends EventTarget {
   get phase() {
     const { status } = this.agent;
     if (!this.driving) return this.#elsewhere ? "elsewhere" : status;
-    return this.#stopping ? "stopping" : this.#awaitedAnswer ? "waiting" : "running";
+    return this.#stopping ? "stopping" : status === "waiting" ? status : "running";
   }
 
   /** The Issues panel drives and publishes such a run, within the limits of the issue's labels. */
@@ -89,10 +94,10 @@ export class Session extends EventTarget {
     return Boolean(this.activity.start?.for_issue);
   }
 
-  /** @returns {string | undefined} The name of the prepared replies that it is playing, if it is. */
-  get script() {
+  /** Whether it is playing the demo's prepared replies. */
+  get isDemo() {
     const { model } = this.agent;
-    return typeof model === "object" ? model.script : this.activity.start?.model_settings?.script;
+    return (typeof model === "object" ? model : this.activity.start?.model_settings)?.script === DEMO.script;
   }
 
   /**
@@ -108,34 +113,39 @@ export class Session extends EventTarget {
     this.problem = undefined;
     this.#changed();
     try {
-      if (this.forIssue) throw new TabloopError("This run is for an issue. Steer it under Issues.");
+      this.#requireOwnRun();
       this.agent.pythonTools = await this.#pythonTools();
       // Prepared replies cannot answer a message, so a real model takes over.
-      this.applySettings(message === undefined ? this.script : null);
+      this.applySettings(message === undefined && this.isDemo);
       if (!this.#stopping) await (message === undefined ? this.agent.run() : this.agent.send(message));
     } catch (error) {
       const logged = this.agent.log.length > stored && this.activity.end?.error;
       if (!logged) this.problem = error;
       this.#elsewhere ||= error instanceof TabloopError && error.kind === "busy";
-      if (error instanceof TabloopError && error.kind === "conflict")
-        this.dispatchEvent(new Event("conflict"));
+      if (isConflict(error)) this.dispatchEvent(new Event("conflict"));
     }
     if (--this.#drives === 0) {
-      this.#awaitedAnswer = this.#earlyAnswer = undefined;
       if (this.#elsewhere) this.look(); // Following pauses during a drive.
     }
     this.#changed();
     return this.agent.log.length > stored;
   }
 
-  /** @param {string | null} [script] */
-  applySettings(script = this.script) {
+  applySettings(demo = this.isDemo) {
     const { maxSteps, maxCost } = loadPreferences();
-    const model = script ? { script } : (readSetting("tabloop-model") ?? {});
+    const model = demo ? DEMO : (readSetting("tabloop-model") ?? {});
+    // Python sends a request that waits to the new model at once.
+    if (JSON.stringify(model) !== JSON.stringify(this.agent.model)) this.activity.retried();
     Object.assign(this.agent, { model, maxIterations: maxSteps, maxCost });
     if (this.agent instanceof AgentLoopGitHub) {
-      this.agent.commitMode = !script && commitsAutomatically(this.home) ? "end" : "review";
+      this.agent.commitMode = !demo && commitsAutomatically(this.home) ? "end" : "review";
     }
+  }
+
+  retry() {
+    this.activity.retried();
+    this.#changed();
+    this.attempt(() => this.agent.retry());
   }
 
   stop() {
@@ -145,17 +155,21 @@ export class Session extends EventTarget {
   }
 
   /**
-   * After a reload nothing is waiting for the answer, so the run is resumed, and asks again.
+   * Answers a question, and makes the run go on if it is not going, as after a reload.
    *
-   * @param {RunEvent['data']} question
+   * @param {string} approvalId
    * @param {Answer} answer
    */
-  answer(question, answer) {
-    if (this.#awaitedAnswer) this.#awaitedAnswer(answer);
-    else this.#earlyAnswer = { question, answer };
-    this.#awaitedAnswer = undefined;
-    if (!this.driving) this.drive();
-    this.#changed();
+  async answer(approvalId, answer) {
+    if (this.#answering === approvalId) return;
+    this.#answering = approvalId;
+    const wasDriving = this.driving;
+    await this.attempt(async () => {
+      this.#requireOwnRun();
+      await this.agent.answer(approvalId, answer);
+    });
+    if (this.problem) this.#answering = "";
+    else if (!wasDriving && !this.driving) this.drive();
   }
 
   /** Takes up what other tabs have added, and keeps doing so while one of them holds the run. */
@@ -179,21 +193,14 @@ export class Session extends EventTarget {
     try {
       await action();
     } catch (error) {
-      this.problem = error;
+      if (isConflict(error)) this.dispatchEvent(new Event("conflict"));
+      else this.problem = error;
     }
     this.#changed();
   }
 
-  /** @param {ToolCall} call */
-  #approve({ id, name, params }) {
-    const early = this.#earlyAnswer;
-    this.#earlyAnswer = undefined;
-    const asked = early && [early.question.call, early.question.name, early.question.params];
-    if (early && JSON.stringify(asked) === JSON.stringify([id, name, params])) return early.answer;
-    return new Promise((resolve) => {
-      this.#awaitedAnswer = resolve;
-      this.#changed();
-    });
+  #requireOwnRun() {
+    if (this.forIssue) throw new TabloopError("This run is for an issue. Steer it under Issues.");
   }
 
   #changed() {

@@ -33,6 +33,9 @@ export class StatusBar {
   #label = h("p", { class: "truncate", role: "status" });
   #totals = h("p", { class: "totals muted small" });
   #buttons = h("div", { class: "row wrap" });
+  #retry = button("Try again now", () => this.#session?.retry());
+  /** @type {Session | undefined} */
+  #session;
   #tick = 0;
   #review;
   #actions;
@@ -44,7 +47,7 @@ export class StatusBar {
     this.#actions = actions;
     this.#review = button("", actions.review, { class: "uncommitted" });
     const words = h("div", { class: "grow" }, this.#label, this.#totals);
-    const controls = h("div", { class: "row wrap" }, this.#review, this.#buttons);
+    const controls = h("div", { class: "row wrap" }, this.#retry, this.#review, this.#buttons);
     this.element = h(
       "div",
       { class: "status" },
@@ -60,12 +63,18 @@ export class StatusBar {
    */
   show(session, changed) {
     const { phase, activity, problem, agent } = session;
-    const ticking = phase === "running" && activity.start && !activity.end;
-    const seconds = agent.totals.seconds + (ticking ? Math.max(0, Date.now() / 1000 - activity.time) : 0);
+    const [now, running] = [Date.now() / 1000, phase === "running"];
+    const ticking = running && activity.start && !activity.end;
+    this.#session = session;
+    const hadFocus = this.#retry.matches(":focus");
+    this.#retry.hidden = !(running && activity.isStalled(now));
+    // The focus would be lost with the button.
+    if (hadFocus && this.#retry.hidden) this.#buttons.querySelector("button")?.focus();
+    const seconds = agent.totals.seconds + (ticking ? Math.max(0, now - activity.time) : 0);
     this.#totals.textContent = `${plural(agent.totals.steps, "step")} · ${spending({ ...agent.totals, seconds })}`;
     clearTimeout(this.#tick);
-    if (ticking) this.#tick = setTimeout(() => this.show(session, changed), 500);
-    const label = describe(session);
+    if (running) this.#tick = setTimeout(() => this.show(session, changed), 500);
+    const label = describe(session, now);
     if (label !== this.#label.textContent) this.#label.textContent = label;
     this.#review.hidden = changed === 0;
     this.#review.textContent = `Review ${plural(changed, "file")}`;
@@ -93,10 +102,14 @@ export class StatusBar {
     if (session.driving) return [button("Stop", () => session.stop(), { icon: "stop" })];
     if (session.forIssue || ["done", "elsewhere", "waiting"].includes(session.phase)) return [];
     if (end?.reason === "cost") return [button("Raise the limit", this.#actions.raiseLimit, primary)];
+    if (end?.reason === "price") {
+      const { chooseModel, raiseLimit } = this.#actions;
+      return [button("Give the price", chooseModel, primary), button("Change the limit", raiseLimit)];
+    }
     const resume = () => session.drive();
     if (end?.error?.kind !== "quota") {
       const open = () =>
-        this.#actions.openSettings(end?.error.details?.service === "forge" ? "repository" : "model");
+        this.#actions.openSettings(end?.error?.details.service === "forge" ? "repository" : "model");
       const settings = end?.error?.kind === "denied" && button("Open the settings", open);
       return [button("Resume", resume, { icon: "play", ...primary }), settings];
     }
@@ -133,9 +146,12 @@ export class StatusBar {
   }
 }
 
-/** @param {Session} session */
-function describe({ phase, activity }) {
-  if (phase === "running") return `${activity.doing.trim()}…`;
+/**
+ * @param {Session} session
+ * @param {number} now
+ */
+function describe({ phase, activity }, now) {
+  if (phase === "running") return `${activity.doing(now).trim()}…`;
   if (phase === "stopped" && !activity.end) return "Interrupted. Nothing is lost.";
-  return (phase === "limit" && LIMITS[activity.end?.reason]) || PHASES[phase][2];
+  return (phase === "limit" && activity.end?.reason && LIMITS[activity.end.reason]) || PHASES[phase][2];
 }

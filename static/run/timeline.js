@@ -7,15 +7,20 @@ import { icon } from "../ui/icons.js";
 import { markdown } from "../ui/markdown.js";
 import { Tail } from "../ui/tail.js";
 import { approvalCard, outputBlock } from "./approval.js";
-import { issueTitle, LIMITS } from "./labels.js";
+import { LIMITS } from "./labels.js";
 import { ToolCard } from "./tool-card.js";
 
-/** @import { RunEvent } from '../api/run-handle.js' */
+/** @import { ApprovalData, CommitData, Delta, ModelReply, Notice, PullRequestOpened, RunEnd, RunEvent, RunStart, ToolOutcome } from '../api/events.js' */
 /** @import { Child } from '../ui/dom.js' */
 /** @import { IconName } from '../ui/icons.js' */
 /** @import { Answer } from './approval.js' */
-/** @typedef {RunEvent['data']} Data */
-/** @typedef {{answer: (question: Data, answer: Answer) => void, undo: (commit: Data) => void}} Actions */
+
+/**
+ * @typedef {object} Actions
+ * @property {(approvalId: string, answer: Answer) => void} answer
+ * @property {(commit: CommitData) => void} undo
+ * @property {(sha: string) => Promise<Uint8Array<ArrayBuffer>>} image
+ */
 
 const MAX_OPEN_THOUGHT_CHARS = 400;
 const SHOWN_STEPS = 40;
@@ -24,11 +29,17 @@ const SHOWN_CALLS = 12;
 /** @type {Record<string, string>} */
 const DECISIONS = { once: "Allowed once", always: "Allowed for this run", deny: "Denied" };
 
+/** @type {Record<string, IconName>} */
+const NOTICE_ICONS = { retry: "loop", conflict: "alert" };
+
+/** The steps of one agent: the run's own, or a sub-agent. */
 export class Timeline {
   steps = new Tail("steps", SHOWN_STEPS);
   element = h("div", { class: "timeline" }, this.steps.element);
   #actions;
   #model = "";
+  /** @type {RunStart | undefined} */
+  #start;
   /** @type {{element: HTMLElement, thought: string, text: string, stale: boolean} | undefined} */
   #draft;
   /** @type {Map<string, ToolCard>} The calls that have no result yet. */
@@ -78,7 +89,8 @@ export class Timeline {
   /** @param {RunEvent} event */
   #draw({ type, data }) {
     if (type === "delta") this.#stream(data);
-    else if (type === "user_message") this.steps.append(userMessage(data.text));
+    else if (type === "run_start") this.#start = data;
+    else if (type === "user_message") this.steps.append(userMessage(data.text, this.#start));
     else if (type === "approval") this.#approval(data);
     else if (type === "tool_start") this.#cards.get(data.id)?.show("running");
     else if (type === "tool_result") this.#result(data);
@@ -100,7 +112,7 @@ export class Timeline {
     return child;
   }
 
-  /** @param {Data} data */
+  /** @param {Delta} data */
   #stream({ kind, text }) {
     this.#draft ??= {
       element: this.steps.append(h("div", { class: "step" })),
@@ -117,7 +129,7 @@ export class Timeline {
     this.#draft = undefined;
   }
 
-  /** @param {Data} data */
+  /** @param {ModelReply} data */
   *#reply(data) {
     const step = this.#draft?.element ?? this.steps.append(h("div", { class: "step" }));
     this.#draft = undefined;
@@ -126,7 +138,11 @@ export class Timeline {
     this.#model = data.model;
     const cards = new Tail("calls", SHOWN_CALLS);
     const used = data.model === "scripted" ? "scripted" : spending({ ...data, ...data.usage });
-    const usage = h("p", { class: "usage", title: data.model }, `Step ${data.step} · ${used}`);
+    const usage = h(
+      "p",
+      { class: "usage", title: data.model },
+      `Step ${data.step} · ${data.stopped ? "stopped part way · " : ""}${used}`,
+    );
     fill(step, words(data, false), data.calls.length > 0 && cards.element, usage);
     for (const call of data.calls) {
       const card = new ToolCard(call);
@@ -137,14 +153,12 @@ export class Timeline {
     }
   }
 
-  /** @param {Data} data */
+  /** @param {ApprovalData} data */
   #approval(data) {
     const card = this.#cards.get(data.call);
     const element = data.decision
       ? h("p", { class: "tool-note muted" }, DECISIONS[data.decision], data.reason && `: ${data.reason}`)
-      : approvalCard({ name: data.name, params: data.params }, (answer) =>
-          this.#actions.answer(data, answer),
-        );
+      : approvalCard(data, (answer) => this.#actions.answer(data.id, answer));
     this.#closeQuestions(data.call);
     if (!data.decision) this.#questions.set(data.id, { call: data.call, element });
     card?.show(data.decision ? "running" : "paused");
@@ -162,37 +176,41 @@ export class Timeline {
     }
   }
 
-  /** @param {Data} data */
+  /** @param {ToolOutcome} data */
   #result(data) {
     this.#closeQuestions(data.id);
     this.#children.get(data.id)?.halt();
-    this.#cards.get(data.id)?.finish(/** @type {import('./tool-card.js').Result} */ (data));
+    this.#cards.get(data.id)?.finish(data, this.#actions.image);
     this.#children.delete(data.id);
     this.#cards.delete(data.id);
   }
 
-  /** @param {Data} data */
+  /** @param {Notice} data */
   #notice(data) {
-    // What a person did by hand is worded for the model.
-    const text = String(data.text).replace(/^The user /, "You ");
+    if (data.kind === "intent" || data.kind === "branch") return;
     if (data.kind === "retry") this.#dropDraft();
     if (data.kind === "pull_request") this.steps.append(pullRequestNote(data));
     else if (data.kind === "warning") this.steps.append(note("warning", data.text));
-    else if (data.kind !== "intent") this.steps.append(marker(data.kind === "retry" ? "loop" : "info", text));
+    else if ("action" in data) this.steps.append(marker("info", `You ${data.action}.`));
+    else this.steps.append(marker(NOTICE_ICONS[data.kind] ?? "info", data.text));
   }
 
-  /** @param {Data} data */
+  /** @param {RunEnd} data */
   #end({ status, reason, error }) {
     this.halt();
     if (error) this.steps.append(note("danger", error.message));
     else if (status === "stopped") this.steps.append(marker("pause", "Stopped"));
-    else if (status === "limit") this.steps.append(marker("pause", LIMITS[reason] ?? "Paused"));
+    else if (status === "limit") this.steps.append(marker("pause", reason ? LIMITS[reason] : "Paused"));
   }
 }
 
-/** @param {string} text */
-function userMessage(text) {
-  if (issueTitle(text)) return folded("The issue, and the instructions for it", outputBlock(text));
+/**
+ * @param {string} text
+ * @param {RunStart} [start]
+ */
+function userMessage(text, start) {
+  const isIssue = start?.for_issue || (start?.title && text === start.goal);
+  if (isIssue) return folded("The issue, and the instructions for it", outputBlock(text));
   return h("p", { class: "message" }, text);
 }
 
@@ -228,7 +246,7 @@ function marker(name, text) {
 }
 
 /**
- * @param {Data} commit
+ * @param {CommitData} commit
  * @param {() => void} undo
  */
 function commitNote({ sha, message, branch, repository, url }, undo) {
@@ -248,7 +266,7 @@ function commitNote({ sha, message, branch, repository, url }, undo) {
   );
 }
 
-/** @param {Data} notice */
+/** @param {PullRequestOpened} notice */
 function pullRequestNote({ number, url }) {
   if (number) return note("success", "Opened ", link(url, `pull request #${number}`));
   return note("info", "The branch is ready. ", link(url, "Open the pull request on the compare page"));

@@ -5,11 +5,9 @@ import { icon } from "../ui/icons.js";
 import { outputBlock, parameterList } from "./approval.js";
 
 /** @import { IconName } from '../ui/icons.js' */
-/** @typedef {{id: string, name: string, params: Record<string, unknown>}} Call */
+/** @import { ImagePart, ToolOutcome, ToolStart } from '../api/events.js' */
 /** @typedef {{text: string, status: string}} Todo */
-/** @typedef {{path: string, mime: string, base64: string}} Picture */
-/** @typedef {{diff?: string, images?: Picture[], todos?: Todo[]}} Details */
-/** @typedef {{content: string, is_error: boolean, details?: Details, seconds: number}} Result */
+/** @typedef {(sha: string) => Promise<Uint8Array<ArrayBuffer>>} LoadImage */
 
 /** @satisfies {Record<string, IconName>} */
 const STATE_ICONS = {
@@ -23,7 +21,7 @@ const STATE_ICONS = {
 /**
  * What a call is about, in a few words: its first text parameter, which tools put first.
  *
- * @param {Call} call
+ * @param {ToolStart} call
  */
 export function subject({ params }) {
   const text = [params.path, ...Object.values(params)].find(
@@ -54,10 +52,10 @@ export class ToolCard {
   #body = h("div", { class: "tool-body" });
   #call;
   #fold;
-  /** @type {Result | undefined} */
+  /** @type {ToolOutcome | undefined} */
   #result;
 
-  /** @param {Call} call */
+  /** @param {ToolStart} call */
   constructor(call) {
     this.#call = call;
     this.#about.textContent = subject(call);
@@ -85,25 +83,23 @@ export class ToolCard {
     fill(this.#mark, icon(STATE_ICONS[state], state));
   }
 
-  /** @param {Result} result */
-  finish(result) {
+  /**
+   * @param {ToolOutcome} result
+   * @param {LoadImage} loadImage
+   */
+  finish(result, loadImage) {
     this.#result = result;
     this.show(result.is_error ? "failed" : "done");
     fill(this.#remark, counts(result.details?.diff), result.seconds >= 0.1 && duration(result.seconds));
-    const brief = !this.#about.textContent && !result.content.includes("\n");
-    if (!result.is_error && (brief || this.#call.name === "run_tests")) {
-      // A report ends in its verdict.
-      const lines = result.content.trimEnd().slice(-2000).split("\n");
-      const verdict = lines.findLast((line) => /\d+ (passed|failed|error)/.test(line)) ?? lines.at(-1) ?? "";
-      this.#about.textContent = verdict.replace(/^=+ | in [\d.]+s.*/g, "").slice(0, 160);
-      const failed = /\d+ (failed|error)/.test(verdict);
-      this.#about.classList.toggle("danger", failed);
-      if (failed) this.show("failed");
-    }
-    if (result.is_error) {
+    const brief = !result.is_error && !this.#about.textContent && !result.content.includes("\n");
+    const summary = this.#call.name === "run_tests" ? testSummary(result.content) : brief && result.content;
+    if (summary) {
+      this.#about.textContent = summary.slice(0, 160);
+      this.#about.classList.toggle("danger", result.is_error);
+    } else if (result.is_error) {
       this.element.append(h("p", { class: "tool-note danger" }, result.content.slice(0, 200)));
     }
-    this.element.append(...(result.details?.images ?? []).map(picture));
+    this.element.append(...(result.images ?? []).map((image) => picture(image, loadImage)));
     this.#drawBody();
   }
 
@@ -121,13 +117,24 @@ function counts(diff) {
   return hunks.length > 1 && lineCounts(hunks.split("\n+").length - 1, hunks.split("\n-").length - 1);
 }
 
-/** @param {Picture} image */
-function picture({ path, mime, base64 }) {
-  const caption = h("figcaption", { class: "muted small" }, path);
-  return h(
-    "figure",
-    {},
-    h("img", { src: `data:${mime};base64,${base64}`, alt: `Written to ${path}` }),
-    caption,
+/** The line in which pytest counts its results, if it got that far. @param {string} report */
+function testSummary(report) {
+  const lines = report.slice(-2000).split("\n");
+  return lines.findLast((line) => /\d+ (passed|failed|error)/.test(line))?.replace(/^=+ | in [\d.]+s.*/g, "");
+}
+
+/**
+ * @param {ImagePart} part
+ * @param {LoadImage} load
+ */
+function picture({ name, mime, sha }, load) {
+  const image = h("img", { alt: `Written to ${name}` });
+  // As a data: address, since the page's Content Security Policy allows no image from a blob.
+  const reader = new FileReader();
+  reader.onload = () => Object.assign(image, { src: reader.result });
+  load(sha).then(
+    (bytes) => reader.readAsDataURL(new Blob([bytes], { type: mime })),
+    () => image.remove(),
   );
+  return h("figure", {}, image, h("figcaption", { class: "muted small" }, name));
 }

@@ -3,7 +3,7 @@ import { fill, h } from "../ui/dom.js";
 import { Slices } from "../ui/slices.js";
 import { Timeline } from "./timeline.js";
 
-/** @import { RunEvent } from '../api/run-handle.js' */
+/** @import { RunEvent } from '../api/events.js' */
 /** @import { Actions } from './timeline.js' */
 
 const NEAR_END_PIXELS = 40;

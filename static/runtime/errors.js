@@ -14,6 +14,14 @@ export class TabloopError extends Error {
   }
 }
 
+/**
+ * @param {unknown} error
+ * @returns {error is TabloopError}
+ */
+export function isConflict(error) {
+  return error instanceof TabloopError && error.kind === "conflict";
+}
+
 /** Anything can be thrown. @param {unknown} error */
 export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);

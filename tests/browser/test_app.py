@@ -128,7 +128,7 @@ def test_a_run_is_steered_stopped_limited_and_moved_to_another_model(model_serve
         screen.press("Stop")
         screen.wait_for("Stopped")
     assert model_server.requests[-1].hung_up.wait(60)
-    expect(screen.transcript).not_to_contain_text("This reply")
+    expect(screen.transcript).to_contain_text(re.compile("This reply.*stopped part way", re.S))
     expect(screen.button("Resume")).to_be_focused()
 
     screen.press("Limits")
@@ -187,7 +187,7 @@ def test_a_question_outlives_a_reload_and_is_answered_by_keyboard(model_server, 
 
     screen.button("Allow once").press("Enter")
     expect(screen.transcript).to_contain_text("Allowed once")
-    screen.button("Always allow in this run").press("Enter")
+    screen.button(f"Always allow {model_server.url}").press("Enter")
     screen.wait_for("Done")
     assert ["the page's words" in request.last for request in model_server.requests[2:]] == [True] * 3
 

@@ -129,7 +129,9 @@ def test_a_conflict_shows_both_sides_and_settling_it_keeps_what_is_not_in_disput
     ours = LINES.replace("line 2\n", "ours\n").replace("line 10\n", "only ours\n")
     theirs = LINES.replace("line 2\n", "theirs\n").replace("line 19\n", "only theirs\n")
     model_server.script(
-        "".join(action("fs_write", path=name, content=ours) for name in names), answer("Edited.")
+        "".join(action("fs_read", path=name) for name in names),
+        "".join(action("fs_write", path=name, content=ours) for name in names),
+        answer("Edited."),
     )
     screen = open_app(app, model_server, repo.config())
     screen.finish("Edit all three", "Edited.")

@@ -121,21 +121,16 @@ def describe(file: ConflictedFile) -> dict[str, Any]:
 
     combined = _merge(file, with_markers)
 
-    def side(data: bytes | None, name: Side, other: int) -> dict[str, Any]:
+    def side(data: bytes | None, other: int) -> dict[str, Any]:
         old, new = (None if each is None else Blob(each, FILE) for each in (file.base, data))
         loses = None if combined is None else decode(b"".join(lines[other] for lines in disputes))
-        return {
-            "diff": change(file.path, old, new).diff,
-            "deletes": data is None,
-            "loses": loses,
-            "data": settled(file, name),
-        }
+        return {"diff": change(file.path, old, new).diff, "deletes": data is None, "loses": loses}
 
     return {
         "id": conflict_id(file),
         "path": file.path,
-        "ours": side(file.ours, "ours", 1),
-        "theirs": side(file.theirs, "theirs", 0),
+        "ours": side(file.ours, 1),
+        "theirs": side(file.theirs, 0),
         "combined": combined,
     }
 

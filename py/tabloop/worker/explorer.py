@@ -5,7 +5,7 @@ however far the branch has moved since, and even if Python was restarted in betw
 """
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tabloop.errors import Conflict, TabloopError
 from tabloop.fs import FileSystem
@@ -13,6 +13,9 @@ from tabloop.fs.content import Version
 from tabloop.fs.paths import normalise
 from tabloop.fs.worktree import DirectoryEntry
 from tabloop.worker.files import FilesHandle, file_system
+
+if TYPE_CHECKING:
+    from tabloop.fs.merge import Side
 
 PAGE_ROWS = 200
 
@@ -50,24 +53,37 @@ async def begin(handle: FilesHandle, path: str) -> dict[str, Any]:
 
 
 async def save(
-    handle: FilesHandle, path: str, data: bytes | None, version: str, message: str
+    handle: FilesHandle,
+    path: str,
+    data: bytes | None,
+    version: str,
+    message: str,
+    keep: "dict[str, Side] | None" = None,
 ) -> dict[str, Any]:
-    """Commit `data`, where None deletes. Gives the file as merged, or a conflict and their `version`."""
+    """Commit `data`, where None deletes. Gives the file as merged, or a conflict and their `version`.
+
+    `keep` has the side that is to win, by the id of the conflict that the user was shown.
+    """
     fs = file_system(handle)
     worktree, path = fs.new_worktree(), normalise(path)
     if data is not None:
         await worktree.save(path, data, version)
     elif await worktree.exists(path):
         await worktree.take({}, [path], given={path: Version.parse(version)})
-    try:
-        commit = await worktree.commit(message.strip() or worktree.summary())
-    except Conflict as conflict:
-        from tabloop.fs.merge import describe
+    while True:
+        try:
+            commit = await worktree.commit(message.strip() or worktree.summary())
+        except Conflict as conflict:
+            from tabloop.fs.merge import describe
 
-        if conflict.paths != [path]:
-            raise
-        return {"conflict": describe(conflict.files[0]), "version": worktree.conflict_sides[path].id}
-    return {"commit": commit, "file": await _read(fs, path) if await worktree.exists(path) else None}
+            if conflict.paths != [path]:
+                raise
+            shown = describe(conflict.files[0])
+            if not (keep and (side := keep.pop(shown["id"], None))):
+                return {"conflict": shown, "version": worktree.conflict_sides[path].id}
+            await worktree.settle(path, side)
+        else:
+            return {"commit": commit, "file": await _read(fs, path) if await worktree.exists(path) else None}
 
 
 async def _read(fs: FileSystem, path: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ OPERATIONS: dict[str, tuple[str, ...]] = {
     "mcp": ("trust_by_server", "check", "with_trust"),
     "python": ("run",),
     "repositories": ("token_help", "names", "branches", "check"),
-    "runs": ("call", "configure", "stop", "past", "delete", "spare_model"),
+    "runs": ("call", "configure", "stop", "past", "recover", "delete", "spare_model"),
     "setup": ("providers", "provider_for", "check_model", "begin_sign_in", "end_sign_in"),
 }
 """Functions by module of this package. The page names one as "MODULE.FUNCTION"."""

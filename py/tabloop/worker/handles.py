@@ -52,11 +52,14 @@ class Opened:
     model_choice: object = None
     callers: list[Caller] = field(default_factory=list)
     """Events go only to the first, so the page hears each of them once."""
+    runs: int = 0
+    """How many of them make the run go on."""
     idle: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def is_running(self) -> bool:
-        return bool(self.callers) and self.agent.status in ("running", "waiting")
+        """The status alone does not say: a run that nobody drives is "waiting" too, if a question is open."""
+        return self.runs > 0 and self.agent.status in ("running", "waiting")
 
     @property
     def undoing(self) -> str | None:
@@ -105,10 +108,12 @@ async def using(handle: Handle, *, to_run: bool = False) -> AsyncIterator[Opened
     opened, caller = await _open(handle, to_run), current_caller()
     opened_by_key[handle["key"]] = opened_by_key.pop(handle["key"])
     opened.callers.append(caller)
+    opened.runs += to_run
     opened.idle.clear()
     try:
         yield opened
     finally:
+        opened.runs -= to_run
         if len(opened.callers) == 1:
             opened.catch_up(len(opened.agent.log))
             opened.idle.set()
@@ -183,10 +188,10 @@ def _model(choice: Any) -> Model:
         return get_model(choice)
     if not isinstance(choice, dict):
         raise TabloopError('A model is a name, as "provider:name", or {model, api_key, base_url, protocol}.')
-    if "script" in choice:
-        from tabloop.worker.scripts import PreparedModel
+    if choice.get("script") == "demo":
+        from tabloop.worker.demo import DemoModel
 
-        return PreparedModel(choice["script"])
+        return DemoModel()
     return get_model(
         choice.get("model"),
         **{name: choice.get(name) for name in ("base_url", "api_key", "protocol", "price")},

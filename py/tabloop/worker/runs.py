@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
 from typing import TYPE_CHECKING, Any
 
-from tabloop.errors import TabloopError
+from tabloop.errors import Conflict, ConflictedFile, TabloopError
 from tabloop.hosts import current_host
 from tabloop.loop import log
-from tabloop.loop.agent import AgentLoopGitHub
+from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
 from tabloop.models import get_model
 from tabloop.worker.dispatch import call_page
 from tabloop.worker.exposed import AGENT_METHODS, REVIEW_METHODS, RUNNING_METHODS
@@ -98,6 +98,30 @@ async def _conflicts(opened: Opened) -> list[dict[str, Any]]:
     return [describe(file) for file in await _on_repository(opened).conflicts()]
 
 
+class EditConflict(Conflict):
+    """An editor's text clashes with a newer staged change. The details let the editor go on from that one."""
+
+    def __init__(self, file: ConflictedFile, version: str) -> None:
+        super().__init__([file])
+        self.version = version
+
+    def details(self) -> dict[str, Any]:
+        from tabloop.fs.merge import describe
+
+        return super().details() | {"combined": describe(self.files[0])["combined"], "version": self.version}
+
+
+async def _save_file(opened: Opened, path: str, content: str | bytes, version: str) -> None:
+    agent = _on_repository(opened)
+    while True:
+        try:
+            return await agent.save_file(path, content, version)
+        except Conflict as conflict:
+            # If the file has changed once more, its version would cover lines that the user is not shown.
+            if (now := await agent.open_file(path))["data"] == conflict.files[0].theirs:
+                raise EditConflict(conflict.files[0], now["version"]) from None
+
+
 async def _answer(opened: Opened, approval_id: str, answer: object) -> None:
     await opened.agent.answer(approval_id, as_approval(answer))
 
@@ -111,6 +135,7 @@ _PAGE_METHODS: dict[str, Callable[..., Awaitable[Any]]] = {
     "events": _events,
     "answer": _answer,
     "fork": _fork,
+    "save_file": _save_file,
     "refresh": _refresh,
     "changes": _changes,
     "commit_target": _commit_target,
@@ -141,6 +166,13 @@ def stop(key: str) -> bool:
 
 async def past() -> list[dict[str, Any]]:
     return await log.list_runs(current_host().store)
+
+
+async def recover(id: str) -> None:
+    """Find out whether a run's announced commit landed. It is for runs that the page has not opened."""
+    agent = await AgentLoop.resume(id)
+    if isinstance(agent, AgentLoopGitHub):
+        await agent.worktree()
 
 
 async def delete(id: str) -> None:

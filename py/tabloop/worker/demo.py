@@ -1,4 +1,4 @@
-"""Prepared replies, for the runs of the page that ask no model: the demo, and one begun by dropping files."""
+"""The scripted demo: prepared replies that drive the real tools."""
 
 import asyncio
 import json
@@ -27,38 +27,33 @@ _MIDDLE = "    middle = len(ordered) // 2\n"
 _ODD = "    return ordered[middle]\n"
 _EVEN = "    if len(ordered) % 2 == 0:\n        return (ordered[middle - 1] + ordered[middle]) / 2\n"
 
-_SCRIPTS = {
-    "demo": [
-        (
-            "",
-            "<thought>I will run the tests first, to see what fails.</thought>"
-            + _checklist(0)
-            + _action("run_tests"),
-        ),
-        (
-            "1 failed",
-            "<thought>`median([4, 1, 3, 2])` gives 3, and should give 2.5. Let me read it.</thought>"
-            + _action("fs_search", query="def median")
-            + _action("fs_read", path="tinystats.py"),
-        ),
-        (
-            "return ordered[middle]",
-            "<thought>An even count has two middle values, and the code takes only the upper one.</thought>"
-            + _checklist(2)
-            + _action("fs_edit", path="tinystats.py", old=_MIDDLE + _ODD, new=_MIDDLE + _EVEN + _ODD)
-            + _action("run_tests"),
-        ),
-        ("4 passed", _checklist(3)),
-        (
-            "",
-            "<final_answer>I fixed `median` in `tinystats.py`: for an even count it now gives the mean of "
-            "the two middle values. **All 4 tests pass.** The change awaits your review.</final_answer>",
-        ),
-    ],
-    "files": [
-        ("", "<final_answer>Review the files under Changes, or say what to do with them.</final_answer>")
-    ],
-}
+_SCRIPT = [
+    (
+        "",
+        "<thought>I will run the tests first, to see what fails.</thought>"
+        + _checklist(0)
+        + _action("run_tests"),
+    ),
+    (
+        "1 failed",
+        "<thought>`median([4, 1, 3, 2])` gives 3, and should give 2.5. Let me read it.</thought>"
+        + _action("fs_search", query="def median")
+        + _action("fs_read", path="tinystats.py"),
+    ),
+    (
+        "return ordered[middle]",
+        "<thought>An even count has two middle values, and the code takes only the upper one.</thought>"
+        + _checklist(2)
+        + _action("fs_edit", path="tinystats.py", old=_MIDDLE + _ODD, new=_MIDDLE + _EVEN + _ODD)
+        + _action("run_tests"),
+    ),
+    ("4 passed", _checklist(3)),
+    (
+        "",
+        "<final_answer>I fixed `median` in `tinystats.py`: for an even count it now gives the mean of "
+        "the two middle values. **All 4 tests pass.** The change awaits your review.</final_answer>",
+    ),
+]
 """Each reply, after what the last tool must have said for that reply to be true."""
 
 _OFF_SCRIPT = (
@@ -67,22 +62,19 @@ _OFF_SCRIPT = (
 )
 
 
-class PreparedModel(Model):
+class DemoModel(Model):
     """Finds its place from the conversation, so it goes on after a reload."""
 
     name = "scripted"
 
-    def __init__(self, script: str) -> None:
-        self._script = script
-
     @property
     def settings(self) -> dict[str, str]:
-        return {"model": self.name, "script": self._script}
+        return {"model": self.name, "script": "demo"}
 
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
         played = sum(isinstance(message, Reply) for message in prompt.messages)
         results = [message.content for message in prompt.messages if isinstance(message, ToolResult)]
-        expected, text = next(iter(_SCRIPTS[self._script][played:]), ("", _OFF_SCRIPT))
+        expected, text = next(iter(_SCRIPT[played:]), ("", _OFF_SCRIPT))
         if expected not in "".join(results[-1:]):
             text = _OFF_SCRIPT
         parser = TagParser(on_delta)

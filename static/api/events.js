@@ -1,0 +1,200 @@
+// A run's events, as types only: no page loads this. py/tabloop/loop/events.py says what the fields mean.
+
+/** @typedef {'new' | 'running' | 'waiting' | 'done' | 'stopped' | 'limit' | 'failed'} Status */
+/** @typedef {'end' | 'each' | 'review'} CommitMode */
+/** @typedef {'steps' | 'cost' | 'price' | 'repetition'} Limit */
+/** @typedef {import('../runtime/settings.js').RepositoryConfig} Place */
+/** @typedef {{steps: number, input: number, output: number, cost: number | null, seconds: number}} Totals */
+/** @typedef {{name: string, mime: string, sha: string}} ImagePart */
+/** @typedef {{input: number, output: number}} Usage */
+
+/**
+ * @typedef {object} RunStart
+ * @property {string} goal
+ * @property {string | null} title
+ * @property {'plain' | 'github'} kind
+ * @property {CommitMode} commit
+ * @property {number} max_iterations
+ * @property {number | null} max_cost
+ * @property {string[]} allow
+ * @property {string} instructions
+ * @property {boolean} for_issue
+ * @property {string[] | null} own_tools
+ * @property {string[] | null} offered
+ * @property {boolean} saved_toolboxes
+ * @property {Place | null} memory
+ * @property {boolean} resumed
+ * @property {string} date
+ * @property {string} model
+ * @property {Record<string, unknown>} model_settings
+ * @property {Record<string, string[]>} keys_sent
+ * @property {Place | null} place
+ * @property {string | null} base
+ * @property {string | null} system
+ */
+
+/**
+ * @typedef {object} UserText
+ * @property {string} text
+ * @property {ImagePart[]} [images]
+ */
+
+/**
+ * @typedef {object} Delta
+ * @property {'text' | 'thought'} kind
+ * @property {string} text
+ */
+
+/**
+ * @typedef {object} ModelReply
+ * @property {number} step
+ * @property {string} model
+ * @property {string} text
+ * @property {string} thought
+ * @property {ToolStart[]} calls
+ * @property {string | null} correction
+ * @property {Usage} usage
+ * @property {number | null} cost
+ * @property {number} seconds
+ * @property {number} heard
+ * @property {object | null} raw
+ * @property {boolean} [stopped]
+ */
+
+/**
+ * @typedef {object} ApprovalData
+ * @property {string} id
+ * @property {string} call
+ * @property {string} name
+ * @property {Record<string, unknown>} params
+ * @property {string[]} scope
+ * @property {'once' | 'always' | 'deny' | null} decision
+ * @property {string} reason
+ */
+
+/**
+ * @typedef {object} ToolStart
+ * @property {string} id
+ * @property {string} name
+ * @property {Record<string, unknown>} params
+ */
+
+/**
+ * @typedef {object} ToolOutcome
+ * @property {string} id
+ * @property {string} name
+ * @property {string} content
+ * @property {boolean} is_error
+ * @property {{diff?: string, todos?: Array<{text: string, status: string}>}} details
+ * @property {number} seconds
+ * @property {ImagePart[]} [images]
+ * @property {object} [seen]
+ */
+
+/**
+ * @typedef {object} CommitData
+ * @property {string} sha
+ * @property {string} message
+ * @property {string} branch
+ * @property {string} repository
+ * @property {string | null} url
+ * @property {string[]} paths
+ * @property {string} [reverts]
+ */
+
+/**
+ * @typedef {object} Compaction
+ * @property {string} summary
+ * @property {number} replaces
+ * @property {Usage} usage
+ * @property {number | null} cost
+ */
+
+/**
+ * @typedef {object} Remark
+ * @property {'info' | 'warning' | 'correction' | 'conflict'} kind
+ * @property {string} text
+ * @property {string | null} [for_model]
+ */
+
+/**
+ * @typedef {object} UserAction
+ * @property {'info'} kind
+ * @property {string} text
+ * @property {string} for_model
+ * @property {string} action
+ */
+
+/**
+ * @typedef {object} Retry
+ * @property {'retry'} kind
+ * @property {string} text
+ * @property {number} seconds
+ */
+
+/**
+ * @typedef {object} CommitIntent
+ * @property {'intent'} kind
+ * @property {string} text
+ * @property {object} intent
+ * @property {string[]} paths
+ * @property {{branch: string, wording: object | null} | null} proposal
+ * @property {string} [reverts]
+ */
+
+/**
+ * @typedef {object} BranchIntent
+ * @property {'branch'} kind
+ * @property {string} text
+ * @property {string} branch
+ */
+
+/**
+ * @typedef {object} PullRequestOpened
+ * @property {'pull_request'} kind
+ * @property {string} text
+ * @property {string} url
+ * @property {number | null} number
+ * @property {string} branch
+ */
+
+/**
+ * @typedef {object} Forked
+ * @property {'forked'} kind
+ * @property {string} text
+ * @property {string} run
+ */
+
+/** @typedef {Remark | UserAction | Retry | CommitIntent | BranchIntent | PullRequestOpened | Forked} Notice */
+
+/**
+ * @typedef {object} RunEnd
+ * @property {Status} status
+ * @property {string | null} answer
+ * @property {Limit | null} reason
+ * @property {{kind: string, message: string, details: Record<string, unknown>} | null} error
+ * @property {Totals} totals
+ */
+
+/**
+ * @template Type, Data
+ * @typedef {{v: number, run: string, seq: number, time: number, type: Type, data: Data, parent?: string}} EventOf
+ */
+
+/**
+ * Checking `type` tells tsc what `data` is.
+ *
+ * @typedef {EventOf<'run_start', RunStart>
+ *   | EventOf<'user_message', UserText>
+ *   | EventOf<'delta', Delta>
+ *   | EventOf<'model_reply', ModelReply>
+ *   | EventOf<'approval', ApprovalData>
+ *   | EventOf<'tool_start', ToolStart>
+ *   | EventOf<'tool_result', ToolOutcome>
+ *   | EventOf<'commit', CommitData>
+ *   | EventOf<'compaction', Compaction>
+ *   | EventOf<'notice', Notice>
+ *   | EventOf<'run_end', RunEnd>} RunEvent
+ */
+
+export {};

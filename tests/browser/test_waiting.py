@@ -1,0 +1,51 @@
+"""A run that waits for a model, a person or a commit says so, and can be moved on."""
+
+import threading
+
+from playwright.sync_api import expect
+
+from tests.browser.screen import PHONE, open_app
+from tests.standins.model import Fail, action, answer
+
+
+def test_a_retry_can_be_hurried_and_a_message_answers_a_question(model_server, app):
+    busy = Fail(503, headers={"Retry-After": "119"})
+    fetch = action("web_fetch", url=f"{model_server.url}/page")
+    model_server.script(busy, fetch, answer("As you wish."))
+    screen = open_app(app, model_server, size=PHONE)
+    screen.say("Read the page")
+    screen.wait_for("Waiting to try again")
+    screen.press("Try again now")
+    expect(screen.button(f"Always allow {model_server.url}")).to_be_visible()
+    assert screen.page.evaluate("document.documentElement.scrollWidth") == PHONE[0]
+    screen.finish("Use the README", "As you wish.")
+    expect(screen.transcript).to_contain_text("Denied: Use the README")
+    expect(screen.button("Try again now")).to_be_hidden()
+
+
+def test_a_commit_that_lands_after_its_tab_closed_is_found_from_the_list(github, model_server, app):
+    repo = github.create_repo({"a.txt": "A"})
+    model_server.script(action("fs_write", path="b.txt", content="B"), answer("Wrote."))
+    screen = open_app(app, model_server, repo.config())
+    screen.finish("Write b.txt", "Wrote.")
+    sent, land = threading.Event(), threading.Event()
+
+    def hold(request):
+        if request.method == "PATCH":
+            sent.set()
+            land.wait(180)
+
+    github.before.append(hold)
+    try:
+        screen.press("Commit")
+        assert sent.wait(180)
+        screen.page.close()
+        screen = open_app(app)
+        runs = screen.page.get_by_role("navigation")
+        expect(runs).to_contain_text("1 uncommitted")
+    finally:
+        land.set()
+    expect(runs).not_to_contain_text("uncommitted")
+    runs.get_by_role("link", name="Write b.txt").click()
+    expect(screen.button("Undo")).to_be_visible()
+    assert (len(repo.messages()), repo.files()["b.txt"]) == (2, b"B")
