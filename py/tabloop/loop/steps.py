@@ -195,6 +195,8 @@ async def _warn_of_repetition(agent: Agent) -> None:
 def _repeats(turns: Sequence[int]) -> int:
     """How many times in a row the latest cycle has come: 3 for A A A, and for A B A B A B."""
     most = 1
+    if not turns or turns.count(turns[-1]) == 1:  # As in most steps.
+        return most
     for cycle in range(1, LONGEST_CYCLE + 1):
         length = cycle
         while length < len(turns) and turns[-1 - length] == turns[-1 - length + cycle]:
