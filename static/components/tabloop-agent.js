@@ -271,7 +271,9 @@ export class TabloopAgent extends Component {
     this.panes.count = changed;
     this.panes.phase = session?.phase;
     if (!session) this.#composer.mode = this.#opening ? "idle" : "goal";
-    else this.#composer.mode = session.forIssue ? "issue" : session.driving ? "running" : "idle";
+    else if (session.forIssue) this.#composer.mode = "issue";
+    else if (session.phase === "waiting") this.#composer.mode = "waiting";
+    else this.#composer.mode = session.driving ? "running" : "idle";
     if (this.#opening) return;
     if (!this.hasAttribute("data-listed")) this.#rememberUnfinished();
     const phases = [session, ...(this.#runs?.driven ?? [])].map((each) => [

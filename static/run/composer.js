@@ -163,7 +163,7 @@ export class Composer {
     );
   }
 
-  /** @param {'goal' | 'running' | 'idle' | 'issue'} mode */
+  /** @param {'goal' | 'running' | 'waiting' | 'idle' | 'issue'} mode */
   set mode(mode) {
     if (this.element.dataset.mode === mode) return;
     this.element.dataset.mode = mode;
@@ -171,6 +171,7 @@ export class Composer {
     this.input.placeholder = {
       goal: "Describe a goal, or ask a question",
       running: "Add something for its next step",
+      waiting: "Deny, and say what to do instead",
       idle: "Send a follow-up",
       issue: "This run is for an issue. Steer it under Issues",
     }[mode];

@@ -21,6 +21,7 @@ def test_the_scripted_demo_fixes_the_sample_with_the_real_tools_on_a_phone(app):
     assert screen.page.evaluate("window.askedToKeep") is True
     expect(screen.page.get_by_text("Scripted demo", exact=True)).to_be_visible()
     expect(screen.transcript).to_contain_text(re.compile("1 failed, 3 passed.*4 passed", re.S))
+    expect(screen.transcript.locator(".tool[data-state=failed]")).to_contain_text("1 failed, 3 passed")
     expect(screen.page.get_by_text("Checklist 3/3")).to_be_visible()
     assert screen.violations() == []
 

@@ -33,8 +33,10 @@ def test_an_issue_is_planned_reviewed_after_a_reload_and_fixed_until_green(app, 
     repo.ci = ci
     model_server.script(
         answer("1. Edit greeting.txt."),
+        action("fs_read", path="greeting.txt"),
         action("fs_write", path="greeting.txt", content="Hello\n"),
         answer("Mended the spelling."),
+        action("fs_read", path="VERSION"),
         action("fs_write", path="VERSION", content="2\n"),
         answer("Raised the version."),
     )
@@ -79,7 +81,7 @@ def test_an_issue_is_planned_reviewed_after_a_reload_and_fixed_until_green(app, 
     [pull] = repo.pulls.values()
     [branch] = set(repo.branches()) - {"main"}
     assert (pull["draft"], repo.files(branch)) == (False, {"greeting.txt": b"Hello\n", "VERSION": b"2\n"})
-    assert "VERSION was not raised" in model_server.requests[3].text
+    assert "VERSION was not raised" in model_server.requests[4].text
     assert len(repo.comments[number]) == 2
     expect(row.get_by_role("link", name="View the pull request")).to_have_attribute("href", pull["html_url"])
 

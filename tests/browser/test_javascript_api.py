@@ -73,11 +73,12 @@ def test_an_agent_takes_every_option_and_commits_where_it_is_told(app, github, m
         await agent.editing((fs) => fs.writeFile("hand.txt", "2"));
         Object.assign(agent, {model, commitMode: "end"});
         await agent.send("Once more");
-        return [...seen, agent.fs.location.branch];
+        const fork = await agent.fork(agent.log.findIndex(({type}) => type === "run_end") + 1);
+        return [...seen, agent.fs.location.branch, fork.id !== agent.id, fork.totals.steps];
     }""",
         model_server.settings() | {"model": "openai-chat:other-model"},
     )
-    assert seen == ["limit", "Stamped.", "Stamp", "two"]
+    assert seen == ["limit", "Stamped.", "Stamp", "two", True, 0]
     assert "Stamp with care." in model_server.requests[0].system
     assert model_server.requests[-1].model == "other-model"
     stamped = {"a.txt": b"A", "4.txt": b"stamp", "5.txt": b"stamp"}

@@ -5,22 +5,27 @@ import threading
 from playwright.sync_api import expect
 
 from tests.browser.screen import PHONE, open_app
-from tests.standins.model import Fail, action, answer
+from tests.standins.model import MODEL, Fail, action, answer
 
 
 def test_a_retry_can_be_hurried_and_a_message_answers_a_question(model_server, app):
     busy = Fail(503, headers={"Retry-After": "119"})
     fetch = action("web_fetch", url=f"{model_server.url}/page")
-    model_server.script(busy, fetch, answer("As you wish."))
+    model_server.script(busy, busy, fetch, answer("As you wish."))
     screen = open_app(app, model_server, size=PHONE)
     screen.say("Read the page")
     screen.wait_for("Waiting to try again")
     screen.press("Try again now")
+    expect(screen.transcript.get_by_text("Trying again in")).to_have_count(2)
+    save = """async (model) =>
+        (await import("./static/runtime/settings.js")).writeSetting("tabloop-model", model)"""
+    screen.page.evaluate(save, model_server.settings() | {"model": "openai-chat:other-model"})
     expect(screen.button(f"Always allow {model_server.url}")).to_be_visible()
     assert screen.page.evaluate("document.documentElement.scrollWidth") == PHONE[0]
     screen.finish("Use the README", "As you wish.")
     expect(screen.transcript).to_contain_text("Denied: Use the README")
     expect(screen.button("Try again now")).to_be_hidden()
+    assert [request.model for request in model_server.requests[1:3]] == [MODEL, "other-model"]
 
 
 def test_a_commit_that_lands_after_its_tab_closed_is_found_from_the_list(github, model_server, app):
