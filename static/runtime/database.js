@@ -40,14 +40,17 @@ export class Database {
     /** @param {IDBObjectStore} entries */
     const apply = (entries) =>
       keys.map((key, i) => (values[i] ? entries.put(values[i], key) : entries.delete(key)));
-    try {
-      await this.#transact("readwrite", apply, durable ? "strict" : "relaxed");
-    } catch (error) {
-      // In a private window, Chromium may go on counting what it refused, and so refuse every later write.
-      // A deletion makes it count again.
-      if (error instanceof Error && error.name === "QuotaExceededError")
+    for (let tries = 1; ; tries++) {
+      try {
+        await this.#transact("readwrite", apply, durable ? "strict" : "relaxed");
+        return;
+      } catch (error) {
+        if (!(error instanceof Error && error.name === "QuotaExceededError")) throw error;
+        // Make the browser count the space again, with a deletion, and try once more. In a private window
+        // Chromium may go on counting a write that it refused, and so refuse later ones that would fit.
         await this.#transact("readwrite", (entries) => entries.delete(UNUSED_KEY));
-      throw error;
+        if (tries === 2) throw error;
+      }
     }
   }
 
