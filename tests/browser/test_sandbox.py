@@ -108,19 +108,24 @@ def test_paths_and_sizes_that_come_back_are_not_believed(play):
     def outcome(written, deleted=()):
         return f"dict(status=0, written={written}, deleted={list(deleted)}, refused=[], moved={{}})"
 
-    paths = dict.fromkeys(["../up", ".git/config", "sub/.GIT/x", "fine"], ("100644", "eA=="))
+    def writing(*paths):
+        return dict.fromkeys(paths, ("100644", "eA=="))
+
+    bad = ["../up", ".git/config", "sub/.GIT/x"]
     run = play(
         {"kept/a": "a"},
         [
-            forged(outcome(paths, deleted=["kept", "", "../up"])),
+            forged(outcome(writing("fine"), deleted=["kept", "", "../up"])),
             forged(outcome({"link": ("120000", "eA==")})),
             forged(outcome("{str(n): ('100644', '') for n in range(2001)}")),
             run_python("import os\nprint('last words')\nos._exit(0)"),
             run_python("import os\nos.abort()"),
+            *(forged(outcome(writing(path, "beside"))) for path in bad),
         ],
     )
     assert run["changes"] == {"fine": "added"}
-    assert "Not kept: ../up" in run["results"][0]
+    for path, result in zip(bad, run["results"][5:], strict=True):
+        assert result.startswith("None of the code's changes") and path in result
     assert run["results"][1] == run["results"][2]
     assert run["results"][1].startswith("Error: The code sent back something that is no result")
     assert run["results"][3].startswith("last words\n\nPython ended abruptly")
