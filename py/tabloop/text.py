@@ -30,7 +30,7 @@ def decode(data: bytes, charset: str | None = None) -> str:
     try:
         return data[len(mark) :].decode(encoding)
     except UnicodeDecodeError:
-        if not mark:
+        if not (mark or _is_mostly_utf8(data)):
             return codecs.charmap_decode(data, "strict", _WINDOWS_1252)[0]
         return data[len(mark) :].decode(encoding, "replace")
 
@@ -52,7 +52,7 @@ def encode_like(original: bytes, text: str, path: str, *, keep_line_ends: bool =
     try:
         if is_intact:
             return mark + text.encode(encoding)
-        if not mark:
+        if not (mark or _is_mostly_utf8(original)):
             return codecs.charmap_encode(text, "strict", codecs.charmap_build(_WINDOWS_1252))[0]
         return mark + _with_damaged_lines(original[len(mark) :], text, encoding, path)
     except UnicodeEncodeError as error:
@@ -97,6 +97,12 @@ def well_formed(text: str) -> str:
     return (
         text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
     )
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    """Whether the characters beyond ASCII outnumber the stray bytes, or tie with them."""
+    valid = data.decode(errors="ignore")
+    return len(valid) - len(valid.encode("ascii", "ignore")) >= len(data) - len(valid.encode())
 
 
 def _marked(data: bytes) -> tuple[bytes, str]:

@@ -94,7 +94,8 @@ async def review(agent: AgentLoopGitHub, changes: Sequence[Change]) -> None:
 
 async def settle(agent: AgentLoopGitHub, conflict: Conflict) -> None:
     """Show both sides of each file and let the user choose. Raises the conflict again if they do not."""
-    for file in map(describe, conflict.files):
+    while files := await agent.conflicts():  # Settling one can end another.
+        file = describe(files[0])
         say(f"\n{file['path']} was also changed by someone else.", "bold yellow")
         for side in ("ours", "theirs"):
             say(f"{side.capitalize()}:", "bold")

@@ -148,6 +148,10 @@ class Forge(ABC):
     async def log(self, commit: str, path: str, limit: int) -> list[Commit]:
         """History from `commit` back, newest first, of `path` or, for "", of everything."""
 
+    def still_has(self, path: str, entry: Entry) -> bool:
+        """Whether the head is known, without asking for it, to have `entry` at `path`."""
+        return False
+
     def check_write(self, path: str) -> None:  # noqa: B027 - most forges take any path
         """Raise if `path` could never be committed. Called when a write is staged."""
 

@@ -67,6 +67,9 @@ class FolderForge(Forge):
         for path, entry in wanted.items():
             yield {entry.sha: await self._blob(path, entry)}
 
+    def still_has(self, path: str, entry: Entry) -> bool:
+        return self._disk.entry(path) == entry
+
     def check_write(self, path: str) -> None:
         if any(name.startswith(TEMPORARY) for name in path.split("/")):
             raise Denied(f"Names that start with {TEMPORARY} are tabloop's own. Choose another.")

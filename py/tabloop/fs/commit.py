@@ -8,8 +8,9 @@ from tabloop.errors import Conflict, TabloopError, Transient
 from tabloop.forges.base import SUBMODULE, BranchMoved, Commit, Edit, OnIntent
 from tabloop.fs.branch import Branch, Snapshot, all_read
 from tabloop.fs.content import Blob, Version, same
-from tabloop.fs.merge import Read, contested, in_the_way, merge_files
-from tabloop.fs.staged import StagedFile, find_moves
+from tabloop.fs.merge import Read, contested, merge_files, their_sides
+from tabloop.fs.moves import detect_moves
+from tabloop.fs.staged import StagedFile
 from tabloop.hosts import retry
 
 ATTEMPTS = 12
@@ -36,15 +37,13 @@ async def publish(
 
 async def _edits(snapshot: Snapshot, files: Mapping[str, StagedFile], read: Read) -> list[Edit]:
     """The edits that bring `files` into the snapshot, or a `Conflict`."""
-    blocked = {path: (path, snapshot.version(path)) for path in in_the_way(snapshot, files)}
-    others = contested(snapshot, files) | blocked
-    merged, conflicts = await merge_files(files, others, read)
+    merged, conflicts = await merge_files(files, contested(files, their_sides(snapshot, files)), read)
     if conflicts:
         raise Conflict(conflicts)
     results = {path: staged.blob for path, staged in files.items()} | merged
-    tree, moves = snapshot.tree, find_moves(files)
+    tree, origins = snapshot.tree, {path: staged.moved_from for path, staged in files.items()}
     return [
-        Edit(path, blob.data if blob else None, (blob or tree[path]).mode, tree.get(path), moves.get(path))
+        Edit(path, blob.data if blob else None, (blob or tree[path]).mode, tree.get(path), origins.get(path))
         for path, blob in sorted(results.items())
         if not same(blob.entry if blob else None, tree.get(path))
     ]
@@ -60,9 +59,9 @@ async def opposite(branch: Branch, sha: str) -> tuple[Commit, dict[str, StagedFi
     contents = all_read(await branch.read_all(before))
     blobs = {path: Blob(contents[path], entry.mode) for path, (_, entry) in before.items() if entry}
     changes = {p: StagedFile(Version(commit.sha, new), blobs.get(p)) for p, (_, new) in difference.items()}
-    # A file that comes back with the very content of one that goes had been moved.
-    leaving = {new.sha: path for path, (old, new) in difference.items() if new and not old}
-    for path, (old, new) in difference.items():
-        if old and not new and old.sha in leaving:
-            changes[path] = changes[path]._replace(moved_from=leaving.pop(old.sha))
+    if returning := {path: blobs[path].data for path, (old, new) in difference.items() if old and not new}:
+        leaving = await branch.read_all({p: each.base for p, each in changes.items() if not each.blob})
+        readable = {path: data for path, data in leaving.items() if isinstance(data, bytes)}
+        for path, source in detect_moves(readable, returning).items():
+            changes[path] = changes[path]._replace(moved_from=source)
     return commit, changes

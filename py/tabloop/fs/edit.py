@@ -30,7 +30,7 @@ class Edited(NamedTuple):
 def replace_text(path: str, data: bytes, old: str, new: str, every: bool) -> Edited:
     """Exact matches, taking CRLF and LF as equal; failing those, a match that differs in whitespace."""
     if is_binary(data):
-        raise TabloopError(f"{path} is binary, so it cannot be edited as text. Write it whole.")
+        raise TabloopError(f"{path} is binary, so it cannot be edited as text. Change it with code.")
     if not old:
         raise TabloopError("old is empty. To add text, give a line beside it as old, and both in new.")
     if old == new:

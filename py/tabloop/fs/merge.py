@@ -10,8 +10,9 @@ from tabloop.fs.branch import Snapshot, all_read
 from tabloop.fs.content import Blob, Version, is_mergeable, same
 from tabloop.fs.diff import change
 from tabloop.fs.lines import Settle, merge_lines
+from tabloop.fs.moves import pair_paths
 from tabloop.fs.paths import under
-from tabloop.fs.staged import StagedFile, find_moves
+from tabloop.fs.staged import StagedFile
 from tabloop.text import decode
 
 Side = Literal["ours", "theirs"]
@@ -67,28 +68,21 @@ def conflicted(path: str, *sides: Blob | None) -> ConflictedFile:
     return ConflictedFile(path, base, ours, theirs)
 
 
-def contested(snapshot: Snapshot, files: Mapping[str, StagedFile]) -> dict[str, tuple[str, Version]]:
-    """The files that someone else has changed too, as `merge_files` takes them."""
-    moves = {path: source for path, source in find_moves(files).items() if path not in snapshot.tree}
-    sources, found = set(moves.values()), {}
-    for path, staged in files.items():
-        old = moves.get(path, path)
-        theirs = snapshot.version(old)
-        agrees = path == old and same(theirs.entry, staged.entry)
-        if not (path in sources or agrees or same(theirs.entry, files[old].base.entry)):
-            found[path] = (old, theirs)
-    return found
+def their_sides(snapshot: Snapshot, files: Mapping[str, StagedFile]) -> dict[str, Version]:
+    """By their path: the staged files that someone else has changed too, and what is in the way of one."""
+    changed = [path for path, staged in files.items() if not same(snapshot.tree.get(path), staged.base.entry)]
+    return {path: snapshot.version(path) for path in (*changed, *_in_the_way(snapshot, files))}
 
 
-def in_the_way(snapshot: Snapshot, files: Mapping[str, StagedFile]) -> set[str]:
-    """Both sides of each clash in which one made a file where the other has a folder."""
-    clashing: set[str] = set()
-    for path, staged in files.items():
-        if staged.blob and path not in snapshot.tree:
-            around = [*parents(path), *under(snapshot.paths, path)]
-            if obstacles := [other for other in around if other in snapshot.tree and other not in files]:
-                clashing.update([path, *obstacles])
-    return clashing
+def contested(
+    files: Mapping[str, StagedFile], sides: Mapping[str, Version]
+) -> dict[str, tuple[str, Version]]:
+    """Their `sides` as `merge_files` takes them, but for those that we have made the same."""
+    return {
+        path: (old, sides[old])
+        for path, old in pair_paths(files, sides).items()
+        if not (path == old and path in files and same(sides[old].entry, files[path].entry))
+    }
 
 
 def settled(file: ConflictedFile, side: Side) -> bytes | None:
@@ -147,6 +141,17 @@ def refuse_markers(path: str, data: bytes, *before: bytes | None) -> None:
             f"{path} still has conflict markers. Keep what you want of each part between <<<<<<< and "
             ">>>>>>>, and remove the marker lines."
         )
+
+
+def _in_the_way(snapshot: Snapshot, files: Mapping[str, StagedFile]) -> set[str]:
+    """Both sides of each clash in which one made a file where the other has a folder."""
+    clashing: set[str] = set()
+    for path, staged in files.items():
+        if staged.blob and path not in snapshot.tree:
+            around = [*parents(path), *under(snapshot.paths, path)]
+            if obstacles := [other for other in around if other in snapshot.tree and other not in files]:
+                clashing.update([path, *obstacles])
+    return clashing
 
 
 def _merge(file: ConflictedFile, settle: Settle) -> bytes | None:

@@ -14,15 +14,21 @@ _IGNORED_BY_HFS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _DOT_GIT = re.compile(r"(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[/\\:])", re.IGNORECASE)
 _SECRET = re.compile(
     r"""(?:^|/)(?:
-      \.env(?:\.[^/]*)? | [^/]+\.env | \.envrc | \.dev\.vars
-    | id_(?:rsa|dsa|ecdsa|ed25519)(?:_[^/.]*)? | [^/]*\.(?:key|p12|pfx|jks|keystore|ppk|tfstate)
-    | [^/]*(?:key|private)[^/]*\.pem
-    | [._]netrc | \.pypirc | \.pgpass | \.htpasswd | \.git-credentials | \.aws/credentials
-    | (?:credentials|secrets?|service[-_]account)\.(?:json|ya?ml|toml)
+      \.env(?:[._~-][^/]*)? | [^/]+\.env | \.envrc | \.dev\.vars
+    | id_(?:rsa|dsa|ecdsa|ed25519)(?:_[^/.]*)? | [^/]*\.(?:key|pem|p12|pfx|jks|keystore|ppk|tfstate|tfvars)
+    | [._]netrc | \.npmrc | \.pypirc | \.pgpass | \.htpasswd | \.git-credentials
+    | \.aws/credentials | \.docker/config\.json | \.kube/config
+    | (?:credentials|secrets?|service[-_]account|client_secret[^/]*)\.(?:json|ya?ml|toml)
+    )(?:~|\.(?:bak|backup|old|orig))?\Z""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_HARMLESS = re.compile(
+    r"""(?:^|[./_-])(?:
+      (?:example|sample|template|dist|defaults)(?:\.\w+)?
+    | (?:ca|cacerts?|certs?|(?:full)?chain|pub|public)\.pem
     )\Z""",
     re.VERBOSE | re.IGNORECASE,
 )
-_TEMPLATE = re.compile(r"(?:^|[./_-])(?:example|sample|template|dist|defaults)(?:\.\w+)?\Z", re.IGNORECASE)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -52,7 +58,7 @@ def normalise(path: str) -> str:
 
 def is_secret(path: str) -> bool:
     """Whether a file of that name usually holds passwords or keys. `.env.example` and its like do not."""
-    return bool(_SECRET.search(path)) and not _TEMPLATE.search(path)
+    return bool(_SECRET.search(path)) and not _HARMLESS.search(path)
 
 
 def under(sorted_paths: Sequence[str], folder: str) -> Sequence[str]:

@@ -46,23 +46,35 @@ class Records(TypedDict, total=False):
 
 
 def find_moves(files: Mapping[str, StagedFile]) -> dict[str, str]:
-    """Old paths by new. A move counts as one while its new path is new and its old path is empty."""
+    """Old paths by new. A move stands while its old path is empty, or holds another moved file."""
     targets = {
         source: path
         for path, staged in files.items()
-        if (source := staged.moved_from)
-        and not staged.base.entry
+        if staged.blob
+        and (source := staged.moved_from)
         and source in files
-        and not files[source].blob
+        and files[source].base.entry
+        and (files[source].moved_from or not files[source].blob)
     }
     return {path: source for source, path in targets.items()}
 
 
+def shown_moves(files: Mapping[str, StagedFile]) -> dict[str, str]:
+    """The moves to show as one change each. One onto a deleted file would hide that deletion."""
+    moves = find_moves(files)
+    sources = set(moves.values())
+    return {path: source for path, source in moves.items() if path in sources or not files[path].base.entry}
+
+
 def count_changes(records: Records) -> int:
     """How many changes `Worktree.changes` would list, without opening the repository."""
-    staged = {path: record for path, record in records.get("staged", {}).items() if record}
-    sources = {record["moved_from"] for record in staged.values() if not record["base"][1]}
-    return sum(1 for path, record in staged.items() if record["entry"] or path not in sources)
+    files = {path: from_record(record, b"") for path, record in records.get("staged", {}).items() if record}
+    return len(files) - sum(not files[source].blob for source in shown_moves(files).values())
+
+
+def from_record(record: StagedRecord, data: bytes) -> StagedFile:
+    blob = Blob(data, record["entry"][0]) if record["entry"] else None
+    return StagedFile(Version.parse(record["base"]), blob, tuple(record["messages"]), record["moved_from"])
 
 
 def as_record(staged: StagedFile) -> StagedRecord:

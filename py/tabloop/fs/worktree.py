@@ -39,7 +39,17 @@ from tabloop.fs.content import (
 )
 from tabloop.fs.paths import normalise, suggestions, under
 from tabloop.fs.search import Matches, search
-from tabloop.fs.staged import Records, StagedFile, as_record, find_moves, version_as_json
+from tabloop.fs.staged import (
+    Records,
+    StagedFile,
+    as_record,
+    find_moves,
+    from_record,
+    shown_moves,
+    version_as_json,
+)
+from tabloop.hosts.secrets import HIDDEN
+from tabloop.text import decode, is_binary
 
 # Diffs and merges are imported on use, which keeps them out of the tab's start.
 if TYPE_CHECKING:
@@ -107,23 +117,34 @@ class Worktree:
     """
 
     def __init__(self, branch: Branch, earlier_reads: Mapping[str, Version] | None = None) -> None:
-        self.branch = branch
+        self._branch = branch
         self.staged = _Tracked[StagedFile]()
         self.paths: list[str] = []
         """The keys of `staged`, sorted."""
         self.merge_bases = _Tracked[Version]()
         self.conflict_sides = _Tracked[Version]()
+        """By their path, what others had made of the staged files when a commit last met a conflict."""
         self.read_paths: set[str] = set()
         """Those of `merge_bases` that were read, and not only written."""
         self.outer: Worktree | None = None
         """For a handle, the worktree whose files it shares."""
-        self.state: Literal["open", "ended", "rolled back"] = "open"
+        self.state: Literal["open", "ended", "closed"] = "open"
+        """A write through an ended handle goes to `outer`. One through a closed handle is refused."""
         self.replaced: dict[str, tuple[StagedFile | None, Version | None]] = {}
         """For a handle: what each path that was written through it had before."""
+        self.refuses_hidden_keys = False
         self._earlier_reads = {} if earlier_reads is None else earlier_reads
         self._load_content: LoadContent | None = None
         self._unstored: dict[str, bytes] = {}
         self._writing = LoopSafeLock()
+
+    @property
+    def branch(self) -> Branch:
+        return self.outer.branch if self.outer else self._branch
+
+    @branch.setter
+    def branch(self, branch: Branch) -> None:
+        self._branch = branch
 
     # What is here, as of the snapshot.
 
@@ -206,7 +227,7 @@ class Worktree:
 
     def moves(self) -> dict[str, str]:
         """The old path of each file that was moved to a new one."""
-        return find_moves(self.staged)
+        return shown_moves(self.staged)
 
     # Reading.
 
@@ -230,7 +251,7 @@ class Worktree:
         """For an editor: the file's `path` and `data`, and the id of its `version` to give to `save`."""
         editor = self.for_another_author()
         file = await editor.read(path)
-        return {"path": path, "data": file.data, "version": editor.merge_bases[path].id}
+        return {"path": path, "data": file.data, "version": editor.merge_bases[await self.follow(path)].id}
 
     async def content(self, path: str) -> bytes:
         """The bytes stored at `path` itself: for a link, its target. This does not count as a read."""
@@ -296,16 +317,7 @@ class Worktree:
     async def ignored(self, paths: Iterable[str], incoming: Mapping[str, Blob] | None = None) -> set[str]:
         """Those of the paths that are new and that `.gitignore` keeps out, once `incoming` is written."""
         new = [path for path in paths if not (self.entry(path) or self.base(path).entry)]
-        names = {f"{folder}/.gitignore" for path in new for folder in parents(path)} | {".gitignore"}
-        stored = await self.read_many(name for name in names if new and self.entry(name))
-        rules = all_read(stored) | {
-            name: incoming[name].data for name in names if incoming and name in incoming
-        }
-        if not rules:
-            return set()
-        from tabloop.forges.ignore import ignored
-
-        return await ignored(new, rules)
+        return await self._matching_ignore_rules(new, incoming or {})
 
     async def up_to_date(self, look: Callable[[], Awaitable[T]]) -> T:
         """Call `look`. If it finds that a folder's file has changed on disk, refresh and call it again."""
@@ -357,10 +369,11 @@ class Worktree:
 
         async with self._writing:
             await self.branch.open()
+            await self._refuse_hidden_key(path, data)
             # Fixed before any refresh, so that a second try does not overwrite an edit on disk.
             seen = based_on or self.merge_base(path) or self.version(path)
             # The mode that was seen counts as unchanged, so a merge keeps any newer one.
-            written = blob(seen.entry or self.entry(path))
+            written = blob(seen.entry or self.entry(path) or self.base(path).entry)
             staged = await self.up_to_date(lambda: self._replacement(path, written, seen))
             self.stage({path: staged}, message, {path: Version(seen.commit, written.entry)})
 
@@ -369,8 +382,16 @@ class Worktree:
         from tabloop.fs.merge import refuse_markers
 
         await self.branch.open()
+        try:
+            seen = Version.parse(version)
+        except (ValueError, TypeError):
+            raise TabloopError(
+                f"{version!r} is no version of {path}. Open the file, which gives one."
+            ) from None
+        if seen.entry and not self.entry(path):  # It may have been moved while the editor was open.
+            path = next((new for new, old in find_moves(self.staged).items() if old == path), path)
         refuse_markers(path, data, await self.content(path) if self.entry(path) else None)
-        await self.write(path, data, based_on=Version.parse(version))
+        await self.write(path, data, based_on=seen)
 
     async def edit(self, path: str, change: Callable[[bytes], "Edited"]) -> tuple[Blob, "Edited"]:
         """Apply `change` to what the file holds now. Gives the file as it was, and the result."""
@@ -384,6 +405,7 @@ class Worktree:
         async with self._writing:
             base, before = await self.up_to_date(plan)
             edited = change(before.data)
+            await self._refuse_hidden_key(path, edited.data)
             after, seen = Blob(edited.data, before.mode), self.merge_base(path)
             # The merge base moves on only if it was current, since an edit shows its author just a part.
             is_current = seen is None or same(seen.entry, before.entry)
@@ -401,7 +423,11 @@ class Worktree:
                 self.branch.forge.check_write(path)
                 seen = None if path in self.staged else self.merge_base(path)
                 changes[path] = StagedFile(seen if seen and seen.entry else self.base(path), None)
-            self.stage(changes, message, {path: Version(None, None) for path in changes})
+            gone = {path: Version(None, None) for path in changes}
+            for target, source in find_moves(self.staged).items():
+                if target in gone and not self.entry(source):  # "Move …" no longer says all that was done.
+                    changes[source] = self.staged[source]
+            self.stage(changes, message, gone)
 
     async def copy(self, path: str, to: str, message: str = "") -> None:
         """Copy a file or a folder, with its modes, to a path that is free."""
@@ -425,7 +451,7 @@ class Worktree:
     async def take(
         self,
         written: Mapping[str, Blob],
-        deleted: Iterable[str] = (),
+        deleted: Sequence[str] = (),
         moved: Mapping[str, str] | None = None,
         given: Mapping[str, Version] | None = None,
     ) -> list[str]:
@@ -437,38 +463,54 @@ class Worktree:
         await self.branch.open()
         moved = moved or {}
         written = {self.stored_spelling(path): blob for path, blob in written.items()}
-        ignored = await self.ignored(written, written)
 
         def seen(path: str) -> Version:
             return self.version(path) if given is None else given.get(path, Version(None, None))
 
         async with self._writing:
-            sources = {path: seen(path) for path in moved.values()}
-            blobs = await self._blobs(sources)
-            carried = {to: self._as_move(old, StagedFile(seen(to), blobs[old])) for to, old in moved.items()}
+            gone = {path: seen(path) for path in (*deleted, *moved.values())}
+            new = {
+                path: blob.data for path, blob in written.items() if not (seen(path).entry or path in moved)
+            }
+            blobs = await self._blobs(gone if new else {path: gone[path] for path in moved.values()})
+            written = {path: blobs[source] for path, source in moved.items()} | written
+            if new and deleted:
+                from tabloop.fs.moves import detect_moves
+
+                moved = {**moved, **detect_moves({path: blobs[path].data for path in deleted}, new)}
+            ignored = await self.ignored(written.keys() - moved.keys(), written)
+            carried = {path: self._as_move(old, StagedFile(gone[old], None)) for path, old in moved.items()}
             with self.savepoint() as batch:
-                for path in [*deleted, *sources]:
-                    batch.stage({path: await self._removal(path, seen(path))}, "", {path: None})
-                for path, staged in carried.items():
-                    assert staged.blob
-                    landed = await self._replacement(path, staged.blob, staged.base)
-                    batch.stage({path: staged._replace(base=landed.base, blob=landed.blob)}, "", {path: None})
+                for path, version in gone.items():
+                    batch.stage({path: await self._removal(path, version)}, "", {path: None})
                 for path, blob in written.items():
                     if path not in ignored:
-                        batch.stage({path: await self._replacement(path, blob, seen(path))}, "", {path: None})
+                        await self._refuse_hidden_key(
+                            path, blob.data, blobs[moved[path]].data if path in moved else None
+                        )
+                        staged = await self._replacement(path, blob, seen(path))
+                        staged = carried.get(path, staged)._replace(base=staged.base, blob=staged.blob)
+                        batch.stage({path: staged}, "", {path: None})
         return sorted(ignored)
+
+    def ignore_rules(self) -> dict[str, Entry | None]:
+        """The staged changes to `.gitignore` files."""
+        return {path: each.entry for path, each in self.staged.items() if f"/{path}".endswith("/.gitignore")}
+
+    async def unstage_ignored(self, rules_before: Mapping[str, Entry | None]) -> list[str]:
+        """If `.gitignore` has changed, drop the new files that it keeps out, as git would. Gives them."""
+        if self.ignore_rules() == rules_before or not self.branch.forge.keeps_history:
+            return []
+        new = [path for path, each in self.staged.items() if not (each.base.entry or each.moved_from)]
+        ignored = sorted(await self._matching_ignore_rules(new, {}))
+        self._unstage(dict.fromkeys(ignored))
+        return ignored
 
     def discard(self, path: str | None = None) -> None:
         """Drop the change to `path`, or all changes. Either path of a move stands for the move."""
-        dropped = set(self.paths if path is None else [path])
-        for target, staged in self.staged.items():
-            source = staged.moved_from
-            if source and path in (target, source) and source in self.staged and not self.entry(source):
-                dropped |= {target, source}
-        dropped &= self.staged.keys()
-        self.place(dict.fromkeys(sorted(dropped, reverse=True)), dict.fromkeys(dropped))
-        if self.outer:  # What the other author wrote there is gone, and no base for their next write.
-            self.outer.place({}, dict.fromkeys(dropped))
+        from tabloop.fs.moves import without
+
+        self._unstage(dict.fromkeys(self.paths[::-1]) if path is None else without(self.staged, path))
 
     def stage(
         self, changes: Mapping[str, StagedFile], message: str, seen: Mapping[str, Version | None]
@@ -487,10 +529,10 @@ class Worktree:
         """Set staged files and merge bases. None removes one, as does a change that changes nothing."""
         handle: Worktree | None = self
         while handle:
-            if handle.state == "rolled back" or (handle.state == "ended" and not handle.outer):
+            if handle.state == "closed" or (handle.state == "ended" and not handle.outer):
                 raise TabloopError(
-                    "This write came after its transaction was over, so it was not made. "
-                    "Await every write inside the transaction."
+                    "This write came after its transaction or run was over, so it was not made. "
+                    "Await every write inside it."
                 )
             for path in files if handle.outer else ():
                 handle.replaced.setdefault(path, (self.staged.get(path), handle.merge_bases.get(path)))
@@ -521,9 +563,19 @@ class Worktree:
                 {path: staged for path, (staged, _) in inner.replaced.items()},
                 {path: seen for path, (_, seen) in inner.replaced.items()},
             )
-            inner.state = "rolled back"
+            inner.state = "closed"
             raise
         inner.state = "ended"
+
+    @contextmanager
+    def lent(self) -> Iterator["Worktree"]:
+        """A handle for a model's tools. It refuses hidden keys' markers, and any write after the block."""
+        handle = self._handle()
+        handle.refuses_hidden_keys = True
+        try:
+            yield handle
+        finally:
+            handle.state = "closed"
 
     def for_another_author(self) -> "Worktree":
         """A handle on the same files with merge bases of its own, as for a person beside the model."""
@@ -556,7 +608,7 @@ class Worktree:
         return [
             change(path, sides[moves.get(path, path)][0], after, moves.get(path))
             for path, (_, after) in sides.items()
-            if path not in sources
+            if after or path not in sources
         ]
 
     async def patch(self) -> bytes:
@@ -568,10 +620,9 @@ class Worktree:
         """The reported conflicts that still stand, between their side as reported and ours as it is now."""
         if not self.conflict_sides:
             return []
-        from tabloop.fs.merge import merge_files
+        from tabloop.fs.merge import contested, merge_files
 
-        moves = self.moves()
-        others = {path: (moves.get(path, path), side) for path, side in self.conflict_sides.items()}
+        others = contested(self.staged, self.conflict_sides)
         return (await merge_files(dict(self.staged), others, self._read_versions))[1]
 
     async def settle(self, path: str, side: "Side") -> None:
@@ -643,18 +694,16 @@ class Worktree:
 
     async def refresh(self) -> None:
         """Take up the branch's head, and merge it into each staged file where that is no conflict."""
-        from tabloop.fs.merge import contested, merge_files
+        from tabloop.fs.merge import contested, merge_files, their_sides
 
         await self.branch.refresh()
         async with self._writing:
-            snapshot, files = self.branch.snapshot, dict(self.staged)
-            moves = find_moves(files)
-            others = contested(snapshot, files)
-            if others := {path: other for path, other in others.items() if other[0] == moves.get(path, path)}:
+            files = dict(self.staged)
+            if others := contested(files, their_sides(self.branch.snapshot, files)):
                 with suppress(BranchMoved):  # It changed again, which the next refresh takes up.
                     for path, blob in (await merge_files(files, others, self._read_versions))[0].items():
-                        if self.staged.get(path) is files[path]:
-                            self._rebase(path, blob, others[path][1])
+                        if (now := self.staged.get(path)) and now.blob is files[path].blob:
+                            self._rebase(path, blob, *others[path])
 
     async def stage_revert(self, sha: str) -> str:
         """Stage a commit's opposite, from what it made back to what it found. Gives the message for that."""
@@ -674,9 +723,13 @@ class Worktree:
         for step in [*[(await opposite(self.branch, sha))[1] for sha in shas], dict(self.staged)]:
             bases = await self._blobs({path: step[path].base for path in step if path in result})
             for path, staged in step.items():
-                if later := result.get(path):
-                    blob = merge_blobs(bases.get(path), staged.blob, later.blob) or staged.blob
-                    staged = staged._replace(base=later.base, blob=blob)
+                # What cannot be merged here keeps its own base, so that a commit reports the conflict.
+                if (later := result.get(path)) and (
+                    (blob := merge_blobs(bases.get(path), staged.blob, later.blob))
+                    or same(staged.base.entry, later.entry)
+                ):
+                    origin = staged.moved_from or later.moved_from
+                    staged = StagedFile(later.base, blob or staged.blob, staged.messages, origin)
                 result[path] = staged
         self.place(result, {})
         for path in list(self.conflict_sides):
@@ -708,14 +761,10 @@ class Worktree:
         staged = {path: record for path, record in records.get("staged", {}).items() if record}
         content = await load_content([record["entry"][1] for record in staged.values() if record["entry"]])
         for path, record in sorted(staged.items()):
-            blob = None
-            if record["entry"]:
-                mode, sha, _ = record["entry"]
-                if sha not in content or blob_sha(content[sha]) != sha:
-                    raise StorageError(f"The stored change to {path} is damaged. Start a new run.")
-                blob = Blob(content[sha], mode)
-            base, messages = Version.parse(record["base"]), tuple(record["messages"])
-            self.place({path: StagedFile(base, blob, messages, record["moved_from"])}, {})
+            sha = record["entry"] and record["entry"][1]
+            if sha and (sha not in content or blob_sha(content[sha]) != sha):
+                raise StorageError(f"The stored change to {path} is damaged. Start a new run.")
+            self.place({path: from_record(record, content.get(sha, b""))}, {})
         for versions, stored in (
             (self.merge_bases, records.get("merge_bases", {})),
             (self.conflict_sides, records.get("conflict_sides", {})),
@@ -734,6 +783,33 @@ class Worktree:
     def _note_read(self, path: str, version: Version) -> None:
         self.merge_bases.put(path, version)
         self.read_paths.add(path)
+
+    def _unstage(self, files: Mapping[str, StagedFile | None]) -> None:
+        self.place(files, dict.fromkeys(files))
+        if self.outer:  # What the other author wrote there is gone, and no base for their next write.
+            self.outer.place({}, dict.fromkeys(files))
+
+    async def _refuse_hidden_key(self, path: str, data: bytes, before: bytes | None = None) -> None:
+        """Refuse a write that puts our marker for a hidden key where the key was, or anywhere else."""
+        if self.refuses_hidden_keys and (count := _hidden_keys(data)):
+            if before is None and self.entry(path):
+                before = await self.content(path)
+            if count > _hidden_keys(before or b""):
+                raise TabloopError(
+                    f"The text for {path} holds {HIDDEN}, which only stands for a key that you are not "
+                    "shown. Leave the lines with keys as they are: change others with fs_edit, and copy "
+                    "with fs_copy."
+                )
+
+    async def _matching_ignore_rules(self, new: Sequence[str], incoming: Mapping[str, Blob]) -> set[str]:
+        names = {f"{folder}/.gitignore" for path in new for folder in parents(path)} | {".gitignore"}
+        stored = await self.read_many(name for name in names if new and self.entry(name))
+        rules = all_read(stored) | {name: incoming[name].data for name in names if name in incoming}
+        if not rules:
+            return set()
+        from tabloop.forges.ignore import ignored
+
+        return await ignored(new, rules)
 
     def _first_link(self, path: str) -> str | None:
         for step in reversed([path, *parents(path)]):
@@ -854,38 +930,30 @@ class Worktree:
 
     def _resolve(self, path: str, data: bytes | None) -> None:
         """Base the file on their side as it was reported, so that anything newer still merges."""
-        from tabloop.fs.merge import settled_mode
+        from tabloop.fs.merge import contested, settled_mode
 
-        ours, theirs = self.staged.get(path), self.conflict_sides[path]
-        base = self.base(self.moves().get(path, path))
-        self._rebase(path, None if data is None else Blob(data, settled_mode(base, ours, theirs)), theirs)
+        old, theirs = contested(self.staged, self.conflict_sides)[path]
+        mode = settled_mode(self.base(old), self.staged.get(path), theirs)
+        self._rebase(path, None if data is None else Blob(data, mode), old, theirs)
 
-    def _rebase(self, path: str, blob: Blob | None, theirs: Version) -> None:
-        """Stage `blob`, which takes account of `theirs`. For a moved file, theirs is at the old path."""
-        ours = self.staged.get(path, StagedFile(theirs, None))
-        if source := self.moves().get(path):
-            self.place(
-                {source: self.staged[source]._replace(base=theirs), path: ours._replace(blob=blob)}, {}
-            )
-        else:
-            self.place({path: ours._replace(base=theirs, blob=blob)}, {})
-        self.conflict_sides.put(path, None)
+    def _rebase(self, path: str, blob: Blob | None, old: str, theirs: Version) -> None:
+        """Stage `blob` at `path`. It takes account of `theirs`, which they have at `old`."""
+        files = {old: self.staged.get(old, StagedFile(theirs, None))._replace(base=theirs)}
+        files[path] = (files.get(path) or self.staged[path])._replace(blob=blob)
+        self.place(files, {})
+        self.conflict_sides.put(old, None)
 
     def _note_conflict(self, conflict: Conflict, branch: Branch, files: Mapping[str, StagedFile]) -> None:
-        """Keep their side of each file, for as long as it takes to settle it."""
-        moves = find_moves(files)
-        for path in moves.keys() & branch.snapshot.tree.keys() & self.staged.keys():
-            # They made the new path too, so the dispute is between two new files and no longer about a move.
-            self.staged.put(path, self.staged[path]._replace(moved_from=None))
-            del moves[path]
-        for path in list(self.conflict_sides):
-            self.conflict_sides.put(path, None)
-        for file in conflict.files:
-            self.conflict_sides.put(
-                file.path, theirs := branch.snapshot.version(moves.get(file.path, file.path))
-            )
-            if not branch.forge.keeps_history and theirs.entry and file.theirs is not None:
-                self._unstored[theirs.entry.sha] = file.theirs
+        """Keep their side of each file, for as long as it takes to settle the conflict."""
+        from tabloop.fs.merge import their_sides
+
+        sides = their_sides(branch.snapshot, files)
+        for path in sides.keys() | self.conflict_sides.keys():
+            self.conflict_sides.put(path, sides.get(path))
+        if not branch.forge.keeps_history:
+            held = (branch.cache.memory.get(side.entry.sha) for side in sides.values() if side.entry)
+            for data in (*held, *(file.theirs for file in conflict.files)):
+                self._unstored |= {} if data is None else {blob_sha(data): data}
 
     async def _clear(self, committed: Mapping[str, StagedFile], snapshot: Snapshot) -> None:
         """Unstage what was committed. A file that was written again meanwhile is based on what went in."""
@@ -910,6 +978,10 @@ def type_of(entry: Entry) -> str:
 def check_message(message: str) -> None:
     if not isinstance(message, str) or not message.strip() or "\0" in message:
         raise TabloopError("A commit needs a message, in plain text. Say what changed.")
+
+
+def _hidden_keys(data: bytes) -> int:
+    return 0 if is_binary(data) else decode(data).count(HIDDEN)
 
 
 def _what_to_do(entry: Entry) -> str:

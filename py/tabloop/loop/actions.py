@@ -6,13 +6,15 @@ import json
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import groupby
 from typing import Any
 
 from tabloop.errors import Denied, StorageError, TabloopError
+from tabloop.forges.base import SYMLINK
+from tabloop.fs import Worktree
 from tabloop.hosts.secrets import redact
 from tabloop.loop.conversation import Conversation
 from tabloop.loop.events import ApprovalData, ToolOutcome
@@ -22,6 +24,7 @@ from tabloop.models.base import ToolCall
 from tabloop.text import well_formed
 from tabloop.tools.arguments import checked_arguments, name_hint
 from tabloop.tools.base import MAX_RESULT_CHARS, Output, Tool, ToolContext
+from tabloop.tools.files import fs_edit, fs_read, fs_write
 
 
 @dataclass(frozen=True)
@@ -68,16 +71,16 @@ async def _perform_together(agent: Agent, calls: list[ToolCall]) -> None:
 
 async def _perform(agent: Agent, call: ToolCall) -> None:
     runner, resumed = agent.runner, call.id in agent.conversation.started
-    log_start = partial(_log_start, agent, call)
+    log_tool_start = partial(_log_tool_start, agent, call)
     if resumed and not runner.can_repeat(call):
         result = failed(call, OUTCOME_UNKNOWN)
     elif isinstance(arguments := await _validate_and_approve(agent, call), str):
-        log_start()  # Stored together with its result, so that a crash cannot make it look started.
+        log_tool_start()  # Stored together with its result, so that a crash cannot make it look started.
         result = failed(call, _redact_and_truncate(arguments, _max_chars(agent)))
     else:
         if not resumed:
             await runner.wait_for_reader()
-            log_start()
+            log_tool_start()
             await runner.log.save()
             # The reader gets a turn but is not waited for. A stop here would log a start that never came.
             await runner.yield_to_loop()
@@ -86,7 +89,7 @@ async def _perform(agent: Agent, call: ToolCall) -> None:
     await runner.checkpoint()
 
 
-def _log_start(agent: Agent, call: ToolCall) -> None:
+def _log_tool_start(agent: Agent, call: ToolCall) -> None:
     agent.runner.log.add(
         "tool_start", {"id": call.id, "name": call.name, "params": call.params}, agent.parent
     )
@@ -147,7 +150,7 @@ async def _require_approval(
 async def _execute(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> ToolOutcome:
     runner, began = agent.runner, time.monotonic()
     try:
-        output = _as_output(await _call(agent, call, arguments))
+        output = await _call(agent, call, arguments)
     except asyncio.CancelledError:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
@@ -174,10 +177,12 @@ async def _execute(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> T
     return result
 
 
-async def _call(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> Any:
+async def _call(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> Output:
     runner, tool = agent.runner, agent.tools[call.name]
     if runner.worktree and not runner.worktree.branch.forge.keeps_history:
-        await runner.worktree.refresh()  # The user may have changed the folder since the last call.
+        await _rescan(
+            runner.worktree, arguments.get("path") if tool in (fs_read, fs_edit, fs_write) else None
+        )
     execute = partial(tool.execute, arguments)
     if tool.takes_context:
         context = ToolContext(
@@ -189,8 +194,21 @@ async def _call(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> Any:
             max_chars=_max_chars(agent),
         )
         execute = partial(execute, context)
+    worktree = None if tool.read_only else runner.worktree
+    rules = worktree.ignore_rules() if worktree else {}
     value = execute() if tool.is_async else await runner.call_blocking(execute)
-    return await value if inspect.isawaitable(value) else value
+    output = _as_output(await value if inspect.isawaitable(value) else value)
+    if worktree and (ignored := await worktree.unstage_ignored(rules)):
+        note = f"No longer kept, since .gitignore now lists them: {', '.join(ignored)}"
+        return replace(output, content=f"{output.content}\n{note}")
+    return output
+
+
+async def _rescan(worktree: Worktree, only: str | None) -> None:
+    """Take up what the user has changed in the folder, unless the `only` file that matters is as it was."""
+    entry = worktree.branch.snapshot.tree.get(only or "")
+    if not (only and entry and entry.mode != SYMLINK and worktree.branch.forge.still_has(only, entry)):
+        await worktree.refresh()
 
 
 def _as_output(value: Any) -> Output:

@@ -206,8 +206,9 @@ class AgentLoop:
         if self._runner:
             self._runner.ask_again()
 
-    async def answer(self, approval_id: str, answer: Approval) -> None:
+    async def answer(self, approval_id: str, answer: Approval | bool) -> None:
         """Answer the open question in place of `approve`. If the run is not going, the answer is stored."""
+        answer = answer if isinstance(answer, Approval) else Approval(answer is True)
         async with self._log.held():
             question = self._log.state.question
             if question is None or question["id"] != approval_id:
@@ -226,10 +227,11 @@ class AgentLoop:
         fork: Self = copy.copy(self)
         fork.config = replace(self.config)
         fork._attach(log, self._committer.home if self._committer else None)
+        later = self._log.commits_from(seq)
         if fork._committer:
-            await fork._committer.rewind(self._log.state.commits[len(log.state.commits) :])
+            await fork._committer.rewind(later)
         text = f"Forked from run {self.id}, before its event {seq}."
-        log.add("notice", {"kind": "forked", "text": text, "run": self.id})
+        log.add("notice", {"kind": "forked", "text": text, "run": self.id, "rewound": later})
         await log.save()
         return fork
 
@@ -372,7 +374,7 @@ class AgentLoopGitHub(AgentLoop):
     @property
     def undoing(self) -> str | None:
         """The commit whose undo waits for its conflicts to be settled."""
-        return self._committer.undo[0] if self._committer.undo else None
+        return self._committer.undo.sha if self._committer.undo else None
 
     def cancel_undo(self) -> None:
         self._committer.undo = None
@@ -380,7 +382,7 @@ class AgentLoopGitHub(AgentLoop):
     async def conflicts(self) -> list[ConflictedFile]:
         """What the last commit or undo could not merge and is still unsettled, with our side as it is now."""
         undo = self._committer.undo
-        return await (undo[2] if undo else await self.worktree()).conflicts()
+        return await (undo.worktree if undo else await self.worktree()).conflicts()
 
     async def settle(self, path: str, side: "Side") -> None:
         """Settle a conflict by letting `ours` or `theirs` win the lines in dispute."""
@@ -460,7 +462,7 @@ class AgentLoopGitHub(AgentLoop):
     @asynccontextmanager
     async def _settling(self) -> AsyncIterator[Worktree]:
         if self._committer.undo:
-            yield self._committer.undo[2]
+            yield self._committer.undo.worktree
         else:
             async with self._changing("settled a conflict in") as files:
                 yield files
@@ -472,8 +474,10 @@ class AgentLoopGitHub(AgentLoop):
             if not self._active_runner():
                 await self._committer.recover_pending_writes()
             files = (await self._committer.worktree()).for_another_author()
+            rules = files.ignore_rules()
             try:
                 yield files
+                await files.unstage_ignored(rules)
             finally:
                 if touched := sorted(files.replaced):
                     action = f"{verb} {', '.join(touched) if len(touched) <= 20 else f'{len(touched)} files'}"

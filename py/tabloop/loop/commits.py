@@ -5,7 +5,7 @@ import textwrap
 import time
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tabloop.errors import Conflict, NotFound, TabloopError
 from tabloop.forges.base import Commit, Intent
@@ -26,6 +26,14 @@ LANDING_SECONDS = 120.0
 _PLACE_FIELDS = ("owner", "repo", "path", "branch")
 
 
+class Undo(NamedTuple):
+    """The changes that take a commit back."""
+
+    sha: str
+    message: str
+    worktree: Worktree
+
+
 class Committer:
     """Opens a run's worktree on the right branch, and commits, proposes and undoes for it."""
 
@@ -33,11 +41,13 @@ class Committer:
         self.log, self.config, self.home = log, config, home
         self.fs = home
         """Where the run works: at home, until it commits to another branch, and from then on there."""
-        self.undo: tuple[str, str, Worktree] | None = None
-        """The SHA, message and changes of an undo that waits for its conflicts to be settled."""
+        self.undo: Undo | None = None
+        """One that waits for its conflicts to be settled."""
         self._lock = asyncio.Lock()
         self._not_landed: CommitIntent | None = None
         self._tried_to_open = False
+        self._gone: Proposal | None = None
+        """The log's proposal, if its branch was found to be deleted."""
 
     async def worktree(self) -> Worktree:
         async with self._lock:
@@ -48,11 +58,7 @@ class Committer:
         await self.home.refresh()
         await self._require_own_place()
         await self.recover_pending_writes()
-        if self.fs is not self.home:
-            try:
-                await self.fs.refresh()
-            except NotFound:  # Merged and deleted, so home has the work.
-                self.fs = self.home
+        await self._refresh_other_branch()
         return await self.worktree()
 
     @property
@@ -85,6 +91,8 @@ class Committer:
                 return recovered
             await self._require_own_place()
             paths, message = list(worktree.paths), redact(message or "").strip() or self.suggested_message()
+            if not proposal:
+                await self._refuse_if_branch_is_gone()
             fs = await self._start_branch(proposal, worktree) if proposal else self.fs
             text = f"Committing {paths[0] if len(paths) == 1 else f'{len(paths)} files'} to {fs.branch}."
             planned: CommitIntent = {
@@ -103,6 +111,10 @@ class Committer:
                 self.log.add("notice", {"kind": "conflict", "text": text})
                 await self.log.save()
                 raise
+            except NotFound:
+                await self._refresh_other_branch()
+                await self._refuse_if_branch_is_gone()
+                raise
             if commit:
                 self.fs = fs
                 await self._record(commit, planned)
@@ -116,13 +128,13 @@ class Committer:
         async with self._lock:
             await self._recover()
             worktree, sha = await self._worktree(), sha.strip()
-            if self.undo is None or self.undo[0] != sha:
+            if self.undo is None or self.undo.sha != sha:
                 made = next(
                     (each for each in self.log.state.commits if sha and each["sha"].startswith(sha)), None
                 )
                 fs = await self._file_system(made["repository"], made["branch"]) if made else self.fs
                 undo = fs.new_worktree()
-                self.undo = sha, await undo.stage_revert(sha), undo
+                self.undo = Undo(sha, await undo.stage_revert(sha), undo)
             _, message, undo = self.undo
             paths = list(undo.paths)
             planned: CommitIntent = {
@@ -136,7 +148,10 @@ class Committer:
             commit = await undo.commit(message, on_intent=partial(self._announce, planned))
             self.undo = None
             if commit is None:
-                raise nothing_to_undo(sha, undo.branch.name)
+                error = nothing_to_undo(sha, undo.branch.name)
+                self.log.add("notice", {"kind": "nothing_to_undo", "text": str(error), "sha": sha})
+                await self.log.save()
+                raise error
             for path in paths:  # What the model wrote there is gone, and no base for its next write.
                 if path not in worktree.staged:
                     worktree.merge_bases.put(path, None)
@@ -201,15 +216,42 @@ class Committer:
 
     async def _worktree(self) -> Worktree:
         state = self.log.state
-        if state.proposal and (self.fs is self.home or self.fs.branch != state.proposal["branch"]):
-            with suppress(NotFound):  # Merged and deleted, so home has the work.
-                self.fs = await self._file_system(state.proposed_in, state.proposal["branch"])
+        if state.proposal is None:
+            self.fs = self.home
+        elif self.fs is self.home or self.fs.branch != state.proposal["branch"]:
+            try:
+                self.fs, self._gone = (
+                    await self._file_system(state.proposed_in, state.proposal["branch"]),
+                    None,
+                )
+            except NotFound:
+                self.fs, self._gone = self.home, state.proposal
         worktree = self.fs.new_worktree()
         if self.log.worktree is None:
             await worktree.restore(state.files, self.log.content)
+            if worktree.branch.repository and state.commits and state.commits[-1]["sha"] != self.fs.head:
+                # Another tab or process may have made that commit since the branch was opened here.
+                await (self.home.refresh() if self.fs is self.home else self._refresh_other_branch())
             self.log.worktree = worktree
-        self.log.worktree.branch = worktree.branch
+        self.log.worktree.branch = self.fs.new_worktree().branch
         return self.log.worktree
+
+    async def _refresh_other_branch(self) -> None:
+        if self.fs is not self.home:
+            try:
+                await self.fs.refresh()
+            except NotFound:
+                self.fs, self._gone = self.home, self.log.state.proposal
+
+    async def _refuse_if_branch_is_gone(self) -> None:
+        """Refuse once, so that work meant for a pull request does not land at home unasked."""
+        if self._gone and self._gone == self.log.state.proposal:
+            gone, home = self._gone["branch"], self.home.branch
+            text = f"The branch {gone} is gone, as after a merge, so the run is back on {home}."
+            self.log.add("notice", {"kind": "branch_gone", "text": text})
+            self._gone = None
+            await self.log.save()
+            raise NotFound(f"{text} Nothing was committed. Commit again, or open a new pull request.")
 
     async def _file_system(self, repository: str, branch: str) -> FileSystem:
         """An existing branch, at home or on the user's fork."""
@@ -238,11 +280,14 @@ class Committer:
         forge = own.forge if can_push else await own.forge.fork()
         if proposal["wording"] and name not in self.log.state.own_branches:
             with suppress(NotFound):
-                await forge.head(name)
-                raise TabloopError(
-                    f"There is a branch {name} already, and it is not this run's. Choose a new name."
-                )
-            self.log.add("notice", {"kind": "branch", "text": f"Creating the branch {name}.", "branch": name})
+                if (name, await forge.head(name)) not in self.log.state.announced_branches:
+                    raise TabloopError(
+                        f"There is a branch {name} already, and it is not this run's. Choose a new name."
+                    )
+            text = f"Creating the branch {name}."
+            self.log.add(
+                "notice", {"kind": "branch", "text": text, "branch": name, "at": own.snapshot.commit}
+            )
             await self.log.save()
         await forge.create_branch(name, own.snapshot.commit)
         fs = FileSystem(forge, name, store=self.log.store)

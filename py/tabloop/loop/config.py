@@ -94,13 +94,16 @@ class RunConfig:
         if self.offer:
             wanted = self.offer(tool)
             return bool(await wanted if inspect.isawaitable(wanted) else wanted)
-        return not before or before["offered"] is None or tool.name in before["offered"]
+        if not before or (is_own and tool.name not in (before["own_tools"] or ())):
+            return True
+        return before["offered"] is None or tool.name in before["offered"]
 
     def stored(self, offered: Sequence[str], before: StoredConfig | None) -> StoredConfig:
         """As `run_start` holds it, given the names of the tools on offer and what the last start held."""
         own = None if self.tools is None else [tool.name for tool in self.tools]
         if before and before["own_tools"] is not None:
             own = list(dict.fromkeys([*before["own_tools"], *(own or ())]))
+        allowed: list[str] | None = [] if self.offer else before["offered"] if before else None
         return {
             "goal": self.goal,
             "title": self.title or (before["title"] if before else None),
@@ -112,7 +115,7 @@ class RunConfig:
             "instructions": self.instructions,
             "for_issue": self.for_issue or bool(before and before["for_issue"]),
             "own_tools": own,
-            "offered": list(offered) if self.offer else before["offered"] if before else None,
+            "offered": None if allowed is None else list(dict.fromkeys([*allowed, *offered])),
             "saved_toolboxes": self.toolboxes is None,
             "memory": self.memory.location if self.memory else None,
         }

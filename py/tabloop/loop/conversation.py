@@ -46,8 +46,10 @@ class Conversation:
 
     def has_read(self, sha: str) -> bool:
         """Whether the history shows every line of the file with that SHA."""
-        parts, reached = sorted(self._seen.get(sha, {}).values(), key=lambda part: part["start"]), 0
-        for part in parts:
+        # The model has not seen what this turn's reads gave: it wrote all the turn's calls before that.
+        known = self._seen.get(sha, {}).items()
+        parts, reached = [part for id, part in known if part["how"] != "read" or id not in self._results], 0
+        for part in sorted(parts, key=lambda part: part["start"]):
             if part["start"] <= reached:
                 reached = max(reached, part["end"])
         return bool(parts) and reached >= min(part["lines"] for part in parts)
@@ -124,7 +126,7 @@ class Conversation:
         kept = {message.call_id for message in self.history if isinstance(message, ToolResult)}
         # A summary of a file is not the file. An edit's result stands for reads that are now gone.
         self._seen = {
-            sha: {call: part for call, part in parts.items() if call in kept and not part["inferred"]}
+            sha: {call: part for call, part in parts.items() if call in kept and part["how"] != "edited"}
             for sha, parts in self._seen.items()
         }
 

@@ -205,11 +205,28 @@ class CommitIntent(TypedDict):
 
 
 class BranchIntent(TypedDict):
-    """The run is about to create this branch, so it is the run's own if it is found there later."""
+    """The run is about to create this branch, so it is the run's own if it is later found at that commit."""
 
     kind: Literal["branch"]
     text: str
     branch: str
+    at: str
+    """The commit that it is to start at."""
+
+
+class BranchGone(TypedDict):
+    """The branch that the run had moved to was deleted, so the run is back where it began."""
+
+    kind: Literal["branch_gone"]
+    text: str
+
+
+class NothingToUndo(TypedDict):
+    """An undo found that the branch has nothing of this commit left."""
+
+    kind: Literal["nothing_to_undo"]
+    text: str
+    sha: str
 
 
 class PullRequestOpened(TypedDict):
@@ -228,9 +245,21 @@ class Forked(TypedDict):
     kind: Literal["forked"]
     text: str
     run: str
+    rewound: list[CommitData]
+    """That run's later commits, which were taken back out of the files."""
 
 
-Notice = Remark | UserAction | Retry | CommitIntent | BranchIntent | PullRequestOpened | Forked
+Notice = (
+    Remark
+    | UserAction
+    | Retry
+    | CommitIntent
+    | BranchIntent
+    | BranchGone
+    | NothingToUndo
+    | PullRequestOpened
+    | Forked
+)
 
 
 class Failure(TypedDict):

@@ -198,11 +198,28 @@ class RunLog:
                 f"Give {later[0].seq + 1} or later."
             )
         copy = RunLog(self.store, run_id)
-        copy._adopt([_event({**event, "run": run_id}) for event in self.events[:seq]])
+        events = [_event({**event, "run": run_id}) for event in self.events[:seq]]
+        for event in events:
+            if event.type == "run_start":  # Going back must not bring back tools that were withheld since.
+                event["data"] = event.data | {
+                    "offered": self.start["offered"],
+                    "own_tools": self.start["own_tools"],
+                }
+        copy._adopt(events)
         copy._unsaved = [(event, _as_json(event).encode()) for event in copy.events]
         copy.images = {image["sha"]: self.images[image["sha"]] for image in _images(copy.events)}
         copy._keep(copy.images | await self.content(sorted(set(_file_shas(copy.events)))))
         return copy
+
+    def commits_from(self, seq: int) -> list[CommitData]:
+        """Those made from event `seq` on, by this run or by one that it was forked from. Oldest first."""
+        commits = []
+        for event in self.events[seq:]:
+            if event.type == "commit":
+                commits.append(event.data)
+            elif event.type == "notice" and event.data["kind"] == "forked":
+                commits += event.data["rewound"]
+        return commits
 
     async def catch_up(self) -> None:
         """Take up what another tab or process has added since this one looked."""

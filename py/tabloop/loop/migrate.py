@@ -48,8 +48,9 @@ def from_format_1(events: list[dict[str, Any]], staged: Mapping[str, bytes]) -> 
                 data["images"] = [_image(image, content) for image in data["details"]["images"]]
             case "tool_result" if data["name"] in ("fs_read", "fs_write") and not data["is_error"]:
                 # Only a text that is a whole file has that file's SHA.
-                text = data["content"] if data["name"] == "fs_read" else params[data["id"]]["content"]
-                data["seen"] = whole_file(text.encode(errors="replace"))
+                is_read = data["name"] == "fs_read"
+                text = data["content"] if is_read else params[data["id"]]["content"]
+                data["seen"] = whole_file(text.encode(errors="replace"), "read" if is_read else "written")
     files: dict[str, dict[str, Any]] = {}
     for key, record in staged.items():
         kind, _, path = key.partition("/")
@@ -60,7 +61,13 @@ def from_format_1(events: list[dict[str, Any]], staged: Mapping[str, bytes]) -> 
             value = {"base": base, "entry": entry, "messages": [message], "moved_from": None}
             content |= {entry[1]: blob} if entry else {}
         files.setdefault(_KINDS[kind], {})[path] = value
-    for path, change in files.get("staged", {}).items():
+    changes = files.get("staged", {})
+    deleted = {
+        each["base"][1][1]: path for path, each in changes.items() if each["base"][1] and not each["entry"]
+    }
+    for path, change in changes.items():
+        if change["entry"] and not change["base"][1]:  # Format 1 had a move as a new file and a deleted one.
+            change["moved_from"] = deleted.pop(change["entry"][1], None)
         # Format 1 noted the committed version behind a file that was written, and format 2 what was written.
         if files.get("merge_bases", {}).get(path) == change["base"]:
             files["merge_bases"][path] = [change["base"][0], change["entry"]]

@@ -79,6 +79,8 @@ class Runner:
         self.asking = asyncio.Lock()
         """Held while a question is open, so that there is one at a time."""
         self._answer: asyncio.Future[Approval] | None = None
+        self._refusal: tuple[int, Approval] | None = None
+        """A step at which the user answered with a message, which answers its other questions too."""
         self._thread: CallThread | None = None
         self._busy_until = 0.0
         self.task = asyncio.ensure_future(self._run(steps))
@@ -108,7 +110,8 @@ class Runner:
             self.inbox.append(text)
             return
         self.log.add("user_message", {"text": text})
-        self.give_answer(Approval(False, reason=text))
+        if self.give_answer(refusal := Approval(False, reason=text)):
+            self._refusal = self.log.state.totals.steps, refusal
         await self.log.save()
 
     def give_answer(self, answer: Approval) -> bool:
@@ -167,6 +170,8 @@ class Runner:
         """Log a question, and wait until `approve` or `give_answer` answers it."""
         if (approve := self.config.approve) is None:
             return Approval(False, reason="It needs approval, and there is nobody to ask.")
+        if self._refusal and self._refusal[0] == self.log.state.totals.steps:
+            return self._refusal[1]
         self._answer = given = asyncio.Future[Approval]()
         try:
             self.log.add("approval", question, parent)
@@ -228,7 +233,7 @@ class Runner:
             return ending.answer or ""
 
     def _require_own_id(self) -> None:
-        if (start := self.log.state.start) and start["goal"] != redact(self.config.goal):
+        if (start := self.log.state.start) and redact(start["goal"]) != redact(self.config.goal):
             raise TabloopError(
                 f"There is a run {self.log.id} already, with another goal. Resume it, or choose another id."
             )
@@ -239,7 +244,7 @@ class Runner:
         by_name = {tool.name: tool for tool in self._first_tools()}
         self.tools = {name: tool for name, tool in by_name.items() if await config.offers(tool, before)}
         if committer:
-            self.worktree = self.memory = await committer.open()
+            self.worktree = self.memory = stack.enter_context((await committer.open()).lent())
             for fs in {committer.home, committer.fs}:  # The user's own tools write through these.
                 stack.enter_context(fs.using(self.worktree))
             if config.memory and config.memory is not committer.home:
@@ -297,18 +302,20 @@ class Runner:
     def _close_calls(self, *, unstarted_too: bool, reason: str = "") -> None:
         """Give a result to the calls in flight, and perhaps those still waiting, of all the run's agents.
 
-        With `unstarted_too`, an open question is answered no, for that `reason`.
+        A sub-agent ends with its `task` call, so all its calls are closed. A closed call's open question is
+        answered no, for that `reason`.
         """
         log, question = self.log, self.log.state.question
         for parent, conversation in reversed(log.state.conversations.items()):
+            closes_all = unstarted_too or parent is not None
             for call in list(conversation.open_calls.values()):
                 started = call.id in conversation.started
-                if not (started or unstarted_too):
+                if not (started or closes_all):
                     continue
                 why = (
                     NOT_STARTED if not started else INTERRUPTED if self.can_repeat(call) else OUTCOME_UNKNOWN
                 )
-                if unstarted_too and question and question["call"] == call.id:
+                if closes_all and question and question["call"] == call.id:
                     log.add("approval", answered(question, Approval(False, reason=reason)), parent)
                     why = denial(question["name"], reason) if not started else why
                 if not started:

@@ -75,14 +75,17 @@ class RunState:
         self.intent_time = 0.0
         self.commits: list[CommitData] = []
         self.own_branches: set[str] = set()
+        """Those that it has committed to."""
+        self.announced_branches: set[tuple[str, str]] = set()
+        """The name and the start of each that it set out to create."""
         self.proposal: Proposal | None = None
         """Set once the run has committed to another branch."""
         self.proposed_in = ""
         """The repository of that branch, which may be a fork."""
         self.pull_request: PullRequestOpened | None = None
         self.request = ""
-        """The user's first message since the last commit."""
-        self._committed = True
+        """The user's first message since the last commit, or since they discarded every change."""
+        self._request_is_done = True
         self._last_time = 0.0
 
     @property
@@ -99,6 +102,8 @@ class RunState:
         self._last_time = event.time
         if files := event.get("files"):
             self._take_files(files)
+            if event.type == "notice" and "action" in event.data and not self.files.get("staged"):
+                self._request_is_done = True  # The user dropped what that request had led to.
         match event.type:
             case "model_reply":
                 self.call_ids.update(call["id"] for call in event.data["calls"])
@@ -113,8 +118,8 @@ class RunState:
             case "compaction":
                 self.totals.charge(event.data)
             case "user_message":
-                if parent is None and self._committed:
-                    self.request, self._committed = event.data["text"], False
+                if parent is None and self._request_is_done:
+                    self.request, self._request_is_done = event.data["text"], False
             case "notice":
                 self._take_notice(event.data)
             case "commit":
@@ -145,11 +150,15 @@ class RunState:
         if notice["kind"] == "intent":
             self.intent, self.intent_time = notice, self._last_time
         elif notice["kind"] == "branch":
-            self.own_branches.add(notice["branch"])
+            self.announced_branches.add((notice["branch"], notice["at"]))
+        elif notice["kind"] == "branch_gone":
+            self.proposal = None
         elif notice["kind"] == "pull_request":
             self.pull_request = notice
         elif notice["kind"] == "forked":  # Whether an announced commit landed is the other run's to find out.
             self.intent, self.began = None, self._last_time
+            # An approval was for one call, which the other run has made.
+            self.approvals = {id: each for id, each in self.approvals.items() if each["decision"] is None}
             self.status = "stopped" if self.status == "running" else self.status
 
     def _take_commit(self, commit: CommitData) -> None:
@@ -157,7 +166,7 @@ class RunState:
             self.proposal, self.proposed_in = proposal, commit["repository"]
             self.own_branches.add(proposal["branch"])
         self.commits.append(commit)
-        self.intent, self._committed = None, True
+        self.intent, self._request_is_done = None, True
 
 
 def grants(name: str, scope: Sequence[str]) -> set[tuple[str, str]]:

@@ -57,6 +57,10 @@ class Tool:
         return inspect.iscoroutinefunction(self.execute)
 
 
+How = Literal["read", "written", "edited"]
+"""How the model knows lines. The result of an edit does not show them; they follow from earlier results."""
+
+
 class Seen(TypedDict):
     """The lines of a file that a result shows the model: `start` up to `end`, of `lines`, counted from 0."""
 
@@ -64,12 +68,11 @@ class Seen(TypedDict):
     start: int
     end: int
     lines: int
-    inferred: bool
-    """The result does not show them, but they follow from it and from earlier ones."""
+    how: How
 
 
-def whole_file(data: bytes, *, inferred: bool = False) -> Seen:
-    return {"sha": blob_sha(data), "start": 0, "end": 0, "lines": 0, "inferred": inferred}
+def whole_file(data: bytes, how: How) -> Seen:
+    return {"sha": blob_sha(data), "start": 0, "end": 0, "lines": 0, "how": how}
 
 
 @dataclass(frozen=True)

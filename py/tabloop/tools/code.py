@@ -13,7 +13,7 @@ from tabloop.hosts.guest import MAX_WRITTEN_BYTES, MAX_WRITTEN_FILES, Files
 from tabloop.hosts.sandbox import Execution, Outcome
 from tabloop.text import well_formed
 from tabloop.tools.base import Output, Tool, ToolContext, tool
-from tabloop.tools.files import is_withheld, refuse_hidden_key
+from tabloop.tools.files import is_withheld
 
 PYTHON_SECONDS, TEST_SECONDS = 60.0, 300.0
 MAX_COPIED_BYTES = 200_000_000
@@ -120,8 +120,6 @@ async def _stage(
         )
     if unseen := [path for path in (*written, *moved) if path in given and path not in files]:
         raise TabloopError(f"It would replace {_names(unseen)}, which it was not given. Write elsewhere.")
-    for path, blob in written.items():
-        refuse_hidden_key(path, files[path][1] if path in files else None, blob.data)
     ignored.update(await worktree.take(written, deleted, moved, given))
     return [
         *_listed("Wrote", [path for path in written if path not in ignored]),

@@ -4,16 +4,16 @@ import fnmatch
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from tabloop.errors import TabloopError
 from tabloop.forges.base import EXECUTABLE, FILE, SYMLINK, blob_sha
 from tabloop.fs import Worktree
 from tabloop.fs.content import MAX_FILE_BYTES, Blob, refuse_lfs, same, to_bytes
-from tabloop.fs.edit import Edited, replace_text
+from tabloop.fs.edit import replace_text
 from tabloop.fs.paths import is_secret, normalise
 from tabloop.fs.search import Match
 from tabloop.fs.worktree import type_of
-from tabloop.hosts.secrets import HIDDEN
 from tabloop.hosts.untrusted import parse_python
 from tabloop.text import decode, encode_like, is_binary
 from tabloop.tools.base import Output, Seen, ToolContext, tool, whole_file
@@ -48,9 +48,9 @@ async def fs_read(context: ToolContext, path: str, offset: int = 1, limit: int =
     if is_binary(file.data):
         raise TabloopError(f"{file.path} is binary ({file.size:,} bytes), so it cannot be shown as text.")
     if not (lines := re.findall(r"[^\n]*\n|[^\n]+", decode(file.data))):
-        return Output("(empty file)", {"path": path}, seen=whole_file(file.data))
+        return Output("(empty file)", {"path": path}, seen=whole_file(file.data, "read"))
     text, start, end = _page(lines, offset, limit, min(PAGE_CHARS, context.max_chars - _NOTE_CHARS))
-    seen: Seen = {"sha": file.sha, "start": start, "end": end, "lines": len(lines), "inferred": False}
+    seen: Seen = {"sha": file.sha, "start": start, "end": end, "lines": len(lines), "how": "read"}
     return Output(text, {"path": path}, seen=seen)
 
 
@@ -165,7 +165,6 @@ async def fs_write(context: ToolContext, path: str, content: str, message: str =
                 "or change a part with fs_edit; or delete it first."
             )
         data = to_bytes(path, encode_like(before, content, path))
-    refuse_hidden_key(path, before, data)
     outdated = not same(seen.entry, current.entry)
     # A merge would find no change of ours in this, and drop it without a word.
     if outdated and seen.entry and seen.entry.sha == blob_sha(data):
@@ -176,7 +175,9 @@ async def fs_write(context: ToolContext, path: str, content: str, message: str =
     done = f"Created {path}." if before is None else f"Replaced all of {path}."
     if outdated:
         done += " Someone has changed it since you read it. The two will be merged on commit."
-    return _result(path, before, data, whole_file(data), done, *_rewrite_warnings(before or b"", data))
+    return _result(
+        path, before, data, whole_file(data, "written"), done, *_rewrite_warnings(before or b"", data)
+    )
 
 
 @tool(replayable=True)
@@ -184,16 +185,11 @@ async def fs_edit(context: ToolContext, path: str, old: str, new: str, all: bool
     """Replace the exact text old with new in a file."""
     path = locate(context.worktree, path)
     await _ask_if_secret(context, [path])  # An edit that fails shows the nearest lines.
-
-    def replace(data: bytes) -> Edited:
-        edited = replace_text(path, data, old, new, all)
-        refuse_hidden_key(path, data, edited.data)
-        return edited
-
+    replace = partial(replace_text, path, old=old, new=new, every=all)
     before, (data, lines, loose) = await context.worktree.edit(path, replace)
     where = f"at line {lines[0]}" if len(lines) == 1 else f"in {len(lines)} places"
     how = ", ignoring differences in whitespace" if loose else ""
-    seen = whole_file(data, inferred=True) if context.has_read(before.entry.sha) else None
+    seen = whole_file(data, "edited") if context.has_read(before.entry.sha) else None
     return _result(path, before.data, data, seen, f"Edited {path} {where}{how}.")
 
 
@@ -249,19 +245,6 @@ def is_withheld(context: ToolContext, path: str) -> bool:
     """Whether the file may hold secrets, and the model has neither written it nor been allowed to read it."""
     entry = context.worktree.entry(path) if is_secret(path) else None
     return entry is not None and not context.has_read(entry.sha)
-
-
-def refuse_hidden_key(path: str, before: bytes | None, after: bytes) -> None:
-    """Refuse a write that puts our marker for a hidden key where the key was, or anywhere else."""
-
-    def markers(data: bytes) -> int:
-        return 0 if is_binary(data) else decode(data).count(HIDDEN)
-
-    if (count := markers(after)) and count > markers(before or b""):
-        raise TabloopError(
-            f"The text for {path} holds {HIDDEN}, which only stands for a key that you are not shown. "
-            "Leave the lines with keys as they are: change others with fs_edit, and copy with fs_copy."
-        )
 
 
 async def _ask_if_secret(context: ToolContext, paths: Sequence[str]) -> None:

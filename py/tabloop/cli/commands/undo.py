@@ -24,6 +24,11 @@ async def main(args: argparse.Namespace) -> int:
         raise TabloopError(f"Run {agent.id} is a plain AgentLoop. Undo its commits with fs.revert().")
     await agent.worktree()  # A commit that a crash left in doubt may be the last one.
     undone = tuple(commit["reverts"] for commit in agent.commits if "reverts" in commit)
+    undone += tuple(
+        each.data["sha"]
+        for each in agent.log
+        if each.type == "notice" and each.data["kind"] == "nothing_to_undo"
+    )
     left = [
         each["sha"] for each in agent.commits if "reverts" not in each and not each["sha"].startswith(undone)
     ]
