@@ -291,6 +291,15 @@ def test_undo_reverts_the_commits_of_a_run_one_by_one(repo, model_server):
     assert "no commit left" in tabloop("undo", run, status=1).stderr
 
 
+def test_undo_moves_on_from_a_commit_that_someone_has_undone_already(repo, model_server):
+    model_server.script(EDIT, action("fs_write", path="b.txt", content="b"), answer())
+    tabloop("run", "Edit it", "--repo", repo.name, "--commit", "each")
+    repo.push({"b.txt": None})
+    assert "nothing to undo" in tabloop("undo", only_run()["id"], status=1).stderr
+    tabloop("undo", only_run()["id"])
+    assert repo.files() == {"a.txt": b"one\n"}
+
+
 def test_resume_from_goes_on_from_an_earlier_point_as_a_new_run(repo, model_server, tmp_path):
     (tmp_path / "a.txt").write_text("one\n")
     again = action("fs_edit", path="a.txt", old="one", new="another way")

@@ -1,8 +1,10 @@
 """A run on a workspace, and a colleague who commits to the same one."""
 
-from tabloop import AgentLoop, AgentLoopGitHub, MemoryStore
+import pytest
+
+from tabloop import AgentLoop, AgentLoopGitHub, Conflict, MemoryStore
 from tabloop.models import ScriptedModel
-from tests.core.scripts import answer, logged
+from tests.core.scripts import action, answer, logged
 from tests.core.workspace import contents, workspace
 
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
@@ -44,3 +46,16 @@ class Session:
     async def committed(self):
         await self.colleague.refresh()
         return {path: data.decode("latin-1") for path, data in (await contents(self.colleague)).items()}
+
+
+def edit(number, text, path="a", old=None):
+    return action("fs_edit", path=path, old=f"{old or f'line {number}'}\n", new=f"{text}\n")
+
+
+async def in_conflict(*calls):
+    run = Session({"a": LINES})
+    await run.play(*calls)
+    await run.push("a", lines(_2="theirs", _19="theirs too"))
+    with pytest.raises(Conflict):
+        await run.agent.commit()
+    return run

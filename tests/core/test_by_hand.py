@@ -5,23 +5,10 @@ import pytest
 from tabloop import AgentLoop, Conflict, TabloopError
 from tabloop.errors import WouldReplace
 from tabloop.fs.merge import describe
-from tabloop.loop.log import delete_run, list_runs
+from tabloop.loop.log import delete_run
 from tabloop.models import ScriptedModel
-from tests.core.runs import LINES, Session, lines
+from tests.core.runs import LINES, Session, edit, in_conflict, lines
 from tests.core.scripts import action, answer
-
-
-def edit(number, text, path="a", old=None):
-    return action("fs_edit", path=path, old=f"{old or f'line {number}'}\n", new=f"{text}\n")
-
-
-async def in_conflict(*calls):
-    run = Session({"a": LINES})
-    await run.play(*calls)
-    await run.push("a", lines(_2="theirs", _19="theirs too"))
-    with pytest.raises(Conflict):
-        await run.agent.commit()
-    return run
 
 
 @pytest.mark.parametrize("side", ["ours", "theirs"])
@@ -33,35 +20,6 @@ async def test_a_choice_settles_only_the_lines_in_dispute_as_the_file_is_now(sid
     assert await run.agent.conflicts() == []
     await run.agent.commit()
     assert await run.committed() == {"a": lines(_2=side, _10="later", _19="theirs too")}
-
-
-async def test_a_move_is_followed_and_each_choice_says_what_it_loses():
-    run = await in_conflict(action("fs_move", path="a", to="b"), edit(2, "ours", path="b"))
-    [card] = map(describe, await run.agent.conflicts())
-    assert (card["path"], card["ours"]["loses"], card["theirs"]["loses"]) == ("b", "theirs\n", "ours\n")
-    await run.agent.settle("b", "ours")
-    await run.agent.commit()
-    assert await run.committed() == {"b": lines(_2="ours", _19="theirs too")}
-
-
-async def test_a_move_carries_a_change_that_someone_pushed_to_the_old_path():
-    run = Session({"a": LINES})
-    await run.play(action("fs_move", path="a", to="b"), action("fs_move", path="b", to="c"))
-    await run.push("a", lines(_5="theirs"))
-    await run.agent.commit()
-    assert await run.committed() == {"c": lines(_5="theirs")}
-
-
-@pytest.mark.parametrize("path", ["a", "b"])
-async def test_a_move_is_one_change(path):
-    run = Session({"a": LINES})
-    await run.play(action("fs_move", path="a", to="b"), edit(2, "x", path="b"))
-    await run.reload()
-    [change] = await run.agent.changes()
-    assert (change.status, change.moved_from, change.added, change.removed) == ("moved", "a", 1, 1)
-    assert [each["staged"] for each in await list_runs(run.store)] == [1]
-    await run.agent.discard(path)
-    assert await run.changes() == {}
 
 
 async def test_a_combination_by_hand_is_refused_with_markers_or_once_a_side_has_changed():
@@ -173,3 +131,46 @@ async def test_a_fork_at_any_event_goes_on_to_the_same_files():
     for seq in (0, len(run.agent.log) + 1, "3"):
         with pytest.raises(TabloopError, match="has no event"):
             await run.agent.fork(seq)
+
+
+async def test_a_fork_never_takes_back_a_colleagues_lines_unasked():
+    run = Session({"a": LINES}, commit="end")
+    await run.play(edit(2, "one"))
+    await run.push("a", theirs := lines(_2="one", _3="theirs", _19="theirs too"))
+    await run.play(edit(10, "two"))
+    fork = await run.agent.fork(2)
+    with pytest.raises(Conflict):
+        await fork.commit()
+    assert await run.committed() == {"a": theirs.replace("line 10", "two")}
+
+
+async def test_a_fork_of_a_fork_is_without_the_first_runs_commits_too():
+    run = Session({"a": LINES}, commit="end")
+    await run.play(edit(2, "one"))
+    fork = await (await run.agent.fork(3)).fork(2)
+    assert (await fork.open_file("a"))["data"] == LINES.encode()
+
+
+async def test_a_run_that_is_open_twice_shows_what_the_other_committed():
+    run = Session({"a": LINES})
+    await run.play(edit(2, "one"))
+    other = await AgentLoop.resume(run.agent.id, store=run.store)
+    await other.changes()
+    await run.agent.commit()
+    assert (await other.open_file("a"))["data"] == lines(_2="one").encode()
+
+
+async def test_a_drop_of_what_a_staged_change_was_based_on_is_still_the_dropped_bytes():
+    run = Session({"a": LINES})
+    await run.play(edit(2, "ours"))
+    await run.push("a", lines(_19="theirs"))
+    await run.agent.add_files({"a": LINES}, replace=True)
+    assert (await run.agent.open_file("a"))["data"] == LINES.encode()
+
+
+async def test_a_request_whose_changes_were_all_discarded_does_not_name_the_commit():
+    run = Session({"a": LINES})
+    await run.play(edit(2, "unwanted"))
+    await run.agent.discard()
+    await run.play(edit(3, "wanted"))
+    assert run.agent.commit_message() == "Go on"

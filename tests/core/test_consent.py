@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from tabloop import AgentLoop, AgentLoopGitHub, Approval, MemoryStore, TabloopError, Tool, tool
+from tabloop.fs.paths import is_secret
 from tabloop.models import ScriptedModel
 from tests.core.runs import Session
 from tests.core.scripts import action, answer, logged, results
@@ -163,3 +164,66 @@ async def test_an_id_that_is_taken_is_an_error_and_a_subclass_resumes_as_itself(
         await AgentLoop("Other", model=ScriptedModel([]), id=run.agent.id, store=run.store).run()
     mine = await Mine.resume(run.agent.id, store=run.store)
     assert (type(mine), len(mine.log)) == (Mine, events)
+
+
+def test_the_usual_homes_of_secrets_are_known_and_their_harmless_neighbours_are_not():
+    secret = ".npmrc .env-prod .env_local .env~ id_rsa.bak tls/server.pem a.tfvars a.tfstate.backup"
+    secret += " client_secret_1.json .docker/config.json .kube/config"
+    harmless = ".env.sample .environment id_rsa.pub cacert.pem fullchain.pem config.json a.tfvars.example"
+    assert [path for path in f"{secret} {harmless}".split() if is_secret(path)] == secret.split()
+
+
+async def test_a_message_answers_every_question_of_the_reply():
+    ran, asked = [], asyncio.Queue()
+    model = ScriptedModel([action("visit", host="a") + action("visit", host="b"), answer()])
+
+    def approve(call):
+        asked.put_nowait(call)
+        return call.params["host"] == "b" or asyncio.Future()
+
+    agent = AgentLoop("Go", [visit(ran)], model=model, approve=approve)
+    running = asyncio.ensure_future(agent.run())
+    await asked.get()
+    assert (await agent.send("Do none of that"), await running, ran) == ("done", "done", [])
+
+
+async def test_a_stop_closes_the_question_of_a_sub_agent():
+    ran, asked = [], asyncio.Queue()
+    calls = [action("task", goal="Look"), action("visit", host="a"), action("visit", host="b"), answer()]
+
+    def approve(call):
+        asked.put_nowait(call)
+        return asyncio.Future()
+
+    agent = Session({}, tools=[visit(ran)], model=ScriptedModel(calls), approve=approve).agent
+    running = asyncio.ensure_future(agent.run())
+    await asked.get()
+    agent.stop()
+    await running
+    running = asyncio.ensure_future(agent.run())
+    await asked.get()
+    await agent.answer(logged(agent, "approval")[-1]["id"], True)
+    assert (await running, ran) == ("done", [{"host": "b"}])
+
+
+async def test_a_fork_brings_back_neither_a_withheld_tool_nor_a_used_approval():
+    ran = []
+    run = Session({"a": "1"}, tools=[visit(ran)], approve=lambda call: True)
+    await run.play(action("visit", host="a"))
+    seq = next(event.seq for event in run.agent.log if event.type == "tool_start")
+    await run.reload(tools=[visit(ran)], offer=lambda tool: tool.name != "fs_delete")
+    await run.play()
+    await run.reload(tools=[visit(ran)])
+    run.agent = await run.agent.fork(seq)
+    run.agent.model = ScriptedModel([answer()])
+    await run.agent.run()
+    assert len(ran) == 1 and "fs_delete" not in [each.name for each in run.agent.model.prompts[0].tools]
+
+
+async def test_a_tool_of_ones_own_that_is_new_is_offered_though_others_are_withheld():
+    ran = []
+    run = Session({}, offer=lambda tool: tool.read_only)
+    await run.play()
+    await run.reload(tools=[visit(ran)], allow=["visit"])
+    await run.play(action("visit", host="a"))
+    assert ran == [{"host": "a"}]

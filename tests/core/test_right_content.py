@@ -1,7 +1,10 @@
 """What a model writes is what it meant, or is refused."""
 
+import asyncio
+
 import pytest
 
+from tabloop import TabloopError, tool
 from tabloop.hosts.secrets import register_secret
 from tests.core.runs import LINES, Session, lines
 from tests.core.scripts import action, logged
@@ -154,3 +157,44 @@ async def test_a_result_is_a_failure_only_if_the_tool_failed():
     run = Session({"a": "Error: disk full\n"})
     await run.play(READ, action("fs_read", path="missing"))
     assert [result["is_error"] for result in logged(run.agent, "tool_result")] == [False, True]
+
+
+async def test_a_read_does_not_cover_a_write_in_the_same_reply():
+    run = Session({"a": LINES})
+    _, blind, *written = await run.play(READ + write("blind"), write("1") + write("2"))
+    assert "have not read" in blind and not any("Error" in result for result in written)
+
+
+async def test_a_new_rule_in_gitignore_unstages_the_new_files_that_it_lists():
+    run = Session({"old.log": "1"})
+    *_, told = await run.play(
+        write("x", path="new.log"),
+        write("x", path="new.tmp"),
+        action("fs_edit", path="old.log", old="1", new="2"),
+        write("*.log\n", path=".gitignore"),
+    )
+    assert told.endswith("lists them: new.log")
+    opened = await run.agent.open_file(".gitignore")
+    await run.agent.save_file(".gitignore", "*.log\n*.tmp\n", opened["version"])
+    assert list(await run.changes()) == [".gitignore", "old.log"]
+
+
+async def test_ones_own_tool_can_write_neither_the_marker_for_a_key_nor_after_the_run():
+    late, ended = [], asyncio.Event()
+
+    @tool
+    async def save(text: str):
+        async def later():
+            await ended.wait()
+            await run.agent.fs.write_file("late", "x")
+
+        late.append(asyncio.create_task(later()))
+        await run.agent.fs.write_file("a", text)
+
+    run = Session({"a": "1"}, tools=[save])
+    [refusal] = await run.play(action("save", text="key=[hidden key]"))
+    ended.set()
+    with pytest.raises(TabloopError, match="run was over"):
+        await late[0]
+    assert "only stands for a key" in refusal
+    assert (await run.changes(), await run.committed()) == ({}, {"a": "1"})

@@ -62,3 +62,9 @@ def test_a_nul_character_means_binary():
 
 def test_half_a_character_is_replaced_and_two_halves_are_joined():
     assert well_formed("é\ud83d \ud83d\ude00\udce9") == "é\ufffd 😀\ufffd"
+
+
+def test_utf_8_with_a_stray_byte_is_still_utf_8():
+    data = "Grüße\nx\n".encode() + b"\xe9\n"
+    assert decode(data) == "Grüße\nx\n\ufffd\n"
+    assert encode_like(data, "Grüße\nü\n\ufffd\n", "f") == "Grüße\nü\n".encode() + b"\xe9\n"

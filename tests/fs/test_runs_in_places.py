@@ -48,6 +48,33 @@ async def test_a_branch_that_the_run_made_before_it_failed_is_its_own(github):
     assert (sorted(repo.files("mine")), agent.fs.branch) == (["a", "c"], "mine")
 
 
+async def test_a_branch_that_someone_else_made_after_the_run_had_failed_to_is_not_its_own(github):
+    repo = github.create_repo({"a": "1"})
+    agent = await played(GitHubFileSystem(repo.config()), write("c"))
+    github.fail("POST", "/git/refs", 403)
+    with pytest.raises(TabloopError):
+        await agent.open_pull_request("Add c", "fix")
+    repo.push({"b": "1"}, branch="fix")
+    with pytest.raises(TabloopError, match="not this run's"):
+        await agent.open_pull_request("Add c", "fix")
+
+
+@pytest.mark.parametrize("reloaded", [False, True])
+async def test_work_for_a_branch_that_is_gone_lands_at_home_only_when_asked_again(github, reloaded):
+    repo = github.create_repo({"a": "1"})
+    agent = await played(GitHubFileSystem(repo.config()), write("b"))
+    await agent.open_pull_request("Add b", "proposal")
+    await agent.add_files({"c": "x"})
+    repo.git("branch", "-D", "proposal")
+    if reloaded:
+        agent = await AgentLoop.resume(agent.id, fs=GitHubFileSystem(repo.config()))
+    with pytest.raises(TabloopError, match="proposal is gone"):
+        await agent.commit()
+    assert (sorted(repo.files()), agent.fs.branch) == (["a"], "main")
+    await agent.commit()
+    assert sorted(repo.files()) == ["a", "c"]
+
+
 async def test_an_undo_goes_to_the_branch_of_its_commit(github):
     repo = github.create_repo({"a": "1"})
     agent = await played(GitHubFileSystem(repo.config()), write("b"))

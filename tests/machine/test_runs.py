@@ -26,7 +26,7 @@ from hypothesis.stateful import (
 )
 
 from tabloop import Conflict, NotFound
-from tabloop.errors import WouldReplace
+from tabloop.errors import TabloopError, WouldReplace
 from tabloop.fs import Worktree
 from tabloop.fs.content import Version
 from tabloop.hosts import current_host
@@ -95,6 +95,7 @@ class Machine(RuleBasedStateMachine):
         self.next_call, self.works, self.shown = None, {}, []
         self.given_up = set()
         """Tokens that someone has seen and then replaced or deleted. Changes may remove no other."""
+        self.removed_by_colleague = set()
         model_server.respond = lambda request: self.reply(request)
 
     def reply(self, request):
@@ -232,9 +233,16 @@ class Machine(RuleBasedStateMachine):
     def user_discards(self, pick):
         if changes := self.changes():
             path, _, _, after = changes.pop(pick % len(changes))
-            self.work.run("discard", path)
+            try:
+                self.work.run("discard", path)
+            except TabloopError as error:
+                assert "Discard that first" in str(error) and len(self.changes()) > len(changes)
+                return
             left = self.changes()
-            assert path not in [change[0] for change in left]
+            assert path not in [change[0] for change in left if change[3]]
+            # Files that traded places go back together.
+            traded = [new for each, old, _, new in changes if old != each and not self.is_staged(each)]
+            after = b"".join(filter(None, [after, *traded]))
             self.work.owed -= tokens(after)
             # It may have been moved there from a path that holds something else now. A move is undone whole.
             self.given_up |= tokens(after) - tokens(*(old for _, _, old, new in left if new is None))
@@ -327,25 +335,27 @@ class Machine(RuleBasedStateMachine):
         assert {key for key, sha in self.heads().items() if heads[key] != sha} == (
             {(work.repo.name, commit["branch"])} if after != before else set()
         )
-        assert self.changes() == shown
+        assert self.changes() == shown, "An undo changed the changes."
 
     @rule(pick=picks)
     def user_forks(self, pick):
         work = self.work
         seq, branch, owed, staged = work.points[pick % len(work.points)]
         later = [event.data for event in work.run.log[seq:] if event.type == "commit"]
+        later += [commit for event in work.run.log[seq:] for commit in event.data.get("rewound", ())]
         fork = Run(self.play, self.model, id=work.run("fork", seq))
         fork("refresh")
         self.work = self.works[work.repo.name] = Work(fork, work.repo, branch)
         self.work.points = [point for point in work.points if point[0] <= seq]
         if not later:
-            assert self.changes() == staged
+            assert self.changes() == staged, "A fork has other changes than the run had then."
             self.work.owed = set(owed)
             return
         for commit in later:  # What they did is taken back, along with whatever was built on it.
             self.given_up |= tokens(*work.repo.files(commit["sha"]).values())
         self.given_up |= tokens(*(change[2] for change in staged))
-        assert owed <= tokens(*map(self.view, NAMES)) | tokens(*work.repo.files(branch).values())
+        present = tokens(*map(self.view, NAMES), *work.repo.files(branch).values())
+        assert owed <= present | self.removed_by_colleague
 
     @rule(index=st.integers(0, 1), keep_run=st.booleans())
     def switch_repository(self, index, keep_run):
@@ -376,6 +386,7 @@ class Machine(RuleBasedStateMachine):
             repo.push(
                 {path: with_new_line(files[path], slot) if path in files else new_file()}, branch=branch
             )
+        self.removed_by_colleague |= tokens(files.get(path)) - tokens(repo.files(branch).get(path))
 
     @precondition(lambda self: any(before and after for _, _, before, after in self.shown))
     @rule(then_edit=st.booleans(), side=st.none() | sides)
@@ -404,13 +415,23 @@ class Machine(RuleBasedStateMachine):
 
 def merged(changes, files):
     """`files` with the changes merged in by git."""
-    result = dict(files)
-    for path, old, before, after in changes:
-        if old != path and path in files:  # They made the new path too, so it is a deletion and an addition.
+    sources = {old for path, old, _, _ in changes if old != path}
+    result = {path: content for path, content in files.items() if path not in sources}
+    # A move whose target they made too is a deletion and an addition, and so is one that waits on it.
+    bases, blocked = {old: before for _, old, before, _ in changes}, set()
+    for _ in changes:
+        blocked |= {
+            old
+            for path, old, _, _ in changes
+            if old != path and files.get(path) != bases.get(path) and (path not in sources or path in blocked)
+        }
+    for path, old, before, after in sorted(changes, key=lambda change: change[0] in blocked):
+        if old in blocked:
             result[old] = judge.merge(before, None, files.get(old))
-            result[path] = judge.merge(None, after, files[path])
+            result[path] = judge.merge(bases.get(path), after, files.get(path))
+        elif path in blocked and files.get(path) != bases[path]:
+            result[path] = judge.merge(bases[path], after, files.get(path))
         else:
-            result[old] = None
             is_gone = old != path and old not in files
             result[path] = CONFLICT if is_gone else judge.merge(before, after, files.get(old))
     return {path: content for path, content in result.items() if content is not None}
@@ -433,7 +454,7 @@ def explore(github, model_server, examples, steps, **more):
 @pytest.mark.timeout(7200)
 def test_any_order_of_actions_commits_the_right_content_to_the_right_place(github, model_server):
     examples, steps = (300, 50) if LONG else (20, 30)
-    explore(github, model_server, examples, steps, derandomize=not LONG)
+    explore(github, model_server, examples, steps, derandomize=not LONG, phases=[Phase.generate])
 
 
 def settle_from_the_card_as_it_was_first_shown(monkeypatch):

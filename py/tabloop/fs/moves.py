@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from tabloop.errors import TabloopError
-from tabloop.fs.staged import StagedFile, find_moves
+from tabloop.fs.staged import StagedFile, find_moves, origins
 
 MIN_SIMILARITY = 0.5  # as git
 MAX_COMPARED_PAIRS = 2500
@@ -26,7 +26,7 @@ def without(files: Mapping[str, StagedFile], path: str) -> dict[str, StagedFile 
     """What to stage and unstage to take back the change to `path`. Either path of a move stands for it."""
     if path not in files:
         return {}
-    sources = find_moves(files)
+    sources = origins(files)
     targets = {source: target for target, source in sources.items()}
     chain = [path if files[path].blob else targets.get(path, path)]
     while (source := sources.get(chain[-1])) and source != chain[0]:

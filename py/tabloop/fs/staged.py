@@ -45,8 +45,8 @@ class Records(TypedDict, total=False):
     conflict_sides: dict[str, Any]
 
 
-def find_moves(files: Mapping[str, StagedFile]) -> dict[str, str]:
-    """Old paths by new. A move stands while its old path is empty, or holds another moved file."""
+def origins(files: Mapping[str, StagedFile]) -> dict[str, str]:
+    """Old paths by new, of the moved files whose old path is empty or holds another moved file."""
     targets = {
         source: path
         for path, staged in files.items()
@@ -59,17 +59,25 @@ def find_moves(files: Mapping[str, StagedFile]) -> dict[str, str]:
     return {path: source for source, path in targets.items()}
 
 
-def shown_moves(files: Mapping[str, StagedFile]) -> dict[str, str]:
-    """The moves to show as one change each. One onto a deleted file would hide that deletion."""
-    moves = find_moves(files)
-    sources = set(moves.values())
-    return {path: source for path, source in moves.items() if path in sources or not files[path].base.entry}
+def find_moves(files: Mapping[str, StagedFile]) -> dict[str, str]:
+    """The `origins` that are shown and merged as moves. One onto a deleted file would hide that deletion."""
+    moves = origins(files)
+    while True:
+        sources = set(moves.values())
+        whole = {
+            path: source
+            for path, source in moves.items()
+            if (path in sources or not files[path].base.entry) and (source in moves or not files[source].blob)
+        }
+        if whole == moves:
+            return moves
+        moves = whole
 
 
 def count_changes(records: Records) -> int:
     """How many changes `Worktree.changes` would list, without opening the repository."""
     files = {path: from_record(record, b"") for path, record in records.get("staged", {}).items() if record}
-    return len(files) - sum(not files[source].blob for source in shown_moves(files).values())
+    return len(files) - sum(not files[source].blob for source in find_moves(files).values())
 
 
 def from_record(record: StagedRecord, data: bytes) -> StagedFile:

@@ -45,7 +45,7 @@ from tabloop.fs.staged import (
     as_record,
     find_moves,
     from_record,
-    shown_moves,
+    origins,
     version_as_json,
 )
 from tabloop.hosts.secrets import HIDDEN
@@ -227,7 +227,7 @@ class Worktree:
 
     def moves(self) -> dict[str, str]:
         """The old path of each file that was moved to a new one."""
-        return shown_moves(self.staged)
+        return find_moves(self.staged)
 
     # Reading.
 
@@ -389,7 +389,7 @@ class Worktree:
                 f"{version!r} is no version of {path}. Open the file, which gives one."
             ) from None
         if seen.entry and not self.entry(path):  # It may have been moved while the editor was open.
-            path = next((new for new, old in find_moves(self.staged).items() if old == path), path)
+            path = next((new for new, old in origins(self.staged).items() if old == path), path)
         refuse_markers(path, data, await self.content(path) if self.entry(path) else None)
         await self.write(path, data, based_on=seen)
 
@@ -424,7 +424,7 @@ class Worktree:
                 seen = None if path in self.staged else self.merge_base(path)
                 changes[path] = StagedFile(seen if seen and seen.entry else self.base(path), None)
             gone = {path: Version(None, None) for path in changes}
-            for target, source in find_moves(self.staged).items():
+            for target, source in origins(self.staged).items():
                 if target in gone and not self.entry(source):  # "Move …" no longer says all that was done.
                     changes[source] = self.staged[source]
             self.stage(changes, message, gone)
@@ -489,6 +489,9 @@ class Worktree:
                             path, blob.data, blobs[moved[path]].data if path in moved else None
                         )
                         staged = await self._replacement(path, blob, seen(path))
+                        if given is None and same(staged.entry, staged.base.entry):
+                            # Unstaging it would show the head's version, which may be another by now.
+                            staged = staged._replace(base=self.branch.snapshot.version(path))
                         staged = carried.get(path, staged)._replace(base=staged.base, blob=staged.blob)
                         batch.stage({path: staged}, "", {path: None})
         return sorted(ignored)
