@@ -147,6 +147,20 @@
  * @property {'branch'} kind
  * @property {string} text
  * @property {string} branch
+ * @property {string} at
+ */
+
+/**
+ * @typedef {object} BranchGone
+ * @property {'branch_gone'} kind
+ * @property {string} text
+ */
+
+/**
+ * @typedef {object} NothingToUndo
+ * @property {'nothing_to_undo'} kind
+ * @property {string} text
+ * @property {string} sha
  */
 
 /**
@@ -163,9 +177,10 @@
  * @property {'forked'} kind
  * @property {string} text
  * @property {string} run
+ * @property {CommitData[]} rewound
  */
 
-/** @typedef {Remark | UserAction | Retry | CommitIntent | BranchIntent | PullRequestOpened | Forked} Notice */
+/** @typedef {Remark | UserAction | Retry | CommitIntent | BranchIntent | BranchGone | NothingToUndo | PullRequestOpened | Forked} Notice */
 
 /**
  * @typedef {object} RunEnd
