@@ -220,10 +220,8 @@ class Committer:
             self.fs = self.home
         elif self.fs is self.home or self.fs.branch != state.proposal["branch"]:
             try:
-                self.fs, self._gone = (
-                    await self._file_system(state.proposed_in, state.proposal["branch"]),
-                    None,
-                )
+                self.fs = await self._file_system(state.proposed_in, state.proposal["branch"])
+                self._gone = None
             except NotFound:
                 self.fs, self._gone = self.home, state.proposal
         worktree = self.fs.new_worktree()
