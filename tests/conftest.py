@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis.internal.conjecture import providers
 
+from tabloop.agents import get_registry
 from tabloop.hosts import current_host, retry
 
 pytest_plugins = [
@@ -23,6 +25,13 @@ def private_host(tmp_path_factory, monkeypatch):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
     monkeypatch.setattr(retry, "FIRST_DELAY_SECONDS", 0.001)
     current_host.cache_clear()
+    get_registry.cache_clear()
+
+
+@pytest.fixture(autouse=True)
+def same_examples_in_any_process(monkeypatch):
+    """Hypothesis also draws the numbers that it finds in imported modules, which differ between workers."""
+    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -81,7 +81,7 @@ async def go_on_staged(id, stored, head, before):
     # The run read read.txt, and then someone else changed its last line. This write must merge with that.
     write = {"tool": "fs_write", "params": {"path": "read.txt", "content": TIDIED.decode()}}
     agent, _ = await resume(id, f"<action>{json.dumps(write)}</action>", "<final_answer>Done.</final_answer>")
-    moved = {"run.sh": "deleted", "bin/run.sh": "added"}
+    moved = {"bin/run.sh": "moved"}
     expect(await changes(agent), {"dot.png": "added", "old.txt": "deleted", "staged.txt": "modified"} | moved)
     [image] = logged(agent, "tool_result")[-1]["details"]["images"]
     expect((image["path"], image["mime"]), ("dot.png", "image/png"))

@@ -401,6 +401,15 @@ class Machine(RuleBasedStateMachine):
         if side:
             self.user_settles(side, 0)
 
+    @rule(path=paths, slot=slots, side=sides)
+    def user_drops_the_same_after_an_undo(self, path, slot, side):
+        """More such steps."""
+        self.user_drops(path, slot, again=False)
+        self.user_commits(death=None, new_branch=False)
+        if not self.changes() and self.work.run.logged("commit"):
+            self.user_undoes(side, 0)
+            self.user_drops(path, slot, again=True)
+
     @invariant()
     def nothing_is_lost(self):
         work = self.work
