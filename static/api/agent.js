@@ -10,7 +10,7 @@ import { RunHandle } from "./run-handle.js";
 /** @import { Commit, GitHubFileSystem } from './files.js' */
 /** @import { CommitMode, RunEvent } from './events.js' */
 /** @import { Tool, ToolCall } from './run-handle.js' */
-/** @typedef {{path: string, status: 'added' | 'modified' | 'deleted' | 'moved', moved_from: string | null, added: number, removed: number, diff: string, binary: boolean}} Change */
+/** @typedef {{path: string, status: 'added' | 'modified' | 'deleted' | 'moved', moved_from: string | null, added: number, removed: number, diff: string, binary: boolean, id: string}} Change */
 
 /**
  * @typedef {object} CommitTarget Where a run's changes can go.

@@ -27,7 +27,7 @@ export class FileList {
   #shown = PAGE_FILES;
   #actions;
   #run;
-  /** By path, the checksum of the change that was viewed. */
+  /** By path, the id of the change that was viewed. */
   #viewed;
 
   /**
@@ -53,8 +53,7 @@ export class FileList {
     const wanted = new Map(changes.slice(0, count).map((change) => [change.path, change]));
     for (const [path, { change, element }] of this.#drawn) {
       const now = wanted.get(path);
-      if (now?.diff === change.diff && now.status === change.status && now.moved_from === change.moved_from)
-        continue;
+      if (now?.id === change.id && now.moved_from === change.moved_from) continue;
       element.remove();
       this.#drawn.delete(path);
     }
@@ -70,7 +69,7 @@ export class FileList {
 
   /** @param {Change} change */
   #isViewed(change) {
-    return this.#viewed.has(change.path) && this.#viewed.get(change.path) === checksum(change);
+    return this.#viewed.get(change.path) === change.id;
   }
 
   /**
@@ -78,7 +77,7 @@ export class FileList {
    * @param {boolean} viewed
    */
   #setViewed(change, viewed) {
-    if (viewed) this.#viewed.set(change.path, checksum(change));
+    if (viewed) this.#viewed.set(change.path, change.id);
     else this.#viewed.delete(change.path);
     saveDraft(this.#run, { viewed: Object.fromEntries(this.#viewed) });
     this.#count();
@@ -106,12 +105,4 @@ export class FileList {
     this.#drawn.set(path, { change, element });
     this.#files.insertBefore(element, this.#files.children[index] ?? null);
   }
-}
-
-/** FNV-1a of what is shown of a change. @param {Change} change */
-function checksum({ status, diff }) {
-  const text = status + diff;
-  let sum = 0x811c9dc5;
-  for (let index = 0; index < text.length; index++) sum = Math.imul(sum ^ text.charCodeAt(index), 0x01000193);
-  return sum;
 }

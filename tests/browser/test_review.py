@@ -189,3 +189,13 @@ def test_a_viewed_file_stays_folded_until_it_changes_again(model_server, app):
     expect(screen.changes.get_by_text("+second of a.txt")).to_be_visible()
     expect(screen.changes.get_by_text("+first of b.txt")).to_be_hidden()
     expect(screen.changes).to_contain_text("1 of 2 viewed")
+
+    drop(screen.page, "logo.bin", b"\0one")
+    screen.press("Add to changes")
+    screen.changes.get_by_label("Viewed logo.bin").check()
+    expect(screen.changes).to_contain_text("2 of 3 viewed")
+    drop(screen.page, "logo.bin", b"\0two")
+    screen.press("Add to changes")
+    screen.press("Replace")
+    expect(screen.changes).to_contain_text("1 of 3 viewed")
+    expect(screen.changes.get_by_label("Viewed logo.bin")).not_to_be_checked()

@@ -26,6 +26,8 @@ class Change:
     """Unified, for display. A binary file's has no hunks."""
     binary: bool
     moved_from: str | None = None
+    id: str = ""
+    """Differs whenever either side's bytes or mode do, also where `diff` does not show it."""
 
 
 def change(path: str, old: Blob | None, new: Blob | None, moved_from: str | None = None) -> Change:
@@ -44,6 +46,7 @@ def change(path: str, old: Blob | None, new: Blob | None, moved_from: str | None
         diff=diff.decode(errors="replace"),
         binary=binary,
         moved_from=moved_from,
+        id=blob_sha(repr([side and side.entry[:2] for side in (old, new)]).encode()),
     )
 
 
