@@ -4,7 +4,13 @@ import { Component } from "../ui/component.js";
 import { button } from "../ui/controls.js";
 import { download, fill, h } from "../ui/dom.js";
 
-const MAX_BYTES = 2_000_000;
+/** @typedef {{text: string} | {refusal: keyof typeof REFUSALS}} View What worker/editor.py makes of a file. */
+/** @typedef {{path: string, data: Uint8Array, view: View}} ViewedFile */
+
+const REFUSALS = {
+  large: "This file is too large to edit here.",
+  binary: "This file is binary, so editing it here would damage it.",
+};
 const SMOOTH_MILLISECONDS = 16;
 const PAUSE_MILLISECONDS = 300;
 
@@ -13,6 +19,7 @@ export class CodeEditor extends Component {
   static observedAttributes = ["readonly"];
 
   editable = false;
+  #path = "";
   /** @type {Uint8Array} */
   #original = new Uint8Array();
   #originalText = "";
@@ -58,18 +65,17 @@ export class CodeEditor extends Component {
     return this.editable && this.#area.value !== this.#originalText;
   }
 
-  /** @param {{path: string, data: Uint8Array}} file */
-  open({ path, data }) {
-    const text = data.length > MAX_BYTES ? null : decode(data);
-    this.#original = data;
-    this.editable = text !== null;
-    if (text === null) {
-      fill(this.root, explainRefusal(path, data));
+  /** @param {ViewedFile} file */
+  open({ path, data, view }) {
+    [this.#path, this.#original] = [path, data];
+    this.editable = "text" in view;
+    if ("refusal" in view) {
+      fill(this.root, explainRefusal(path, data, REFUSALS[view.refusal]));
       return;
     }
     // Opening what was just saved must not move the caret.
     const caret = this.#area.selectionStart;
-    Object.assign(this.#area, { value: text, ariaLabel: path }).setSelectionRange(caret, caret);
+    Object.assign(this.#area, { value: view.text, ariaLabel: path }).setSelectionRange(caret, caret);
     this.#originalText = this.#area.value;
     if (!this.root.contains(this.#area)) fill(this.root, this.#layers);
     this.#redraw();
@@ -81,12 +87,13 @@ export class CodeEditor extends Component {
   }
 
   /**
-   * The file as edited, with its BOM, its line ends and every untouched byte.
+   * The file as edited, with its encoding, its BOM, its line ends and every untouched byte.
    * @returns {Promise<Uint8Array>}
    */
   async bytes() {
     if (!this.dirty) return this.#original;
-    return call("editor.encode", { original: this.#original, text: this.#area.value.toWellFormed() });
+    const text = this.#area.value.toWellFormed();
+    return call("editor.encode", { path: this.#path, original: this.#original, text });
   }
 
   focus() {
@@ -126,24 +133,21 @@ export class CodeEditor extends Component {
   }
 }
 
-/** Null for what a text area would damage. @param {Uint8Array} data */
-function decode(data) {
-  try {
-    return data.includes(0) ? null : new TextDecoder("utf-8", { fatal: true }).decode(data);
-  } catch {
-    return null;
-  }
+/**
+ * @param {string} path
+ * @param {Uint8Array} data
+ * @returns {Promise<ViewedFile>}
+ */
+export async function viewFile(path, data) {
+  return { path, data, view: await call("editor.view", { data }) };
 }
 
 /**
  * @param {string} path
  * @param {Uint8Array} data
+ * @param {string} reason
  */
-function explainRefusal(path, data) {
-  const reason =
-    data.length > MAX_BYTES
-      ? `This file is over ${MAX_BYTES / 1e6} MB, too large to edit here.`
-      : "This file is binary or not UTF-8, so editing it here would damage it.";
+function explainRefusal(path, data, reason) {
   const save = () => download(path.slice(path.lastIndexOf("/") + 1), data.slice());
   const label = `Download (${data.length.toLocaleString()} bytes)`;
   return h("div", { class: "empty grow" }, h("p", {}, reason), button(label, save, { icon: "download" }));

@@ -1,11 +1,11 @@
-import { CodeEditor } from "../components/code-editor.js";
+import { CodeEditor, viewFile } from "../components/code-editor.js";
 import { conflictCard } from "../review/conflict.js";
 import { Outcome } from "../setup/outcome.js";
 import { button, confirmAction, iconButton, note } from "../ui/controls.js";
 import { h, link } from "../ui/dom.js";
 
 /**
- * @typedef {{path: string, data: Uint8Array, version: string}} File `version` means something only to Python.
+ * @typedef {import("../components/code-editor.js").ViewedFile & {version: string}} File Only Python reads `version`.
  *
  * @typedef {object} Owner
  * @property {(operation: string, params: object) => Promise<any>} ask
@@ -122,12 +122,14 @@ export class OpenFile {
    * @param {string} version Theirs, which a text that combines both sides is based on.
    * @param {boolean} deleting
    */
-  #offerChoices(conflict, version, deleting) {
+  async #offerChoices(conflict, version, deleting) {
+    const combined = conflict.combined && (await viewFile(this.path, conflict.combined));
     const card = conflictCard(conflict, {
       keep: (side) =>
         this.#commit(deleting ? null : this.editor.bytes(), this.#file.version, { [conflict.id]: side }),
-      combine: (data) => {
-        this.#file = { path: this.path, data, version };
+      combine: () => {
+        if (!combined) return;
+        this.#file = { ...combined, version };
         this.#differs = true;
         this.editor.open(this.#file);
         this.#outcome.show(

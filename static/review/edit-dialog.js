@@ -13,7 +13,8 @@ export const MARKERS_HINT =
  * @param {(data: Uint8Array, version: string) => Promise<unknown>} save
  */
 export async function editFile(parent, { path, data, version = "", hint }, save) {
-  const { CodeEditor } = await import("../components/code-editor.js");
+  const { CodeEditor, viewFile } = await import("../components/code-editor.js");
+  const file = await viewFile(path, data);
   const editor = new CodeEditor();
   const problem = h("div");
   const advice = h("p", { class: "grow hint" }, hint);
@@ -24,22 +25,24 @@ export async function editFile(parent, { path, data, version = "", hint }, save)
       await save(await editor.bytes(), version);
       dialog.close();
     } catch (error) {
-      fill(problem, isConflict(error) && error.details.version ? clash(error.details) : errorNote(error));
+      const clashed = isConflict(error) && error.details.version;
+      fill(problem, clashed ? await clash(error.details).catch(errorNote) : errorNote(error));
     }
   }
 
   /** @param {Record<string, any>} newer Its `version`, and both texts `combined` where they have lines. */
-  function clash(newer) {
+  async function clash(newer) {
+    const combined = newer.combined && (await viewFile(path, newer.combined));
     const goOn = () => {
       version = newer.version;
-      if (!newer.combined) return keep();
+      if (!combined) return keep();
       combining = true;
-      editor.open({ path, data: newer.combined });
+      editor.open(combined);
       fill(advice, MARKERS_HINT);
       fill(problem);
       editor.focus();
     };
-    const choice = button(newer.combined ? "Combine by hand" : "Replace it with mine", goOn, {
+    const choice = button(combined ? "Combine by hand" : "Replace it with mine", goOn, {
       class: "small",
     });
     // The combined text is made from what was sent, so the offer goes when that changes.
@@ -69,6 +72,6 @@ export async function editFile(parent, { path, data, version = "", hint }, save)
   dialog.classList.add("wide");
   dialog.addEventListener("cancel", askFirst);
   editor.addEventListener("save", keep);
-  editor.open({ path, data });
+  editor.open(file);
   editor.focus();
 }

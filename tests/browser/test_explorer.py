@@ -109,8 +109,11 @@ def test_saving_keeps_every_byte_that_was_not_edited(app, github):
             "\ufeffa\x0c\u2028\nb",
             "\ufeff\ufeffa\x0c\u2028\nb".encode(),
         ),
+        "western.txt": (b"caf\xe9\r\n\x81\r\n", "café €\n\x81\n", b"caf\xe9 \x80\r\n\x81\r\n"),
+        "utf16.txt": ("\ufeffé\r\n".encode("utf-16-be"), "é\n🙂\n", "\ufeffé\r\n🙂\r\n".encode("utf-16-be")),
+        "damaged.txt": (b"\xc3\xa9\xff\nb\n", "é\ufffd\nB\n", b"\xc3\xa9\xff\nB\n"),
     }
-    untouchable = {"latin1.txt": b"caf\xe9\n", "utf16.txt": "hi".encode("utf-16"), "a.bin": b"a\0b"}
+    untouchable = {"a.bin": b"a\0b", "large.txt": b"a\n" * 1_000_001}
     repo = github.create_repo({path: data for path, (data, _, _) in edits.items()} | untouchable)
     explorer = Explorer(app, {"github-fs-config": repo.config()}, size=TABLET, dark=True)
     for path, (_, text, expected) in edits.items():
@@ -120,7 +123,7 @@ def test_saving_keeps_every_byte_that_was_not_edited(app, github):
 
     for path, data in untouchable.items():
         explorer.row(path).click()
-        assert explorer.download(f"Download ({len(data)} bytes)").read_bytes() == data
+        assert explorer.download(f"Download ({len(data):,} bytes)").read_bytes() == data
         expect(explorer.button("Save")).to_be_hidden()
     assert explorer.violations() == []
 

@@ -123,6 +123,27 @@ def test_changes_are_edited_discarded_added_to_patched_committed_and_undone(
     assert repo.files() == before | {"later.txt": b"later\n"}
 
 
+def test_the_edit_dialog_keeps_a_files_encoding_and_refuses_what_that_cannot_store(github, model_server, app):
+    def files(text):
+        return {"utf16.txt": f"\ufeff{text}".encode("utf-16-le"), "western.txt": text.encode("cp1252")}
+
+    before = files("one\r\ncafé\r\n")
+    repo = github.create_repo(before)
+    edits = "".join(action("fs_edit", path=path, old="one", new="first") for path in before)
+    model_server.script(edits, answer("Edited."))
+    screen = open_app(app, model_server, repo.config())
+    screen.finish("Edit both", "Edited.")
+    screen.press("Edit utf16.txt")
+    edit(screen, "café", "thé\n€")
+    screen.press("Edit western.txt")
+    edit(screen, "café", "→")
+    expect(screen.dialog.get_by_role("alert")).to_contain_text("western.txt is not UTF-8")
+    edit(screen, "→", "thé\n€")
+    screen.press("Commit")
+    expect(screen.transcript).to_contain_text("Committed")
+    assert repo.files() == files("first\r\nthé\r\n€\r\n")
+
+
 def test_a_conflict_shows_both_sides_and_settling_it_keeps_what_is_not_in_dispute(github, model_server, app):
     names = ("combined.txt", "mine.txt", "theirs.txt")
     repo = github.create_repo(dict.fromkeys(names, LINES))

@@ -12,6 +12,7 @@ from tabloop.fs import FileSystem
 from tabloop.fs.content import Version
 from tabloop.fs.paths import normalise
 from tabloop.fs.worktree import DirectoryEntry
+from tabloop.worker.editor import view
 from tabloop.worker.files import FilesHandle, file_system
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ async def begin(handle: FilesHandle, path: str) -> dict[str, Any]:
     if await worktree.exists(path):
         raise TabloopError(f"{path or 'That'} exists already. Choose another path.")
     await worktree.check_room(path)
-    return {"path": path, "data": b"", "version": worktree.version(path).id}
+    return {"path": path, "data": b"", "view": view(b""), "version": worktree.version(path).id}
 
 
 async def save(
@@ -87,4 +88,5 @@ async def save(
 
 
 async def _read(fs: FileSystem, path: str) -> dict[str, Any]:
-    return await fs.new_worktree().open(normalise(path))
+    file = await fs.new_worktree().open(normalise(path))
+    return file | {"view": view(file["data"])}

@@ -1,7 +1,7 @@
 """The table of all that the page may call. Anything else is refused."""
 
 OPERATIONS: dict[str, tuple[str, ...]] = {
-    "editor": ("encode",),
+    "editor": ("view", "encode"),
     "explorer": ("refresh", "rows", "read", "begin", "save"),
     "files": ("call", "release"),
     "issues": ("listed", "linked", "status", "current_plan", "save_plan", "discard", "work"),
