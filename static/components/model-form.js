@@ -63,6 +63,11 @@ export class ModelForm extends Component {
     this.#key.focus();
   }
 
+  focusPrice() {
+    this.#more.open = true;
+    this.#price.focus();
+  }
+
   /** Saves a key that was typed but not yet saved. False if there is none, or it was refused. */
   async save() {
     return this.#key.value.trim() !== "" && this.#save();

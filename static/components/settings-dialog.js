@@ -12,6 +12,8 @@ const SECTIONS = { model: "Model", repository: "Repository", mcp: "MCP servers" 
 /** All the settings, and the button that forgets them. Fires `close`. */
 export class SettingsDialog extends Component {
   #tabs = new Tabs();
+  /** @type {ModelForm | undefined} */
+  #modelForm;
   #dialog = h("dialog", { ariaLabel: "Settings", onclose: () => this.dispatchEvent(new Event("close")) });
   #forgotten = h("p", { class: "grow hint", role: "status" });
 
@@ -19,18 +21,20 @@ export class SettingsDialog extends Component {
     super(import.meta.resolve("./settings-dialog.css"));
   }
 
-  /** @param {keyof typeof SECTIONS} section */
+  /** @param {keyof typeof SECTIONS | "price"} section The price is a field under Model. */
   open(section = "model") {
     // Drawn on first use, so that a closed dialog asks nothing of Python.
     if (!this.#dialog.isConnected) this.#draw();
     this.#forgotten.textContent = "Keys are kept in this browser only.";
-    this.#tabs.select(SECTIONS[section]);
+    this.#tabs.select(SECTIONS[section === "price" ? "model" : section]);
     this.#dialog.showModal();
     /** @type {HTMLElement} */ (this.#tabs.list.querySelector("[aria-selected=true]")).focus();
+    if (section === "price") this.#modelForm?.focusPrice();
   }
 
   #draw() {
-    const forms = { model: new ModelForm(), repository: new RepositoryForm(), mcp: new McpForm() };
+    this.#modelForm = new ModelForm();
+    const forms = { model: this.#modelForm, repository: new RepositoryForm(), mcp: new McpForm() };
     const panels = Object.entries(forms).map(([section, form]) => {
       const panel = h("div", {}, form);
       this.#tabs.add(SECTIONS[/** @type {keyof typeof SECTIONS} */ (section)], panel);

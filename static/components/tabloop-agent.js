@@ -139,6 +139,7 @@ export class TabloopAgent extends Component {
     this.#conversation ??= new Conversation({
       review: () => this.panes.select("Changes"),
       chooseModel: () => this.openSettings("model", () => this.session?.drive()),
+      givePrice: () => this.openSettings("price", () => this.session?.drive()),
       openSettings: (page) => this.openSettings(page),
       raiseLimit: async () => (await editLimits(this.root)) && this.session?.drive(),
       startOver: () => this.showRun(),
@@ -157,7 +158,7 @@ export class TabloopAgent extends Component {
   }
 
   /**
-   * @param {'model' | 'repository' | 'mcp'} page
+   * @param {'model' | 'price' | 'repository' | 'mcp'} page
    * @param {() => void} [onModelSaved]
    */
   async openSettings(page, onModelSaved) {

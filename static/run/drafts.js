@@ -11,7 +11,7 @@ export const NEW_RUN = `new/${location.pathname}`;
  * @property {string} [message] What is in the field for goals and messages.
  * @property {Record<string, string>} [sent] Messages on their way to the run's log, by a random id.
  * @property {{message?: string, branch?: string, propose: boolean}} [commit] The commit form.
- * @property {Record<string, string>} [viewed] By path, a checksum of the change that was viewed.
+ * @property {Record<string, string>} [viewed] By path, the id of the change that was viewed.
  */
 
 /**

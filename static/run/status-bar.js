@@ -14,6 +14,7 @@ import { checklist } from "./tool-card.js";
  * @typedef {object} Actions
  * @property {() => void} review
  * @property {() => void} chooseModel
+ * @property {() => void} givePrice
  * @property {() => void} raiseLimit
  * @property {(page: 'model' | 'repository') => void} openSettings
  */
@@ -103,8 +104,8 @@ export class StatusBar {
     if (session.forIssue || ["done", "elsewhere", "waiting"].includes(session.phase)) return [];
     if (end?.reason === "cost") return [button("Raise the limit", this.#actions.raiseLimit, primary)];
     if (end?.reason === "price") {
-      const { chooseModel, raiseLimit } = this.#actions;
-      return [button("Give the price", chooseModel, primary), button("Change the limit", raiseLimit)];
+      const { givePrice, raiseLimit } = this.#actions;
+      return [button("Give the price", givePrice, primary), button("Change the limit", raiseLimit)];
     }
     const resume = () => session.drive();
     if (end?.error?.kind !== "quota") {

@@ -57,6 +57,33 @@ def test_a_conflict_follows_a_move_a_later_edit_and_a_reload_and_so_is_an_undo_s
     assert repo.files() == {"new.txt": later.replace(b"fifteen", b"line 15")}
 
 
+def test_a_cancelled_undo_commits_nothing_and_forgets_what_was_settled(github, model_server, app):
+    repo = github.create_repo({"a.txt": LINES})
+    model_server.script(change("a.txt", 2, "ours"), answer("Changed."))
+    screen = open_app(app, model_server, repo.config())
+    screen.finish("Change it", "Changed.")
+    screen.press("Commit")
+    expect(screen.button("Undo")).to_be_visible()
+    head = repo.push({"a.txt": lines(n2="later")})
+    for settle in (True, False):
+        screen.press("Undo")
+        screen.press("Revert")
+        expect(screen.changes.get_by_role("group", name="Conflict in a.txt")).to_be_visible()
+        if settle:
+            screen.press("Keep mine")
+            expect(screen.button("Finish the undo")).to_be_visible()
+        screen.press("Cancel the undo")
+        expect(screen.changes.get_by_text("No uncommitted changes")).to_be_visible()
+        expect(screen.button("Cancel the undo")).to_be_hidden()
+        assert repo.head() == head
+
+    model_server.script(change("a.txt", 9, "nine"), answer("Went on."))
+    screen.finish("Change another", "Went on.")
+    screen.press("Commit")
+    expect(screen.button("Undo")).to_have_count(2)
+    assert repo.files() == {"a.txt": lines(n2="later", n9="nine").encode()}
+
+
 def test_an_open_editor_and_a_drop_do_not_erase_what_the_agent_wrote(github, model_server, app):
     repo = github.create_repo({"a.txt": LINES, ".gitignore": "*.log\n"})
     meanwhile = Hold(change("a.txt", 10, "agent") + change("a.txt", 18, "also agent"))

@@ -1,11 +1,13 @@
 """A run that waits for a model, a person or a commit says so, and can be moved on."""
 
 import threading
+import time
 
 from playwright.sync_api import expect
 
-from tests.browser.screen import PHONE, open_app
+from tests.browser.screen import PHONE, Screen, open_app
 from tests.standins.model import MODEL, Fail, action, answer
+from tests.support import HANG_SECONDS
 
 
 def test_a_retry_can_be_hurried_and_a_message_answers_a_question(model_server, app):
@@ -26,6 +28,61 @@ def test_a_retry_can_be_hurried_and_a_message_answers_a_question(model_server, a
     expect(screen.transcript).to_contain_text("Denied: Use the README")
     expect(screen.button("Try again now")).to_be_hidden()
     assert [request.model for request in model_server.requests[1:3]] == [MODEL, "other-model"]
+
+
+def test_a_silent_model_can_be_asked_again(model_server, app):
+    asked, speak = threading.Event(), threading.Event()
+
+    def respond(request):
+        if asked.is_set():
+            return answer("Second try.")
+        asked.set()
+        speak.wait(HANG_SECONDS)
+        return answer("Too late.")
+
+    model_server.respond = respond
+    screen = open_app(app, model_server)
+    # Playwright's clock would stay with the profile, which later tests share.
+    set_clock = "(seconds) => void (Date.now = () => seconds * 1000)"
+    screen.page.evaluate(set_clock, time.time())
+    try:
+        screen.say("Say hello")
+        screen.wait_for("Waiting for the model")
+        assert asked.wait(HANG_SECONDS)
+        expect(screen.button("Try again now")).to_be_hidden()
+        screen.page.evaluate(set_clock, time.time() + 11)
+        screen.press("Try again now")
+        screen.wait_for("Done")
+    finally:
+        speak.set()
+    expect(screen.transcript).to_contain_text("Second try.")
+    expect(screen.button("Try again now")).to_be_hidden()
+    first, second = model_server.requests
+    assert first.body == second.body
+
+
+def test_a_spending_limit_waits_for_the_models_price_and_then_holds(model_server, app):
+    model_server.script(action("fs_write", path="a.txt", content="A"), answer("Wrote."))
+    settings = {"tabloop-model": model_server.settings(), "tabloop-preferences": {"maxCost": 0.5}}
+    screen = Screen(app.open("index.html", settings=settings))
+    screen.say("Write a.txt")
+    screen.wait_for("needs this model's price")
+    screen.press("Give the price")
+    price = screen.page.get_by_label("Price", exact=True)
+    expect(price).to_be_focused()
+    price.fill("dear")
+    price.press("Enter")
+    expect(screen.dialog.get_by_role("alert")).to_contain_text("dear")
+    price.fill("1000000,1000000")
+    price.press("Enter")
+    screen.wait_for("Paused at the spending limit")
+    assert len(model_server.requests) == 1
+
+    screen.press("Raise the limit")
+    screen.page.get_by_label("Spending limit").fill("")
+    screen.press("Save limits")
+    screen.wait_for("Done")
+    expect(screen.transcript).to_contain_text("Wrote.")
 
 
 def test_a_commit_that_lands_after_its_tab_closed_is_found_from_the_list(github, model_server, app):
