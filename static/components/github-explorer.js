@@ -1,6 +1,5 @@
 import { GitHubFileSystem } from "../api/files.js";
 import { askForPath } from "../explorer/new-file.js";
-import { OpenFile } from "../explorer/open-file.js";
 import { Tree } from "../explorer/tree.js";
 import { call } from "../runtime/bridge.js";
 import { loadGitHubFSConfig, readSetting, settings } from "../runtime/settings.js";
@@ -11,7 +10,10 @@ import { button, errorNote, iconButton } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 
+/** @import { OpenFile } from "../explorer/open-file.js" */
 /** @import { RepositoryConfig } from "../runtime/settings.js" */
+
+const loadEditor = () => import("../explorer/open-file.js");
 
 const STYLES = ["../review/changes.css", "../review/diff.css", "./github-explorer.css"];
 
@@ -118,8 +120,10 @@ export class GitHubExplorer extends Component {
     this.emit("file-selected", { id: path });
     await this.#refreshing;
     await this.#outcome.of("Opening…", async () => {
+      const { OpenFile } = await loadEditor();
       const kept = this.#files.get(this.#place + path);
-      const file = kept?.unsaved ? kept : this.#view(await this.#ask("explorer.read", { path }), false);
+      const read = () => this.#ask("explorer.read", { path });
+      const file = kept?.unsaved ? kept : this.#view(OpenFile, await read(), false);
       if (this.#wanted === path) this.#show(file);
     });
   }
@@ -174,10 +178,11 @@ export class GitHubExplorer extends Component {
   }
 
   /**
+   * @param {typeof import("../explorer/open-file.js").OpenFile} OpenFile
    * @param {import("../explorer/open-file.js").File} content
    * @param {boolean} isNew
    */
-  #view(content, isNew) {
+  #view(OpenFile, content, isNew) {
     const { path } = content;
     const key = this.#place + path;
     const close = () => {
@@ -234,9 +239,11 @@ export class GitHubExplorer extends Component {
   }
 
   async #newFile() {
-    const content = await askForPath(this.root, (path) => this.#ask("explorer.begin", { path }));
+    const [{ OpenFile }, content] = await askForPath(this.root, (path) =>
+      Promise.all([loadEditor(), this.#ask("explorer.begin", { path })]),
+    );
     const kept = this.#files.get(this.#place + content.path);
-    this.#show(kept?.unsaved ? kept : this.#view(content, true));
+    this.#show(kept?.unsaved ? kept : this.#view(OpenFile, content, true));
     this.#shown?.editor.focus();
   }
 }

@@ -10,6 +10,11 @@ const PYODIDE_BYTES = 13_530_000;
 /** @typedef {(stage: "download" | "start", fraction: number) => void} OnProgress */
 /** @typedef {[typeof import("pyodide"), Parameters<typeof import("pyodide").loadPyodide>[0]]} Engine */
 
+/** @typedef {Record<string, string | {part: string}>} Sources By path, a text or the file that holds it. */
+
+/** The files that are still empty, by path. @type {Map<string, {part: string, file: string}>} */
+const postponed = new Map();
+
 /** @param {OnProgress} onProgress */
 export async function startPython(onProgress) {
   const files = Promise.all([fetchSources(), loadBytecode()]);
@@ -19,7 +24,7 @@ export async function startPython(onProgress) {
 }
 
 /**
- * @param {Promise<[Record<string, string>, ArrayBuffer | undefined]>} files
+ * @param {Promise<[Sources, ArrayBuffer | undefined]>} files
  * @param {OnProgress} onProgress
  */
 async function startEngine(files, onProgress) {
@@ -31,16 +36,48 @@ async function startEngine(files, onProgress) {
     packageBaseUrl: await pyodidePackages(),
     async fsInit(fs, { sitePackages }) {
       const [sources, bytecode] = await files;
-      for (const [path, text] of Object.entries(sources)) {
-        fs.mkdirTree(`${sitePackages}/${path.slice(0, path.lastIndexOf("/"))}`);
-        fs.writeFile(`${sitePackages}/${path}`, new TextEncoder().encode(text));
+      sources["sitecustomize.py"] = sources["tabloop/hosts/browser/bytecode.py"];
+      for (const [path, source] of Object.entries(sources)) {
+        const file = `${sitePackages}/${path}`;
+        fs.mkdirTree(file.slice(0, file.lastIndexOf("/")));
+        // A postponed file must exist, or its bytecode would be dropped as an earlier release's.
+        fs.writeFile(file, new TextEncoder().encode(typeof source === "string" ? source : ""));
+        if (typeof source !== "string") postponed.set(path, { part: source.part, file });
       }
-      fs.writeFile(`${sitePackages}/sitecustomize.py`, sources["tabloop/hosts/browser/bytecode.py"]);
       if (bytecode) fs.writeFile("/lib/bytecode", new Uint8Array(bytecode), { canOwn: true });
     },
   });
   for (const url of [location?.indexURL, location?.stdLibURL]) URL.revokeObjectURL(url?.split("#")[0] ?? "");
   return pyodide;
+}
+
+/**
+ * Fills in the part that holds a module, if it was postponed. It blocks, since Python's `import` cannot wait.
+ * @param {import("pyodide").PyodideAPI} pyodide
+ * @param {string} module
+ * @returns {string} Why it failed, or "".
+ */
+export function downloadPart(pyodide, module) {
+  const stem = module.replaceAll(".", "/");
+  const wanted = postponed.get(`${stem}.py`) ?? postponed.get(`${stem}/__init__.py`);
+  if (!wanted) return "";
+  const url = new URL(wanted.part, ROOT);
+  let texts;
+  try {
+    const request = new XMLHttpRequest();
+    request.open("GET", url, false);
+    request.send();
+    if (request.status === 200) texts = JSON.parse(request.responseText);
+  } catch {
+    // Reported below, as a refusal is.
+  }
+  if (!texts) return `Could not load ${url}. Check the network. If the site was updated, reload it.`;
+  for (const [path, { part, file }] of postponed) {
+    if (part !== wanted.part) continue;
+    pyodide.FS.writeFile(file, new TextEncoder().encode(texts[path]));
+    postponed.delete(path);
+  }
+  return "";
 }
 
 /**
@@ -89,8 +126,8 @@ async function downloadEngine(onProgress) {
   return [loader, location];
 }
 
-/** A built site has every text in one file. A clone has only the names there.
- * @returns {Promise<Record<string, string>>}
+/** A built site has the texts in one file. A clone has only the names there.
+ * @returns {Promise<Sources>}
  */
 async function fetchSources() {
   const sources = await (await fetchCurrent("py/sources.json")).json();

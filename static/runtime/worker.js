@@ -6,7 +6,7 @@ import { Database } from "./database.js";
 import { messageOf } from "./errors.js";
 import { Exchange } from "./exchange.js";
 import { outlivePredecessor, requestLock } from "./locks.js";
-import { startPython } from "./python.js";
+import { downloadPart, startPython } from "./python.js";
 import { downloadWheel, localWheel, readPins } from "./vendor.js";
 
 const SAVE_BYTECODE_EVERY_MS = 5000;
@@ -37,7 +37,7 @@ async function start() {
   Object.assign(globalThis, { tabloopHost });
 
   const bridge = pyodide.pyimport("tabloop.worker.bridge");
-  const failure = await bridge.prepare();
+  const failure = await bridge.prepare((/** @type {string} */ name) => downloadPart(pyodide, name));
   if (failure) throw new Error(failure);
 
   const bytecode = pyodide.pyimport("sitecustomize");

@@ -3,8 +3,10 @@
 import json
 
 import pytest
+from playwright.sync_api import Error
 
-from tests.chromium import python
+from tabloop.cli.app import python_sources
+from tests.chromium import LocalApp, python, start_console
 
 CACHED = "caches.open('tabloop').then((cache) => cache.match('bytecode'))"
 
@@ -41,6 +43,23 @@ def test_a_new_release_replaces_changed_modules_and_drops_those_that_are_gone(ap
 
     assert visit(changed="NUMBER = 1", gone="") == (1, True)
     assert visit(changed="NUMBER = 2") == (2, False)
+
+
+def test_a_postponed_part_is_downloaded_once_at_its_first_import_and_a_failure_can_be_retried(new_profile):
+    part = {"tabloop/late/__init__.py": "", "tabloop/late/word.py": "WORD = 'é'"}
+    sources = json.loads(python_sources()) | {path: {"part": "py/late.json"} for path in part}
+    profile = new_profile()
+    with LocalApp({"py/sources.json": json.dumps(sources).encode()}) as server, profile.visiting():
+        page = profile.tab()
+        page.goto(server.url + "blank.html")
+        start_console(page)
+        assert "py/late.json" not in server.asked_for
+        word = "from tabloop.late.word import WORD\nWORD"
+        with pytest.raises(Error, match="If the site was updated, reload it"):
+            python(page, word)
+        server.files["py/late.json"] = json.dumps(part, ensure_ascii=False).encode()
+        assert python(page, word) == "é"
+        assert server.asked_for.count("py/late.json") == 2
 
 
 @pytest.mark.parametrize(

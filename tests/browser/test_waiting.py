@@ -63,7 +63,10 @@ def test_a_silent_model_can_be_asked_again(model_server, app):
 
 def test_a_spending_limit_waits_for_the_models_price_and_then_holds(model_server, app):
     model_server.script(action("fs_write", path="a.txt", content="A"), answer("Wrote."))
-    settings = {"tabloop-model": model_server.settings(), "tabloop-preferences": {"maxCost": 0.5}}
+    # A local model is free, unless its name says that the server passes it on.
+    model_server.models = ["unlisted:cloud"]
+    model = model_server.settings("anthropic", "unlisted:cloud")
+    settings = {"tabloop-model": model, "tabloop-preferences": {"maxCost": 0.5}}
     screen = Screen(app.open("index.html", settings=settings))
     screen.say("Write a.txt")
     screen.wait_for("needs this model's price")

@@ -2,6 +2,8 @@
 
 import asyncio
 import itertools
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from traceback import format_exception
@@ -13,6 +15,7 @@ from tabloop.hosts.browser.deep_json import guard_json
 from tabloop.hosts.browser.packages import PINS, load_packages
 from tabloop.hosts.secrets import redact
 from tabloop.worker.dispatch import context_of, perform
+from tabloop.worker.parts import PartFinder
 
 _calls: dict[int, asyncio.Task[Any]] = {}
 _questions: dict[int, asyncio.Future[Any]] = {}
@@ -38,9 +41,10 @@ class _PageCaller:
             del _questions[question]
 
 
-async def prepare() -> str | None:
+async def prepare(download_part: Callable[[str], str]) -> str | None:
     """Load what an agent needs in order to start. Gives the reason, if that fails."""
     guard_json()
+    sys.meta_path.insert(0, PartFinder(download_part))
     try:
         await load_packages(*(name for name, pin in PINS.items() if pin["at_start"]))
     except TabloopError as error:
