@@ -71,7 +71,7 @@ def test_a_spending_limit_waits_for_the_models_price_and_then_holds(model_server
     screen.say("Write a.txt")
     screen.wait_for("needs this model's price")
     screen.press("Give the price")
-    price = screen.page.get_by_label("Price", exact=True)
+    price = screen.page.get_by_role("textbox", name="Price")
     expect(price).to_be_focused()
     price.fill("dear")
     price.press("Enter")
