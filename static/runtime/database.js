@@ -46,8 +46,8 @@ export class Database {
         return;
       } catch (error) {
         if (!(error instanceof Error && error.name === "QuotaExceededError")) throw error;
-        // Make the browser count the space again, with a deletion, and try once more. In a private window
-        // Chromium may go on counting a write that it refused, and so refuse later ones that would fit.
+        // In a private window Chromium may go on counting a write that it refused, and refuse later ones that
+        // would fit. A deletion makes it count again, but nothing says when that is done, so try once more.
         await this.#transact("readwrite", (entries) => entries.delete(UNUSED_KEY));
         if (tries === 2) throw error;
       }

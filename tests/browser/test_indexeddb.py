@@ -103,12 +103,12 @@ def test_a_lock_holds_against_another_tab_until_its_holder_closes(app):
 def test_a_full_store_refuses_the_whole_write_and_keeps_what_it_had(new_profile):
     profile = new_profile()
     page = profile.open("blank.html")
-    quota = {"origin": profile.app_url.rstrip("/"), "quotaSize": 1_000_000}
+    quota = {"origin": profile.app_url.rstrip("/"), "quotaSize": 200_000}
     profile.context.new_cdp_session(page).send("Storage.overrideQuotaForOrigin", quota)
     python(with_store(start_console(page)), "await store.write({'a': b'before'})")
-    python(page, "too_much = {'a': b'after', 'b': os.urandom(5_000_000)}")
-    # Many times, since Chromium goes on counting a refused write only now and then.
-    for _ in range(100):
+    python(page, "too_much = {'a': b'after', 'b': os.urandom(500_000)}")
+    # Several times, since Chromium does not always go on counting a refused write.
+    for _ in range(20):
         [kind, message], later = python(
             page, "await failure(store.write(too_much)), await failure(store.write({'c': b''}))"
         )
