@@ -3,6 +3,7 @@ import { throwToPython } from "./errors.js";
 const NAME = "tabloop";
 const ENTRIES = "entries";
 const UNUSED_KEY = 0; // Every entry's key is text.
+const RECOUNT_MILLISECONDS = [10, 100];
 
 /** IndexedDB as one map from text to bytes, for hosts/browser/store.py. */
 export class Database {
@@ -40,16 +41,17 @@ export class Database {
     /** @param {IDBObjectStore} entries */
     const apply = (entries) =>
       keys.map((key, i) => (values[i] ? entries.put(values[i], key) : entries.delete(key)));
-    for (let tries = 1; ; tries++) {
+    for (let retries = 0; ; retries++) {
       try {
         await this.#transact("readwrite", apply, durable ? "strict" : "relaxed");
         return;
       } catch (error) {
         if (!(error instanceof Error && error.name === "QuotaExceededError")) throw error;
         // In a private window Chromium may go on counting a write that it refused, and refuse later ones that
-        // would fit. A deletion makes it count again, but nothing says when that is done, so try once more.
+        // would fit. A deletion makes it count again, but only later, and nothing says when that is done.
         await this.#transact("readwrite", (entries) => entries.delete(UNUSED_KEY));
-        if (tries === 2) throw error;
+        if (retries === RECOUNT_MILLISECONDS.length) throw error;
+        await new Promise((resolve) => setTimeout(resolve, RECOUNT_MILLISECONDS[retries]));
       }
     }
   }

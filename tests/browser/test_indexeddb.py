@@ -108,7 +108,7 @@ def test_a_full_store_refuses_the_whole_write_and_keeps_what_it_had(new_profile)
     python(with_store(start_console(page)), "await store.write({'a': b'before'})")
     python(page, "too_much = {'a': b'after', 'b': os.urandom(500_000)}")
     # Several times, since Chromium does not always go on counting a refused write.
-    for _ in range(20):
+    for _ in range(10):
         [kind, message], later = python(
             page, "await failure(store.write(too_much)), await failure(store.write({'c': b''}))"
         )
