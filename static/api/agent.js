@@ -21,6 +21,7 @@ import { RunHandle } from "./run-handle.js";
  * @property {boolean} automatic Whether runs here can commit without review.
  * @property {string} new_branch A name to suggest.
  * @property {string} message A message to suggest.
+ * @property {string} review_id Give it as `reviewed`, to commit only if nothing has changed since.
  */
 
 /**
@@ -296,7 +297,7 @@ export class AgentLoopGitHub extends AgentLoop {
 
   /**
    * @param {string | null} [message]
-   * @param {string | {branch?: string}} [branch] Left out, the run's own.
+   * @param {string | {branch?: string, reviewed?: string}} [branch] Left out, the run's own.
    * @returns {Promise<Commit | null>}
    */
   commit(message, branch) {
@@ -309,6 +310,11 @@ export class AgentLoopGitHub extends AgentLoop {
     return this[HANDLE].call("commit_message");
   }
 
+  /** @returns {Promise<string>} */
+  reviewId() {
+    return this[HANDLE].call("review_id");
+  }
+
   /** @returns {Promise<CommitTarget>} */
   commitTarget() {
     return this[HANDLE].call("commit_target");
@@ -317,7 +323,7 @@ export class AgentLoopGitHub extends AgentLoop {
   /**
    * @param {string | null} message
    * @param {string} branch
-   * @param {{title?: string, body?: string, draft?: boolean}} [options]
+   * @param {{title?: string, body?: string, draft?: boolean, reviewed?: string}} [options]
    * @returns {Promise<{number: number | null, url: string}>}
    */
   openPullRequest(message, branch, options = {}) {

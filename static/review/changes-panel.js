@@ -54,7 +54,7 @@ export class ChangesPanel extends EventTarget {
       edit: (path) => this.#try(() => this.#edit(path)),
       discard: (path) => this.#discard(path),
     });
-    this.#form = new CommitForm(agent.id, (message, branch) => this.#commit(message, branch));
+    this.#form = new CommitForm(agent.id, (...choice) => this.#commit(...choice));
     this.#conflicts = new Conflicts(agent, (action) => this.#settle(action));
     const content = [this.#empty, this.#conflicts.element, ...this.#files.elements];
     this.#body = h("div", { class: "panel-body stack", tabIndex: -1 }, content);
@@ -125,14 +125,14 @@ export class ChangesPanel extends EventTarget {
   }
 
   async #load() {
+    // The target comes first, so that its id is never newer than the changes on show.
+    const target = await this.#agent.commitTarget();
     const changes = await this.#agent.changes();
-    if (changes.length > 0) {
-      this.#form.show(await this.#agent.commitTarget(), this.#session.home);
-    }
     const disputed = changes.length > 0 || this.#agent.undoing;
     this.#conflicts.show(disputed ? await this.#agent.conflicts() : [], changes.length > 0);
     this.changes = changes;
-    if (changes.length === 0) {
+    if (changes.length > 0) this.#form.show(target, this.#session.home);
+    else {
       this.#form.clear();
       this.#files.clear();
     }
@@ -186,14 +186,17 @@ export class ChangesPanel extends EventTarget {
 
   /**
    * @param {string} message
+   * @param {string} reviewed
    * @param {string} [branch]
    */
-  async #commit(message, branch) {
+  async #commit(message, reviewed, branch) {
     const agent = this.#agent;
     const commit = () =>
-      branch === undefined ? agent.commit(message) : agent.openPullRequest(message, branch);
+      branch === undefined
+        ? agent.commit(message, { reviewed })
+        : agent.openPullRequest(message, branch, { reviewed });
     // When only the pull request fails, the form goes with the committed changes.
-    const retry = branch ? () => this.#commit(message, branch) : undefined;
+    const retry = branch ? () => this.#commit(message, this.#form.reviewId, branch) : undefined;
     if (await this.#try(commit, retry)) this.dispatchEvent(new Event("committed"));
     this.#refresh();
   }

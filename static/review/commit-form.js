@@ -45,6 +45,12 @@ export class CommitForm {
   );
   #submit = h("button", { class: "primary" });
   #busy = false;
+  /** Stands for the changes and the branch on show. */
+  reviewId = "";
+  /** As it was when the button went down. The same click may focus the window, which updates the form.
+   * @type {string | undefined}
+   */
+  #pressedOn;
   #run;
   element = h(
     "form",
@@ -56,7 +62,7 @@ export class CommitForm {
 
   /**
    * @param {string} run The id under which what is typed is kept.
-   * @param {(message: string, newBranch?: string) => Promise<unknown>} commit
+   * @param {(message: string, reviewed: string, newBranch?: string) => Promise<unknown>} commit
    */
   constructor(run, commit) {
     this.#run = run;
@@ -65,12 +71,17 @@ export class CommitForm {
     if (branch !== undefined) this.#branch.value = branch;
     this.#propose.checked = propose;
     this.#direct.checked = !propose;
+    this.#submit.onpointerdown = () => {
+      this.#pressedOn = this.reviewId;
+    };
     this.element.addEventListener("submit", async (event) => {
       event.preventDefault();
       if (this.#busy) return;
       this.#busy = true;
       this.#draw();
-      await commit(this.#message.value, this.#propose.checked ? this.#branch.value.trim() : undefined);
+      const branch = this.#propose.checked ? this.#branch.value.trim() : undefined;
+      await commit(this.#message.value, this.#pressedOn ?? this.reviewId, branch);
+      this.#pressedOn = undefined;
       this.#busy = false;
       this.#draw();
     });
@@ -82,7 +93,8 @@ export class CommitForm {
    * @param {CommitTarget} target
    * @param {import('../runtime/settings.js').RepositoryConfig} home Where the run began.
    */
-  show({ repository, branch, can_push, pull_requests, automatic, new_branch, message }, home) {
+  show({ repository, branch, can_push, pull_requests, automatic, new_branch, message, review_id }, home) {
+    this.reviewId = review_id;
     // Setting one, even to what it was, moves the caret.
     if (this.#message.defaultValue !== message) this.#message.defaultValue = message;
     this.#branch.defaultValue ||= new_branch;

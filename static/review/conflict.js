@@ -31,7 +31,7 @@ export function conflictCard({ path, ours, theirs, combined }, { keep, combine }
           : `${other} removal of the lines in dispute.`;
     const lines = loses && h("div", { role: "group", ariaLabel: `Keeping ${own} loses` }, outputBlock(loses));
     const cost = h("div", { class: "loses small" }, h("p", {}, `Loses ${what}`), lines);
-    const summary = deletes ? "Deletes the file." : !diff.includes("@@") && "A binary or empty file.";
+    const summary = deletes ? "Deletes the file." : !diff.includes("@@") && "No changed lines to show.";
     return h(
       "div",
       {},

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.screen import PHONE, open_app
+from tests.browser.screen import DESKTOP, PHONE, Screen, open_app
 from tests.standins.model import Hold, action, answer
 
 
@@ -64,10 +64,31 @@ def test_files_follows_a_run_to_the_fork_where_automatic_commit_is_not_offered(g
     expect(screen.page.get_by_role("banner")).to_contain_text("stranger/project")
     screen.finish("Write two", "Wrote two.txt.")
     expect(screen.page.get_by_label("Commit to idea in stranger/project")).to_be_checked()
+    expect(screen.page.get_by_label("Commit to idea in stranger/project")).to_be_visible()
     expect(screen.page.get_by_label("Commit automatically")).to_be_hidden()
     save_in_files(screen, "three.txt")
     assert sorted(github.repos["stranger/project"].files("idea")) == ["a.txt", "one.txt", "three.txt"]
     assert sorted(repo.files()) == ["a.txt"]
+
+
+def test_a_second_window_commits_only_what_it_shows(github, model_server, app):
+    repo = github.create_repo({"a.txt": "A"})
+    model_server.script(*writes("one.txt"), *writes("two.txt"))
+    first = open_app(app, model_server, repo.config())
+    first.finish("Write one", "Wrote one.txt.")
+    second = Screen(app.open("index.html#" + first.page.url.partition("#")[2], size=DESKTOP))
+    expect(second.changes).to_contain_text("one.txt")
+    first.finish("Write two", "Wrote two.txt.")
+    second.button("Commit").hover()
+    second.page.mouse.down()
+    second.page.evaluate("dispatchEvent(new Event('focus'))")  # as a click on a window behind does
+    expect(second.changes).to_contain_text("two.txt")
+    second.page.mouse.up()
+    expect(second.changes).to_contain_text("no longer those that you saw")
+    assert sorted(repo.files()) == ["a.txt"]
+    second.press("Commit")
+    expect(second.transcript).to_contain_text("Committed")
+    assert sorted(repo.files()) == ["a.txt", "one.txt", "two.txt"]
 
 
 def test_an_automatic_commit_is_part_of_the_run_and_its_conflict_is_shown(github, model_server, app):

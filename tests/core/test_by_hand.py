@@ -8,7 +8,7 @@ from tabloop.fs.merge import describe
 from tabloop.loop.log import delete_run
 from tabloop.models import ScriptedModel
 from tests.core.runs import LINES, Session, edit, in_conflict, lines
-from tests.core.scripts import action, answer
+from tests.core.scripts import action, answer, logged
 
 
 @pytest.mark.parametrize("side", ["ours", "theirs"])
@@ -174,3 +174,34 @@ async def test_a_request_whose_changes_were_all_discarded_does_not_name_the_comm
     await run.agent.discard()
     await run.play(edit(3, "wanted"))
     assert run.agent.commit_message() == "Go on"
+
+
+async def test_a_conflict_ends_once_they_have_taken_their_change_back():
+    run = await in_conflict(edit(2, "ours"))
+    await run.push("a", LINES)
+    await run.play()
+    assert await run.agent.conflicts() == []
+
+
+async def test_an_undo_that_is_not_finished_says_so_and_only_a_real_commit_cancels_it():
+    run = Session({"a": LINES}, commit="end")
+    await run.play(edit(2, "ours"))
+    sha = run.agent.commits[0]["sha"]
+    await run.push("a", lines(_2="theirs"))
+    with pytest.raises(Conflict):
+        await run.agent.revert(sha)
+    await run.play()
+    assert run.agent.undoing == sha
+    await run.play(edit(10, "more"))
+    said = " ".join(notice["text"] for notice in logged(run.agent, "notice"))
+    assert f"{sha[:7]} is not undone" in said and f"undo of {sha[:7]} was cancelled" in said
+
+
+async def test_a_commit_of_what_was_reviewed_is_refused_once_more_is_staged():
+    run = Session({"a": LINES})
+    await run.play(edit(2, "seen"))
+    reviewed = await run.agent.review_id()
+    await run.play(edit(10, "unseen"))
+    with pytest.raises(TabloopError, match="no longer those that you saw"):
+        await run.agent.commit(reviewed=reviewed)
+    assert await run.committed() == {"a": LINES}

@@ -165,18 +165,25 @@ async def test_a_read_does_not_cover_a_write_in_the_same_reply():
     assert "have not read" in blind and not any("Error" in result for result in written)
 
 
-async def test_a_new_rule_in_gitignore_unstages_the_new_files_that_it_lists():
+async def test_a_new_rule_in_gitignore_leaves_out_the_new_files_that_it_lists_until_it_goes():
     run = Session({"old.log": "1"})
-    *_, told = await run.play(
-        write("x", path="new.log"),
+    await run.play(
+        write("kept", path="new.log"),
         write("x", path="new.tmp"),
         action("fs_edit", path="old.log", old="1", new="2"),
         write("*.log\n", path=".gitignore"),
     )
-    assert told.endswith("lists them: new.log")
+    assert logged(run.agent, "notice")[-1]["text"].endswith("lists them: new.log.")
     opened = await run.agent.open_file(".gitignore")
-    await run.agent.save_file(".gitignore", "*.log\n*.tmp\n", opened["version"])
+    await run.agent.save_file(".gitignore", "*\n", opened["version"])
     assert list(await run.changes()) == [".gitignore", "old.log"]
+    await run.agent.commit()
+    assert list(await run.committed()) == [".gitignore", "old.log"]
+    run.agent = await run.agent.fork(len(run.agent.log))
+    await run.reload()
+    await run.play(action("fs_edit", path=".gitignore", old="*", new="*.tmp"))
+    await run.agent.commit()
+    assert await run.committed() == {".gitignore": "*.tmp\n", "old.log": "2", "new.log": "kept"}
 
 
 async def test_ones_own_tool_can_write_neither_the_marker_for_a_key_nor_after_the_run():

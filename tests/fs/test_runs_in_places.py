@@ -75,6 +75,23 @@ async def test_work_for_a_branch_that_is_gone_lands_at_home_only_when_asked_agai
     assert sorted(repo.files()) == ["a", "c"]
 
 
+@pytest.mark.parametrize("tried_to_commit", [False, True])
+async def test_a_pull_request_after_a_merge_starts_from_the_merged_work(github, tried_to_commit):
+    repo = github.create_repo({"a": "1"})
+    agent = await played(GitHubFileSystem(repo.config()), write("b"))
+    await agent.open_pull_request("Add b", "first")
+    await agent.add_files({"b": "more"})
+    merged = repo.push({"b": "x"})  # as a squash merge does
+    repo.git("branch", "-D", "first")
+    if tried_to_commit:
+        with pytest.raises(TabloopError, match="first is gone"):
+            await agent.commit()
+    with pytest.raises(TabloopError, match="nothing to undo there"):
+        await agent.revert(agent.commits[0]["sha"])
+    await agent.open_pull_request("Change b", "second")
+    assert (repo.git("rev-parse", "second^"), repo.files("second")["b"]) == (merged, b"more")
+
+
 async def test_an_undo_goes_to_the_branch_of_its_commit(github):
     repo = github.create_repo({"a": "1"})
     agent = await played(GitHubFileSystem(repo.config()), write("b"))

@@ -41,6 +41,7 @@ class Records(TypedDict, total=False):
     """A worktree's state as JSON, by path; or the part of it that changed, where None removes a path."""
 
     staged: dict[str, StagedRecord | None]
+    set_aside: dict[str, StagedRecord | None]
     merge_bases: dict[str, Any]
     conflict_sides: dict[str, Any]
 

@@ -1,6 +1,6 @@
 """A snapshot of a branch, plus uncommitted changes. Every change to a file goes through here.
 
-A worktree keeps three things by path: the staged change, the version that its author last read or wrote
+A worktree keeps these by path: the staged change, the version that its author last read or wrote
 (which the next write is based on), and the other side of a reported conflict.
 """
 
@@ -121,6 +121,8 @@ class Worktree:
         self.staged = _Tracked[StagedFile]()
         self.paths: list[str] = []
         """The keys of `staged`, sorted."""
+        self.set_aside = _Tracked[StagedFile]()
+        """New files that `.gitignore` came to list after they were staged. They are back if the rule goes."""
         self.merge_bases = _Tracked[Version]()
         self.conflict_sides = _Tracked[Version]()
         """By their path, what others had made of the staged files when a commit last met a conflict."""
@@ -500,20 +502,35 @@ class Worktree:
         """The staged changes to `.gitignore` files."""
         return {path: each.entry for path, each in self.staged.items() if f"/{path}".endswith("/.gitignore")}
 
-    async def unstage_ignored(self, rules_before: Mapping[str, Entry | None]) -> list[str]:
-        """If `.gitignore` has changed, drop the new files that it keeps out, as git would. Gives them."""
+    async def follow_ignore_rules(self, rules_before: Mapping[str, Entry | None]) -> str:
+        """If `.gitignore` has changed, set aside the new files that it lists, and stage the others again.
+
+        Gives what it did, in words.
+        """
         if self.ignore_rules() == rules_before or not self.branch.forge.keeps_history:
-            return []
-        new = [path for path, each in self.staged.items() if not (each.base.entry or each.moved_from)]
-        ignored = sorted(await self._matching_ignore_rules(new, {}))
-        self._unstage(dict.fromkeys(ignored))
-        return ignored
+            return ""
+        new = {path for path, each in self.staged.items() if not (each.base.entry or each.moved_from)}
+        new -= self.ignore_rules().keys()
+        ignored = await self._matching_ignore_rules(sorted(new | self.set_aside.keys()), {})
+        leaving, returning = sorted(new & ignored & self.staged.keys()), []
+        for path in leaving:
+            self.set_aside.put(path, self.staged[path])
+        self._unstage(dict.fromkeys(leaving))
+        for path in sorted(self.set_aside.keys() - ignored):
+            if not (self.is_folder(path) or any(map(self.entry, (path, *parents(path))))):
+                self.place({path: self.set_aside[path]._replace(base=self.base(path))}, {})
+                self.set_aside.put(path, None)
+                returning.append(path)
+        done = {"Left out for as long as .gitignore lists them": leaving, "No longer ignored": returning}
+        return " ".join(f"{what}: {', '.join(paths)}." for what, paths in done.items() if paths)
 
     def discard(self, path: str | None = None) -> None:
         """Drop the change to `path`, or all changes. Either path of a move stands for the move."""
         from tabloop.fs.moves import without
 
         self._unstage(dict.fromkeys(self.paths[::-1]) if path is None else without(self.staged, path))
+        for each in list(self.set_aside) if path is None else ():
+            self.set_aside.put(each, None)
 
     def stage(
         self, changes: Mapping[str, StagedFile], message: str, seen: Mapping[str, Version | None]
@@ -627,6 +644,14 @@ class Worktree:
 
         others = contested(self.staged, self.conflict_sides)
         return (await merge_files(dict(self.staged), others, self._read_versions))[1]
+
+    def forget_ended_conflicts(self) -> None:
+        """Drop the conflicts over changes that they have taken back, as of the snapshot."""
+        if self.conflict_sides:
+            from tabloop.fs.merge import their_sides
+
+            for path in self.conflict_sides.keys() - their_sides(self.branch.snapshot, self.staged).keys():
+                self.conflict_sides.put(path, None)
 
     async def settle(self, path: str, side: "Side") -> None:
         """Let one side win the lines in dispute."""
@@ -744,8 +769,10 @@ class Worktree:
         """What has changed since the last call, and the content that it names, by SHA."""
         records, content = Records(), dict(self._unstored)
         self._unstored.clear()
-        if staged := self.staged.take_changed():
-            records["staged"] = {path: each and as_record(each) for path, each in staged.items()}
+        for kind, files in self._files_by_kind():
+            if not (staged := files.take_changed()):
+                continue
+            records[kind] = {path: each and as_record(each) for path, each in staged.items()}
             for each in filter(None, staged.values()):
                 if each.blob:
                     content[each.blob.entry.sha] = each.blob.data
@@ -761,22 +788,26 @@ class Worktree:
     async def restore(self, records: Records, load_content: LoadContent) -> None:
         """Take up a stored state. `load_content` is asked again when a merge needs an earlier version."""
         self._load_content = load_content
-        staged = {path: record for path, record in records.get("staged", {}).items() if record}
-        content = await load_content([record["entry"][1] for record in staged.values() if record["entry"]])
-        for path, record in sorted(staged.items()):
-            sha = record["entry"] and record["entry"][1]
-            if sha and (sha not in content or blob_sha(content[sha]) != sha):
-                raise StorageError(f"The stored change to {path} is damaged. Start a new run.")
-            self.place({path: from_record(record, content.get(sha, b""))}, {})
+        for kind, files in self._files_by_kind():
+            kept = {path: record for path, record in records.get(kind, {}).items() if record}
+            content = await load_content([record["entry"][1] for record in kept.values() if record["entry"]])
+            for path, record in kept.items():
+                sha = record["entry"] and record["entry"][1]
+                if sha and (sha not in content or blob_sha(content[sha]) != sha):
+                    raise StorageError(f"The stored change to {path} is damaged. Start a new run.")
+                files[path] = from_record(record, content.get(sha, b""))
+            self.branch.cache.memory.hold(content)
+        self.paths[:] = sorted(self.staged)
         for versions, stored in (
             (self.merge_bases, records.get("merge_bases", {})),
             (self.conflict_sides, records.get("conflict_sides", {})),
         ):
             versions.update({path: Version.parse(version) for path, version in stored.items() if version})
-        self.staged.take_changed()
-        self._unstored.clear()
 
     # The steps that those share.
+
+    def _files_by_kind(self) -> list[tuple[Literal["staged", "set_aside"], _Tracked[StagedFile]]]:
+        return [("staged", self.staged), ("set_aside", self.set_aside)]
 
     def _handle(self) -> "Worktree":
         handle = copy.copy(self)

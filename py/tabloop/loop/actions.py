@@ -6,7 +6,7 @@ import json
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import groupby
@@ -198,9 +198,8 @@ async def _call(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> Outp
     rules = worktree.ignore_rules() if worktree else {}
     value = execute() if tool.is_async else await runner.call_blocking(execute)
     output = _as_output(await value if inspect.isawaitable(value) else value)
-    if worktree and (ignored := await worktree.unstage_ignored(rules)):
-        note = f"No longer kept, since .gitignore now lists them: {', '.join(ignored)}"
-        return replace(output, content=f"{output.content}\n{note}")
+    if worktree and (text := await worktree.follow_ignore_rules(rules)):
+        runner.log.add("notice", {"kind": "info", "text": text, "for_model": text}, agent.parent)
     return output
 
 

@@ -332,18 +332,32 @@ class AgentLoopGitHub(AgentLoop):
         """The message that `commit()` uses if it is given none."""
         return self._committer.suggested_message()
 
-    async def commit(self, message: str | None = None, branch: str | None = None) -> Commit | None:
+    async def review_id(self) -> str:
+        """Stands for the changes and their branch as they are now. See `reviewed` in `commit`."""
+        return await self._committer.review_id(await self.worktree())
+
+    async def commit(
+        self, message: str | None = None, branch: str | None = None, *, reviewed: str | None = None
+    ) -> Commit | None:
         """Commit what is staged, merging with what others pushed. None if nothing changes.
 
         A `branch` is created if need be, on the user's fork if they may not push. The run goes on there.
+        With `reviewed`, it refuses unless that is still the `review_id`.
         """
         async with self._held():
             return await self._committer.commit(
-                message, None if branch is None else self._proposal(branch, None)
+                message, None if branch is None else self._proposal(branch, None), reviewed
             )
 
     async def open_pull_request(
-        self, message: str | None, branch: str, title: str | None = None, body: str = "", draft: bool = False
+        self,
+        message: str | None,
+        branch: str,
+        title: str | None = None,
+        body: str = "",
+        draft: bool = False,
+        *,
+        reviewed: str | None = None,
     ) -> "PullRequest":
         """Commit to a new `branch` and propose it. If the token may not, `url` is a compare page."""
         if self._committer.home.collaboration is None:
@@ -352,7 +366,7 @@ class AgentLoopGitHub(AgentLoop):
             message = (message or "").strip() or self.commit_message()
             subject, _, rest = message.partition("\n")
             wording: Wording = {"title": title or subject, "body": body or rest.strip(), "draft": draft}
-            await self._committer.commit(message, proposal := self._proposal(branch, wording))
+            await self._committer.commit(message, proposal := self._proposal(branch, wording), reviewed)
             if (done := self._log.state.proposal) is None or done["branch"] != proposal["branch"]:
                 raise TabloopError("There is nothing to propose: no change is staged. Make one first.")
             return await self._committer.open_pull_request(wording)
@@ -477,7 +491,6 @@ class AgentLoopGitHub(AgentLoop):
             rules = files.ignore_rules()
             try:
                 yield files
-                await files.unstage_ignored(rules)
             finally:
                 if touched := sorted(files.replaced):
                     action = f"{verb} {', '.join(touched) if len(touched) <= 20 else f'{len(touched)} files'}"
@@ -486,6 +499,9 @@ class AgentLoopGitHub(AgentLoop):
                         "notice", {"kind": "info", "text": text, "for_model": text, "action": action}
                     )
                     await self._log.save()
+            if text := await files.follow_ignore_rules(rules):
+                self._log.add("notice", {"kind": "info", "text": text, "for_model": text})
+                await self._log.save()
 
 
 def _new_id() -> str:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from tabloop.errors import Conflict, NotFound, TabloopError
-from tabloop.forges.base import Commit, Intent
+from tabloop.forges.base import Commit, Intent, blob_sha
 from tabloop.fs import FileSystem, Worktree
 from tabloop.fs.filesystem import nothing_to_undo
 from tabloop.hosts.secrets import redact
@@ -59,7 +59,15 @@ class Committer:
         await self._require_own_place()
         await self.recover_pending_writes()
         await self._refresh_other_branch()
-        return await self.worktree()
+        worktree = await self.worktree()
+        worktree.forget_ended_conflicts()
+        return worktree
+
+    async def review_id(self, worktree: Worktree) -> str:
+        """Changes whenever the staged files do, or the branch that they would go to."""
+        repository = await worktree.branch.open()
+        files = [(path, worktree.staged[path].fingerprint) for path in worktree.paths]
+        return blob_sha(ascii([repository.name, worktree.branch.name, files]).encode())
 
     @property
     def has_pending_writes(self) -> bool:
@@ -78,20 +86,33 @@ class Committer:
                 )
                 await self.log.save()
 
-    async def commit(self, message: str | None = None, proposal: Proposal | None = None) -> Commit | None:
+    async def commit(
+        self, message: str | None = None, proposal: Proposal | None = None, reviewed: str | None = None
+    ) -> Commit | None:
         if self.log.start["for_issue"] and not self.config.for_issue:
             raise TabloopError(
                 "These changes are for an issue. Open their pull request under Issues, "
                 "or with `tabloop implement`."
             )
         async with self._lock:
-            recovered, self.undo = await self._recover(), None
+            recovered = await self._recover()
             worktree = await self._worktree()
             if not worktree.staged:
                 return recovered
+            if reviewed and reviewed != await self.review_id(worktree):
+                raise TabloopError(
+                    "Nothing was committed: the changes, or their branch, are no longer those that you saw. "
+                    "Look them over, then commit again."
+                )
+            if undo := self.undo:
+                self.undo = None
+                self.log.add("notice", {"kind": "info", "text": f"The undo of {undo.sha[:7]} was cancelled."})
             await self._require_own_place()
             paths, message = list(worktree.paths), redact(message or "").strip() or self.suggested_message()
-            if not proposal:
+            if proposal:
+                await self._refresh_other_branch()
+                worktree = await self._worktree()
+            else:
                 await self._refuse_if_branch_is_gone()
             fs = await self._start_branch(proposal, worktree) if proposal else self.fs
             text = f"Committing {paths[0] if len(paths) == 1 else f'{len(paths)} files'} to {fs.branch}."
@@ -132,7 +153,7 @@ class Committer:
                 made = next(
                     (each for each in self.log.state.commits if sha and each["sha"].startswith(sha)), None
                 )
-                fs = await self._file_system(made["repository"], made["branch"]) if made else self.fs
+                fs = await self._branch_of(made) if made else self.fs
                 undo = fs.new_worktree()
                 self.undo = Undo(sha, await undo.stage_revert(sha), undo)
             _, message, undo = self.undo
@@ -145,7 +166,14 @@ class Committer:
                 "proposal": None,
                 "reverts": sha,
             }
-            commit = await undo.commit(message, on_intent=partial(self._announce, planned))
+            try:
+                commit = await undo.commit(message, on_intent=partial(self._announce, planned))
+            except Conflict as conflict:
+                changed = ", ".join(conflict.paths)
+                text = f"{sha[:7]} is not undone: the same part of {changed} has changed since."
+                self.log.add("notice", {"kind": "conflict", "text": text})
+                await self.log.save()
+                raise
             self.undo = None
             if commit is None:
                 error = nothing_to_undo(sha, undo.branch.name)
@@ -223,7 +251,7 @@ class Committer:
                 self.fs = await self._file_system(state.proposed_in, state.proposal["branch"])
                 self._gone = None
             except NotFound:
-                self.fs, self._gone = self.home, state.proposal
+                await self._go_home()
         worktree = self.fs.new_worktree()
         if self.log.worktree is None:
             await worktree.restore(state.files, self.log.content)
@@ -239,7 +267,13 @@ class Committer:
             try:
                 await self.fs.refresh()
             except NotFound:
-                self.fs, self._gone = self.home, self.log.state.proposal
+                await self._go_home()
+
+    async def _go_home(self) -> None:
+        """The run's other branch is deleted. If it was merged first, home's head has its work."""
+        if not self._gone:
+            await self.home.refresh()
+        self.fs, self._gone = self.home, self.log.state.proposal
 
     async def _refuse_if_branch_is_gone(self) -> None:
         """Refuse once, so that work meant for a pull request does not land at home unasked."""
@@ -260,6 +294,17 @@ class Committer:
         forge = self.home.forge if self._is_home(repository) else await self.home.forge.fork()
         fs = FileSystem(forge, branch, store=self.log.store)
         await fs.initialize()
+        return fs
+
+    async def _branch_of(self, commit: CommitData) -> FileSystem:
+        try:
+            fs = await self._file_system(commit["repository"], commit["branch"])
+            await fs.refresh()
+        except NotFound:
+            raise NotFound(
+                f"The branch {commit['branch']} is gone, so there is nothing to undo there. "
+                "If its pull request was merged, revert that."
+            ) from None
         return fs
 
     def _is_home(self, repository: str) -> bool:

@@ -371,7 +371,7 @@ def _images(events: Sequence[Event]) -> Iterator[ImagePart]:
 
 def _file_shas(events: Sequence[Event]) -> Iterator[str]:
     for files in filter(None, (event.files for event in events)):
-        for record in filter(None, files.get("staged", {}).values()):
+        for record in filter(None, [*files.get("staged", {}).values(), *files.get("set_aside", {}).values()]):
             yield from (entry[1] for entry in (record["entry"], record["base"][1]) if entry)
 
 

@@ -42,6 +42,7 @@ REVIEW_METHODS = (
     "patch",
     "commit",
     "commit_message",
+    "review_id",
     "commit_target",
     "open_pull_request",
     "revert",

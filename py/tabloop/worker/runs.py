@@ -71,23 +71,19 @@ async def _changes(opened: Opened) -> "list[Change]":
 async def _commit_target(opened: Opened) -> dict[str, Any]:
     """Where a commit would go, and what the commit form may offer."""
     agent = _on_repository(opened)
-    await agent.worktree()
-    fs = agent.fs
-    try:
-        repository = fs.repository
-    except TabloopError:
-        await fs.initialize()
-        repository = fs.repository
+    review_id = await agent.review_id()
+    fs, repository = agent.fs, agent.fs.repository
     at_home = fs is agent.home
     return {
         "repository": repository.name,
         "branch": fs.branch,
         "can_push": repository.can_push,
-        "pull_requests": fs.collaboration is not None,
+        "pull_requests": agent.home.collaboration is not None,
         # The choice holds for later runs too, and those start at home: not on a fork or a proposed branch.
         "automatic": at_home and repository.can_push,
         "new_branch": f"tabloop/{agent.id}",
         "message": agent.commit_message(),
+        "review_id": review_id,
     }
 
 
