@@ -6,7 +6,7 @@ import { loadGitHubFSConfig, readSetting, settings } from "../runtime/settings.j
 import { exactInput } from "../setup/fields.js";
 import { Outcome } from "../setup/outcome.js";
 import { Component } from "../ui/component.js";
-import { button, errorNote, iconButton } from "../ui/controls.js";
+import { button, errorNote, iconButton, note } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 
@@ -32,6 +32,9 @@ export class GitHubExplorer extends Component {
   /** @type {OpenFile | undefined} */
   #shown;
   #wanted = "";
+  #here = { repository: "", branch: "" };
+  /** Where each file was opened. @type {WeakMap<OpenFile, {repository: string, branch: string}>} */
+  #origins = new WeakMap();
 
   #title = h("div", { class: "row grow" }, h("strong", {}, "Files"));
   #create = iconButton("plus", "New file", () => this.#newFile());
@@ -95,6 +98,7 @@ export class GitHubExplorer extends Component {
     this.#refreshing = this.#outcome.of("Loading the files…", async () => {
       const { place, branch, repository } = await this.#ask("explorer.refresh");
       if (fs !== this.#fs) return;
+      this.#here = { repository: repository.name, branch };
       this.#arriveAt(place);
       this.#writable = repository.can_push;
       this.#create.hidden = !this.#writable;
@@ -184,7 +188,6 @@ export class GitHubExplorer extends Component {
    */
   #view(OpenFile, content, isNew) {
     const { path } = content;
-    const key = this.#place + path;
     const close = () => {
       this.#show(undefined);
       this.#tree.focus();
@@ -203,14 +206,34 @@ export class GitHubExplorer extends Component {
           this.emit("file-saved", { id: path });
         },
         discard: () => {
-          this.#files.delete(key);
+          this.#files.delete(this.#place + path);
           close();
           if (!isNew) this.open(path);
         },
       },
     );
-    this.#files.set(key, file);
+    this.#keepHere(file);
     return file;
+  }
+
+  /** @param {OpenFile} file */
+  #keepHere(file) {
+    this.#files.set(this.#place + file.path, file);
+    this.#origins.set(file, this.#here);
+  }
+
+  /** Takes over a draft from another branch, which may be gone. Saving merges it with this one.
+   * @param {string} key
+   * @param {OpenFile} file
+   */
+  #bringHere(key, file) {
+    if (this.#files.get(this.#place + file.path)?.unsaved) {
+      this.#outcome.show(note("warning", `Save or discard your edits to ${file.path} on this branch first.`));
+      return;
+    }
+    this.#files.delete(key);
+    this.#keepHere(file);
+    this.#show(file);
   }
 
   /** @param {OpenFile | undefined} file */
@@ -226,14 +249,14 @@ export class GitHubExplorer extends Component {
     fill(this.#drafts);
     for (const [key, other] of this.#files) {
       if (other === file) continue;
+      const origin = this.#origins.get(other);
+      const look = /** @type {const} */ ({ icon: "edit", class: "quiet small" });
       if (!other.unsaved) this.#files.delete(key);
       else if (key === this.#place + other.path) {
-        this.#drafts.append(
-          button(`Unsaved: ${other.path}`, () => this.open(other.path), {
-            icon: "edit",
-            class: "quiet small",
-          }),
-        );
+        this.#drafts.append(button(`Unsaved: ${other.path}`, () => this.open(other.path), look));
+      } else if (this.#place && origin?.repository === this.#here.repository) {
+        const label = `Bring here from ${origin.branch}: ${other.path}`;
+        this.#drafts.append(button(label, () => this.#bringHere(key, other), look));
       }
     }
   }

@@ -71,6 +71,28 @@ def test_files_follows_a_run_to_the_fork_where_automatic_commit_is_not_offered(g
     assert sorted(repo.files()) == ["a.txt"]
 
 
+def test_a_draft_in_files_outlives_its_branch(github, model_server, app):
+    repo = github.create_repo({"a.txt": "1\n\n3\n"})
+    model_server.script(*writes("one.txt"), answer("Nothing more."))
+    screen = open_app(app, model_server, repo.config())
+    page = screen.page
+    screen.finish("Write one", "Wrote one.txt.")
+    page.get_by_label("New branch and pull request").check()
+    page.get_by_label("New branch", exact=True).fill("idea")
+    screen.press("Open pull request")
+    expect(page.get_by_role("banner")).to_contain_text("idea")
+    page.get_by_role("tab", name="Files").click()
+    page.get_by_role("treeitem", name="a.txt").click()
+    page.get_by_role("textbox", name="a.txt", exact=True).fill("mine\n\n3\n")
+    repo.push({"a.txt": "1\n\ntheirs\n"})
+    repo.git("branch", "-D", "idea")
+    screen.finish("Anything else?", "Nothing more.")
+    screen.press("Bring here from idea: a.txt")
+    screen.press("Save")
+    expect(page.get_by_text("Committed as")).to_be_visible()
+    assert repo.files() == {"a.txt": b"mine\n\ntheirs\n"}
+
+
 def test_a_second_window_commits_only_what_it_shows(github, model_server, app):
     repo = github.create_repo({"a.txt": "A"})
     model_server.script(*writes("one.txt"), *writes("two.txt"))
