@@ -3,6 +3,7 @@
 The wheel's build hook runs this file before tabloop is installed, so it imports only the standard library.
 """
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -11,10 +12,32 @@ ROOT = PACKAGE / "web" if (PACKAGE / "web").is_dir() else PACKAGE.parent.parent
 """Where the pages are: inside an installed package, else at the top of the checkout."""
 
 SOURCES = "py/sources.json"
-"""The tab's Python, as `{path: text}`. In a clone each text is null, and the tab fetches the file."""
+"""The tab's Python, as `{path: text}`. In a clone each text is null, and the tab fetches the file.
+
+In place of a text, `{"part": name}` names the file of the site that holds it.
+"""
 
 _OWN_FILES = ("*.html", "static/**/*", "examples/**/*")
-_CPYTHON_ONLY = ("__main__.py", "cli/", "hosts/cpython/", "tracker/", "web/")
+_CPYTHON_ONLY = (
+    "__main__.py",
+    "cli/",
+    "hosts/cpython/",
+    "tracker/",
+    "web/",
+    "forges/disk.py",
+    "forges/folder.py",
+)
+_PARTS = {
+    "issues": ("agents/", "worker/issues.py"),
+    "mcp": (
+        "tools/mcp/session.py",
+        "tools/mcp/stdio.py",
+        "tools/mcp/streamable_http.py",
+        "tools/mcp/tools.py",
+    ),
+    "gitea": ("forges/gitea/", "forges/gogs.py"),
+}
+"""What most visits never import. The tab downloads each part at its first import."""
 
 
 def own_files() -> dict[str, Path]:
@@ -28,8 +51,22 @@ def python_files() -> dict[str, Path]:
 
 
 def python_sources() -> bytes:
-    sources = {name: path.read_bytes().decode() for name, path in python_files().items()}
-    return json.dumps(sources, ensure_ascii=False).encode()
+    return python_bundles()[SOURCES]
+
+
+def python_bundles() -> dict[str, bytes]:
+    """`SOURCES` and its parts. A part's name has its hash, so that an open tab never mixes two releases."""
+    sources: dict[str, object] = {name: path.read_bytes().decode() for name, path in python_files().items()}
+    bundles = {}
+    for label, starts in _PARTS.items():
+        texts = {
+            name: text for name, text in sources.items() if name.removeprefix("tabloop/").startswith(starts)
+        }
+        data = json.dumps(texts, ensure_ascii=False).encode()
+        part = f"py/{label}-{hashlib.sha256(data).hexdigest()[:12]}.json"
+        bundles[part] = data
+        sources |= {name: {"part": part} for name in texts}
+    return bundles | {SOURCES: json.dumps(sources, ensure_ascii=False).encode()}
 
 
 def _files(folder: Path, *patterns: str) -> dict[str, Path]:

@@ -40,8 +40,8 @@ class AppServer(ThreadingHTTPServer):
 
     def read(self, name: str) -> bytes | None:
         """A file of the app. `name` is only ever looked up in a list, so no path can lead elsewhere."""
-        if name == app.SOURCES:
-            return app.python_sources()
+        if name.startswith("py/"):
+            return app.python_bundles().get(name)
         if name not in self._files:  # In a checkout, files come and go.
             self._files = app.own_files() | {path: app.ROOT / path for path in pinned_files(app.ROOT)}
         path = self._files.get(name)

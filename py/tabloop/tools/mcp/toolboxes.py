@@ -12,12 +12,10 @@ from tabloop.hosts import IN_BROWSER
 from tabloop.tools.base import Notify, Tool, Toolbox
 from tabloop.tools.forge import forge_tools
 from tabloop.tools.mcp.config import Server, parse_config
-from tabloop.tools.mcp.session import McpSession
-from tabloop.tools.mcp.streamable_http import HttpChannel
-from tabloop.tools.mcp.tools import server_tools
 
 if TYPE_CHECKING:
     from tabloop.forges.collaboration import Collaboration
+    from tabloop.tools.mcp.session import McpSession
 
 CONNECT_SECONDS = 12.0
 START_SECONDS = 45.0  # npx and uvx download a server the first time
@@ -102,7 +100,10 @@ async def _connected(servers: list[Server]) -> AsyncIterator[list[tuple[str, lis
         await asyncio.gather(*(session.close() for session in sessions))
 
 
-def _session(server: Server) -> McpSession:
+def _session(server: Server) -> "McpSession":
+    from tabloop.tools.mcp.session import McpSession
+    from tabloop.tools.mcp.streamable_http import HttpChannel
+
     if server.url:
         return McpSession(server.name, partial(HttpChannel, server.url, server))
     from tabloop.tools.mcp.stdio import StdioChannel
@@ -110,7 +111,9 @@ def _session(server: Server) -> McpSession:
     return McpSession(server.name, partial(StdioChannel, server))
 
 
-async def _discover(server: Server, session: McpSession) -> tuple[str, list[Tool], str | None]:
+async def _discover(server: Server, session: "McpSession") -> tuple[str, list[Tool], str | None]:
+    from tabloop.tools.mcp.tools import server_tools
+
     seconds = CONNECT_SECONDS if server.url else START_SECONDS
     try:
         async with asyncio.timeout(seconds):
