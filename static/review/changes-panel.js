@@ -34,6 +34,10 @@ export class ChangesPanel extends EventTarget {
    * @type {"idle" | "loading" | "resting" | "stale" | "failed"}
    */
   #state = "idle";
+  #reading = Promise.resolve();
+  /** The user's latest change, until it is on show. @type {Promise<unknown> | undefined} */
+  #ownChange;
+  #locked = false;
   #nextLook = 0;
   #session;
   #agent;
@@ -67,9 +71,7 @@ export class ChangesPanel extends EventTarget {
       // A run that goes on takes up what others have pushed.
       else if (type === "run_start" && this.changes.length > 0) this.#refresh();
     });
-    session.addEventListener("change", () => {
-      this.#form.locked = session.driving || session.phase === "elsewhere";
-    });
+    session.addEventListener("change", () => this.#lock());
     this.#draw();
     if (agent.log.length > 0) this.#refresh();
   }
@@ -86,7 +88,7 @@ export class ChangesPanel extends EventTarget {
    */
   async add(files) {
     fill(this.#problem);
-    const ignored = await this.#agent.addFiles(files).catch(async (error) => {
+    const adding = this.#agent.addFiles(files).catch(async (error) => {
       if (!(error instanceof TabloopError && error.kind === "would_replace")) throw error;
       const text = `The uncommitted changes to ${some(error.details.paths)} will be lost.`;
       const question = { title: "Replace your changes?", text, action: "Replace" };
@@ -94,6 +96,7 @@ export class ChangesPanel extends EventTarget {
       const root = /** @type {ParentNode} */ (this.element.getRootNode());
       return (await confirmAction(root, question)) ? this.#agent.addFiles(files, true) : [];
     });
+    const ignored = await this.#change(adding);
     if (ignored.length > 0)
       fill(this.#problem, note("info", `Left out, as .gitignore says: ${some(ignored)}`));
   }
@@ -105,11 +108,14 @@ export class ChangesPanel extends EventTarget {
   }
 
   /** However often it is called, one request is in flight, and the last one sees the latest state. */
-  async #refresh() {
+  #refresh() {
     if (this.#state === "failed") fill(this.#problem);
     const busy = this.#state !== "idle" && this.#state !== "failed";
     this.#state = busy ? "stale" : "loading";
-    if (busy) return;
+    if (!busy) this.#reading = this.#read();
+  }
+
+  async #read() {
     try {
       await this.#load();
     } catch (error) {
@@ -122,6 +128,28 @@ export class ChangesPanel extends EventTarget {
     const stale = this.#state === "stale";
     this.#state = "idle";
     if (stale) this.#refresh();
+  }
+
+  /** The form stays locked after a run until its last changes are on show. */
+  #lock() {
+    const working = this.#session.driving || this.#session.phase === "elsewhere";
+    this.#form.locked = this.#locked = working || (this.#locked && !this.upToDate);
+  }
+
+  /**
+   * A change by the user. It counts as reviewed, even if Commit is pressed before it is drawn.
+   *
+   * @template T
+   * @param {Promise<T>} change
+   */
+  #change(change) {
+    const shown = Promise.allSettled([this.#ownChange, change]).then(async () => {
+      while (!this.upToDate && this.#state !== "failed") await this.#reading;
+      if (this.#ownChange === shown) this.#ownChange = undefined;
+      this.#form.forgetPress();
+    });
+    this.#ownChange = shown;
+    return change;
   }
 
   async #load() {
@@ -137,6 +165,7 @@ export class ChangesPanel extends EventTarget {
       this.#files.clear();
     }
     if (this.#state === "loading") this.#state = "resting";
+    this.#lock();
     this.#draw();
     this.dispatchEvent(new Event("change"));
     clearTimeout(this.#nextLook);
@@ -160,21 +189,23 @@ export class ChangesPanel extends EventTarget {
   /** @param {string} path */
   async #edit(path) {
     const file = await this.#agent.openFile(path);
-    await editFile(this.element, file, (data, version) => this.#agent.saveFile(path, data, version));
+    await editFile(this.element, file, (data, version) =>
+      this.#change(this.#agent.saveFile(path, data, version)),
+    );
   }
 
   /** @param {string} [path] */
   async #discard(path) {
     const text = `The changes to ${path ?? plural(this.changes.length, "file")} will be lost.`;
     if (!(await confirmAction(this.element, { title: "Discard changes?", text, action: "Discard" }))) return;
-    await this.#try(() => this.#agent.discard(path));
+    await this.#try(() => this.#change(this.#agent.discard(path)));
     this.#body.focus();
   }
 
   /** A step in settling conflicts. The last step of an undo commits. @param {() => Promise<unknown>} action */
   async #settle(action) {
     const stored = this.#agent.log.length;
-    await this.#try(action);
+    await this.#try(() => this.#change(action()));
     const committed = this.#agent.log.slice(stored).some(({ type }) => type === "commit");
     if (committed) this.dispatchEvent(new Event("committed"));
     this.#refresh();
@@ -186,11 +217,12 @@ export class ChangesPanel extends EventTarget {
 
   /**
    * @param {string} message
-   * @param {string} reviewed
+   * @param {string} pressedOn The review id when Commit was pressed.
    * @param {string} [branch]
    */
-  async #commit(message, reviewed, branch) {
+  async #commit(message, pressedOn, branch) {
     const agent = this.#agent;
+    const reviewed = this.#ownChange ? await this.#ownChange.then(() => this.#form.reviewId) : pressedOn;
     const commit = () =>
       branch === undefined
         ? agent.commit(message, { reviewed })

@@ -81,7 +81,7 @@ export class CommitForm {
       this.#draw();
       const branch = this.#propose.checked ? this.#branch.value.trim() : undefined;
       await commit(this.#message.value, this.#pressedOn ?? this.reviewId, branch);
-      this.#pressedOn = undefined;
+      this.forgetPress();
       this.#busy = false;
       this.#draw();
     });
@@ -117,6 +117,10 @@ export class CommitForm {
     );
     fill(this.#proposeLabel, can_push ? "New branch and pull request" : "Pull request from your fork");
     this.#draw();
+  }
+
+  forgetPress() {
+    this.#pressedOn = undefined;
   }
 
   /** Forgets what was typed: the changes that it was for are gone. */

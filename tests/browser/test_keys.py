@@ -24,7 +24,9 @@ def test_forgetting_the_keys_ends_an_issues_step_and_neither_is_used_again(app, 
     hold.release.set()
     while "issues/" in page.evaluate("navigator.locks.query().then(JSON.stringify)"):  # until the step ends
         page.wait_for_timeout(50)
-    assert (len(model_server.requests), len(github.requests)) == (1, before)
+    # The panel reads the issue again when the step ends, as anyone may.
+    with_token = [request for request in github.requests[before:] if request.token]
+    assert (len(model_server.requests), with_token) == (1, [])
 
     page.get_by_role("button", name="Settings").click()
     form = page.get_by_role("dialog").locator("model-form")
