@@ -1,6 +1,7 @@
 """A run from `run_start` to `run_end`: what happens around its steps, and how it is stopped and followed."""
 
 import asyncio
+import gc
 import inspect
 import time
 from collections import deque
@@ -244,6 +245,8 @@ class Runner:
         by_name = {tool.name: tool for tool in self._first_tools()}
         self.tools = {name: tool for name, tool in by_name.items() if await config.offers(tool, before)}
         if committer:
+            if IN_BROWSER:  # Free earlier runs' caches before this one fills its own: the heap never shrinks.
+                gc.collect()
             self.worktree = self.memory = stack.enter_context((await committer.open()).lent())
             for fs in {committer.home, committer.fs}:  # The user's own tools write through these.
                 stack.enter_context(fs.using(self.worktree))
