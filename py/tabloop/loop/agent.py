@@ -208,7 +208,7 @@ class AgentLoop:
 
     async def answer(self, approval_id: str, answer: Approval | bool) -> None:
         """Answer the open question in place of `approve`. If the run is not going, the answer is stored."""
-        answer = answer if isinstance(answer, Approval) else Approval(answer is True)
+        answer = Approval.of(answer)
         async with self._log.held():
             question = self._log.state.question
             if question is None or question["id"] != approval_id:

@@ -33,6 +33,11 @@ class Approval:
     reason: str = ""
     """Why not. The model sees it."""
 
+    @classmethod
+    def of(cls, answer: object) -> "Approval":
+        """Any answer as an `Approval`. Of other values, only `True` allows."""
+        return answer if isinstance(answer, Approval) else cls(answer is True)
+
 
 Approve = Callable[[Question], Any]
 """Sync or async. Only `True`, or an `Approval` that allows, lets the call run."""

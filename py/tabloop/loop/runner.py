@@ -191,7 +191,7 @@ class Runner:
                 answer = given.result() if given.done() else asked.result()
         finally:
             self._answer = None
-        return answer if isinstance(answer, Approval) else Approval(answer is True)
+        return Approval.of(answer)
 
     async def call_blocking(self, function: Callable[[], Any]) -> Any:
         """Call a sync tool: on CPython on another thread, so that a stop need not wait for it."""

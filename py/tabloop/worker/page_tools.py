@@ -49,7 +49,7 @@ async def ask_page(call: ToolCall) -> Approval:
 def as_approval(answer: object) -> Approval:
     """Only `true` or `{allowed: true}` allows. Any other answer denies, however truthy."""
     if not isinstance(answer, dict):
-        return Approval(answer is True)
+        return Approval.of(answer)
     return Approval(
         answer.get("allowed") is True, answer.get("always") is True, str(answer.get("reason") or "")
     )
