@@ -139,6 +139,10 @@ class FileSystem:
             return commit
         raise nothing_to_undo(sha, self.branch)
 
+    def as_branch(self) -> Branch:
+        """The branch that all of this file system's worktrees share."""
+        return self._branch
+
     def new_worktree(self) -> Worktree:
         """An empty worktree on this branch, for an author of its own."""
         return Worktree(self._branch)

@@ -125,7 +125,7 @@ class Committer:
             }
             try:
                 commit = await worktree.commit(
-                    message, to=fs.new_worktree().branch, on_intent=partial(self._announce, planned)
+                    message, to=fs.as_branch(), on_intent=partial(self._announce, planned)
                 )
             except Conflict as conflict:
                 text = f"Not committed: someone else changed the same part of {', '.join(conflict.paths)}."
@@ -252,14 +252,14 @@ class Committer:
                 self._gone = None
             except NotFound:
                 await self._go_home()
-        worktree = self.fs.new_worktree()
         if self.log.worktree is None:
+            worktree = self.fs.new_worktree()
             await worktree.restore(state.files, self.log.content)
             if worktree.branch.repository and state.commits and state.commits[-1]["sha"] != self.fs.head:
                 # Another tab or process may have made that commit since the branch was opened here.
                 await (self.home.refresh() if self.fs is self.home else self._refresh_other_branch())
             self.log.worktree = worktree
-        self.log.worktree.branch = self.fs.new_worktree().branch
+        self.log.worktree.branch = self.fs.as_branch()
         return self.log.worktree
 
     async def _refresh_other_branch(self) -> None:
@@ -288,7 +288,7 @@ class Committer:
     async def _file_system(self, repository: str, branch: str) -> FileSystem:
         """An existing branch, at home or on the user's fork."""
         for fs in (self.home, self.fs):
-            name = (await fs.new_worktree().branch.open()).name
+            name = (await fs.as_branch().open()).name
             if (name.lower(), fs.branch) == (repository.lower(), branch):
                 return fs
         forge = self.home.forge if self._is_home(repository) else await self.home.forge.fork()
@@ -334,7 +334,7 @@ class Committer:
             await self.log.save()
         await forge.create_branch(name, own.snapshot.commit)
         fs = FileSystem(forge, name, store=self.log.store)
-        branch = fs.new_worktree().branch
+        branch = fs.as_branch()
         branch.snapshot = own.snapshot  # which saves downloading the same tree
         await branch.open()
         return fs
