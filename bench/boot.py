@@ -128,7 +128,7 @@ def local_app(*peers: Peer) -> LocalApp:
     files = {f"vendor/peers/{wheel.name}": wheel.read_bytes() for peer in peers for wheel in peer.wheels()}
     files["bare_worker.js"] = Path(__file__).with_name("bare_worker.js").read_bytes()
     # A checkout's server puts this together for each request. A site has it ready.
-    files[app.SOURCES] = app.python_sources()
+    files[app.SOURCES] = app.python_bundles()[app.SOURCES]
     return LocalApp(files)
 
 

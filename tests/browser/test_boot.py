@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import Error
 
-from tabloop.cli.app import python_sources
+from tabloop.cli.app import SOURCES, python_bundles
 from tests.chromium import LocalApp, python, start_console
 
 CACHED = "caches.open('tabloop').then((cache) => cache.match('bytecode'))"
@@ -47,7 +47,7 @@ def test_a_new_release_replaces_changed_modules_and_drops_those_that_are_gone(ap
 
 def test_a_postponed_part_is_downloaded_once_at_its_first_import_and_a_failure_can_be_retried(new_profile):
     part = {"tabloop/late/__init__.py": "", "tabloop/late/word.py": "WORD = 'é'"}
-    sources = json.loads(python_sources()) | {path: {"part": "py/late.json"} for path in part}
+    sources = json.loads(python_bundles()[SOURCES]) | {path: {"part": "py/late.json"} for path in part}
     profile = new_profile()
     with LocalApp({"py/sources.json": json.dumps(sources).encode()}) as server, profile.visiting():
         page = profile.tab()

@@ -50,10 +50,6 @@ def python_files() -> dict[str, Path]:
     return {f"tabloop/{name}": path for name, path in files.items() if not name.startswith(_CPYTHON_ONLY)}
 
 
-def python_sources() -> bytes:
-    return python_bundles()[SOURCES]
-
-
 def python_bundles() -> dict[str, bytes]:
     """`SOURCES` and its parts. A part's name has its hash, so that an open tab never mixes two releases."""
     sources: dict[str, object] = {name: path.read_bytes().decode() for name, path in python_files().items()}
