@@ -112,8 +112,9 @@ async def test_a_built_in_tool_does_not_come_back_in_place_of_ones_own():
     assert list(plain.model.prompts[1].tools) == []
 
 
-async def waiting(ran, store):
-    """A run whose question nobody answers, and the task that runs it."""
+async def waiting(ran, reloaded):
+    """A run whose question nobody answers: still going, or stopped and opened again."""
+    store = MemoryStore()
     asked, model = asyncio.Event(), ScriptedModel([action("visit", host="a"), answer()])
 
     def approve(call):
@@ -123,17 +124,16 @@ async def waiting(ran, store):
     agent = AgentLoop("Go", [visit(ran)], model=model, approve=approve, store=store)
     running = asyncio.ensure_future(agent.run())
     await asked.wait()
-    return agent, running
+    if not reloaded:
+        return agent
+    agent.stop()
+    await running
+    return await AgentLoop.resume(agent.id, [visit(ran)], model=agent.model, store=store)
 
 
 @pytest.mark.parametrize("reloaded", [False, True])
 async def test_a_message_answers_an_open_question_with_no(reloaded):
-    ran, store = [], MemoryStore()
-    agent, running = await waiting(ran, store)
-    if reloaded:
-        agent.stop()
-        await running
-        agent = await AgentLoop.resume(agent.id, [visit(ran)], model=agent.model, store=store)
+    agent = await waiting(ran := [], reloaded)
     assert await agent.send("Not that host") == "done"
     assert (ran, logged(agent, "approval")[-1]["reason"]) == ([], "Not that host")
     assert "denied" in results(agent)[0] and "Not that host" in results(agent)[0]
@@ -141,12 +141,7 @@ async def test_a_message_answers_an_open_question_with_no(reloaded):
 
 @pytest.mark.parametrize("reloaded", [False, True])
 async def test_a_question_is_answered_by_its_id(reloaded):
-    ran, store = [], MemoryStore()
-    agent, running = await waiting(ran, store)
-    if reloaded:
-        agent.stop()
-        await running
-        agent = await AgentLoop.resume(agent.id, [visit(ran)], model=agent.model, store=store)
+    agent = await waiting(ran := [], reloaded)
     with pytest.raises(TabloopError, match="not open"):
         await agent.answer("another", Approval(True))
     await agent.answer(logged(agent, "approval")[0]["id"], Approval(True))
