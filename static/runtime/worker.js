@@ -7,7 +7,7 @@ import { messageOf } from "./errors.js";
 import { Exchange } from "./exchange.js";
 import { outlivePredecessor, requestLock } from "./locks.js";
 import { downloadPart, startPython } from "./python.js";
-import { downloadWheel, localWheel, readPins } from "./vendor.js";
+import { downloadWheel, loadLibrary, localWheel, readPins } from "./vendor.js";
 
 const SAVE_BYTECODE_EVERY_MS = 5000;
 
@@ -33,7 +33,17 @@ async function start() {
 
   const { wheels } = await readPins();
   // Python's `js.tabloopHost`.
-  const tabloopHost = { Database, Exchange, requestLock, setAlarm, wheels, localWheel, downloadWheel, post };
+  const tabloopHost = {
+    Database,
+    Exchange,
+    requestLock,
+    setAlarm,
+    wheels,
+    localWheel,
+    downloadWheel,
+    loadLibrary,
+    post,
+  };
   Object.assign(globalThis, { tabloopHost });
 
   const bridge = pyodide.pyimport("tabloop.worker.bridge");

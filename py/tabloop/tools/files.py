@@ -1,12 +1,12 @@
 """The tools that give a model the repository. Each docstring goes into every prompt, so they are short."""
 
 import fnmatch
-import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
-from tabloop.errors import TabloopError
+from tabloop.errors import TabloopError, Unreachable
 from tabloop.forges.base import EXECUTABLE, FILE, SYMLINK, blob_sha
 from tabloop.fs import Worktree
 from tabloop.fs.content import MAX_FILE_BYTES, Blob, refuse_lfs, same, to_bytes
@@ -14,7 +14,6 @@ from tabloop.fs.edit import replace_text
 from tabloop.fs.paths import is_secret, normalise
 from tabloop.fs.search import Match
 from tabloop.fs.worktree import type_of
-from tabloop.hosts.untrusted import parse_python
 from tabloop.text import decode, encode_like, is_binary
 from tabloop.tools.base import Output, Seen, ToolContext, tool, whole_file
 from tabloop.tools.paths import locate, refuse_twin
@@ -25,7 +24,6 @@ MAX_LISTED = 1000
 MAX_MATCHES = 100
 MATCH_CHARS = 240
 LOG_COMMITS = 20
-MAX_PARSED_BYTES = 2_000_000
 MAX_DIFF_CHARS = 100_000
 _NOTE_CHARS = 250
 """Room in a result for the note that follows a page."""
@@ -175,9 +173,8 @@ async def fs_write(context: ToolContext, path: str, content: str, message: str =
     done = f"Created {path}." if before is None else f"Replaced all of {path}."
     if outdated:
         done += " Someone has changed it since you read it. The two will be merged on commit."
-    return _result(
-        path, before, data, whole_file(data, "written"), done, *_rewrite_warnings(before or b"", data)
-    )
+    warnings = _rewrite_warnings(before or b"", data)
+    return await _result(worktree, path, before, data, whole_file(data, "written"), done, *warnings)
 
 
 @tool(replayable=True)
@@ -190,7 +187,7 @@ async def fs_edit(context: ToolContext, path: str, old: str, new: str, all: bool
     where = f"at line {lines[0]}" if len(lines) == 1 else f"in {len(lines)} places"
     how = ", ignoring differences in whitespace" if loose else ""
     seen = whole_file(data, "edited") if context.has_read(before.entry.sha) else None
-    return _result(path, before.data, data, seen, f"Edited {path} {where}{how}.")
+    return await _result(context.worktree, path, before.data, data, seen, f"Edited {path} {where}{how}.")
 
 
 @tool(replayable=True)
@@ -366,12 +363,16 @@ def _around(line: str, query: str) -> str:
     return ("…" if start else "") + line[start : start + MATCH_CHARS] + "…"
 
 
-def _result(path: str, before: bytes | None, after: bytes, seen: Seen | None, *notes: str) -> Output:
+async def _result(
+    worktree: Worktree, path: str, before: bytes | None, after: bytes, seen: Seen | None, *notes: str
+) -> Output:
     from tabloop.fs.diff import change
 
-    if problem := _syntax_error(path, after):
-        already = " It did not parse before either." if before and _syntax_error(path, before) else ""
-        notes += (f"Warning: {path} does not parse: {problem}.{already}",)
+    with suppress(Unreachable):  # A tab downloads the checker now. The write stands without it.
+        from tabloop.tools.workbench.syntax import syntax_warning
+
+        if warning := await syntax_warning(worktree, path, before, after):
+            notes += (warning,)
     diff = change(path, None if before is None else Blob(before, FILE), Blob(after, FILE)).diff
     if len(diff) > MAX_DIFF_CHARS:
         diff = diff[: diff.rfind("\n", 0, MAX_DIFF_CHARS) + 1] + "\\ The rest is not shown.\n"
@@ -387,20 +388,3 @@ def _rewrite_warnings(before: bytes, after: bytes) -> Iterator[str]:
         )
     if before and _PLACEHOLDER.search(after) and not _PLACEHOLDER.search(before):
         yield "Warning: a comment seems to stand in for code that is now gone. Write that code out."
-
-
-def _syntax_error(path: str, data: bytes) -> str | None:
-    if len(data) > MAX_PARSED_BYTES:
-        return None
-    try:
-        if path.endswith((".py", ".pyi")):
-            parse_python(data)
-        elif path.endswith((".json", ".ipynb")):
-            json.loads(data)
-    except (SyntaxError, json.JSONDecodeError) as error:
-        return f"{error.msg} at line {error.lineno}"
-    except ValueError as error:
-        return str(error)
-    except (RecursionError, MemoryError):
-        return None  # Too deep to check, which does not make it wrong.
-    return None
