@@ -46,6 +46,12 @@
  */
 
 /**
+ * @typedef {object} ToolOutput
+ * @property {string} id
+ * @property {string} text
+ */
+
+/**
  * @typedef {object} ModelReply
  * @property {number} step
  * @property {string} model
@@ -205,6 +211,7 @@
  *   | EventOf<'model_reply', ModelReply>
  *   | EventOf<'approval', ApprovalData>
  *   | EventOf<'tool_start', ToolStart>
+ *   | EventOf<'tool_output', ToolOutput>
  *   | EventOf<'tool_result', ToolOutcome>
  *   | EventOf<'commit', CommitData>
  *   | EventOf<'compaction', Compaction>

@@ -63,6 +63,7 @@ export class Activity {
 
   /** @param {RunEvent} event */
   add({ type, data, time, parent }) {
+    if (type === "tool_output") return;
     const ask = () => {
       if (![...this.#open.values()].includes(parent)) this.#askedAt ??= time;
     };

@@ -93,6 +93,7 @@ export class Timeline {
     else if (type === "user_message") this.steps.append(userMessage(data.text, this.#start));
     else if (type === "approval") this.#approval(data);
     else if (type === "tool_start") this.#cards.get(data.id)?.show("running");
+    else if (type === "tool_output") this.#cards.get(data.id)?.print(data.text);
     else if (type === "tool_result") this.#result(data);
     else if (type === "commit") this.steps.append(commitNote(data, () => this.#actions.undo(data)));
     else if (type === "compaction")

@@ -9,6 +9,9 @@ import { outputBlock, parameterList } from "./approval.js";
 /** @typedef {{text: string, status: string}} Todo */
 /** @typedef {(sha: string) => Promise<Uint8Array<ArrayBuffer>>} LoadImage */
 
+const LIVE_LINES = 8;
+const LIVE_CHARS = 2000;
+
 /** @satisfies {Record<string, IconName>} */
 const STATE_ICONS = {
   pending: "circle",
@@ -50,6 +53,8 @@ export class ToolCard {
   #about = h("span", { class: "truncate grow muted" });
   #remark = h("span", { class: "row muted small remark" });
   #body = h("div", { class: "tool-body" });
+  /** The last lines of a running command. */
+  #live = h("pre", { class: "output live", ariaHidden: "true" });
   #call;
   #fold;
   /** @type {ToolOutcome | undefined} */
@@ -83,12 +88,20 @@ export class ToolCard {
     fill(this.#mark, icon(STATE_ICONS[state], state));
   }
 
+  /** @param {string} text */
+  print(text) {
+    const lines = (this.#live.textContent + text.slice(-LIVE_CHARS)).slice(-LIVE_CHARS).split("\n");
+    this.#live.textContent = lines.slice(-LIVE_LINES - 1).join("\n");
+    if (!this.#live.parentNode) this.#fold.after(this.#live);
+  }
+
   /**
    * @param {ToolOutcome} result
    * @param {LoadImage} loadImage
    */
   finish(result, loadImage) {
     this.#result = result;
+    this.#live.remove();
     this.show(result.is_error ? "failed" : "done");
     fill(this.#remark, counts(result.details?.diff), result.seconds >= 0.1 && duration(result.seconds));
     const brief = !result.is_error && !this.#about.textContent && !result.content.includes("\n");

@@ -5,7 +5,7 @@ import { TabloopError } from "./errors.js";
 /** @import PINS from "./pins.json" with {type: "json"} */
 
 /** @typedef {keyof typeof PINS.npm} Library */
-/** @typedef {keyof typeof PINS.wheels} Wheel */
+/** @typedef {{file: string, sha256: string}} Wheel */
 /** @typedef {(count: number) => void} OnBytes */
 
 const CDN = "https://cdn.jsdelivr.net";
@@ -56,8 +56,16 @@ export function loadLibrary(name) {
  * @param {OnBytes} [onBytes]
  */
 export async function libraryFile(name, file, onBytes) {
-  const pin = (await readPins()).npm[name];
-  const sha256 = /** @type {Record<string, string>} */ (pin.files)[file];
+  return pinnedFile((await readPins()).npm[name], file, onBytes);
+}
+
+/**
+ * @param {{package: string, version: string, files: Record<string, string>}} pin
+ * @param {string} file
+ * @param {OnBytes} [onBytes]
+ */
+export async function pinnedFile(pin, file, onBytes) {
+  const sha256 = pin.files[file];
   const path = `npm/${pin.package}@${pin.version}/${file}`;
   const bytes =
     (await checked(fetch(new URL(`vendor/${path}`, ROOT)), [sha256], onBytes)) ??
@@ -66,20 +74,18 @@ export async function libraryFile(name, file, onBytes) {
   return bytes;
 }
 
-/** A wheel that the site carries or that an earlier visit downloaded. @param {Wheel} name */
-export async function localWheel(name) {
-  const { file, sha256 } = (await readPins()).wheels[name];
+/** A wheel that the site carries or that an earlier visit downloaded. @param {Wheel} pin */
+export async function localWheel({ file, sha256 }) {
   const url = wheelUrl(file);
   return (await checked(fetch(url), [sha256])) ?? checked(caches.match(url), [sha256]);
 }
 
 /**
- * @param {Wheel} name
+ * @param {Wheel} pin
  * @param {string} url
  * @param {string} [otherBuild] The hash of another trusted build of the same version.
  */
-export async function downloadWheel(name, url, otherBuild) {
-  const { file, sha256 } = (await readPins()).wheels[name];
+export async function downloadWheel({ file, sha256 }, url, otherBuild) {
   const bytes = await checked(fetch(url), [sha256, otherBuild]);
   if (!bytes) throw unavailable(file, new URL(url).origin);
   await keep(wheelUrl(file), new Response(bytes));

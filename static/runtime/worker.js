@@ -1,7 +1,7 @@
 // The worker: starts Python, lends it the browser, and carries messages between it and the page.
 
 import { setAlarm } from "./alarm.js";
-import { saveBytecode } from "./bytecode.js";
+import { loadBytecode, saveBytecode } from "./bytecode.js";
 import { Database } from "./database.js";
 import { messageOf } from "./errors.js";
 import { Exchange } from "./exchange.js";
@@ -31,18 +31,12 @@ async function start() {
   /** @type {any} */ (pyodide)._api.on_fatal = (/** @type {unknown} */ error) =>
     postMessage({ type: "crashed", message: messageOf(error) });
 
-  const { wheels } = await readPins();
   // Python's `js.tabloopHost`.
   const tabloopHost = {
-    Database,
-    Exchange,
-    requestLock,
-    setAlarm,
-    wheels,
-    localWheel,
-    downloadWheel,
-    loadLibrary,
+    ...{ Database, Exchange, requestLock, setAlarm, localWheel, downloadWheel, loadLibrary, loadBytecode },
     post,
+    pins: await readPins(),
+    downloads: () => import("./downloads.js"),
   };
   Object.assign(globalThis, { tabloopHost });
 

@@ -1,14 +1,12 @@
 // The page's part in the sandbox: only a document can make a frame.
 
-import { loadBytecode } from "../runtime/bytecode.js";
 import { messageOf } from "../runtime/errors.js";
-import { libraryFile } from "../runtime/vendor.js";
 
-/** @type {ReturnType<typeof loadParts> | undefined} */
-let parts;
+/** @type {ReturnType<typeof loadSources> | undefined} */
+let sources;
 
 /**
- * Make a frame, and send Python the port to its worker, or else why there is none.
+ * Make a frame, and send Python the port to its kernel, or else why there is none.
  * @param {MessagePort} control Python's. Any message on it removes the frame, which ends whatever runs there.
  * @param {AbortSignal} pythonEnded
  */
@@ -23,8 +21,8 @@ export async function openSandbox(control, pythonEnded) {
   control.onmessage = close;
   pythonEnded.addEventListener("abort", close, { signal: closed.signal });
   try {
-    parts ??= loadParts();
-    const message = await parts;
+    sources ??= loadSources();
+    const message = { sources: await sources, entry: "kernel.js" };
     if (closed.signal.aborted || pythonEnded.aborted) return;
     // Without allow-same-origin the frame has an origin of its own, and so none of our storage.
     frame.sandbox.add("allow-scripts");
@@ -34,29 +32,25 @@ export async function openSandbox(control, pythonEnded) {
       frame.onload = resolve;
       document.documentElement.append(frame);
     });
-    const [job, trouble] = [new MessageChannel(), new MessageChannel()];
+    const [kernel, trouble] = [new MessageChannel(), new MessageChannel()];
     trouble.port1.onmessage = ({ data }) => control.postMessage(`${data}`);
-    frame.contentWindow?.postMessage(message, "*", [job.port2, trouble.port2]);
-    control.postMessage(null, [job.port1]);
+    frame.contentWindow?.postMessage(message, "*", [kernel.port2, trouble.port2]);
+    control.postMessage(null, [kernel.port1]);
   } catch (error) {
-    parts = undefined;
+    sources = undefined;
     control.postMessage(messageOf(error));
   }
 }
 
-/** The frame can fetch nothing, so it is handed everything. */
-async function loadParts() {
-  const file = (/** @type {string} */ name) => libraryFile("pyodide", name);
-  const text = async (/** @type {string} */ name) => new TextDecoder().decode(await file(name));
-  const [response, loader, engine, lock, wasm, stdlib, bytecode] = await Promise.all([
-    fetch(new URL("worker.js", import.meta.url), { cache: "no-cache" }),
-    text("pyodide.mjs"),
-    text("pyodide.asm.mjs"),
-    text("pyodide-lock.json"),
-    file("pyodide.asm.wasm"),
-    file("python_stdlib.zip"),
-    loadBytecode(),
-  ]);
-  if (!response.ok) throw new Error(`${response.url} is missing`);
-  return { source: await response.text(), runtime: { loader, engine, lock, wasm, stdlib, bytecode } };
+/** Our code for the frame, by path. The frame can fetch nothing, so it is handed all of it. */
+async function loadSources() {
+  const text = async (/** @type {string} */ name) => {
+    const response = await fetch(new URL(name, import.meta.url), { cache: "no-cache" });
+    if (!response.ok) throw new Error(`${response.url} is missing`);
+    return response.text();
+  };
+  const listed = Object.entries(JSON.parse(await text("sources.json")));
+  return Object.fromEntries(
+    await Promise.all(listed.map(async ([name, given]) => [name, given ?? (await text(name))])),
+  );
 }

@@ -7,13 +7,23 @@ import pytest
 
 from tabloop.cli import app, main
 from tabloop.cli.commands.site import RECORD
-from tabloop.cli.third_party import PINS, FetchError, digest, fetch_missing, pinned_files, read_pins
+from tabloop.cli.third_party import (
+    PINS,
+    SANDBOX_PINS,
+    FetchError,
+    digest,
+    fetch_missing,
+    pinned_files,
+    read_pins,
+)
 from tests.support import ROOT
 
 
 def test_the_list_of_sources_that_a_bare_clone_loads_is_current():
     listed = json.loads((ROOT / app.SOURCES).read_text())
     assert listed == dict.fromkeys(app.python_files()), "Run `scripts/vendor sources`"
+    listed = json.loads((ROOT / app.SANDBOX_SOURCES).read_text())
+    assert listed == dict.fromkeys(app.sandbox_files()), "Run `scripts/vendor sources`"
 
 
 def test_the_types_that_are_checked_are_those_of_the_pinned_versions():
@@ -25,8 +35,9 @@ def test_the_types_that_are_checked_are_those_of_the_pinned_versions():
 
 def test_a_download_that_is_not_the_pinned_one_is_refused(tmp_path):
     pin = read_pins(ROOT)["wheels"]["iniconfig"] | {"sha256": "0" * 64}
-    (tmp_path / PINS).parent.mkdir(parents=True)
-    (tmp_path / PINS).write_text(json.dumps({"npm": {}, "wheels": {"iniconfig": pin}}))
+    for file in (PINS, SANDBOX_PINS):
+        (tmp_path / file).parent.mkdir(parents=True)
+        (tmp_path / file).write_text(json.dumps({"npm": {}, "wheels": {"iniconfig": pin}}))
     with pytest.raises(FetchError, match="not the pinned one"):
         fetch_missing(tmp_path, tmp_path)
     assert not (tmp_path / "vendor").exists()

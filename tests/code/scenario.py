@@ -5,7 +5,6 @@ import json
 from tabloop import AgentLoopGitHub, MemoryStore
 from tabloop.forges.workspace import WorkspaceForge
 from tabloop.fs import FileSystem
-from tabloop.hosts.sandbox import Transcript
 from tabloop.models import ScriptedModel
 from tabloop.tools import code
 from tests.clock import held_limit
@@ -28,21 +27,22 @@ async def play(files, calls, *, executable=(), refuse=(), seconds=None, time_up_
     replies = [f"<action>{json.dumps({'tool': name, 'params': params})}</action>" for name, params in calls]
     model = ScriptedModel([*replies, "<final_answer>done</final_answer>"])
     agent = AgentLoopGitHub("goal", fs=fs, model=model, store=store, approve=approve, commit="review")
-    limit, add = code.PYTHON_SECONDS, Transcript.add
+    limit, printed = code.PYTHON_SECONDS, []
 
-    def add_and_look(transcript, *args):
+    def look(event):
         nonlocal time_up_at
-        add(transcript, *args)
-        if time_up_at and time_up_at in str(transcript):
+        printed.append(event.data["text"] if event.type == "tool_output" else "")
+        if time_up_at and time_up_at in "".join(printed):
             time_up_at = None
             expire()
 
-    code.PYTHON_SECONDS, Transcript.add = seconds or 240, add_and_look
+    agent.watch(look)
+    code.PYTHON_SECONDS = seconds or 240
     try:
         with held_limit() as expire:
             assert await agent.run() == "done"
     finally:
-        code.PYTHON_SECONDS, Transcript.add = limit, add
+        code.PYTHON_SECONDS = limit
     results = [event.data for event in agent.log if event.type == "tool_result"]
     return {
         "results": [result["content"] for result in results],

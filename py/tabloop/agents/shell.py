@@ -21,6 +21,6 @@ def shell_tool(folder: Path) -> Tool:
         output, status = await supervise([*program, command], cwd=folder, env=env, seconds=MAX_SECONDS)
         if status is None:
             raise TabloopError(f"The command was stopped after {MAX_SECONDS} seconds.\n{output}")
-        return Output(f"{output.rstrip()}\nExit status {status}.".lstrip(), is_error=status != 0)
+        return Output(f"{str(output).rstrip()}\nExit status {status}.".lstrip(), is_error=status != 0)
 
     return shell

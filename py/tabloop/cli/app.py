@@ -17,6 +17,9 @@ SOURCES = "py/sources.json"
 In place of a text, `{"part": name}` names the file of the site that holds it.
 """
 
+SANDBOX_SOURCES = "static/sandbox/sources.json"
+"""Our code for the sandbox's frame, in the same form, with no parts."""
+
 _OWN_FILES = ("*.html", "static/**/*", "examples/**/*")
 _CPYTHON_ONLY = (
     "__main__.py",
@@ -35,6 +38,16 @@ _PARTS = {
         "tools/mcp/streamable_http.py",
         "tools/mcp/tools.py",
     ),
+    "workbench": (
+        "tools/workbench/",
+        "hosts/guest.py",
+        "hosts/sandbox.py",
+        "hosts/browser/channel.py",
+        "hosts/browser/libraries.py",
+        "hosts/browser/npm.py",
+        "hosts/browser/pypi.py",
+        "hosts/browser/sandbox.py",
+    ),
     "gitea": ("forges/gitea/", "forges/gogs.py"),
 }
 """What most visits never import. The tab downloads each part at its first import."""
@@ -48,6 +61,16 @@ def own_files() -> dict[str, Path]:
 def python_files() -> dict[str, Path]:
     files = _files(PACKAGE, "**/*")
     return {f"tabloop/{name}": path for name, path in files.items() if not name.startswith(_CPYTHON_ONLY)}
+
+
+def sandbox_files() -> dict[str, Path]:
+    files = _files(ROOT / "static/sandbox", "**/*.js", "**/*.py")
+    return {name: path for name, path in files.items() if name != "open.js"}
+
+
+def sandbox_bundle() -> bytes:
+    sources = {name: path.read_bytes().decode() for name, path in sandbox_files().items()}
+    return json.dumps(sources, ensure_ascii=False).encode()
 
 
 def python_bundles() -> dict[str, bytes]:

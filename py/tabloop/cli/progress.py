@@ -39,6 +39,8 @@ class Progress:
         if event.type == "delta":
             self._stream(event.data["kind"], event.data["text"])
             return
+        if event.type == "tool_output":
+            return
         streamed, indent = self._end_stream(), "    " if event.parent else ""
         if event.type == "model_reply" and streamed:
             self.streamed_answer = event.data["text"]

@@ -42,6 +42,8 @@ class AppServer(ThreadingHTTPServer):
         """A file of the app. `name` is only ever looked up in a list, so no path can lead elsewhere."""
         if name.startswith("py/"):
             return app.python_bundles().get(name)
+        if name == app.SANDBOX_SOURCES:
+            return app.sandbox_bundle()
         if name not in self._files:  # In a checkout, files come and go.
             self._files = app.own_files() | {path: app.ROOT / path for path in pinned_files(app.ROOT)}
         path = self._files.get(name)

@@ -1,4 +1,4 @@
-"""Third-party files: pinned by hash in static/runtime/pins.json, and fetched into vendor/ by npm and pip.
+"""Third-party files: pinned by hash in two files named pins.json, and fetched into vendor/ by npm and pip.
 
 The wheel's build hook runs this file before tabloop is installed, so it imports only the standard library.
 """
@@ -15,6 +15,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 PINS = "static/runtime/pins.json"
+SANDBOX_PINS = "static/sandbox/pins.json"
+"""Kept apart, so that a visit that runs no code does not download them."""
 _PYODIDE_WHEELS = ("--only-binary=:all:", "--python-version=3.14", "--platform=pyemscripten_2026_0_wasm32")
 
 
@@ -23,8 +25,9 @@ class FetchError(OSError):
 
 
 def read_pins(root: Path) -> dict[str, dict[str, Any]]:
-    pins: dict[str, dict[str, Any]] = json.loads((root / PINS).read_bytes())
-    return pins
+    """The pins of both files, by kind and name."""
+    app, sandbox = (json.loads((root / file).read_bytes()) for file in (PINS, SANDBOX_PINS))
+    return {kind: app[kind] | sandbox[kind] for kind in app}
 
 
 def pinned_files(root: Path) -> dict[str, str]:

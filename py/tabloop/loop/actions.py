@@ -18,12 +18,13 @@ from tabloop.fs import Worktree
 from tabloop.hosts.secrets import redact
 from tabloop.loop.conversation import Conversation
 from tabloop.loop.events import ApprovalData, ToolOutcome
+from tabloop.loop.log import Stream
 from tabloop.loop.runner import OUTCOME_UNKNOWN, Runner, answered, denial, failed
 from tabloop.loop.state import grants
 from tabloop.models.base import ToolCall
 from tabloop.text import well_formed
 from tabloop.tools.arguments import checked_arguments, name_hint
-from tabloop.tools.base import MAX_RESULT_CHARS, Output, Tool, ToolContext
+from tabloop.tools.base import MAX_RESULT_CHARS, Output, RunHandle, Tool, ToolContext
 from tabloop.tools.files import fs_edit, fs_read, fs_write
 
 
@@ -120,14 +121,14 @@ async def _validate_and_approve(agent: Agent, call: ToolCall) -> dict[str, Any] 
 
 async def _require_approval(
     agent: Agent, call: ToolCall, name: str, params: dict[str, Any], scope: Sequence[str] = ()
-) -> None:
-    """Raise `Denied` unless `name` may go ahead. Question and answer are logged, so both outlive a reload."""
+) -> bool:
+    """As `Ask`. Question and answer are logged, so both outlive a reload."""
     runner, log = agent.runner, agent.runner.log
     if any(fnmatchcase(name, pattern) for pattern in runner.config.allow):
-        return
+        return False
     async with runner.asking:
         if grants(name, scope) <= log.state.always_allowed:
-            return
+            return False
         asked = (each for each in reversed(log.state.approvals.values()) if each["call"] == call.id)
         logged = next((each for each in asked if (each["name"], each["params"]) == (name, params)), None)
         if logged is None or logged["decision"] is None:
@@ -145,6 +146,7 @@ async def _require_approval(
             await runner.checkpoint()
     if logged["decision"] == "deny":
         raise Denied(denial(name, logged["reason"]))
+    return True
 
 
 async def _execute(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> ToolOutcome:
@@ -191,6 +193,8 @@ async def _call(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> Outp
             ask=partial(_require_approval, agent, call),
             has_read=agent.conversation.has_read,
             delegate=partial(agent.delegate, call.id),
+            run=RunHandle(runner.log.id, runner.log.store, runner.resources.push_async_callback),
+            show=partial(runner.log.stream, Stream("tool_output", {"id": call.id}, agent.parent)),
             max_chars=_max_chars(agent),
         )
         execute = partial(execute, context)

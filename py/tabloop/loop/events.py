@@ -73,6 +73,13 @@ class Delta(TypedDict):
     text: str
 
 
+class ToolOutput(TypedDict):
+    """The data of `tool_output`: one piece of what a running call prints."""
+
+    id: str
+    text: str
+
+
 class Charge(TypedDict):
     """The tokens and the cost, in US dollars, of one model request."""
 
@@ -327,6 +334,7 @@ Event = (
     | EventOf[Literal["model_reply"], ModelReply]
     | EventOf[Literal["approval"], ApprovalData]
     | EventOf[Literal["tool_start"], ToolStart]
+    | EventOf[Literal["tool_output"], ToolOutput]
     | EventOf[Literal["tool_result"], ToolOutcome]
     | EventOf[Literal["commit"], CommitData]
     | EventOf[Literal["compaction"], Compaction]

@@ -10,7 +10,7 @@ import json
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any, Literal, cast, overload
+from typing import Any, Literal, NamedTuple, cast, overload
 
 from tabloop.errors import Busy, NotFound, StorageError, TabloopError
 from tabloop.forges.base import blob_sha
@@ -55,6 +55,14 @@ _releasing: dict[str, "asyncio.Task[str]"] = {}
 """By run, the task that has been stopped or has ended, and still holds the run's lock while it tidies up."""
 
 
+class Stream(NamedTuple):
+    """Where pieces of text go: the type of their events, and the rest of the data."""
+
+    type: Literal["delta", "tool_output"]
+    about: dict[str, str]
+    parent: str | None
+
+
 class RunLog:
     """One run's events, the state that they fold to, and the lock that makes someone their only writer."""
 
@@ -70,8 +78,8 @@ class RunLog:
         self._unsaved: list[tuple[Event, bytes]] = []
         self._unsaved_beside: dict[str, bytes | None] = {}
         """Content, and a migration's writes. They are stored in one transaction with the next events."""
-        self._withheld: tuple[str | None, str, str] = (None, "", "")
-        """The parent, kind and text of the end of the last delta, if a key may begin there."""
+        self._withheld: tuple[Stream | None, str] = (None, "")
+        """The end of the last piece that was streamed, if a key may begin there."""
         self._saving = asyncio.Lock()
         self._locking = asyncio.Lock()
         self._lock = AsyncExitStack()
@@ -151,21 +159,23 @@ class RunLog:
         found = (unsaved.get(key, data) for key, data in zip(keys, stored, strict=True))
         return {sha: data for sha, data in zip(shas, found, strict=True) if data is not None}
 
-    def show(self, type: Literal["delta", "notice"], data: dict[str, Any], parent: str | None = None) -> None:
+    def show(
+        self, type: Literal["delta", "tool_output", "notice"], data: dict[str, Any], parent: str | None = None
+    ) -> None:
         """Tell the listeners of a passing `text`, without storing it."""
         if self.listeners:
             self.announce(self._event(type, data | {"text": redact(data["text"])}, parent))
 
-    def stream(self, parent: str | None, kind: str, text: str) -> None:
-        """Show a piece of a reply. A key that is split between pieces is hidden all the same."""
+    def stream(self, stream: Stream, text: str) -> None:
+        """Show a piece of a reply or of a call's output. A key that is split between pieces is hidden too."""
         if not self.listeners:
             return
-        if self._withheld[:2] != (parent, kind):
+        if self._withheld[0] != stream:
             self._release_withheld()
-        text, rest = redact_piece(self._withheld[2] + text)
-        self._withheld = (parent, kind, rest)
+        text, rest = redact_piece(self._withheld[1] + text)
+        self._withheld = (stream, rest)
         if text:
-            self.show("delta", {"kind": kind, "text": text}, parent)
+            self.show(stream.type, stream.about | {"text": text}, stream.parent)
 
     def announce(self, event: Event) -> None:
         for listener in tuple(self.listeners):
@@ -296,9 +306,9 @@ class RunLog:
         self._unsaved_beside |= {f"content/{self.id}/{sha}": data for sha, data in content.items()}
 
     def _release_withheld(self) -> None:
-        (parent, kind, text), self._withheld = self._withheld, (None, "", "")
-        if text:
-            self.show("delta", {"kind": kind, "text": text}, parent)
+        (stream, text), self._withheld = self._withheld, (None, "")
+        if stream and text:
+            self.show(stream.type, stream.about | {"text": text}, stream.parent)
 
     def _event(self, type: str, data: object, parent: str | None) -> Event:
         event = _event(

@@ -79,6 +79,8 @@ class Runner:
         """What ended a sub-agent and must end the run too, and not only the `task` call."""
         self.asking = asyncio.Lock()
         """Held while a question is open, so that there is one at a time."""
+        self.resources = AsyncExitStack()
+        """What is closed when the run ends."""
         self._answer: asyncio.Future[Approval] | None = None
         self._refusal: tuple[int, Approval] | None = None
         """A step at which the user answered with a message, which answers its other questions too."""
@@ -211,7 +213,7 @@ class Runner:
     # From start to end.
 
     async def _run(self, steps: Callable[["Runner"], Awaitable[Ending]]) -> str:
-        async with self.log.held(), AsyncExitStack() as stack:
+        async with self.log.held(), self.resources as stack:
             self._require_own_id()
             answer = self.log.state.conversations[None].answer
             if self.log.state.status == "done" and answer is not None and not self.inbox:

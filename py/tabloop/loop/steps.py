@@ -17,6 +17,7 @@ from tabloop.loop.actions import Agent, act
 from tabloop.loop.compaction import FULL, compact
 from tabloop.loop.conversation import CHARS_PER_TOKEN
 from tabloop.loop.events import Limit, ModelReply
+from tabloop.loop.log import Stream
 from tabloop.loop.runner import Ending, Runner
 from tabloop.models.base import ContextOverflow, Model, Prompt, Reply, Usage
 from tabloop.models.calls import new_call_id
@@ -94,7 +95,7 @@ async def _ask(agent: Agent) -> None:
 
     def on_delta(kind: Literal["text", "thought"], text: str) -> None:
         runner.streamed.append((kind, text))
-        log.stream(agent.parent, kind, text)
+        log.stream(Stream("delta", {"kind": kind}, agent.parent), text)
 
     def logged(reply: Reply, cost: float | None) -> ModelReply:
         # Some servers number their calls from zero, and a model remembers only the ids that it has seen.

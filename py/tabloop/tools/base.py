@@ -9,11 +9,12 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Annotated, Any, Literal, Protocol, TypedDict, Union, overload
+from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypedDict, Union, overload
 
 from tabloop.errors import TabloopError
 from tabloop.forges.base import blob_sha
 from tabloop.fs import Worktree
+from tabloop.hosts.store import Store
 
 MAX_RESULT_CHARS = 30_000
 
@@ -90,8 +91,17 @@ class Output:
 class Ask(Protocol):
     """Asks the user in the middle of a call, as if `name` were a tool that needs approval."""
 
-    async def __call__(self, name: str, params: dict[str, Any], scope: Sequence[str] = ()) -> None:
-        """A no raises `Denied`. Allowing it "always" covers only `scope`, if there is one."""
+    async def __call__(self, name: str, params: dict[str, Any], scope: Sequence[str] = ()) -> bool:
+        """Whether the user was asked. A no raises `Denied`. An "always" covers only `scope`, if given."""
+
+
+class RunHandle(NamedTuple):
+    """For a tool that keeps something from one call to the next."""
+
+    id: str
+    store: Store
+    at_end: Callable[[Callable[[], Awaitable[None]]], object]
+    """Has a function called when the run next ends or stops."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +116,9 @@ class ToolContext:
     """Whether the model has seen all of the file with this SHA."""
     delegate: Callable[[str], Awaitable[str]]
     """Gives a goal to a sub-agent, and returns its answer."""
+    run: RunHandle
+    show: Callable[[str], None]
+    """Shows a piece of the call's output while it runs. It is not stored."""
     max_chars: int = MAX_RESULT_CHARS
     """A longer result loses its middle."""
 

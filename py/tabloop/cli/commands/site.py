@@ -27,7 +27,8 @@ def main(args: argparse.Namespace) -> int:
         raise TabloopError(f"{folder} is a file. Name a folder.")
     files = {name: path.read_bytes() for name, path in app.own_files().items()} | _third_party_files()
     # Without .nojekyll, GitHub Pages leaves out vendor/.
-    files |= app.python_bundles() | {"licenses.txt": _licenses(), ".nojekyll": b""}
+    files |= {"licenses.txt": _licenses(), ".nojekyll": b""}
+    files |= app.python_bundles() | {app.SANDBOX_SOURCES: app.sandbox_bundle()}
     _write(folder, files)
     print(f"Wrote the app to {folder} ({len(files)} files, {sum(map(len, files.values())) / 1e6:.1f} MB).")
     return 0

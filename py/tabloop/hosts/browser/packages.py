@@ -6,59 +6,54 @@ import io
 import site
 import sys
 import zipfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
 
 from js import tabloopHost
-from pyodide.ffi import JsException
+from pyodide.ffi import JsException, to_js
 
 from tabloop.errors import Unreachable
 
-PINS: dict[str, dict[str, Any]] = tabloopHost.wheels.to_py()
+PINS: dict[str, dict[str, Any]] = tabloopHost.pins.wheels.to_py()
 
 _loaded: set[str] = set()
 
 
 async def load_packages(*names: str) -> None:
     """Make these pinned wheels importable, with those that they need."""
-    wanted = sorted(with_needs(names) - _loaded)
-    for name, data in zip(wanted, await asyncio.gather(*map(wheel_bytes, wanted)), strict=True):
+    wanted = sorted({needed for name in names for needed in (name, *PINS[name]["needs"])} - _loaded)
+    wheels = await asyncio.gather(*(wheel_buffer(name, PINS[name]) for name in wanted))
+    for name, wheel in zip(wanted, wheels, strict=True):
         if name not in _loaded:
-            _install(PINS[name], data)
+            _install(PINS[name], wheel.to_bytes())
             _loaded.add(name)
 
 
-def with_needs(names: Iterable[str]) -> set[str]:
-    return {needed for name in names for needed in (name, *PINS[name]["needs"])}
-
-
-async def wheel_bytes(name: str) -> bytes:
+async def wheel_buffer(name: str, pin: dict[str, Any]) -> Any:
+    """A pinned wheel, as an ArrayBuffer."""
     try:
-        wheel = await tabloopHost.localWheel(name) or await _download(name)
+        return await tabloopHost.localWheel(to_js(pin)) or await _download(name, pin)
     except JsException as error:
         raise Unreachable(error.message) from None
-    return bytes(wheel.to_bytes())
 
 
-async def _download(name: str) -> Any:
+async def _download(name: str, pin: dict[str, Any]) -> Any:
     if name == "micropip":
         # It cannot fetch itself. Pyodide's CDN has a build of it, whose hash is in the pinned lock file.
         from pyodide_js import lockfile, lockfileBaseUrl
 
         build = lockfile.packages.micropip
-        return await tabloopHost.downloadWheel(name, lockfileBaseUrl + build.file_name, build.sha256)
+        return await tabloopHost.downloadWheel(to_js(pin), lockfileBaseUrl + build.file_name, build.sha256)
     await load_packages("micropip")
-    return await tabloopHost.downloadWheel(name, await _address_in_index(name))
+    return await tabloopHost.downloadWheel(to_js(pin), await _address_in_index(name, pin["file"]))
 
 
-async def _address_in_index(name: str) -> str:
+async def _address_in_index(name: str, file: str) -> str:
     """Look up a pinned wheel's URL. `micropip.install` is not used: it ignores our pinned hash."""
     from micropip._compat import compatibility_layer
     from micropip.package_index import DEFAULT_INDEX_URLS, query_package
 
-    file = PINS[name]["file"]
     try:
         project = await query_package(name, DEFAULT_INDEX_URLS, compat_layer=compatibility_layer)
         wheels = (wheel for release in project.releases.values() for wheel in release)

@@ -1,138 +1,206 @@
-"""The tab's sandbox: for each execution, a new Pyodide in a frame that has no network and no storage.
-
-The JavaScript half is static/sandbox/. Once the code runs, it can forge any message from the frame.
-"""
+"""The tab's sandbox: a frame that has no network and no storage. The JavaScript half is static/sandbox/."""
 
 import asyncio
-import base64
-import marshal
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from importlib.resources import files
+from itertools import accumulate
 from typing import Any
 
-from js import MessageChannel, postMessage
+from js import JSON, MessageChannel, postMessage, tabloopHost
 from pyodide.ffi import create_proxy, to_js
 
 from tabloop.errors import TabloopError
-from tabloop.hosts.browser.packages import PINS, load_packages, wheel_bytes, with_needs
-from tabloop.hosts.guest import EXECUTABLE, FILE, MAX_WRITTEN_BYTES, MAX_WRITTEN_FILES, Files
-from tabloop.hosts.sandbox import TAIL_CHARS, Execution, Outcome, Transcript
+from tabloop.hosts.browser.channel import PortChannel
+from tabloop.hosts.browser.libraries import library
+from tabloop.hosts.browser.npm import npm_file, npm_index
+from tabloop.hosts.browser.pypi import pypi_file, pypi_index
+from tabloop.hosts.sandbox import Changed, Command, Files, Outcome, Transcript
 from tabloop.hosts.untrusted import load_json
 
-START_SECONDS = 90.0
-_MAX_MESSAGE_CHARS = MAX_WRITTEN_BYTES * 3 // 2  # base64, and room for the paths
-_PINNED = with_needs(["pytest"])
+ANSWER_SECONDS = 90.0
+"""The kernel runs nothing long, so one that is silent for this long has crashed."""
+PING_SECONDS = 5.0
+
+_REGISTRIES = {"npm_index": npm_index, "npm_file": npm_file, "pypi_index": pypi_index, "pypi_file": pypi_file}
 
 
 class FrameSandbox:
     """The `Sandbox` of a tab."""
 
-    isolated = True
-
-    _pinned: Any = None
-    _bytecode: Any = None
-    """Bytecode that frames compiled before any untrusted code ran. It is only passed to later frames."""
+    is_lost = False
 
     def __init__(self) -> None:
-        self.packages = _FetchedPackages(present=_PINNED)
+        self._control: Any = None
+        self._kernel: PortChannel | None = None
+        self._call: _Call | None = None
 
-    async def run(self, execution: Execution) -> Outcome:
-        message = await self._message(execution)
-        with _frame() as inbox:
-            try:
-                async with asyncio.timeout(START_SECONDS):
-                    await self._start(inbox, message)
-            except TimeoutError:
-                raise _not_started("it gave no answer") from None
-            transcript = Transcript()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(execution.seconds):
-                    return await _follow(inbox, transcript, execution.files)
-            return Outcome(str(transcript), None)
+    async def update(self, written: Files, deleted: Sequence[str]) -> None:
+        listed = [(path, mode, len(data)) for path, (mode, data) in written.items()]
+        content = b"".join(data for _, data in written.values())
+        await self._ask("update", {"written": listed, "bytes": content, "deleted": list(deleted)})
 
-    async def _message(self, execution: Execution) -> Any:
-        if FrameSandbox._pinned is None:
-            wheels = await asyncio.gather(*map(wheel_bytes, _PINNED))
-            FrameSandbox._pinned = to_js([(PINS[n]["file"], w) for n, w in zip(_PINNED, wheels, strict=True)])
-        source = files("tabloop.hosts")
-        return to_js(
-            {
-                "guest": (source / "guest.py").read_text(),
-                "sitecustomize": (source / "browser/bytecode.py").read_text(),
-                "bytecode": self._bytecode,
-                "pinned": self._pinned,
-                "forPytest": not isinstance(execution.program, str),
-                "keep": TAIL_CHARS,
-                "payload": marshal.dumps((execution.files, execution.program, self.packages.archives)),
-            }
-        )
+    async def run(self, command: Command) -> Outcome:
+        kernel = await self._started()
+        argv = ["python", "/usr/lib/tabloop/script.py"] if command.argv == ["run_python"] else command.argv
+        running = kernel.call("run", {"argv": list(argv), "input": command.input})
+        self._call = call = _Call(command)
+        try:
+            async with call.time_limit:
+                while not (await asyncio.wait([running], timeout=PING_SECONDS))[0]:
+                    await self._ask("ping")
+        except TimeoutError:
+            await self._ask("stop")
+        finally:
+            self._call = None
+            call.end()
+            if not (running.done() or self.is_lost):
+                kernel.call("stop")
+        result, output = await running, Transcript()
+        output.add(result.head)
+        output.add(result.tail, result.skipped)
+        return Outcome(output, result.status if isinstance(result.status, int) else None)
 
-    async def _start(self, inbox: "_Inbox", message: Any) -> None:
-        opened = await inbox.get()
-        if not len(opened.ports):
-            raise _not_started(opened.data)
-        inbox.listen(opened.ports[0])
-        opened.ports[0].postMessage(message)
-        ready = (await inbox.get()).data
-        if isinstance(ready, str):
-            raise _not_started(ready)
-        if ready.compiled is not None:
-            FrameSandbox._bytecode = ready.compiled
+    async def changes(self, *, settle: bool = True) -> dict[str, Changed | None]:
+        listed = load_json(JSON.stringify(await self._ask("changes", settle)))
+        return {path: facts and Changed(*facts) for path, facts in listed}
 
-
-class _FetchedPackages:
-    """Downloads packages for the sandbox. This worker holds the keys, so it never imports them."""
-
-    def __init__(self, present: Iterable[str]) -> None:
-        self._names = set(present)
-        self.archives: dict[str, bytes] = {}
-        """By file name."""
-
-    def provider_of(self, module: str) -> str | None:
-        from pyodide_js import lockfile
-
-        builds = lockfile.packages.to_py()
-        return next((name for name, build in builds.items() if module in build["imports"]), None)
-
-    async def fetch(self, requirement: str) -> bool:
-        await load_packages("micropip")
-        from tabloop.hosts.browser.sandbox_packages import download
-
-        names, archives = await download(requirement, self._names)
-        self._names |= names
-        self.archives |= archives
-        return bool(archives)
-
-
-class _Inbox:
-    def __init__(self) -> None:
-        self._events: asyncio.Queue[Any] = asyncio.Queue()
-        self._listener = create_proxy(self._events.put_nowait)
-        self._ports: list[Any] = []
-        self.get = self._events.get
-
-    def listen(self, port: Any) -> None:
-        port.onmessage = self._listener
-        self._ports.append(port)
+    async def read(self, paths: Sequence[str]) -> list[bytes]:
+        answer = await self._ask("read", list(paths))
+        content, ends = (await answer.content.arrayBuffer()).to_bytes(), list(accumulate(answer.sizes))
+        return [content[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
     def close(self) -> None:
-        for port in self._ports:
-            port.onmessage = None
-            port.close()
-        self._listener.destroy()
+        self.is_lost = True
+        if self._kernel:
+            self._kernel.close()
+        if self._control:
+            self._control.postMessage("close")
+            self._control.close()
+        self._kernel = self._control = None
+
+    async def _ask(self, name: str, params: Any = None) -> Any:
+        kernel = await self._started()
+        try:
+            return await asyncio.wait_for(kernel.call(name, params), ANSWER_SECONDS)
+        except TimeoutError:
+            self.close()
+            raise TabloopError(
+                "The sandbox crashed, perhaps for want of memory, and no file of this call was kept. "
+                "The next call gets a new one."
+            ) from None
+
+    async def _started(self) -> PortChannel:
+        if self._kernel is None:
+            try:
+                async with asyncio.timeout(ANSWER_SECONDS):
+                    self._kernel = await self._start()
+            except BaseException as error:
+                self.close()
+                if isinstance(error, TimeoutError):
+                    raise _not_started("it gave no answer") from None
+                raise
+        return self._kernel
+
+    async def _start(self) -> PortChannel:
+        control, events = MessageChannel.new(), asyncio.Queue[Any]()
+        self._control = control.port1
+        with create_proxy(events.put_nowait) as listener:
+            control.port1.onmessage = listener
+            try:
+                postMessage(to_js({"type": "sandbox"}), to_js([control.port2]))
+                if not len((opened := await events.get()).ports):
+                    raise _not_started(opened.data)
+                handlers = {"output": self._show, "library": self._library, "request": self._request}
+                self._kernel = kernel = PortChannel(opened.ports[0], handlers)
+                own = files("tabloop.hosts")
+                guest = {"script.py": own / "guest.py", "bytecode.py": own / "browser/bytecode.py"}
+                started = kernel.call("start", {name: file.read_text() for name, file in guest.items()})
+                trouble = asyncio.ensure_future(events.get())
+                await asyncio.wait([started, trouble], return_when=asyncio.FIRST_COMPLETED)
+                if not trouble.cancel():
+                    raise _not_started(trouble.result().data)
+            finally:
+                control.port1.onmessage = None
+        return kernel
+
+    async def _show(self, text: str) -> None:
+        if self._call:
+            self._call.command.on_output(text)
+
+    async def _library(self, name: str) -> Any:
+        if self._call is None:  # A spare worker is getting ready.
+            return await library(name)
+        async with self._call.loading(name):
+            return await library(name)
+
+    async def _request(self, text: str) -> Any:
+        match load_json(text), self._call:
+            case {"name": "bytecode"}, _:
+                return await tabloopHost.loadBytecode()
+            case {"name": str(name), "params": dict(params)}, _Call() as call:
+                return await call.answer(name, params)
+        raise TabloopError("No command is running.")
 
 
-@contextmanager
-def _frame() -> Iterator[_Inbox]:
-    inbox, control = _Inbox(), MessageChannel.new()
-    inbox.listen(control.port1)
-    postMessage(to_js({"type": "sandbox"}), to_js([control.port2]))
-    try:
-        yield inbox
-    finally:
-        control.port1.postMessage("close")
-        inbox.close()
+class _Call:
+    """A command while it runs: its time limit, and its requests."""
+
+    def __init__(self, command: Command) -> None:
+        self.command = command
+        self.time_limit = asyncio.timeout(command.seconds)
+        self._requests: set[asyncio.Future[Any]] = set()
+        self._pauses = 0
+        self._seconds_left: float | None = None
+        self._has_ended = False
+
+    async def answer(self, name: str, params: dict[str, Any]) -> Any:
+        self._requests.add(request := asyncio.ensure_future(self._answer(name, params)))
+        await asyncio.wait([request])
+        self._requests.discard(request)
+        if request.cancelled():
+            raise TabloopError("The command has ended.")
+        return request.result()
+
+    def end(self) -> None:
+        self._has_ended = True
+        for request in self._requests:
+            request.cancel()
+
+    @asynccontextmanager
+    async def loading(self, name: str) -> AsyncIterator[None]:
+        """Around a pinned library's download, which is shown if it takes a moment."""
+        show = asyncio.get_running_loop().call_later(0.3, self.command.on_output, f"Loading {name[:100]}…\n")
+        try:
+            async with self._paused():
+                yield
+        finally:
+            show.cancel()
+
+    async def _answer(self, name: str, params: dict[str, Any]) -> Any:
+        if name in _REGISTRIES and (allow := self.command.allow_package):
+            async with self._paused():
+                await allow(str(params.get("name"))[:200])
+            return await _REGISTRIES[name](params)
+        if name in self.command.requests:
+            return await self.command.requests[name](params)
+        raise TabloopError(f"{name[:100]} is not available in the sandbox.")
+
+    @asynccontextmanager
+    async def _paused(self) -> AsyncIterator[None]:
+        """Time that the command spends waiting for the user, or for our own files, does not count."""
+        limit, now = self.time_limit, asyncio.get_running_loop().time
+        self._pauses += 1
+        if (deadline := limit.when()) is not None and not (limit.expired() or self._has_ended):
+            self._seconds_left = deadline - now()
+            limit.reschedule(None)
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+            if self._seconds_left is not None and not (self._pauses or self._has_ended):
+                limit.reschedule(now() + self._seconds_left)
+                self._seconds_left = None
 
 
 def _not_started(cause: str) -> TabloopError:
@@ -140,43 +208,3 @@ def _not_started(cause: str) -> TabloopError:
         f"The sandbox did not start: {cause[:500]}. "
         "The page's Content Security Policy must allow the frame static/sandbox/frame.html."
     )
-
-
-async def _follow(inbox: _Inbox, transcript: Transcript, given: Files) -> Outcome:
-    while True:
-        text = (await inbox.get()).data
-        try:
-            match load_json(text) if isinstance(text, str) and len(text) <= _MAX_MESSAGE_CHARS else None:
-                case {"output": str(output), "skipped": int(skipped)} if 0 <= skipped < 2**53:
-                    transcript.add(output, skipped)
-                case {"error": str(error)}:
-                    transcript.add(f"\nPython ended abruptly, so nothing was staged: {error[-1000:]}")
-                    return Outcome(str(transcript), 1)
-                case message:
-                    return _outcome(str(transcript), message, given)
-        except (ValueError, TypeError):
-            raise TabloopError(
-                "The code sent back something that is no result. Nothing was staged."
-            ) from None
-
-
-def _outcome(output: str, message: Any, given: Files) -> Outcome:
-    match message:
-        case {
-            "status": int(status),
-            "written": dict(encoded),
-            "deleted": [*deleted],
-            "refused": [*refused],
-            "moved": dict(moved),
-        }:
-            written = {path: (mode, base64.b64decode(data)) for path, (mode, data) in encoded.items()}
-            if (
-                len(written) <= MAX_WRITTEN_FILES
-                and sum(len(data) for _, data in written.values()) <= MAX_WRITTEN_BYTES
-                and all(mode in (FILE, EXECUTABLE) for mode, _ in written.values())
-                and len(given.keys() & moved.values()) == len(moved)
-            ):
-                return Outcome(
-                    output, status, written, list(map(str, deleted)), list(map(str, refused)), moved
-                )
-    raise ValueError

@@ -34,9 +34,9 @@ class CPythonHost:
         return SqliteStore(data_folder() / "tabloop.sqlite3")
 
     def sandbox(self) -> Sandbox:
-        from tabloop.hosts.cpython.sandbox import ChildProcess
+        from tabloop.hosts.cpython.sandbox import ChildProcesses
 
-        return ChildProcess()
+        return ChildProcesses()
 
     def saved_model(self) -> dict[str, str]:
         return self._settings(

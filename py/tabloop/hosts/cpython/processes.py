@@ -9,11 +9,11 @@ import sys
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import psutil
 
-from tabloop.hosts.sandbox import Transcript
+from tabloop.hosts.sandbox import Outcome, Transcript
 
 T = TypeVar("T")
 
@@ -46,23 +46,29 @@ async def start_process(*command: str | Path, **options: Any) -> asyncio.subproc
 
 
 async def supervise(
-    command: Sequence[str], *, cwd: Path, env: Mapping[str, str], seconds: float
-) -> tuple[str, int | None]:
-    """Run a program, then kill it and its children. Returns its capped output and its exit status.
-
-    The status is None if time ran out.
-    """
+    command: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    seconds: float | None,
+    input: str = "",
+    on_output: Callable[[str], None] = lambda _: None,
+) -> Outcome:
+    """Run a program, then kill it and its children."""
     spawning = asyncio.get_running_loop().subprocess_exec(
-        _Child,
+        lambda: _Child(on_output),
         *command,
         cwd=cwd,
         env=env,
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,
     )
     process, child = await _spawned(spawning, lambda pair: pair[0].get_pid())
     try:
+        stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
+        stdin.write(input.encode())
+        stdin.close()
         with suppress(TimeoutError):
             await asyncio.wait_for(child.exited.wait(), seconds)
         status = process.get_returncode()
@@ -74,23 +80,25 @@ async def supervise(
                 await asyncio.wait_for(child.silent.wait(), 1)
         finally:
             process.close()
-    return str(child.transcript), status
+    return Outcome(child.transcript, status)
 
 
 class _Child(asyncio.SubprocessProtocol):
     """Collects a child's output and exit. `Process.wait` would also wait for its background children."""
 
-    def __init__(self) -> None:
-        self.transcript = Transcript()
+    def __init__(self, on_output: Callable[[str], None]) -> None:
+        self.transcript, self._on_output = Transcript(), on_output
         self.exited, self.silent = asyncio.Event(), asyncio.Event()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         assert isinstance(data, bytes)
-        self.transcript.add(self._decoder.decode(data))
+        self.transcript.add(text := self._decoder.decode(data))
+        self._on_output(text)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        self.silent.set()
+        if fd == 1:
+            self.silent.set()
 
     def process_exited(self) -> None:
         self.exited.set()

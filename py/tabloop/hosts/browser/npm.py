@@ -1,0 +1,42 @@
+"""The npm registry, for the sandbox. It names a package, and every address is made here."""
+
+import base64
+import re
+from typing import Any
+
+from tabloop.errors import TabloopError
+from tabloop.hosts.browser import page
+from tabloop.hosts.browser.libraries import download, import_library, index_page
+
+_NAME = re.compile(r"(@\w[\w.-]{0,100}/)?[\w-][\w.-]{0,213}", re.ASCII)
+_VERSION = re.compile(r"\d[\w.+-]{0,127}", re.ASCII)
+_INTEGRITY = re.compile(r"sha(512|384|256|1)-([A-Za-z0-9+/]+={0,2})")
+
+
+async def npm_index(params: dict[str, Any]) -> Any:
+    """The package's versions, in npm's abbreviated form."""
+    name = _checked(_NAME, params.get("name"), "name")
+    url = f"{await _registry()}/{name.replace('/', '%2f')}"
+    return await index_page(name, url, "application/vnd.npm.install-v1+json, application/json;q=0.8")
+
+
+async def npm_file(params: dict[str, Any]) -> Any:
+    """One version's archive, which must have the strongest hash in `integrity`."""
+    name = _checked(_NAME, params.get("name"), "name")
+    version = _checked(_VERSION, params.get("version"), "version")
+    if not (hashes := _INTEGRITY.findall(str(params.get("integrity")))):
+        raise TabloopError(f"There is no hash to check {name}@{version} against.")
+    bits, digest = max(hashes, key=lambda each: int(each[0]))
+    url = f"{await _registry()}/{name}/-/{name.rpartition('/')[2]}-{version}.tgz"
+    return await download(f"{name}@{version}", url, f"SHA-{bits}", base64.b64decode(digest).hex())
+
+
+async def _registry() -> str:
+    mirror = page.setting("tabloop-registries").get("npm")
+    return str(mirror or (await import_library("query-registry")).npmRegistryUrl).rstrip("/")
+
+
+def _checked(form: re.Pattern[str], value: object, what: str) -> str:
+    if not (isinstance(value, str) and form.fullmatch(value)):
+        raise TabloopError(f"{str(value)[:100]!r} is not the {what} of an npm package.")
+    return value

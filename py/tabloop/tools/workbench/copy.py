@@ -1,0 +1,179 @@
+"""Keeps the sandbox's copy equal to the worktree, and stages what commands change in it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tabloop.errors import TabloopError
+from tabloop.forges.base import EXECUTABLE, FILE, SUBMODULE, Entry
+from tabloop.fs import Worktree
+from tabloop.fs.content import Blob, Version
+from tabloop.fs.paths import is_secret, normalise
+from tabloop.hosts.sandbox import Changed, Sandbox, is_cache
+from tabloop.text import well_formed
+
+MAX_COPIED_BYTES = 200_000_000
+MAX_WRITTEN_FILES, MAX_WRITTEN_BYTES = 2_000, 50_000_000
+
+
+@dataclass
+class CallChanges:
+    """What commands did to the copy. To apply it, make all the moves at once, then delete, then write."""
+
+    written: dict[str, Blob] = field(default_factory=dict)
+    deleted: list[str] = field(default_factory=list)
+    moved: dict[str, str] = field(default_factory=dict)
+    """New path to old path, for given files that kept their content and mode. No size or count limits it."""
+    ignored: list[str] = field(default_factory=list)
+    """New files that `.gitignore` keeps out. They stay in the sandbox."""
+    refused: list[str] = field(default_factory=list)
+    """Changed paths that cannot be brought back: too big, too many, unreadable, or not regular files."""
+
+
+class SandboxCopy:
+    """The worktree's files in a sandbox. Only differences are sent."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.sandbox = sandbox
+        self.too_big: set[str] = set()
+        self.withheld: set[str] = set()
+        self._given: dict[str, Version] = {}
+        """Every file of the worktree at the last `sync`, in the copy or left out."""
+        self._held: dict[str, Entry] = {}
+        """Those that are in the copy."""
+        self._dirty: set[str] = set()
+        """Paths that a command changed, and that the next `sync` makes as the worktree has them."""
+        self._leftovers: set[str] = set()
+        """Ignored files that commands made."""
+        self._snapshot: object = None
+        self._to_compare: set[str] = set()
+        """While the snapshot is the same, all that can differ: paths that were staged, and secrets."""
+
+    async def sync(self, worktree: Worktree, is_withheld: Callable[[str], bool]) -> None:
+        """Make the copy as the worktree is."""
+        await worktree.up_to_date(lambda: self._sync(worktree, is_withheld))
+
+    async def changes(self, worktree: Worktree, *, settle: bool = True) -> CallChanges:
+        """What commands have done since `sync`. With `settle`, the next `sync` undoes what is not staged."""
+        found = await self.sandbox.changes(settle=settle)
+        gone = {path for path, file in found.items() if file is None and path in self._held}
+        files = self._outside_caches({path: file for path, file in found.items() if file}, gone)
+        if settle:
+            self._dirty |= gone | files.keys()
+            self._leftovers -= found.keys() - files.keys()
+
+        moved: dict[str, str] = {}
+        sources = gone | (files.keys() & self._held.keys())
+        for path, file in files.items():
+            if file.intact and file.origin in sources and file.origin != path:
+                sources.remove(moved.setdefault(path, file.origin))
+        files = {path: file for path, file in files.items() if path not in moved}
+
+        rules = await self._read({p: file for p, file in files.items() if _is_rules(p) and _fits([file])})
+        ignored = await worktree.ignored(map(well_formed, files), rules)
+        kept = {path: file for path, file in files.items() if well_formed(path) not in ignored}
+        result = CallChanges({}, sorted(gone - set(moved.values())), moved, sorted(ignored - self._leftovers))
+        if settle:
+            self._dirty -= ignored
+            self._leftovers |= ignored
+        if _fits(list(kept.values())):
+            result.written = await self._read(kept)
+        else:
+            result.refused = sorted(path for path, file in kept.items() if not _fits([file])) or sorted(kept)
+        return result
+
+    async def stage(self, worktree: Worktree, changes: CallChanges) -> None:
+        """Stage all of the changes; or raise, and stage none."""
+        if changes.refused:
+            raise TabloopError(
+                f"{names(changes.refused)} cannot be brought back. A call may write {MAX_WRITTEN_FILES:,} "
+                f"plain files, of {MAX_WRITTEN_BYTES:,} bytes in all. Do less at a time, and make no links."
+            )
+        written = {normalise(path): blob for path, blob in changes.written.items()}
+        moved = {normalise(new): old for new, old in changes.moved.items()}
+        if unseen := [path for path in (*written, *moved) if path in self._given and path not in self._held]:
+            raise TabloopError(f"It would replace {names(unseen)}, which it was not given. Write elsewhere.")
+        if written or moved or changes.deleted:
+            await worktree.take(written, changes.deleted, moved, self._given)
+
+    async def _sync(self, worktree: Worktree, is_withheld: Callable[[str], bool]) -> None:
+        snapshot, staged = worktree.branch.snapshot, set(worktree.staged)
+        if is_whole := snapshot is not self._snapshot:
+            paths = {*snapshot.tree, *staged, *self._given, *self._dirty}
+        else:
+            paths = staged | self._to_compare | self._dirty
+        versions = {path: worktree.version(path) for path in paths}
+        entries = {
+            p: each.entry for p, each in versions.items() if each.entry and each.entry.mode != SUBMODULE
+        }
+        secrets = set(filter(is_secret, entries))
+        withheld = set(filter(is_withheld, secrets))
+        too_big = _too_big(entries, withheld) if is_whole else self.too_big - staged
+        wanted = {path: entry for path, entry in entries.items() if not (path in withheld or path in too_big)}
+        read = await worktree.contents(
+            p for p, e in wanted.items() if p in self._dirty or self._held.get(p) != e
+        )
+        unreadable = {path for path, data in read.items() if not isinstance(data, bytes)}
+        written = {path: (wanted[path].mode, data) for path, data in read.items() if isinstance(data, bytes)}
+        deleted = ((self._held.keys() & paths) | self._dirty) - (wanted.keys() - unreadable)
+        self._leftovers -= entries.keys()
+        if self._leftovers and any(map(_is_rules, [*written, *deleted])):
+            # What is no longer ignored would make tests pass here, and be missing from the commit.
+            deleted |= self._leftovers - await worktree.ignored(self._leftovers)
+
+        # If this is cut short, the next one sends the same again.
+        self._dirty |= deleted | written.keys()
+        await self.sandbox.update(written, sorted(deleted))
+        for path in deleted:
+            self._held.pop(path, None)
+        for path in paths - entries.keys():
+            self._given.pop(path, None)
+        self._held |= {path: wanted[path] for path in written}
+        self._given |= {path: versions[path] for path in entries}
+        self._dirty, self._leftovers = set(), self._leftovers - deleted
+        self._snapshot, self._to_compare = snapshot, staged | secrets | unreadable
+        self.too_big, self.withheld = (too_big - wanted.keys()) | unreadable, withheld
+
+    def _outside_caches(self, files: dict[str, Changed], gone: set[str]) -> dict[str, Changed]:
+        """Leaves out new files in caches, unless they were moved there or the cache is in the repository."""
+        cached = {path: _innermost_cache(path) for path in files.keys() - self._given.keys()}
+        if not any(cached.values()):
+            return files
+        tracked = {folder for path in self._given if (folder := _innermost_cache(path))}
+        return {
+            path: file
+            for path, file in files.items()
+            if not cached.get(path) or cached[path] in tracked or file.origin in gone
+        }
+
+    async def _read(self, files: Mapping[str, Changed]) -> dict[str, Blob]:
+        contents = await self.sandbox.read(list(files)) if files else []
+        return {path: Blob(data, files[path].mode) for path, data in zip(files, contents, strict=True)}
+
+
+def names(items: Sequence[str]) -> str:
+    """The first few, and how many more there are."""
+    shown = well_formed(", ".join(items[:10])[:800])
+    return shown + (f", and {len(items) - 10:,} more" if len(items) > 10 else "")
+
+
+def _too_big(entries: Mapping[str, Entry], withheld: set[str]) -> set[str]:
+    """The biggest files give way first."""
+    left_out, room = set(), MAX_COPIED_BYTES
+    for path in sorted(entries.keys() - withheld, key=lambda path: (entries[path].size, path)):
+        if (room := room - entries[path].size) < 0:
+            left_out.add(path)
+    return left_out
+
+
+def _fits(files: Sequence[Changed]) -> bool:
+    is_plain = all(file.mode in (FILE, EXECUTABLE) for file in files)
+    return is_plain and len(files) <= MAX_WRITTEN_FILES and sum(f.size for f in files) <= MAX_WRITTEN_BYTES
+
+
+def _is_rules(path: str) -> bool:
+    return path.rpartition("/")[2] == ".gitignore"
+
+
+def _innermost_cache(path: str) -> str | None:
+    parts = path.split("/")
+    return next(("/".join(parts[:end]) for end in range(len(parts), 0, -1) if is_cache(parts[end - 1])), None)

@@ -1,0 +1,184 @@
+"""A run's sandbox, and one call in it: bring the copy up to date, run the command, stage what it changed."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import PurePosixPath
+
+from tabloop.errors import Conflict, StorageError, TabloopError
+from tabloop.fs import Worktree
+from tabloop.fs.content import Blob
+from tabloop.hosts import current_host
+from tabloop.hosts.sandbox import Command, Handler, Outcome, Transcript
+from tabloop.text import well_formed
+from tabloop.tools.base import Output, ToolContext
+from tabloop.tools.files import is_withheld
+from tabloop.tools.workbench.consent import PackageConsent
+from tabloop.tools.workbench.copy import SandboxCopy, names
+
+MAX_SECONDS = 3600.0
+MAX_SHOWN_IMAGES, MAX_SHOWN_IMAGE_BYTES = 8, 2_000_000
+
+_IMAGE_TYPES = {"png": "png", "jpg": "jpeg", "jpeg": "jpeg", "gif": "gif", "webp": "webp", "svg": "svg+xml"}
+
+_working: dict[object, "Workbench"] = {}
+_resting: dict[object, "Workbench"] = {}
+"""That of the run which ended last, kept for a follow-up."""
+
+
+class Workbench:
+    """What lasts between a run's commands."""
+
+    def __init__(self) -> None:
+        self.copy = SandboxCopy(current_host().sandbox())
+        self._consent = PackageConsent()
+        self._is_unsettled = False
+        """Whether a command's changes have been neither staged nor set aside."""
+        self._noted: list[str] = []
+        self._background: dict[str, _Background] = {}
+
+    @classmethod
+    def of(cls, context: ToolContext) -> "Workbench":
+        key = (context.run.store, context.run.id)
+        if key not in _working:
+            _working[key] = workbench = _resting.pop(key, None) or cls()
+            context.run.at_end(partial(workbench.rest, key))
+        return _working[key]
+
+    async def call(
+        self, context: ToolContext, argv: Sequence[str], seconds: float, input: str = ""
+    ) -> Output:
+        """Run a command on the run's worktree, stage what it changed, and tell the model."""
+        outcome = await self.run(context, argv, seconds, input)
+        return await self.report(context, str(outcome.output), outcome.status, seconds)
+
+    async def run(
+        self,
+        context: ToolContext,
+        argv: Sequence[str],
+        seconds: float,
+        input: str = "",
+        worktree: Worktree | None = None,
+    ) -> Outcome:
+        """Run a command, on `worktree` if that is given. Unless `report` follows, its changes are undone."""
+        if not 0 < seconds <= MAX_SECONDS:
+            raise TabloopError(f"timeout is in seconds, and can be {MAX_SECONDS:g} at most.")
+        await self._sync(context, worktree or context.worktree)
+        self._is_unsettled = True
+        allow = partial(self._consent.require, context)
+        command = Command(argv, seconds, input, context.show, allow, self._requests(context))
+        return await self.copy.sandbox.run(command)
+
+    async def report(self, context: ToolContext, text: str, status: int | None, seconds: float) -> Output:
+        """Stage what the last command changed, and add that to its output."""
+        if status is None:
+            raise TabloopError(
+                f"Stopped at the time limit of {seconds:g} seconds, and no file was kept. Look for an "
+                f"endless loop, do less at a time, or give a longer timeout. The output so far:\n{text}"
+            )
+        failed, images = status != 0, []
+        notes = [*self._left_out(repeat=failed), *([f"Exit status {status}."] if failed else [])]
+        changes = await self.copy.changes(context.worktree)
+        self._is_unsettled = False
+        try:
+            await self.copy.stage(context.worktree, changes)
+        except StorageError:
+            raise
+        except TabloopError as error:
+            cause = (
+                f"{', '.join(error.paths)} changed while it ran." if isinstance(error, Conflict) else error
+            )
+            failed, notes = True, [*notes, f"None of the code's changes to files were kept. {cause}"]
+        else:
+            images = _images(changes.written)
+            notes += [
+                *_listed("Wrote", sorted(changes.written)),
+                *_listed("Moved", [f"{old} to {new}" for new, old in changes.moved.items()]),
+                *_listed("Deleted", changes.deleted),
+                *_listed("Not staged, since .gitignore lists them", changes.ignored),
+            ]
+        text = "\n".join([text.rstrip(), *notes]).lstrip("\n")
+        return Output(text or "(no output)", is_error=failed, images=images)
+
+    async def start(self, context: ToolContext, argv: Sequence[str]) -> str:
+        """Start a command in the background, and give its id. It ends with the run at the latest."""
+        await self._sync(context, context.worktree)
+        self._background[id := str(len(self._background) + 1)] = _Background(self.copy, argv)
+        return id
+
+    async def follow(self, context: ToolContext, id: str, stop: bool) -> Output:
+        """What a background command has printed since it was last asked. Its changes so far are staged."""
+        if not (background := self._background.get(id)):
+            raise TabloopError(f"There is no background command {id}. They end when the run does.")
+        await self._sync(context, context.worktree)
+        state, status = await background.state(stop)
+        return await self.report(context, f"{background.take_output().rstrip()}\n{state}", status, 0)
+
+    def _requests(self, context: ToolContext) -> Mapping[str, Handler]:
+        """What programs in the tab's sandbox may ask for, by name."""
+        return {}
+
+    async def _sync(self, context: ToolContext, worktree: Worktree) -> None:
+        if self.copy.sandbox.is_lost:
+            self.copy = SandboxCopy(current_host().sandbox())
+        elif self._is_unsettled:
+            await self.copy.changes(worktree)
+        self._is_unsettled = False
+        await self.copy.sync(worktree, partial(is_withheld, context))
+
+    def _left_out(self, repeat: bool) -> list[str]:
+        """Notes on the files that the copy lacks: when they are news, or may explain a failure."""
+        notes = [
+            *_listed("Too big or unreadable, so the code did not see", sorted(self.copy.too_big)),
+            *_listed("Left out until you read them, since they may hold secrets", sorted(self.copy.withheld)),
+        ]
+        is_news, self._noted = notes != self._noted, notes
+        return notes if is_news or repeat else []
+
+    async def rest(self, key: object) -> None:
+        """The run has ended or stopped."""
+        del _working[key]
+        while _resting:
+            _resting.popitem()[1].copy.sandbox.close()
+        _resting[key], self._consent = self, PackageConsent()
+        running, self._background = self._background, {}
+        for background in running.values():
+            self._is_unsettled = True
+            await background.state(stop=True)
+
+
+class _Background:
+    def __init__(self, copy: SandboxCopy, argv: Sequence[str]) -> None:
+        self._output = Transcript()
+        command = Command(argv, None, on_output=lambda text: self._output.add(text))
+        self._task = asyncio.ensure_future(copy.sandbox.run(command))
+
+    def take_output(self) -> str:
+        output, self._output = self._output, Transcript()
+        return str(output)
+
+    async def state(self, stop: bool) -> tuple[str, int]:
+        """In words, and as an exit status."""
+        if stop and self._task.cancel():
+            await asyncio.wait([self._task])
+        if not self._task.done():
+            return "It is still running.", 0
+        if self._task.cancelled():
+            return "It was stopped.", 0
+        if error := self._task.exception():
+            return f"It could not run: {error}", 1
+        return "It has ended.", self._task.result().status or 0
+
+
+def _listed(label: str, items: Sequence[str]) -> list[str]:
+    return [f"{label}: {names(items)}"] if items else []
+
+
+def _images(written: Mapping[str, Blob]) -> list[tuple[str, str, bytes]]:
+    shown = [
+        (well_formed(path), f"image/{kind}", blob.data)
+        for path, blob in written.items()
+        if (kind := _IMAGE_TYPES.get(PurePosixPath(path).suffix[1:].lower()))
+        and len(blob.data) <= MAX_SHOWN_IMAGE_BYTES
+    ]
+    return shown[:MAX_SHOWN_IMAGES]

@@ -1,0 +1,20 @@
+// The commands that are modules of ours. They win over a package's command of the same name.
+//
+// A module exports `main(process, prepared)`, which gives the exit status. It may export `prepare(process)`, which
+// a spare worker runs ahead of time, and `reusable` if it runs no one else's code, so that its worker can be kept.
+
+/** @type {Record<string, string>} */
+export const PROGRAMS = {
+  bash: "shell/main.js",
+  sh: "shell/main.js",
+};
+
+/**
+ * The module for a command's name, or for its path in a folder of commands.
+ * @param {string} command
+ * @returns {string | undefined}
+ */
+export function programFor(command) {
+  const name = command.replace(/^(\/usr(\/local)?|(.*\/)?node_modules)?\/\.?bin\//, "");
+  return Object.hasOwn(PROGRAMS, name) ? PROGRAMS[name] : undefined;
+}
