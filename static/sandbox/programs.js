@@ -7,6 +7,16 @@
 export const PROGRAMS = {
   bash: "shell/main.js",
   sh: "shell/main.js",
+  npm: "npm/main.js",
+  npx: "npm/main.js",
+  pnpm: "npm/main.js",
+  pnpx: "npm/main.js",
+  yarn: "npm/main.js",
+  tsc: "npm/checkers.js",
+  tsgo: "npm/checkers.js",
+  eslint: "npm/checkers.js",
+  c8: "npm/coverage.js",
+  nyc: "npm/coverage.js",
 };
 
 /**

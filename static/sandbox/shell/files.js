@@ -200,7 +200,7 @@ export class ShellFiles {
       return operation();
     } catch (error) {
       if (!(error instanceof NotFetched)) throw error;
-      throw new Error(`${this.#process.argv[0]}: ${error.message}`);
+      return (await import("../npm/fetch.js")).fetchingFor(this.#process, operation);
     }
   }
 }

@@ -1,0 +1,188 @@
+// Downloading packages when they are first used. This is what other programs call.
+
+import { NotFetched } from "../files.js";
+import { dirname, join, resolve } from "../paths.js";
+import { install, isInstalled } from "./install.js";
+import { link, linkCommands, noteAt, RECORD, reserve, storeFolder } from "./layout.js";
+import { loadSemver, unpackPackage } from "./libraries.js";
+import { describe } from "./locks.js";
+import {
+  commandsOf,
+  fits,
+  isPlatformBinary,
+  needsOf,
+  overridden,
+  parseSpec,
+  readJson,
+  upwards,
+} from "./manifest.js";
+import { findProject } from "./project.js";
+import { NpmRegistry } from "./registry.js";
+
+/** @import { Process } from "../process.js" */
+/** @import { PackageNote } from "./layout.js" */
+/** @import { Manifest, Need } from "./manifest.js" */
+
+/** The downloads that are under way, by folder. @type {Map<string, Promise<string[]>>} */
+const downloads = new Map();
+
+/**
+ * Installs the nearest project, unless it is installed as its files now ask. Gives whether it did.
+ * @param {Process} process
+ * @param {string} cwd
+ */
+export async function ensureInstalled(process, cwd) {
+  const project = await findProject(process, cwd);
+  if (!project || isInstalled(process.fs, project)) return false;
+  await install(process, project);
+  return true;
+}
+
+/**
+ * Downloads the packages that these folders are reserved for. Other folders are passed over.
+ * @param {Process} process
+ * @param {Iterable<string>} folders
+ * @param {{deep?: boolean}} [options] With `deep`, also all that they depend on.
+ */
+export async function fetchPackages(process, folders, { deep = false } = {}) {
+  const registry = new NpmRegistry(process);
+  const seen = new Set();
+  /** @param {string} path */
+  const fetchOne = async (path) => {
+    const note = noteAt(process.fs, path);
+    const folder = note && process.fs.realpath(path);
+    if (!folder || seen.has(folder)) return;
+    seen.add(folder);
+    const download =
+      downloads.get(folder) ?? mount(process, registry, folder, note).finally(() => downloads.delete(folder));
+    downloads.set(folder, download);
+    const dependencies = await download;
+    if (deep) await Promise.all(dependencies.map(fetchOne));
+  };
+  await Promise.all([...folders].map(fetchOne));
+}
+
+/**
+ * Does something with files, after downloading each package that it reaches into.
+ * @template T
+ * @param {Process} process
+ * @param {() => T} operation
+ * @returns {Promise<T>}
+ */
+export async function fetchingFor(process, operation) {
+  for (;;) {
+    try {
+      return operation();
+    } catch (error) {
+      if (!(error instanceof NotFetched)) throw error;
+      await fetchPackages(process, [error.path]);
+    }
+  }
+}
+
+/**
+ * Downloads the package that Node would find for this name from a folder. Gives its own folder, if it is installed.
+ * @param {Process} process
+ * @param {string} from
+ * @param {string} name
+ */
+export async function fetchByName(process, from, name) {
+  const { fs } = process;
+  const path = upwards(from)
+    .map((folder) => join(folder, "node_modules", name))
+    .find((each) => fs.find(each));
+  if (!path) return undefined;
+  await fetchPackages(process, [path]);
+  return fs.realpath(path);
+}
+
+/**
+ * Fills a reserved folder, and links its dependencies. Gives the folders of those that it always needs.
+ * @param {Process} process
+ * @param {NpmRegistry} registry
+ * @param {string} folder
+ * @param {PackageNote} note
+ */
+async function mount(process, registry, folder, note) {
+  const { fs } = process;
+  await loadSemver(process);
+  const files = await filesOf(process, registry, note);
+  const text = new TextDecoder().decode(files.get("package.json")?.bytes);
+  const manifest = JSON.parse(text || "{}");
+  const needs = needsOf(manifest, false).filter(
+    ({ alias }) => !files.has(`node_modules/${alias}/package.json`),
+  );
+  const links = note.links ?? (await chooseDependencies(process, registry, note, needs));
+  const commands = Object.values(commandsOf(manifest));
+  fs.mount(
+    folder,
+    [...files].map(([path, { bytes, mode }]) => [path, bytes, commands.includes(path) ? 0o755 : mode]),
+  );
+  for (const [alias, target] of Object.entries(links)) {
+    // A package at the top is found with no link, and a folder with no link in it is cheaper to hand to a process.
+    const nearest = upwards(dirname(folder))
+      .map((above) => join(above, "node_modules", alias))
+      .find((path) => fs.find(path, false));
+    if (nearest !== target) link(fs, target, join(folder, "node_modules", alias));
+  }
+  return needs.filter(({ alias, optional }) => !optional && links[alias]).map(({ alias }) => links[alias]);
+}
+
+/**
+ * @param {Process} process
+ * @param {NpmRegistry} registry
+ * @param {PackageNote} note
+ */
+async function filesOf(process, registry, { name, version, integrity, origin, root }) {
+  if (!origin) {
+    integrity ??= (await registry.choose(name, version)).integrity;
+    return unpackPackage(process, await process.request("npm_file", { name, version, integrity }));
+  }
+  const { path } = parseSpec(name, origin);
+  if (path)
+    return unpackPackage(process, new Blob([/** @type {BlobPart} */ (process.fs.read(resolve(root, path)))]));
+  // In its place goes a package that says so, to whoever loads it.
+  const reason = `${name}@${origin} is not available in the sandbox, which has only what the registry has.`;
+  const file = (/** @type {string} */ text) => ({ bytes: new TextEncoder().encode(text), mode: 0o644 });
+  return new Map([
+    [
+      "package.json",
+      file(JSON.stringify({ name, version, exports: { ".": "./index.js", "./*": "./index.js" } })),
+    ],
+    ["index.js", file(`throw new Error(${JSON.stringify(reason)});\n`)],
+  ]);
+}
+
+/**
+ * Chooses and reserves the dependencies of a package that no lock file has. Gives their folders, by alias.
+ * @param {Process} process
+ * @param {NpmRegistry} registry
+ * @param {PackageNote} note
+ * @param {Need[]} needs
+ */
+async function chooseDependencies({ fs }, registry, { name: parent, root }, needs) {
+  const { overrides, top } = readJson(fs, join(root, RECORD));
+  const modules = join(root, "node_modules");
+  /** @param {Need} need @returns {Promise<string | undefined>} */
+  const choose = async (need) => {
+    const { alias, optional, peer } = need;
+    const spec = overridden(overrides, parent, need);
+    if (Object.hasOwn(top, alias) && (peer || fits(top[alias], alias, spec))) return top[alias].folder;
+    // An optional peer, or one that another package has brought, is found at the top.
+    if (peer ? optional || fs.find(join(modules, alias), false) : optional && isPlatformBinary(alias))
+      return undefined;
+    const { name, range } = parseSpec(alias, spec);
+    const manifest = range && (await registry.find(name, range));
+    const pack = manifest ? describe(manifest) : { name, version: "0.0.0", origin: spec };
+    if (spec === "-" || (optional && (pack.isForeign || pack.origin))) return undefined;
+    const folder = storeFolder(root, pack);
+    if (!fs.find(folder)) reserve(fs, folder, root, pack);
+    link(fs, folder, join(modules, alias));
+    linkCommands(fs, modules, folder, pack);
+    return folder;
+  };
+  const folders = await Promise.all(needs.map(choose));
+  return /** @type {Record<string, string>} */ (
+    Object.fromEntries(needs.map(({ alias }, at) => [alias, folders[at]]).filter(([, folder]) => folder))
+  );
+}
