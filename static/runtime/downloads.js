@@ -52,7 +52,8 @@ async function get(url, options) {
   let timer = wait();
   try {
     const response = await fetch(url, { ...options, referrerPolicy: "no-referrer", signal: stalled.signal });
-    if (!response.ok) throw new Error(`the server answered ${response.status}`);
+    const { ok, status } = response;
+    if (!ok) throw Object.assign(new Error(`the server answered ${status}`), { status });
     const watch = new TransformStream({
       transform(chunk, output) {
         clearTimeout(timer);

@@ -7,7 +7,7 @@ from typing import Any
 from js import tabloopHost
 from pyodide.ffi import JsException, to_js
 
-from tabloop.errors import TabloopError, Unreachable
+from tabloop.errors import NotFound, TabloopError, Unreachable
 from tabloop.hosts.browser.packages import wheel_buffer
 
 _pins: dict[str, dict[str, Any]] = {}
@@ -40,7 +40,8 @@ async def index_page(what: str, url: str, accept: str) -> Any:
     try:
         return await (await tabloopHost.downloads()).index(url, accept)
     except JsException as error:
-        raise Unreachable(
+        kind = NotFound if getattr(error, "status", None) == 404 else Unreachable
+        raise kind(
             f"The registry did not give {what}: {error.message}. Check the name, the network and any mirror."
         ) from None
 

@@ -4,7 +4,9 @@ import base64
 import re
 from typing import Any
 
-from tabloop.errors import TabloopError
+from js import Blob
+
+from tabloop.errors import NotFound, TabloopError
 from tabloop.hosts.browser import page
 from tabloop.hosts.browser.libraries import download, import_library, index_page
 
@@ -14,10 +16,13 @@ _INTEGRITY = re.compile(r"sha(512|384|256|1)-([A-Za-z0-9+/]+={0,2})")
 
 
 async def npm_index(params: dict[str, Any]) -> Any:
-    """The package's versions, in npm's abbreviated form."""
+    """The package's versions, in npm's abbreviated form. It is empty for a name that the registry lacks."""
     name = _checked(_NAME, params.get("name"), "name")
     url = f"{await _registry()}/{name.replace('/', '%2f')}"
-    return await index_page(name, url, "application/vnd.npm.install-v1+json, application/json;q=0.8")
+    try:
+        return await index_page(name, url, "application/vnd.npm.install-v1+json, application/json;q=0.8")
+    except NotFound:
+        return Blob.new()
 
 
 async def npm_file(params: dict[str, Any]) -> Any:
