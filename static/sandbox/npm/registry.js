@@ -53,7 +53,9 @@ export class NpmRegistry {
   list(name) {
     const list =
       this.#lists.get(name) ??
-      this.#process.request("npm_index", { name }).then(async (blob) => JSON.parse((await blob.text()) || "{}"));
+      this.#process
+        .request("npm_index", { name })
+        .then(async (blob) => JSON.parse((await blob.text()) || "{}"));
     this.#lists.set(name, list);
     return list;
   }

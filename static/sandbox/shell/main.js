@@ -73,7 +73,9 @@ export async function main(process, { Bash, commands }) {
   });
   const quoted = args.map((word) => `'${word.replaceAll("'", "'\\''")}'`);
   const preamble = `set ${options.join(" ")} -- ${quoted.join(" ")}; `;
-  const result = await bash.exec(preamble + text, {
+  // The library takes "$@" for one word where it names the command.
+  const script = text === '"$@"' ? quoted.join(" ") : text;
+  const result = await bash.exec(preamble + script, {
     rawScript: true,
     stdin,
     stdinKind: "bytes",
