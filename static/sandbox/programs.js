@@ -17,6 +17,11 @@ export const PROGRAMS = {
   eslint: "npm/checkers.js",
   c8: "npm/coverage.js",
   nyc: "npm/coverage.js",
+  python: "python/main.js",
+  python3: "python/main.js",
+  "python3.14": "python/main.js",
+  pytest: "python/main.js",
+  "py.test": "python/main.js",
 };
 
 /**

@@ -1,0 +1,105 @@
+// The life of the CPython in this worker: it is loaded, started or restored, given a command line, and run.
+
+import { addCallFunction, commonCalls, offerCallFunction } from "./calls.js";
+import { mountDisk, umask } from "./disk.js";
+import { c, engine, loadEngine, writeInt } from "./engine.js";
+import { EXECUTABLE } from "./install.js";
+import { openStandardStreams, pipeCalls } from "./pipes.js";
+import { socketCalls } from "./sockets.js";
+import { enter, limitStack, whileComputing } from "./threads.js";
+
+/** @import { Process } from "../process.js" */
+
+/** More than enough for a PyConfig. */
+const CONFIG_BYTES = 1024;
+
+/** Thrown through Python's frames when it calls `exit`. */
+export class PythonExit extends Error {
+  /** @param {number} status */
+  constructor(status) {
+    super(`Python exited with status ${status}.`);
+    this.status = status;
+  }
+}
+
+export class Interpreter {
+  /** What Python has reported with `call("report", name, value)`. @type {Record<string, any>} */
+  reports = {};
+  /** Rejects when a thread other than the main one exits the process or crashes. @type {PromiseWithResolvers<never>} */
+  #ended = Promise.withResolvers();
+  #callFunction = 0;
+
+  /** @param {Process} process */
+  async load(process) {
+    const exit = (/** @type {number} */ status) => {
+      throw new PythonExit(status);
+    };
+    await loadEngine(process, (stock) => ({
+      ...pipeCalls(stock),
+      ...socketCalls(),
+      exit,
+      proc_exit: exit,
+      _abort_js: () => exit(134),
+      __syscall_umask_js: umask,
+      _Py_CheckEmscriptenSignals_Helper: whileComputing,
+    }));
+    mountDisk(process.fs);
+    openStandardStreams(process);
+    this.#callFunction = addCallFunction({
+      ...commonCalls(process, this.#ended.reject),
+      report: (name, value) => void Object.assign(this.reports, { [name]: value }),
+    });
+  }
+
+  /**
+   * Starts Python with our runtime, and without `site`, which may run the project's code.
+   * @param {string[]} args
+   * @param {Record<string, string>} env
+   */
+  async start(args, { PYTHONPATH, ...env }) {
+    this.configure(["-S", ...args], env);
+    limitStack();
+    offerCallFunction(this.#callFunction);
+    await this.perform("install");
+  }
+
+  /**
+   * Has CPython read a command line and an environment. One that has started takes up only some of the options.
+   * @param {string[]} args
+   * @param {Record<string, string>} env
+   */
+  configure(args, env) {
+    const text = engine.stringToNewUTF8;
+    c.clearenv();
+    for (const [name, value] of Object.entries(env)) c.putenv(text(`${name}=${value}`));
+    const argv = c.calloc(args.length + 1, 4);
+    for (const [at, arg] of [EXECUTABLE, ...args].entries()) writeInt(argv + 4 * at, text(arg));
+    const [config, status] = [c.malloc(CONFIG_BYTES), c.malloc(16)];
+    const check = () => c.PyStatus_Exception(status) && c.Py_ExitStatusException(status);
+    c.PyConfig_InitPythonConfig(config);
+    c.PyConfig_SetBytesArgv(status, config, args.length + 1, argv);
+    check();
+    c.Py_InitializeFromConfig(status, config);
+    // This is also where --version, --help and a wrong option end.
+    check();
+  }
+
+  /** Calls a function of runtime/_sandbox/startup.py. @param {string} name */
+  async perform(name) {
+    const module = await this.#enter(c.PyImport_ImportModule, engine.stringToNewUTF8("_sandbox.startup"));
+    const callable = module && c.PyObject_GetAttrString(module, engine.stringToNewUTF8(name));
+    if (callable && (await this.#enter(c.PyObject_CallNoArgs, callable))) return;
+    await this.#enter(c.PyErr_Print);
+    throw new PythonExit(1);
+  }
+
+  /** Does what the command line says, and takes Python down. Gives the exit status. */
+  run() {
+    return this.#enter(c.Py_RunMain);
+  }
+
+  /** @type {typeof enter} */
+  #enter(exported, ...args) {
+    return Promise.race([enter(exported, ...args), this.#ended.promise]);
+  }
+}

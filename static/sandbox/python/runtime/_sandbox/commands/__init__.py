@@ -1,0 +1,1 @@
+"""What the `pytest` command runs."""
