@@ -83,8 +83,8 @@ def prompt_tokens() -> list[Row]:
         len(tokenizer.encode(_prompt_text(sent.body)).ids) for sent in server.requests[:3]
     )
     return [
-        at_most("Built-in prompt with tool schemas (smolagents)", native, theirs, "tokens", 0.5),
-        at_most("The same in the tag protocol (smolagents)", tags, theirs, "tokens", 0.5),
+        at_most("Built-in prompt with tool schemas (smolagents)", native, theirs, "tokens", 1),
+        at_most("The same in the tag protocol (smolagents)", tags, theirs, "tokens", 1),
     ]
 
 

@@ -1,5 +1,6 @@
 import { forgetSettings } from "../runtime/settings.js";
 import { McpForm } from "../setup/mcp-form.js";
+import { PackagesForm } from "../setup/packages-form.js";
 import { Component } from "../ui/component.js";
 import { button, iconButton } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
@@ -7,7 +8,7 @@ import { Tabs } from "../ui/tabs.js";
 import { ModelForm } from "./model-form.js";
 import { RepositoryForm } from "./repository-form.js";
 
-const SECTIONS = { model: "Model", repository: "Repository", mcp: "MCP servers" };
+const SECTIONS = { model: "Model", repository: "Repository", mcp: "MCP servers", packages: "Packages" };
 
 /** All the settings, and the button that forgets them. Fires `close`. */
 export class SettingsDialog extends Component {
@@ -34,7 +35,12 @@ export class SettingsDialog extends Component {
 
   #draw() {
     this.#modelForm = new ModelForm();
-    const forms = { model: this.#modelForm, repository: new RepositoryForm(), mcp: new McpForm() };
+    const forms = {
+      model: this.#modelForm,
+      repository: new RepositoryForm(),
+      mcp: new McpForm(),
+      packages: new PackagesForm(),
+    };
     const panels = Object.entries(forms).map(([section, form]) => {
       const panel = h("div", {}, form);
       this.#tabs.add(SECTIONS[/** @type {keyof typeof SECTIONS} */ (section)], panel);

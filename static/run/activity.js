@@ -12,6 +12,7 @@ const VERBS = {
   fs_move: "Moving",
   fs_delete: "Deleting",
   fs_search: "Searching for",
+  shell: "Running a command",
   run_tests: "Running the tests",
   web_fetch: "Fetching",
   task: "Delegating:",

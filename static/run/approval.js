@@ -10,7 +10,10 @@ const QUESTIONS = new Map([
     "read_secret_file",
     "The agent asks to read a file that usually holds secrets. The model's provider would see it.",
   ],
-  ["install_packages", "The agent asks to install packages into the sandbox."],
+  [
+    "install_packages",
+    "May packages be downloaded for this repository, from PyPI and npm? They run only in the sandbox.",
+  ],
 ]);
 
 /**
@@ -42,6 +45,7 @@ export function outputBlock(text) {
  */
 export function approvalCard({ name, params, scope }, answer) {
   const covered = scope.join(", ") || name;
+  const isKept = name === "install_packages";
   const reason = h("input", {
     class: "grow",
     placeholder: "Reason (optional)",
@@ -64,11 +68,16 @@ export function approvalCard({ name, params, scope }, answer) {
     h(
       "div",
       { class: "row wrap" },
-      button("Allow once", () => answer({ allowed: true }), { class: "primary" }),
-      Object.assign(
-        button(`Always allow ${covered}`, () => answer({ allowed: true, always: true }), { class: "always" }),
-        { title: "For the rest of this run" },
-      ),
+      button(isKept ? "Allow for this repository" : "Allow once", () => answer({ allowed: true }), {
+        class: "primary",
+      }),
+      !isKept &&
+        Object.assign(
+          button(`Always allow ${covered}`, () => answer({ allowed: true, always: true }), {
+            class: "always",
+          }),
+          { title: "For the rest of this run" },
+        ),
       h("form", { class: "row deny", onsubmit }, reason, h("button", { class: "danger" }, "Deny")),
     ),
   );

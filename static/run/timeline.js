@@ -157,8 +157,14 @@ export class Timeline {
   /** @param {ApprovalData} data */
   #approval(data) {
     const card = this.#cards.get(data.call);
+    const isKept = data.name === "install_packages" && data.decision !== "deny";
     const element = data.decision
-      ? h("p", { class: "tool-note muted" }, DECISIONS[data.decision], data.reason && `: ${data.reason}`)
+      ? h(
+          "p",
+          { class: "tool-note muted" },
+          isKept ? "Packages allowed for this repository" : DECISIONS[data.decision],
+          data.reason && `: ${data.reason}`,
+        )
       : approvalCard(data, (answer) => this.#actions.answer(data.id, answer));
     this.#closeQuestions(data.call);
     if (!data.decision) this.#questions.set(data.id, { call: data.call, element });

@@ -91,7 +91,11 @@ export class ToolCard {
   /** @param {string} text */
   print(text) {
     const lines = (this.#live.textContent + text.slice(-LIVE_CHARS)).slice(-LIVE_CHARS).split("\n");
-    this.#live.textContent = lines.slice(-LIVE_LINES - 1).join("\n");
+    this.#live.textContent = lines
+      .slice(-LIVE_LINES - 1)
+      // As in a terminal, what follows a carriage return replaces the line.
+      .map((line) => line.replace(/^.*\r(?=.)/s, ""))
+      .join("\n");
     if (!this.#live.parentNode) this.#fold.after(this.#live);
   }
 
@@ -130,10 +134,12 @@ function counts(diff) {
   return hunks.length > 1 && lineCounts(hunks.split("\n+").length - 1, hunks.split("\n-").length - 1);
 }
 
-/** The line in which pytest counts its results, if it got that far. @param {string} report */
+/** The line in which the runner counts its results, if it got that far. @param {string} report */
 function testSummary(report) {
   const lines = report.slice(-2000).split("\n");
-  return lines.findLast((line) => /\d+ (passed|failed|error)/.test(line))?.replace(/^=+ | in [\d.]+s.*/g, "");
+  return lines
+    .findLast((line) => /\d+ (passed|failed|error|passing|failing)/.test(line))
+    ?.replace(/^=+ |^\s*(Tests:?)?\s+| in [\d.]+s.*/g, "");
 }
 
 /**

@@ -12,6 +12,10 @@ def run_tests(**params):
     return ["run_tests", params]
 
 
+def shell(command, **params):
+    return ["shell", {"command": command, **params}]
+
+
 class OnEitherHost:
     def test_tests_see_each_edit_in_a_src_layout(self, play):
         files = {
@@ -113,4 +117,70 @@ for cache in ("__pycache__", ".pytest_cache", ".git"):
         run = play(files, [run_python(code)])
         assert run["changes"] == {"node_modules/a.js": "moved", "kept": "added"}
         assert run["results"][0].startswith("['.env.example', '.gitignore', 'a.js']")
-        assert "Not kept, since .gitignore lists them: build/out, x.log" in run["results"][0]
+        assert "Not staged, since .gitignore lists them: build/out, x.log" in run["results"][0]
+
+    def test_commands_share_files_and_see_every_edit(self, play):
+        files = {".gitignore": "dist/\n", "a.txt": "one\n", "old/only.txt": "x"}
+        run = play(
+            files,
+            [
+                shell('mkdir dist; cp a.txt dist/; echo é >"${TMPDIR:-/tmp}/note"; cd old; X=1'),
+                ["fs_edit", {"path": "a.txt", "old": "one", "new": "two"}],
+                ["fs_delete", {"path": "old/only.txt"}],
+                shell(
+                    'cat a.txt dist/a.txt "${TMPDIR:-/tmp}/note"; echo "[$X]"; ls; sed -i s/two/six/ a.txt'
+                ),
+                shell("echo ten >a.txt; echo out; echo err >&2; echo again; exit 3"),
+            ],
+        )
+        first, _, _, second, third = run["results"]
+        assert first == "Not staged, since .gitignore lists them: dist/a.txt"
+        assert second == "two\none\né\n[]\na.txt\ndist\nWrote: a.txt"
+        assert third == "out\nerr\nagain\nExit status 3.\nWrote: a.txt"
+        assert run["changes"] == {"a.txt": "modified", "old/only.txt": "deleted"} and "+ten" in run["patch"]
+
+    def test_what_was_not_kept_is_gone_from_the_next_call(self, play):
+        half = 'echo half >a; echo new >b; rm c; echo kept >"${TMPDIR:-/tmp}/x"; echo so far; sleep 999'
+        calls = [shell(half, timeout=HELD_SECONDS), shell("echo 3 >a; rm c; ln -s a link")]
+        calls.append(shell('cat a c "${TMPDIR:-/tmp}/x"; ls'))
+        run = play({"a": "1\n", "c": "2\n"}, calls, time_up_at="so far")
+        assert "time limit" in run["results"][0] and "link cannot be brought back" in run["results"][1]
+        assert (run["results"][2], run["changes"]) == ("1\n2\nkept\na\nc", {})
+
+    def test_a_file_that_is_ignored_no_longer_does_not_linger_unstaged(self, play):
+        unignore = ["fs_edit", {"path": ".gitignore", "old": "a.gen\n", "new": ""}]
+        run = play({".gitignore": "a.gen\nb.gen\n"}, [shell("touch a.gen b.gen"), unignore, shell("ls")])
+        assert (run["results"][2], run["changes"]) == ("b.gen", {".gitignore": "modified"})
+
+    def test_moves_have_no_limit(self, play):
+        files = {f"old/{n}": str(n % 3) for n in range(2001)} | {"big": 50_000_001, "c": "copy"}
+        run = play(files, [shell("mv old new; mv big big.1; cp c d; rm c")])
+        assert run["failed"] == [False]
+        assert run["changes"] == dict.fromkeys([*(f"new/{n}" for n in range(2001)), "big.1", "d"], "moved")
+
+    def test_given_files_are_followed_into_caches(self, play):
+        files = {
+            "a": "a",
+            "b": "b",
+            "gone": "",
+            "web/node_modules/edited": "1",
+            "web/node_modules/x.pyc": "2",
+        }
+        command = (
+            "mkdir node_modules .venv; echo 1 >node_modules/junk; touch .venv/empty; mv a b node_modules; "
+            "echo more >>node_modules/b; cd web/node_modules; echo 3 | tee edited >added; rm x.pyc ../../gone"
+        )
+        changes = play(files, [shell(command)])["changes"]
+        assert {path for path, status in changes.items() if status != "deleted"} == {
+            *("node_modules/a", "node_modules/b", "web/node_modules/added", "web/node_modules/edited")
+        }
+        assert changes["gone"] == changes["web/node_modules/x.pyc"] == "deleted"
+
+    def test_ignored_files_do_not_count_against_the_limits(self, play):
+        many = "mkdir build; for n in $(seq 2001); do : >build/$n.o; done; ln -s z build/link.o; echo z >z"
+        run = play({".gitignore": "*.o\n"}, [shell(many), shell("mv build more; : >.gitignore")])
+        assert (run["failed"], run["changes"]) == ([False, True], {"z": "added"})
+
+    def test_a_timeout_that_makes_no_sense_is_refused(self, play):
+        [result] = play({"a": ""}, [shell("touch b", timeout=120_000)])["results"]
+        assert result == "Error: timeout is in seconds, and can be 3600 at most."

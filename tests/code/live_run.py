@@ -56,6 +56,15 @@ class LiveRun:
             raise RuntimeError(f"The run ended: {self.running.result()}")
         return [result.result()["content"], result.result()["is_error"], time.monotonic() - began]
 
+    async def until_streamed(self, text):
+        while text not in "".join(self.streamed):
+            await asyncio.sleep(0.02)
+
+    def follow_up(self):
+        """Send a message to a run that has stopped."""
+        self.results = asyncio.Queue()
+        self.running = asyncio.ensure_future(self.agent.send("Go on."))
+
     async def changes(self):
         return {change.path: change.status for change in await self.agent.changes()}
 

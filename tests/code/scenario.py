@@ -13,9 +13,12 @@ from tests.clock import held_limit
 async def play(files, calls, *, executable=(), refuse=(), seconds=None, time_up_at=None):
     """`calls` are `[tool, params]`. Every question gets a yes, unless its name is in `refuse`.
 
+    A number in place of a file's content is its size.
+
     With `seconds=HELD_SECONDS`, the time limit ends when the code has printed `time_up_at`.
     """
     store, questions = MemoryStore(), []
+    files = {path: bytes(each) if isinstance(each, int) else each for path, each in files.items()}
     fs = FileSystem(WorkspaceForge(store, files), store=store)
     for path in executable:
         await fs.write_file(path, files[path], executable=True)

@@ -4,13 +4,14 @@ import venv
 import psutil
 import pytest
 
-from tabloop.errors import TabloopError
 from tabloop.fs import open_file_system
-from tabloop.hosts.cpython.sandbox import ChildProcess
-from tabloop.hosts.sandbox import Execution
+from tabloop.hosts.cpython.sandbox import ChildProcesses
+from tabloop.hosts.sandbox import Command
 from tabloop.tools import code
+from tabloop.tools.workbench import copy
 from tests.code import scenario
-from tests.code.either_host import OnEitherHost, run_python, run_tests
+from tests.code.either_host import OnEitherHost, run_python, run_tests, shell
+from tests.code.live_run import LiveRun
 from tests.core.worktrees import Author
 
 
@@ -25,8 +26,9 @@ class TestInAChildProcess(OnEitherHost):
 
 def test_nothing_runs_without_approval(play, tmp_path):
     touch = f"open({str(tmp_path / 'ran')!r}, 'w')"
-    run = play({"conftest.py": touch}, [run_python(touch), run_tests()], refuse=["run_python", "run_tests"])
-    assert [name for name, _ in run["questions"]] == ["run_python", "run_tests"]
+    calls = [run_python(touch), run_tests(), shell("python conftest.py"), shell("true", background=True)]
+    run = play({"conftest.py": touch}, calls, refuse=["run_python", "run_tests", "shell"])
+    assert [name for name, _ in run["questions"]] == [name for name, _ in calls]
     assert not (tmp_path / "ran").exists()
 
 
@@ -78,7 +80,8 @@ async def all_ended(record):
 
 async def test_stop_ends_an_endless_loop_and_all_that_it_started(tmp_path):
     record = tmp_path / "pids"
-    running = asyncio.create_task(ChildProcess().run(Execution({}, family(record, "while True: pass"), 200)))
+    command = Command(["run_python"], 200, family(record, "while True: pass"))
+    running = asyncio.create_task(ChildProcesses().run(command))
     while not record.exists():
         assert not running.done()
         await asyncio.sleep(0.02)
@@ -90,7 +93,7 @@ async def test_stop_ends_an_endless_loop_and_all_that_it_started(tmp_path):
 
 async def test_what_the_code_leaves_in_the_background_is_ended_not_awaited(tmp_path):
     record = tmp_path / "pids"
-    assert (await ChildProcess().run(Execution({}, family(record, ""), 100))).status == 0
+    assert (await ChildProcesses().run(Command(["run_python"], 100, family(record, "")))).status == 0
     await asyncio.wait_for(all_ended(record), 120)
 
 
@@ -107,13 +110,37 @@ async def test_a_folder_is_copied_with_its_links_and_left_untouched(tmp_path):
 
 async def test_a_tree_cannot_place_a_file_outside_the_copy(tmp_path):
     files = {"out": ("120000", bytes(tmp_path)), "out/link": ("120000", b"x")}
-    with pytest.raises(TabloopError, match="outside the repository"):
-        await ChildProcess().run(Execution(files, "", 10))
-    assert not list(tmp_path.iterdir())
+    (tmp_path / "mine").touch()
+    sandbox = ChildProcesses()
+    await sandbox.update(files, [])
+    await sandbox.update({"up": ("120000", bytes(tmp_path))}, [])
+    await sandbox.update({}, ["up/mine"])
+    assert [path.name for path in tmp_path.iterdir()] == ["mine"]
 
 
 def test_the_biggest_files_of_a_huge_repository_are_left_out_and_named(play, monkeypatch):
-    monkeypatch.setattr(code, "MAX_COPIED_BYTES", 10)
+    monkeypatch.setattr(copy, "MAX_COPIED_BYTES", 10)
     run = play({"big": "x" * 9, "small": "xx"}, [run_python("import os; os.listdir()")])
     assert run["results"] == ["['small']\nToo big or unreadable, so the code did not see: big"]
     assert run["changes"] == {}
+
+
+async def test_a_background_command_is_followed_and_ends_with_the_run(tmp_path):
+    run = await LiveRun().start({"a": ""})
+    command = "echo up; until [ -f go ]; do sleep 0.05; done; echo made >made; exit 2"
+    assert (await run.call("shell", {"command": command, "background": True}))[0] == "Started. Its id is 1."
+    while "up" not in (text := (await run.call("shell_output", {"id": 1}))[0]):
+        await asyncio.sleep(0.02)
+    assert text == "up\nIt is still running."
+    await run.call("fs_write", {"path": "go", "content": ""})
+    while "running" in (text := (await run.call("shell_output", {"id": "1"}))[0]):
+        await asyncio.sleep(0.02)
+    assert text.startswith("It has ended.\nExit status 2.")
+    assert await run.changes() == {"go": "added", "made": "added"}
+
+    record = tmp_path / "pids"
+    await run.call("shell", {"command": f"echo $$ >x; mv x {record}; exec sleep 999", "background": True})
+    while not record.exists():
+        await asyncio.sleep(0.02)
+    await run.stop()
+    await asyncio.wait_for(all_ended(record), 120)

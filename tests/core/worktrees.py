@@ -2,8 +2,9 @@
 
 import json
 
+from tabloop import MemoryStore
 from tabloop.errors import Denied
-from tabloop.tools.base import Output, ToolContext
+from tabloop.tools.base import Output, RunHandle, ToolContext
 from tabloop.tools.builtin import built_in_tools
 
 
@@ -12,6 +13,7 @@ class Author:
 
     def __init__(self, fs):
         self.worktree, self.read = fs.new_worktree(), set()
+        self.run = RunHandle(str(id(self)), MemoryStore(), at_end=lambda _: None)
         self.tools = {tool.name: tool for tool in built_in_tools()}
 
     async def call(self, name, /, **params):
@@ -19,7 +21,9 @@ class Author:
             raise Denied(f"{name} was denied.")
 
         await self.worktree.branch.open()
-        context = ToolContext(self.worktree, None, refuse, self.read.__contains__, delegate=None)
+        context = ToolContext(
+            self.worktree, None, refuse, self.read.__contains__, None, self.run, show=lambda _: None
+        )
         result = await self.tools[name].execute(params, context)
         output = result if isinstance(result, Output) else Output(result)
         if (seen := output.seen) and seen["start"] == 0 and seen["end"] == seen["lines"]:

@@ -21,10 +21,26 @@ ROLE = (
 )
 REPOSITORY = (
     "You work in the repository {name}. Look before you change or answer; never guess a path or its content. "
-    "Your changes are committed for you.\n"
+    "Follow the project's conventions. {changes}\n"
     "It is also your long-term memory: save what you are asked to remember in a file under notes/, "
     "and search your notes first when asked about something from the past."
 )
+CHECKING = (
+    "Check a change to code by running the project's tests and linters. For a bug, first see a test fail. "
+    "Say in your answer what you ran, and what went untested."
+)
+NO_CHECKING = "You cannot run code here, so say in your answer that a change to code is untested."
+
+
+def what_happens_to_changes(config: RunConfig, worktree: Worktree) -> str:
+    if config.for_issue:
+        return "Your changes are staged, and published as a pull request after your answer."
+    saved = "committed" if worktree.branch.forge.keeps_history else "written to the user's folder"
+    return {
+        "review": f"Your changes are only staged. The user reviews them, and decides if they are {saved}.",
+        "end": f"Your changes are staged, and {saved} without review when you give your final answer.",
+        "each": f"Each change is {saved} at once, without review.",
+    }[config.commit]
 
 
 async def system_prompt(
@@ -34,8 +50,10 @@ async def system_prompt(
     if worktree and memory:
         window = config.open_model().context_window
         await memory.branch.open()
+        name = (await worktree.branch.open()).name
         sections += [
-            REPOSITORY.format(name=(await worktree.branch.open()).name),
+            REPOSITORY.format(name=name, changes=what_happens_to_changes(config, worktree)),
+            CHECKING if {"run_tests", "run_python", "shell"} & set(tools) else NO_CHECKING,
             await _project_memory(memory, min(MEMORY_CHARS, window // 2)),
             await _skills(memory) if "skill" in tools else "",
             f"Files:\n{repository_map(list(worktree.files()), min(MAP_CHARS, window // 4))}",

@@ -20,10 +20,11 @@ from tabloop.loop.commits import Committer
 from tabloop.loop.config import Approval, Question, RunConfig
 from tabloop.loop.events import ApprovalData, Event, Failure, Limit, RunStart, Status, ToolOutcome
 from tabloop.loop.log import RunLog
-from tabloop.loop.prompt import system_prompt
+from tabloop.loop.prompt import system_prompt, what_happens_to_changes
 from tabloop.models.base import ToolCall
 from tabloop.tools.base import Tool, Toolbox
 from tabloop.tools.builtin import built_in_tools
+from tabloop.tools.code import shell, shell_output
 
 if TYPE_CHECKING:
     from tabloop.hosts.cpython.call_thread import CallThread
@@ -246,6 +247,8 @@ class Runner:
         on_retry.set(self._announce_retry)
         by_name = {tool.name: tool for tool in self._first_tools()}
         self.tools = {name: tool for name, tool in by_name.items() if await config.offers(tool, before)}
+        if self.tools.get("shell") is not shell and self.tools.get("shell_output") is shell_output:
+            del self.tools["shell_output"]
         if committer:
             if IN_BROWSER:  # Free earlier runs' caches before this one fills its own: the heap never shrinks.
                 gc.collect()
@@ -286,6 +289,9 @@ class Runner:
             log.add(
                 "notice", {"kind": "info", "text": f"Resumed on {today}.", "for_model": f"Today is {today}."}
             )
+        if before and self.worktree and before["commit"] != self.config.commit and system is None:
+            text = what_happens_to_changes(self.config, self.worktree)
+            log.add("notice", {"kind": "info", "text": "The commit mode has changed.", "for_model": text})
         messages, self.inbox = self.inbox or [], None
         if messages:  # The user has moved on from whatever the model had asked for.
             self._close_calls(unstarted_too=True, reason=messages[0])

@@ -9,7 +9,14 @@ OPERATIONS: dict[str, tuple[str, ...]] = {
     "python": ("run",),
     "repositories": ("token_help", "names", "branches", "check"),
     "runs": ("call", "configure", "stop", "past", "recover", "delete", "spare_model"),
-    "setup": ("providers", "provider_for", "check_model", "begin_sign_in", "end_sign_in"),
+    "setup": (
+        "providers",
+        "provider_for",
+        "check_model",
+        "begin_sign_in",
+        "end_sign_in",
+        "forget_package_consents",
+    ),
 }
 """Functions by module of this package. The page names one as "MODULE.FUNCTION"."""
 

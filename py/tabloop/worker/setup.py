@@ -1,4 +1,4 @@
-"""What the model form asks: which providers there are, whose key this is, and whether it works."""
+"""What the settings ask: which providers there are, whose key this is, and whether it works."""
 
 import secrets
 from dataclasses import asdict
@@ -110,3 +110,9 @@ async def end_sign_in(code: str | None, verifier: str) -> str:
     if not code:
         raise Denied("The sign-in was not completed. Try again, or paste a key.", "model")
     return await finish_sign_in(code, verifier)
+
+
+async def forget_package_consents() -> None:
+    from tabloop.tools.workbench.consent import CONSENTS
+
+    await current_host().store.drop(CONSENTS)

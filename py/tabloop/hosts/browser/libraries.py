@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+from collections.abc import Callable
 from typing import Any
 
 from js import tabloopHost
-from pyodide.ffi import JsException, to_js
+from pyodide.ffi import JsException, create_proxy, to_js
 
 from tabloop.errors import NotFound, TabloopError, Unreachable
 from tabloop.hosts.browser.packages import wheel_buffer
@@ -13,12 +14,14 @@ from tabloop.hosts.browser.packages import wheel_buffer
 _pins: dict[str, dict[str, Any]] = {}
 
 
-async def library(name: str) -> dict[str, Any]:
+async def library(name: str, on_bytes: Callable[[int], None]) -> dict[str, Any]:
     """Where the library goes in the sandbox, its main module, and its files."""
     pins = await _all_pins()
     if pin := pins["npm"].get(name):
         pinned_file, for_js = (await tabloopHost.downloads()).pinnedFile, to_js(pin)
-        contents = await asyncio.gather(*(pinned_file(for_js, file) for file in pin["files"]))
+        counter = create_proxy(on_bytes)
+        contents = await asyncio.gather(*(pinned_file(for_js, file, counter) for file in pin["files"]))
+        counter.destroy()  # After a failure, the other downloads still call it.
         files = list(zip(pin["files"], contents, strict=True))
         return {"folder": f"/usr/lib/node_modules/{pin['package']}", "module": pin["module"], "files": files}
     if pin := pins["wheels"].get(name):

@@ -21,6 +21,7 @@ from tabloop.hosts.untrusted import load_json
 ANSWER_SECONDS = 90.0
 """The kernel runs nothing long, so one that is silent for this long has crashed."""
 PING_SECONDS = 5.0
+PROGRESS_SECONDS = 0.4
 
 _REGISTRIES = {"npm_index": npm_index, "npm_file": npm_file, "pypi_index": pypi_index, "pypi_file": pypi_file}
 
@@ -129,10 +130,8 @@ class FrameSandbox:
             self._call.command.on_output(text)
 
     async def _library(self, name: str) -> Any:
-        if self._call is None:  # A spare worker is getting ready.
-            return await library(name)
-        async with self._call.loading(name):
-            return await library(name)
+        # With no call, a spare worker is getting ready.
+        return await (self._call.load(name) if self._call else library(name, lambda _: None))
 
     async def _request(self, text: str) -> Any:
         match load_json(text), self._call:
@@ -167,20 +166,32 @@ class _Call:
         for request in self._requests:
             request.cancel()
 
-    @asynccontextmanager
-    async def loading(self, name: str) -> AsyncIterator[None]:
-        """Around a pinned library's download, which is shown if it takes a moment."""
-        show = asyncio.get_running_loop().call_later(0.3, self.command.on_output, f"Loading {name[:100]}…\n")
+    async def load(self, name: str) -> Any:
+        """A pinned library. A download that takes a moment shows its progress."""
+        sizes, shown = list[int](), False
+
+        async def show_progress() -> None:
+            nonlocal shown
+            while not await asyncio.sleep(PROGRESS_SECONDS, self._has_ended):
+                size = f"{sum(sizes) / 1e6:.1f} MB" if sizes else ""
+                self.command.on_output(f"\rLoading {name[:100]}… {size}")
+                shown = True
+
+        showing = asyncio.ensure_future(show_progress())
         try:
             async with self._paused():
-                yield
+                return await library(name, sizes.append)
         finally:
-            show.cancel()
+            showing.cancel()
+            if shown and not self._has_ended:
+                self.command.on_output("\n")
 
     async def _answer(self, name: str, params: dict[str, Any]) -> Any:
         if name in _REGISTRIES and (allow := self.command.allow_package):
             async with self._paused():
-                await allow(str(params.get("name"))[:200])
+                await allow(package := str(params.get("name"))[:200])
+            if name.endswith("_file"):
+                self.command.on_output(f"Fetching {package}\n")
             return await _REGISTRIES[name](params)
         if name in self.command.requests:
             return await self.command.requests[name](params)

@@ -1,7 +1,8 @@
 """A run's sandbox, and one call in it: bring the copy up to date, run the command, stage what it changed."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -18,6 +19,7 @@ from tabloop.tools.workbench.copy import SandboxCopy, names
 
 MAX_SECONDS = 3600.0
 MAX_SHOWN_IMAGES, MAX_SHOWN_IMAGE_BYTES = 8, 2_000_000
+SHOWN_CHARS_A_SECOND = 100_000
 
 _IMAGE_TYPES = {"png": "png", "jpg": "jpeg", "jpeg": "jpeg", "gif": "gif", "webp": "webp", "svg": "svg+xml"}
 
@@ -66,7 +68,7 @@ class Workbench:
         await self._sync(context, worktree or context.worktree)
         self._is_unsettled = True
         allow = partial(self._consent.require, context)
-        command = Command(argv, seconds, input, context.show, allow, self._requests(context))
+        command = Command(argv, seconds, input, _thinned(context.show), allow, self._requests(context))
         return await self.copy.sandbox.run(command)
 
     async def report(self, context: ToolContext, text: str, status: int | None, seconds: float) -> Output:
@@ -168,6 +170,23 @@ class _Background:
         if error := self._task.exception():
             return f"It could not run: {error}", 1
         return "It has ended.", self._task.result().status or 0
+
+
+def _thinned(show: Callable[[str], None]) -> Callable[[str], None]:
+    """Leaves out pieces of a flood, which no screen could follow."""
+    full_until, has_skipped = 0.0, False
+
+    def thinned(text: str) -> None:
+        nonlocal full_until, has_skipped
+        if full_until > (now := time.monotonic()) + 1:
+            has_skipped = True
+            return
+        full_until = max(full_until, now) + len(text) / SHOWN_CHARS_A_SECOND
+        # From a line's start, so that no part of a key gets past the check for whole ones.
+        show("\n" + text.partition("\n")[2] if has_skipped else text)
+        has_skipped = False
+
+    return thinned
 
 
 def _listed(label: str, items: Sequence[str]) -> list[str]:
