@@ -65,7 +65,7 @@ def search_and_memory_tenfold() -> list[Row]:
 
 @cache
 def _search_and_memory(count: int, runs: int) -> tuple[float, float, list[float]]:
-    files = _source_files(count)
+    files = source_files(count)
     with GitHub() as github, local_app() as server, profile() as browser:
         repo, page = github.create_repo(files), browser.new_page()
         page.goto(server.url + "blank.html")
@@ -76,7 +76,7 @@ def _search_and_memory(count: int, runs: int) -> tuple[float, float, list[float]
         return median(times), _git_grep(repo.path), [python(page, source) for _ in range(runs)]
 
 
-def _source_files(count: int) -> dict[str, str]:
+def source_files(count: int) -> dict[str, str]:
     """5,000 bytes each, of lines drawn from the standard library's argparse."""
     lines, chance = inspect.getsource(argparse).splitlines(), random.Random(7)
     files = {}

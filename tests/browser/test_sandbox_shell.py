@@ -20,9 +20,12 @@ FILES = {
 # Each must print what real Bash and the GNU tools print.
 SCRIPTS = [
     "grep -rn 'f()' src | sort; grep -rl --include='*.py' import src; grep -c x data.json || echo none",
+    "grep -rniE 'WöRLD|retu+rn|colou?r' src notes | sort; grep -r 'secondx* line' notes",
+    "grep -rc f src | sort; grep -rv . src || echo $?",
+    "grep -rl -e nothing -e 'x\\.f' src; grep -rL import src; grep -r -A1 -h 'def f' src",
     "find . -name '*.py' | sort | xargs wc -l | awk '{print $1, $2}'",
     "sed -n 1p 'notes/a b.txt' | tr a-z A-Z; cut -d' ' -f2 notes/*.txt; head -c 3 latin.txt; echo",
-    "cat latin.txt >/dev/null; cat latin.txt | sh -c cat | od -An -tx1 | tr -s ' '",
+    "cat latin.txt >/dev/null; cat latin.txt | sh -c cat | base64",
     "cat <<'EOF' | sh\n  echo \"it's $((6 * 7))\"\nEOF",
     "echo piped | ./tool.sh 'one arg' two; echo $?",
     "export A=1; B=2; C=3 env D=4 sh -c 'echo $A.$B.$C.$D'; echo x | xargs sh -c 'echo $A $0'",

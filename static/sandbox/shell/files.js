@@ -3,7 +3,7 @@
 import { FileError, NotFetched } from "../files.js";
 import { dirname, resolve } from "../paths.js";
 
-/** @import { Node } from "../nodes.js" */
+/** @import { FileNode, FolderNode, Node } from "../nodes.js" */
 /** @import { Process } from "../process.js" */
 
 /** @typedef {string | null | {encoding?: string | null}} Encoding */
@@ -12,6 +12,8 @@ const NULL = "/dev/null";
 
 export class ShellFiles {
   resolvePath = resolve;
+  /** While set, a folder lists only the files that pass. @type {((file: FileNode) => boolean) | undefined} */
+  only;
   /** @type {Set<string>} */
   #listed = new Set();
   #process;
@@ -95,14 +97,19 @@ export class ShellFiles {
       const node = this.#fs.lookup(path);
       // A walk over the whole tree, as by `grep -r`, must not download every package.
       const isPassedOver = node.kind === "folder" && node.source?.note && this.#listed.has(dirname(path));
-      return isPassedOver ? [] : this.#fs.list(path);
+      const names = isPassedOver ? [] : this.#fs.list(path);
+      const { only } = this;
+      return names.filter((name) => {
+        const child = only && node.kind === "folder" ? node.children.get(name) : undefined;
+        return child?.kind !== "file" || name.endsWith("ignore") || only?.(child);
+      });
     });
   }
 
   /** @param {string} path */
   async readdirWithFileTypes(path) {
     const names = await this.readdir(path);
-    const { children } = /** @type {import("../nodes.js").FolderNode} */ (this.#fs.lookup(path));
+    const { children } = /** @type {FolderNode} */ (this.#fs.lookup(path));
     return names.map((name) => ({ name, ...kindOf(/** @type {Node} */ (children.get(name))) }));
   }
 

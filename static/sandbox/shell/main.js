@@ -7,10 +7,12 @@ import { directPipelines, mergesErrors, redirectsOutput } from "./direct.js";
 import { fromLatin1, ShellFiles, toLatin1 } from "./files.js";
 import { loadJustBash } from "./library.js";
 import { explainMissing } from "./missing.js";
+import { mustContain } from "./narrow.js";
 
 /** @import { Process } from "../process.js" */
 
 /** @typedef {{stdout: string, stderr: string, exitCode: number, stdoutKind?: string, stdoutEncoding?: string}} Result */
+/** @typedef {(args: string[], context: any) => Promise<Result>} Execute */
 
 export const reusable = true;
 
@@ -51,18 +53,15 @@ export async function main(process, { Bash, commands }) {
   const waits = process.inputEnded || READS_INPUT.test(text === '"$@"' ? args[0] : text);
   const stdin = waits ? toLatin1(await process.readAll()) : "";
   current = new Script(process);
+  const files = new ShellFiles(process);
   const bash = new Bash({
-    fs: new ShellFiles(process),
+    fs: files,
     cwd: process.cwd,
     env: process.env,
     commands,
     executionLimits: LIMITS,
     defenseInDepth: false,
-    customCommands: Object.keys(PROGRAMS).map((program) => ({
-      name: program,
-      execute: (/** @type {string[]} */ rest, /** @type {any} */ context) =>
-        current.runChild([program, ...rest], context.cwd, context.exportedEnv, context.stdin, context.signal),
-    })),
+    customCommands: [...Object.keys(PROGRAMS).map(program), search("grep", files), search("rg", files)],
   });
   bash.registerTransformPlugin({
     name: "direct",
@@ -82,6 +81,30 @@ export async function main(process, { Bash, commands }) {
     env: { 0: name },
   });
   return current.print(result).exitCode;
+}
+
+/** One of our programs, as a command of the library's. @param {string} name */
+function program(name) {
+  /** @type {Execute} */
+  const execute = (args, { cwd, exportedEnv, stdin, signal }) =>
+    current.runChild([name, ...args], cwd, exportedEnv, stdin, signal);
+  return { name, execute };
+}
+
+/**
+ * The library's search command, on only those files that can match.
+ * @param {string} name
+ * @param {ShellFiles} files
+ */
+function search(name, files) {
+  /** @type {Execute} */
+  const execute = (args, context) => {
+    files.only = mustContain(name, args);
+    return context.origCommand(args).finally(() => {
+      files.only = undefined;
+    });
+  };
+  return { name, execute };
 }
 
 /** The script and its arguments, from `bash [OPTION…] -c TEXT`, `bash FILE` or the standard input. @param {Process} process */
