@@ -207,7 +207,13 @@ export class ShellFiles {
       return operation();
     } catch (error) {
       if (!(error instanceof NotFetched)) throw error;
-      return (await import("../npm/fetch.js")).fetchingFor(this.#process, operation);
+      const { fetchPackages } = await import("../npm/fetch.js");
+      await fetchPackages(this.#process, [error.path]).catch((failure) => {
+        // The library reports every failure as a missing file.
+        this.#process.write(2, `${failure.message}\n`);
+        throw failure;
+      });
+      return this.#fetching(operation);
     }
   }
 }
