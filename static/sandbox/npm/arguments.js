@@ -52,7 +52,7 @@ const SHORT_OPTIONS = {
 };
 
 const WITH_VALUE =
-  /^(call|depth|filter|include|jobs|loglevel|omit|package|prefix|registry|reporter|tag|[\w-]+-concurrency)$/;
+  /^(call|depth|filter|include|loglevel|omit|package|prefix|registry|reporter|tag|[\w-]+-concurrency)$/;
 
 /** The commands whose options may follow their words. Those of any other belong to a script or a package's command. */
 const OWN_OPTIONS = /^(install|ci|remove|ls|view|init|update|config)$/;
@@ -69,15 +69,11 @@ export function parseCall([program, ...given]) {
   for (let word = given.shift(); word !== undefined && word !== "--"; word = given.shift()) {
     if (/^-./.test(word)) {
       const [flag, value] = word.split(/=(.*)/s);
-      const isForeach = options.has("foreach") && !/^--(include|jobs)$/.test(flag);
-      const name =
-        flag === "-w"
-          ? manager === "npm"
-            ? "filter"
-            : "workspace-root"
-          : (SHORT_OPTIONS[flag] ?? flag.replace(/^-+/, ""));
-      if (!isForeach) add(name, value ?? (WITH_VALUE.test(name) ? given.shift() : undefined));
-      else if (flag === "-j") given.shift();
+      // Of the options of `yarn workspaces foreach`, only one bears on which scripts run.
+      const isIgnored = options.has("foreach") && flag !== "--include";
+      const name = longName(manager, flag);
+      if (!isIgnored) add(name, value ?? (WITH_VALUE.test(name) ? given.shift() : undefined));
+      else if (/^(-j|--jobs)$/.test(word)) given.shift();
     } else if (manager === "yarn" && words.length === 0 && /^(workspaces?|foreach|global)$/.test(word)) {
       if (word === "workspace") add("filter", given.shift());
       else add(word === "workspaces" ? "recursive" : word);
@@ -93,6 +89,12 @@ export function parseCall([program, ...given]) {
   }
   const [command = "", ...rest] = [...words, ...given];
   return { manager, command: usualName(command), words: rest, options };
+}
+
+/** @param {string} manager @param {string} flag */
+function longName(manager, flag) {
+  if (flag === "-w") return manager === "npm" ? "filter" : "workspace-root";
+  return SHORT_OPTIONS[flag] ?? flag.replace(/^-+/, "");
 }
 
 /** @param {string} command */

@@ -93,10 +93,8 @@ class InstallPlan {
     for (const peer of this.#peers.splice(0)) {
       const isChosen = [...this.chosen.values()].some((chosen) => chosen.has(peer.alias));
       if (isChosen || this.#lock?.find("", peer.alias, peer.spec)) continue;
-      ofRoot.set(
-        peer.alias,
-        await this.#fromSpec(members[0], peer.alias, overridden(this.overrides, "", peer)),
-      );
+      const spec = overridden(this.overrides, "", peer);
+      ofRoot.set(peer.alias, await this.#fromSpec(members[0], peer.alias, spec));
     }
   }
 
@@ -116,14 +114,9 @@ class InstallPlan {
     }
     for (const [folder, chosen] of this.chosen) this.#expose(join(folder, "node_modules"), [...chosen]);
     const named = members.slice(1).filter(({ manifest }) => manifest.name && !isStrict);
-    this.#expose(
-      modules,
-      named.map((member) => [member.manifest.name, localPackage(member)]),
-    );
-    this.#expose(
-      modules,
-      [...this.#top].filter(([alias]) => !isStrict || /eslint|prettier/.test(alias)),
-    );
+    for (const member of named) this.#expose(modules, [[member.manifest.name, localPackage(member)]]);
+    const hoisted = [...this.#top].filter(([alias]) => !isStrict || /eslint|prettier/.test(alias));
+    this.#expose(modules, hoisted);
   }
 
   /** The packages that cannot be had, as `name@origin`. */
@@ -190,18 +183,14 @@ class InstallPlan {
    */
   async #fromSpec(member, alias, spec) {
     const { name, range, path, workspace } = parseSpec(alias, spec);
-    if (path)
-      return localPackage(
-        isArchive(path)
-          ? { folder: resolve(member.folder, path), manifest: { name } }
-          : memberAt(this.#fs, resolve(member.folder, path)),
-      );
-    const sibling = this.#project.members.find((each) => each !== member && each.manifest.name === name);
-    if (workspace && !sibling && member.manifest.name !== name)
-      throw new Error(`No workspace is named ${name}.`);
-    if (workspace) return localPackage(sibling ?? member);
-    const isLinked = sibling && sibling !== this.#project.members[0] && range;
-    if (isLinked && fits(localPackage(sibling), alias, spec)) return localPackage(sibling);
+    const { members } = this.#project;
+    if (path) return localPackage(memberAt(this.#fs, resolve(member.folder, path)), name);
+    const named = members.findLast(({ manifest }) => manifest.name === name);
+    const isSibling = named && named !== member && named !== members[0];
+    if (named && (workspace || (isSibling && range && fits(localPackage(named), alias, spec)))) {
+      return localPackage(named);
+    }
+    if (workspace) throw new Error(`No workspace is named ${name}.`);
     // One that cannot be had fails only the commands that load it.
     const manifest = range && (await this.#registry.find(name, range));
     if (!manifest) return { name, version: "0.0.0", origin: spec };
@@ -227,12 +216,12 @@ class InstallPlan {
       const isTop = !this.#top.has(alias) && (!workspaces.has(alias) || pack === ofRoot.get(alias));
       if (isTop) this.#top.set(alias, pack);
       if (this.folders.has(pack)) continue;
-      let folder = this.#localFolder(pack) ?? (isTop ? join(top, alias) : storeFolder(root, pack));
-      for (let copy = 1; taken.has(folder) && !this.#localFolder(pack); copy++)
-        folder = storeFolder(root, pack, copy);
+      const local = this.#localFolder(pack);
+      let folder = isTop ? join(top, alias) : storeFolder(root, pack);
+      for (let copy = 1; taken.has(folder); copy++) folder = storeFolder(root, pack, copy);
       taken.add(folder);
-      this.folders.set(pack, folder);
-      if (!this.#localFolder(pack)) waiting.push(...needed(pack));
+      this.folders.set(pack, local ?? folder);
+      if (!local) waiting.push(...needed(pack));
     }
   }
 
@@ -243,8 +232,7 @@ class InstallPlan {
    */
   #expose(modules, packs) {
     for (const [alias, pack] of packs) {
-      const local = this.#localFolder(pack);
-      const folder = local ?? /** @type {string} */ (this.folders.get(pack));
+      const folder = this.#localFolder(pack) ?? /** @type {string} */ (this.folders.get(pack));
       link(this.#fs, folder, join(modules, alias));
       linkCommands(this.#fs, modules, folder, pack);
     }
@@ -257,9 +245,9 @@ class InstallPlan {
   }
 }
 
-/** @param {Member} member @returns {Package} */
-function localPackage({ folder, manifest }) {
-  return { ...describe({ version: "0.0.0", ...manifest }), isNative: false, origin: `file:${folder}` };
+/** @param {Member} member Or an archive's path, with no manifest. @returns {Package} */
+function localPackage({ folder, manifest }, name = "") {
+  return { ...describe({ name, version: "0.0.0", ...manifest }), isNative: false, origin: `file:${folder}` };
 }
 
 /** @param {string} path */

@@ -13,22 +13,10 @@ import { overridesOf } from "./project.js";
 /** @typedef {Record<string, Manifest>} Places The lock file's `packages`. */
 
 /** What npm copies from a package's manifest. */
-const COPIED = [
-  "cpu",
-  "deprecated",
-  "hasInstallScript",
-  "libc",
-  "license",
-  "os",
-  "bundleDependencies",
-].concat([
-  "dependencies",
-  "engines",
-  "funding",
-  "optionalDependencies",
-  "peerDependencies",
-  "peerDependenciesMeta",
-]);
+const COPIED = (
+  "bundleDependencies cpu dependencies deprecated engines hasInstallScript libc license " +
+  "optionalDependencies os peerDependencies peerDependenciesMeta"
+).split(" ");
 
 const FLAGS = ["dev", "optional", "devOptional", "peer"];
 
@@ -84,10 +72,12 @@ export async function updatedLock(lock, project, registry, { asked, withPeers })
       throw new Error(
         `${alias}@${path ?? spec} is not from the registry, so it cannot be added to the lock file in the sandbox.`,
       );
-    const manifest = await registry.choose(name, range);
+    const entry =
+      lockedEntry(lock.packages, alias, spec) ??
+      entryFor(alias, await registry.choose(name, range), lock.packages);
     const target = join(found ? place : "", "node_modules", alias);
     for (const inner of Object.keys(packages)) if (inner.startsWith(`${target}/`)) delete packages[inner];
-    packages[target] = entryFor(alias, manifest, lock.packages);
+    packages[target] = entry;
     added.add(target);
     return target;
   }
@@ -122,12 +112,27 @@ export async function updatedLock(lock, project, registry, { asked, withPeers })
 }
 
 /**
+ * An entry that the lock file has elsewhere and that fits, so that a package which has to move keeps its version.
+ * @param {Places} packages
+ * @param {string} alias
+ * @param {string} spec
+ */
+function lockedEntry(packages, alias, spec) {
+  const entries = Object.keys(packages)
+    .filter((place) => aliasAt(place) === alias)
+    .map((place) => packages[place]);
+  return entries.find(
+    (entry) => entry.integrity && fits({ name: alias, version: "", ...entry }, alias, spec),
+  );
+}
+
+/**
  * @param {string} alias
  * @param {Manifest} manifest
  * @param {Places} packages The lock file's own entries tell the address of its registry. If they have none, none is written.
  */
 function entryFor(alias, manifest, packages) {
-  const { name, version, integrity } = manifest;
+  const { name, version, integrity, funding } = manifest;
   const scope = (/** @type {string} */ text) => text.match(/^@[^/]+/)?.[0];
   const bases = Object.entries(packages).flatMap(([place, { resolved }]) => {
     const [base, file] = resolved?.split(`/${aliasAt(place)}/-/`) ?? [];
@@ -142,6 +147,7 @@ function entryFor(alias, manifest, packages) {
     resolved: base && `${base}/${name}/-/${name.replace(/.*\//, "")}-${version}.tgz`,
     integrity,
     bin: commandsOf(manifest),
+    funding: typeof funding === "string" ? { url: funding } : funding,
   });
 }
 

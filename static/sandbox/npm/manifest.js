@@ -28,8 +28,9 @@ import { semver } from "./libraries.js";
 export const FIELDS = ["peerDependencies", "dependencies", "optionalDependencies", "devDependencies"];
 
 const NAME = /^(@[\w~-][\w.~-]*\/)?[\w~-][\w.~-]*$/;
-const PLATFORM =
-  /[/-](aix|android|darwin|(free|net|open)bsd|linux(musl)?|openharmony|sunos|wasm32|win32|windows)\b/;
+const SYSTEMS = "aix|android|darwin|freebsd|linux(-?musl)?|netbsd|openbsd|openharmony|sunos|win32|windows";
+const PROCESSORS = "32|64|amd64|arm|ia32|loong|mips|ppc|riscv|s390|universal|x64|x86";
+const PLATFORM = new RegExp(`[/-]((${SYSTEMS})-(${PROCESSORS})|wasm32)`);
 
 /**
  * @param {FileSystem} fs
@@ -94,7 +95,7 @@ export function commandsOf({ name = "", bin }) {
 }
 
 /**
- * Whether an optional dependency is one platform's binary, by its name. None of those can run in a tab.
+ * Whether a package is one platform's binary, by its name. None of those can run in a tab.
  * @param {string} name
  */
 export function isPlatformBinary(name) {

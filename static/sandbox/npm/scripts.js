@@ -183,8 +183,11 @@ function listOfScripts({ folder, manifest }) {
  * @param {string} folder
  * @param {string} command
  */
-function hasCommand({ fs }, folder, command) {
-  const bins = [...upwards(folder).map((each) => join(each, "node_modules/.bin")), "/usr/local/bin"];
+function hasCommand({ fs, env }, folder, command) {
+  const bins = [
+    ...upwards(folder).map((each) => join(each, "node_modules/.bin")),
+    ...(env.PATH?.split(":") ?? []),
+  ];
   return programFor(command) !== undefined || bins.some((bin) => fs.find(join(bin, command), false));
 }
 
