@@ -7,6 +7,7 @@ import pytest
 
 from tabloop import AgentLoop, AgentLoopGitHub, Conflict, MemoryStore, TabloopError, tool
 from tabloop.fs import open_file_system
+from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.secrets import register_secret
 from tabloop.loop.log import list_runs
 from tabloop.loop.prompt import repository_map
@@ -59,9 +60,31 @@ async def test_every_designed_tool_is_offered_and_extra_tools_stage_into_the_run
     assert {spec.name for spec in agent.model.prompts[0].tools} == {
         *(f"fs_{verb}" for verb in ("read", "write", "delete", "list", "search", "exists", "create_dir")),
         *("fs_get_all", "fs_get_info", "fs_edit", "fs_copy", "fs_move"),
-        *("run_python", "run_tests", "todo_write"),
+        *("run_python", "run_tests", "shell", *([] if IN_BROWSER else ["shell_output"]), "todo_write"),
         *("task", "skill", "web_fetch", "git_log", "stamp"),
     }
+
+
+async def test_the_model_is_told_what_happens_to_its_changes_and_whether_it_can_check_them(start):
+    agent = start([answer(), answer()], commit="review")
+    await agent.run()
+    agent.commit_mode = "end"
+    await agent.send("Again.")
+    first, second = agent.model.prompts
+    assert "only staged" in first.system and "what went untested" in first.system
+    assert second.system == first.system
+    assert "committed without review" in str(second.messages)
+
+    blind = start([answer()], commit="each", offer=lambda tool: not tool.name.startswith(("run_", "shell")))
+    await blind.run()
+    assert "committed at once" in blind.model.prompts[0].system
+    assert "cannot run code" in blind.model.prompts[0].system
+
+
+async def test_shell_output_is_not_offered_without_the_shell(start):
+    agent = start([answer()], offer=lambda tool: tool.name != "shell")
+    await agent.run()
+    assert not [spec for spec in agent.model.prompts[0].tools if spec.name.startswith("shell")]
 
 
 async def test_review_keeps_changes_staged_through_a_reload_until_someone_commits(start, store):

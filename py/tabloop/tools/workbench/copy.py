@@ -25,6 +25,8 @@ class CallChanges:
     """New path to old path, for given files that kept their content and mode. No size or count limits it."""
     ignored: list[str] = field(default_factory=list)
     """New files that `.gitignore` keeps out. They stay in the sandbox."""
+    perhaps_moved: dict[str, Blob] = field(default_factory=dict)
+    """Those of them that may be a deleted file under a new name, and are staged if they are like it."""
     refused: list[str] = field(default_factory=list)
     """Changed paths that cannot be brought back: too big, too many, unreadable, or not regular files."""
 
@@ -75,6 +77,11 @@ class SandboxCopy:
         if settle:
             self._dirty -= ignored
             self._leftovers |= ignored
+        if result.deleted:
+            others = {path: file for path, file in files.items() if path not in kept}
+            renamed = {path: file for path, file in others.items() if file.origin in gone}
+            fitting = (each for each in (others, renamed) if _fits(list(each.values())))
+            result.perhaps_moved = await self._read(next(fitting, {}))
         if _fits(list(kept.values())):
             result.written = await self._read(kept)
         else:
@@ -93,7 +100,11 @@ class SandboxCopy:
         if unseen := [path for path in (*written, *moved) if path in self._given and path not in self._held]:
             raise TabloopError(f"It would replace {names(unseen)}, which it was not given. Write elsewhere.")
         if written or moved or changes.deleted:
-            await worktree.take(written, changes.deleted, moved, self._given)
+            ignored = await worktree.take(
+                written | changes.perhaps_moved, changes.deleted, moved, self._given
+            )
+            changes.written |= {p: blob for p, blob in changes.perhaps_moved.items() if p not in ignored}
+            changes.ignored = [path for path in changes.ignored if path not in changes.written]
 
     async def _sync(self, worktree: Worktree, is_withheld: Callable[[str], bool]) -> None:
         snapshot, staged = worktree.branch.snapshot, set(worktree.staged)
