@@ -189,6 +189,18 @@ export class Process {
   }
 
   /**
+   * Runs a pinned library that is one CommonJS script with no `require`, and gives its exports.
+   * @param {string} name
+   * @returns {Promise<any>}
+   */
+  async requireLibrary(name) {
+    const { folder, module: file } = await this.#kernel.call("library", name);
+    const module = { exports: {} };
+    new Function("module", "exports", this.fs.readText(`${folder}/${file}`))(module, module.exports);
+    return module.exports;
+  }
+
+  /**
    * Asks the host, which is outside the sandbox.
    * @param {string} name
    * @param {object} [params]

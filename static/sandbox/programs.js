@@ -7,6 +7,8 @@
 export const PROGRAMS = {
   bash: "shell/main.js",
   sh: "shell/main.js",
+  git: "git/main.js",
+  ruff: "ruff/main.js",
   npm: "npm/main.js",
   npx: "npm/main.js",
   pnpm: "npm/main.js",

@@ -3,7 +3,7 @@
 import pytest
 
 from tabloop.errors import Unreachable
-from tabloop.tools.workbench import syntax
+from tabloop.tools import syntax
 from tests.core.workspace import contents, workspace
 from tests.core.worktrees import Author
 

@@ -48,6 +48,7 @@ _PARTS = {
         "hosts/browser/pypi.py",
         "hosts/browser/sandbox.py",
     ),
+    "syntax": ("tools/syntax.py", "hosts/browser/babel.py"),
     "gitea": ("forges/gitea/", "forges/gogs.py"),
 }
 """What most visits never import. The tab downloads each part at its first import."""

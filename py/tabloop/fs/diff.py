@@ -33,7 +33,7 @@ class Change:
 def change(path: str, old: Blob | None, new: Blob | None, moved_from: str | None = None) -> Change:
     before, after = old.data if old else b"", new.data if new else b""
     binary = is_binary(before) or is_binary(after)
-    body = [] if binary else list(_unified(*_readable(before, after)))
+    body = [] if binary else list(unified(*_readable(before, after)))
     diff = _mode_change(old, new) + _names(path, old, new, moved_from) + b"".join(body)
     if len(diff) > MAX_DIFF_BYTES:
         cut = diff.rfind(b"\n", 0, MAX_DIFF_BYTES) + 1
@@ -66,7 +66,7 @@ def patch(path: str, old: Blob | None, new: Blob | None) -> bytes:
         parts.append(f"index {shas[0]}..{shas[1]}\n".encode())
     if not (is_mergeable(before) and is_mergeable(after)):
         return b"".join([*parts, b"GIT binary patch\n", *literal(after), *literal(before)])
-    return b"".join([*parts, _names(path, old, new), *_unified(before, after)])
+    return b"".join([*parts, _names(path, old, new), *unified(before, after)])
 
 
 def _readable(before: bytes, after: bytes) -> tuple[bytes, bytes]:
@@ -90,16 +90,17 @@ def _names(path: str, old: Blob | None, new: Blob | None, moved_from: str | None
     return b"--- %s\n+++ %s\n" % (name(f"a/{moved_from or path}", old), name(f"b/{path}", new))
 
 
-def _unified(before: bytes, after: bytes) -> Iterator[bytes]:
+def unified(before: bytes, after: bytes, context: int = CONTEXT_LINES) -> Iterator[bytes]:
+    """The hunks of a unified diff, a line at a time."""
     old = split_lines(before)
     groups: list[list[Hunk]] = []
     for hunk in hunks(old, split_lines(after)):
-        if not groups or hunk.start - groups[-1][-1].end > 2 * CONTEXT_LINES:
+        if not groups or hunk.start - groups[-1][-1].end > 2 * context:
             groups.append([])
         groups[-1].append(hunk)
     shift = 0
     for group in groups:
-        start, end = max(0, group[0].start - CONTEXT_LINES), min(len(old), group[-1].end + CONTEXT_LINES)
+        start, end = max(0, group[0].start - context), min(len(old), group[-1].end + context)
         growth = sum(len(hunk.lines) - (hunk.end - hunk.start) for hunk in group)
         yield b"@@ -%s +%s @@\n" % (_range(start, end - start), _range(start + shift, end - start + growth))
         shift += growth

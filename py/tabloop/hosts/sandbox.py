@@ -40,7 +40,7 @@ class Command:
     allow_package: Callable[[str], Awaitable[None]] | None = None
     """Called before a registry is asked for a package. It raises to refuse."""
     requests: Mapping[str, Handler] = field(default_factory=dict)
-    """What else programs in the tab's sandbox may ask for. The parameters are not to be trusted."""
+    """What else programs may ask for. The parameters are not to be trusted."""
 
 
 class Transcript:

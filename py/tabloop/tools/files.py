@@ -369,7 +369,7 @@ async def _result(
     from tabloop.fs.diff import change
 
     with suppress(Unreachable):  # A tab downloads the checker now. The write stands without it.
-        from tabloop.tools.workbench.syntax import syntax_warning
+        from tabloop.tools.syntax import syntax_warning
 
         if warning := await syntax_warning(worktree, path, before, after):
             notes += (warning,)

@@ -14,6 +14,7 @@ from pathlib import Path
 from tabloop.errors import TabloopError
 from tabloop.hosts import guest
 from tabloop.hosts.cpython.folder_copy import FolderCopy
+from tabloop.hosts.cpython.git_server import install_git, serving_git
 from tabloop.hosts.cpython.processes import inherited_environment, supervise
 from tabloop.hosts.sandbox import Changed, Command, Files, Outcome
 
@@ -40,6 +41,7 @@ class ChildProcesses:
         (self._scratch / "home").mkdir()
         # A copy is run: its folder goes on sys.path, where our http.py would hide the standard one.
         shutil.copyfile(guest.__file__, self._scratch / "script.py")
+        install_git(self._scratch)
 
     async def update(self, written: Files, deleted: Sequence[str]) -> None:
         with self._explained():
@@ -54,14 +56,15 @@ class ChildProcesses:
         if not found:
             raise TabloopError(f"{program} is not installed, or not on PATH.")
         with self._explained():
-            return await supervise(
-                [found, *arguments],
-                cwd=self._copy.root,
-                env=env,
-                seconds=command.seconds,
-                input=command.input,
-                on_output=command.on_output,
-            )
+            async with serving_git(self._scratch, command.requests.get("git")):
+                return await supervise(
+                    [found, *arguments],
+                    cwd=self._copy.root,
+                    env=env,
+                    seconds=command.seconds,
+                    input=command.input,
+                    on_output=command.on_output,
+                )
 
     async def changes(self, *, settle: bool = True) -> dict[str, Changed | None]:
         with self._explained():
@@ -80,13 +83,13 @@ class ChildProcesses:
         folders = [root / name for name in _SOURCE_FOLDERS]
         # In front, so that the copy wins over an installed version of the same project.
         sources = [root, *(each for each in folders if each.is_dir() and not (each / "__init__.py").exists())]
-        path = [root / "node_modules/.bin", Path(_python()).parent, os.environ.get("PATH", os.defpath)]
+        own = [self._scratch / "bin", root / "node_modules/.bin", Path(_python()).parent]
         toolchains = {name: Path.home() / folder for name, folder in _TOOLCHAINS.items()}
         return {
             **{name: str(folder) for name, folder in toolchains.items() if folder.is_dir()},
             **inherited_environment("VIRTUAL_ENV", "JAVA_HOME", *_TOOLCHAINS),
             **dict.fromkeys(_HOMES, str(self._scratch / "home")),
-            "PATH": os.pathsep.join(map(str, path)),
+            "PATH": os.pathsep.join([*map(str, own), os.environ.get("PATH", os.defpath)]),
             "PYTHONPATH": os.pathsep.join(map(str, [*sources, self._installed(), *_pytest_folder()])),
             # Bytecode would go stale after an edit of the same size within a second.
             **dict.fromkeys(("PYTHONUTF8", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"), "1"),

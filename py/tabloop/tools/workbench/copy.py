@@ -106,6 +106,13 @@ class SandboxCopy:
             changes.written |= {p: blob for p, blob in changes.perhaps_moved.items() if p not in ignored}
             changes.ignored = [path for path in changes.ignored if path not in changes.written]
 
+    async def preview(self, worktree: Worktree) -> Worktree:
+        """A throwaway worktree that also has what the running command has changed so far."""
+        preview = Worktree(worktree.branch)
+        preview.place(worktree.staged, {})
+        await self.stage(preview, await self.changes(worktree, settle=False))
+        return preview
+
     async def _sync(self, worktree: Worktree, is_withheld: Callable[[str], bool]) -> None:
         snapshot, staged = worktree.branch.snapshot, set(worktree.staged)
         if is_whole := snapshot is not self._snapshot:

@@ -16,6 +16,7 @@ from tabloop.tools.base import Output, ToolContext
 from tabloop.tools.files import is_withheld
 from tabloop.tools.workbench.consent import PackageConsent
 from tabloop.tools.workbench.copy import SandboxCopy, names
+from tabloop.tools.workbench.git.request import answer_git
 
 MAX_SECONDS = 3600.0
 MAX_SHOWN_IMAGES, MAX_SHOWN_IMAGE_BYTES = 8, 2_000_000
@@ -65,10 +66,13 @@ class Workbench:
         """Run a command, on `worktree` if that is given. Unless `report` follows, its changes are undone."""
         if not 0 < seconds <= MAX_SECONDS:
             raise TabloopError(f"timeout is in seconds, and can be {MAX_SECONDS:g} at most.")
-        await self._sync(context, worktree or context.worktree)
+        worktree = worktree or context.worktree
+        await self._sync(context, worktree)
         self._is_unsettled = True
         allow = partial(self._consent.require, context)
-        command = Command(argv, seconds, input, _thinned(context.show), allow, self._requests(context))
+        command = Command(
+            argv, seconds, input, _thinned(context.show), allow, self._requests(context, worktree)
+        )
         return await self.copy.sandbox.run(command)
 
     async def report(self, context: ToolContext, text: str, status: int | None, seconds: float) -> Output:
@@ -116,9 +120,9 @@ class Workbench:
         state, status = await background.state(stop)
         return await self.report(context, f"{background.take_output().rstrip()}\n{state}", status, 0)
 
-    def _requests(self, context: ToolContext) -> Mapping[str, Handler]:
-        """What programs in the tab's sandbox may ask for, by name."""
-        return {}
+    def _requests(self, context: ToolContext, worktree: Worktree) -> Mapping[str, Handler]:
+        """What programs in the sandbox may ask for, by name."""
+        return {"git": partial(answer_git, partial(self.copy.preview, worktree), context.has_read)}
 
     async def _sync(self, context: ToolContext, worktree: Worktree) -> None:
         if self.copy.sandbox.is_lost:

@@ -1,0 +1,118 @@
+"""`git grep`, on the worktree's own search."""
+
+import re
+import string
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from tabloop.fs.branch import all_read
+from tabloop.fs.search import MAX_MATCHES, REGEX_SECONDS, search
+from tabloop.fs.staged import StagedFile
+from tabloop.hosts.alarm import time_limit
+from tabloop.text import decode
+from tabloop.tools.workbench.git.call import GitCall, GitFailure, GitOptions, quote
+
+_OPTIONS = (
+    "-e= -i|--ignore-case -w|--word-regexp -v|--invert-match -E|--extended-regexp -F|--fixed-strings "
+    "-P|--perl-regexp -G|--basic-regexp -n|--line-number -l|--files-with-matches|--name-only "
+    "-L|--files-without-match -c|--count -o|--only-matching -q|--quiet -h -H -A|--after-context= "
+    "-B|--before-context= -C|--context= -m|--max-count= -z|--null --full-name -I -r --cached --untracked "
+    "--no-color|--color"
+)
+_CLASSES = {
+    "alnum": "a-zA-Z0-9",
+    "alpha": "a-zA-Z",
+    "blank": r" \t",
+    "digit": "0-9",
+    "lower": "a-z",
+    "punct": re.escape(string.punctuation),
+    "space": r"\s",
+    "upper": "A-Z",
+    "xdigit": "0-9a-fA-F",
+}
+_TOKEN = re.compile(r"\[(\^?)(\]?(?:\[:\w+:\]|[^\]])*+)\]|\\?.", re.DOTALL)
+
+
+async def grep(call: GitCall, args: Sequence[str]) -> None:
+    options = GitOptions(args, _OPTIONS)
+    patterns = options.get("-e") or [words.pop(0) for words in (options.words or options.paths,) if words]
+    if not patterns:
+        raise GitFailure("fatal: no pattern given")
+    worktree, pattern = call.worktree, _pattern(patterns, options)
+    files = dict(worktree.staged)
+    if any(map(call.is_head, options.words)):
+        raise GitFailure(
+            "fatal: A revision cannot be searched in the sandbox. Use git show HEAD:path | grep."
+        )
+    paths = call.select(worktree.files(), call.pathspecs(options) or ["."])
+    paths = [path for path in paths if not call.is_withheld(path, worktree.entry(path))]
+    # The search passes over what it takes for deleted.
+    files |= {path: StagedFile(worktree.base(path), None) for path in worktree.files().keys() - paths}
+    matches = await search(worktree.branch, files, pattern, None, regex=True)
+    if len(matches) == MAX_MATCHES:
+        call.warn(f"warning: only the first {MAX_MATCHES:,} matches are shown")
+    most = options.number("-m", MAX_MATCHES)
+    found = {path: [each.line for each in rows][:most] for path, rows in groupby(matches, lambda m: m.path)}
+    if "-L" in options:
+        found = {path: [] for path in paths if path not in found}
+    call.result.status = int(not found)
+    names = {path: path if "--full-name" in options else call.relative(path) for path in found}
+    if "-q" in options:
+        return
+    if options.keys() & {"-l", "-L"}:
+        call.print_paths(names.values(), options)
+    elif "-c" in options:
+        call.print(*(f"{quote(names[path])}:{len(lines)}" for path, lines in found.items()))
+    else:
+        for path, data in sorted(all_read(await worktree.contents(found)).items()):
+            lines = decode(data).removesuffix("\n").split("\n")
+            with time_limit(REGEX_SECONDS):
+                rows = list(_rows(quote(names[path]), lines, found[path], pattern, options))
+            call.print(*(rows[1:] if rows[:1] == ["--"] and not call.result.stdout else rows))
+
+
+def _rows(name: str, lines: list[str], hits: list[int], pattern: str, options: GitOptions) -> Iterator[str]:
+    """One file's matching lines. With context, each stretch starts with `--`."""
+    before, after = (options.number(side, options.number("-C", 0)) for side in ("-B", "-A"))
+    shown = {each for hit in hits for each in range(max(1, hit - before), min(len(lines), hit + after) + 1)}
+    matching = set(hits)
+    for number in sorted(shown):
+        if (before or after) and number - 1 not in shown:
+            yield "--"
+        mark, line = ":" if number in matching else "-", lines[number - 1]
+        prefix = f"{name}{mark}" * ("-h" not in options) + f"{number}{mark}" * ("-n" in options)
+        parts = [each[0] for each in re.finditer(pattern, line) if each[0]] if "-o" in options else [line]
+        yield from (prefix + part for part in parts)
+
+
+def _pattern(patterns: Sequence[str], options: GitOptions) -> str:
+    """One Python pattern for the lines that the options ask for."""
+    if "-F" in options:
+        patterns = [re.escape(each) for each in patterns]
+    elif "-P" not in options:
+        patterns = [_from_posix(each, is_basic="-E" not in options) for each in patterns]
+    pattern = f"(?:{'|'.join(patterns)})"
+    if "-w" in options:
+        pattern = rf"(?<!\w){pattern}(?!\w)"
+    if "-v" in options:
+        pattern = f"^(?!.*?{pattern})"
+    return "(?i)" * ("-i" in options) + pattern
+
+
+def _from_posix(pattern: str, is_basic: bool) -> str:
+    def translate(found: re.Match[str]) -> str:
+        token = found[0]
+        if found[2] is not None:
+            members = re.sub(
+                r"\[:(\w+):\]|[\\[&~|]", lambda each: _CLASSES.get(each[1], re.escape(each[0])), found[2]
+            )
+            return f"[{found[1]}{members}]"
+        if token in (r"\<", r"\>"):
+            return r"\b"
+        if is_basic and token[-1] in "(){}|+?":  # These are special only after a backslash.
+            return token[1:] or f"\\{token}"
+        if is_basic and token == "*" and not found.start():
+            return r"\*"
+        return token
+
+    return _TOKEN.sub(translate, pattern)
