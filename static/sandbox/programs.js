@@ -3,6 +3,8 @@
 // A module exports `main(process, prepared)`, which gives the exit status. It may export `prepare(process)`, which
 // a spare worker runs ahead of time, and `reusable` if it runs no one else's code, so that its worker can be kept.
 
+import { TOOLS } from "./pip/tools.js";
+
 /** @type {Record<string, string>} */
 export const PROGRAMS = {
   bash: "shell/main.js",
@@ -24,6 +26,11 @@ export const PROGRAMS = {
   "python3.14": "python/main.js",
   pytest: "python/main.js",
   "py.test": "python/main.js",
+  pip: "python/main.js",
+  pip3: "python/main.js",
+  uv: "pip/managers.js",
+  poetry: "pip/managers.js",
+  ...Object.fromEntries(Object.keys(TOOLS).map((name) => [name, "python/main.js"])),
 };
 
 /**

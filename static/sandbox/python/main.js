@@ -1,5 +1,6 @@
 // The `python` and `pytest` commands.
 
+import { withPackages } from "../pip/project.js";
 import { engine } from "./engine.js";
 import { install, LIBRARY, SITE_PACKAGES } from "./install.js";
 import { Interpreter, PythonExit } from "./interpreter.js";
@@ -27,7 +28,19 @@ export async function prepare(process) {
  * @param {Process} process
  * @param {Interpreter} python
  */
-export async function main(process, python) {
+export function main(process, python) {
+  return withPackages(process, async () => ({
+    status: await run(process, python),
+    missing: python.reports.missing,
+  }));
+}
+
+/**
+ * @param {Process} process
+ * @param {Interpreter} python
+ * @returns {Promise<number>}
+ */
+async function run(process, python) {
   const [command, ...rest] = process.argv;
   const args = command.startsWith("python") ? rest : [PYTEST, ...rest];
   const input = receiveInput(process);
