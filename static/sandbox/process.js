@@ -40,6 +40,8 @@ export class Process {
   /** The standard input that has arrived and is not taken yet. @type {Uint8Array[]} */
   input = [];
   inputEnded = false;
+  /** What the job handed on when it restarted. @type {any} */
+  memory;
 
   #kernel;
   /** The files as the kernel knows them. */
@@ -209,9 +211,12 @@ export class Process {
     return this.#kernel.call("request", { name, params });
   }
 
-  /** Runs this job again in a new worker. The output so far is void, and so are changes that were not synced. */
-  restart() {
-    this.#kernel.send("restart");
+  /**
+   * Runs this job again in a new worker. The output so far is void, and so are changes that were not synced.
+   * @param {unknown} [memory] The next run's `memory`.
+   */
+  restart(memory) {
+    this.#kernel.send("restart", memory);
   }
 
   /** The worker is ended soon after, and nothing that it does meanwhile counts. @param {number} status */
@@ -221,11 +226,11 @@ export class Process {
   }
 
   /**
-   * @param {Required<Omit<Job, "input">>} job
+   * @param {Required<Omit<Job, "input">> & {memory?: unknown}} job
    * @param {Promise<[any, any]>} loading
    */
-  async #work({ argv, cwd, env }, loading) {
-    Object.assign(this, { argv, cwd, env, input: [], inputEnded: false });
+  async #work({ argv, cwd, env, memory }, loading) {
+    Object.assign(this, { argv, cwd, env, memory, input: [], inputEnded: false });
     this.#writes = 0;
     this.#isReusable = false;
     try {

@@ -123,11 +123,12 @@ export class Task {
     this.#parent.retract(printed);
   }
 
-  restart() {
+  /** @param {unknown} memory */
+  restart(memory) {
     if (++this.#restarts > MAX_RESTARTS) return this.fail("It was restarted too often in the sandbox.");
     this.#release(false);
     this.retract(this.#printed);
-    this.#begin();
+    this.#begin(memory);
   }
 
   /** @param {string} reason */
@@ -143,11 +144,12 @@ export class Task {
     this.#parent.exited(status);
   }
 
-  #begin() {
+  /** @param {unknown} [memory] */
+  #begin(memory) {
     this.#worker = this.#processes.take(this.#module);
     this.#worker.task = this;
     this.#worker.sendFiles();
-    this.#worker.channel.send("job", this.#invocation);
+    this.#worker.channel.send("job", { ...this.#invocation, memory });
     for (const bytes of this.#input) this.#worker.channel.send("input", bytes);
   }
 
@@ -209,7 +211,7 @@ class ProcessWorker {
       used: () => processes.prepare(module),
       output: ({ fd, bytes }) => this.task?.output(fd, bytes),
       retract: (count) => this.task?.retract(count),
-      restart: () => this.task?.restart(),
+      restart: (memory) => this.task?.restart(memory),
       exit: ({ status, reusable }) => (this.task ? this.task.end(status & 255, reusable) : this.end()),
       spawn: ({ child, ...invocation }) => this.#spawn(child, invocation),
       input: ({ child, bytes }) => this.task?.children.get(child)?.input(bytes),
