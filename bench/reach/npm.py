@@ -46,11 +46,11 @@ FURTHER = {
     "deep-is": "0.1.4",
     "json-buffer": "3.0.1",
     "json-stable-stringify-without-jsonify": "1.0.1",
-    "events": "3.3.0",
     "bl": "7.0.13",
     "fast-uri": "4.2.3",
     "xtend": "4.0.2",
     "split2": "4.2.0",
+    "requires-port": "1.0.0",
     "through": "2.3.8",
     "text-table": "0.2.0",
     "buffer-equal-constant-time": "1.0.1",
@@ -60,7 +60,7 @@ FURTHER = {
 COMMAND = "npm test --ignore-scripts"
 
 _RELEASE_TOOLS = re.compile(
-    r"^(@arethetypeswrong/|@types/|(aud|eclint|evalmd|npmignore)$)|/(eslint-|ts)config$|changelog|publish"
+    r"^(@arethetypeswrong/|(aud|eclint|evalmd|npmignore)$)|/(eslint-|ts)config$|changelog|publish"
 )
 _TAP = re.compile(
     r" *(?P<failed>not )?ok \d+ ?(?:- )?(?P<name>.*?)(?P<skipped> ?# (?i:skip|todo).*)?(?: # time=.*)?"
