@@ -187,13 +187,14 @@ async def _call(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> Outp
         )
     execute = partial(tool.execute, arguments)
     if tool.takes_context:
+        commits = [commit["sha"] for commit in runner.log.state.commits]
         context = ToolContext(
             runner.worktree,
             runner.memory,
             ask=partial(_require_approval, agent, call),
             has_read=agent.conversation.has_read,
             delegate=partial(agent.delegate, call.id),
-            run=RunHandle(runner.log.id, runner.log.store, runner.resources.push_async_callback),
+            run=RunHandle(runner.log.id, runner.log.store, runner.resources.push_async_callback, commits),
             show=partial(runner.log.stream, Stream("tool_output", {"id": call.id}, agent.parent)),
             max_chars=_max_chars(agent),
         )

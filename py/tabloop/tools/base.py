@@ -102,6 +102,8 @@ class RunHandle(NamedTuple):
     store: Store
     at_end: Callable[[Callable[[], Awaitable[None]]], object]
     """Has a function called when the run next ends or stops."""
+    commits: Sequence[str] = ()
+    """The SHAs of those that it has made, oldest first."""
 
 
 @dataclass(frozen=True)

@@ -33,9 +33,9 @@ async def run_python(context: ToolContext, code: str, timeout: float | None = No
 @tool(**_runs_code)
 async def run_tests(context: ToolContext, args: str | list[str] = "", timeout: float | None = None) -> Output:
     """Run the project's tests with its own runner, which gets args. Says which failures are new."""
-    from tabloop.tools.workbench import tests
+    from tabloop.tools.workbench.testing import run
 
-    return await tests.run_tests(context, args, timeout or TEST_SECONDS)
+    return await run.run_tests(context, args, timeout or TEST_SECONDS)
 
 
 @tool(**_runs_code, scope=lambda params: [params["command"]])

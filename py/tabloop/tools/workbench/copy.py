@@ -1,6 +1,8 @@
 """Keeps the sandbox's copy equal to the worktree, and stages what commands change in it."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from tabloop.errors import TabloopError
@@ -13,6 +15,8 @@ from tabloop.text import well_formed
 
 MAX_COPIED_BYTES = 200_000_000
 MAX_WRITTEN_FILES, MAX_WRITTEN_BYTES = 2_000, 50_000_000
+
+_BUILT_CODE = re.compile(r"\.(?:[cm]?js|wasm|node|pyd)\Z|\.cpython-[^/]*\.so\Z")
 
 
 @dataclass
@@ -44,7 +48,7 @@ class SandboxCopy:
         """Those that are in the copy."""
         self._dirty: set[str] = set()
         """Paths that a command changed, and that the next `sync` makes as the worktree has them."""
-        self._leftovers: set[str] = set()
+        self._leftovers: dict[str, Changed] = {}
         """Ignored files that commands made."""
         self._snapshot: object = None
         self._to_compare: set[str] = set()
@@ -61,7 +65,7 @@ class SandboxCopy:
         files = self._outside_caches({path: file for path, file in found.items() if file}, gone)
         if settle:
             self._dirty |= gone | files.keys()
-            self._leftovers -= found.keys() - files.keys()
+            self._forget(found.keys() - files.keys())
 
         moved: dict[str, str] = {}
         sources = gone | (files.keys() & self._held.keys())
@@ -73,10 +77,12 @@ class SandboxCopy:
         rules = await self._read({p: file for p, file in files.items() if _is_rules(p) and _fits([file])})
         ignored = await worktree.ignored(map(well_formed, files), rules)
         kept = {path: file for path, file in files.items() if well_formed(path) not in ignored}
-        result = CallChanges({}, sorted(gone - set(moved.values())), moved, sorted(ignored - self._leftovers))
+        result = CallChanges(
+            {}, sorted(gone - set(moved.values())), moved, sorted(ignored - self._leftovers.keys())
+        )
         if settle:
             self._dirty -= ignored
-            self._leftovers |= ignored
+            self._leftovers |= {path: file for path, file in files.items() if path not in kept}
         if result.deleted:
             others = {path: file for path, file in files.items() if path not in kept}
             renamed = {path: file for path, file in others.items() if file.origin in gone}
@@ -113,6 +119,32 @@ class SandboxCopy:
         await self.stage(preview, await self.changes(worktree, settle=False))
         return preview
 
+    @asynccontextmanager
+    async def lent_to(self, other: Worktree) -> AsyncIterator[None]:
+        """Around a command on other files than the run's. No ignored file that it writes stays.
+
+        Code that was built from the run's files is taken away meanwhile, or the command might run that.
+        """
+        leftovers = self._leftovers
+        built = {path: file for path, file in leftovers.items() if _BUILT_CODE.search(path)}
+        if sum(file.size for file in built.values()) > MAX_COPIED_BYTES:
+            raise TabloopError("The sandbox holds too much built code to set it aside.")
+        aside = {path: (blob.mode, blob.data) for path, blob in (await self._read(built)).items()}
+        self._leftovers = {}
+        try:
+            await self.sandbox.update({}, list(aside))
+            yield
+        finally:
+            if not self.sandbox.is_lost:
+                await self.changes(other)
+                written, self._leftovers = self._leftovers.keys() - aside.keys(), leftovers
+                await self.sandbox.update(aside, sorted(written))
+                self._forget(written)
+
+    def _forget(self, leftovers: Iterable[str]) -> None:
+        for path in leftovers:
+            self._leftovers.pop(path, None)
+
     async def _sync(self, worktree: Worktree, is_withheld: Callable[[str], bool]) -> None:
         snapshot, staged = worktree.branch.snapshot, set(worktree.staged)
         if is_whole := snapshot is not self._snapshot:
@@ -133,10 +165,10 @@ class SandboxCopy:
         unreadable = {path for path, data in read.items() if not isinstance(data, bytes)}
         written = {path: (wanted[path].mode, data) for path, data in read.items() if isinstance(data, bytes)}
         deleted = ((self._held.keys() & paths) | self._dirty) - (wanted.keys() - unreadable)
-        self._leftovers -= entries.keys()
+        self._forget(entries)
         if self._leftovers and any(map(_is_rules, [*written, *deleted])):
             # What is no longer ignored would make tests pass here, and be missing from the commit.
-            deleted |= self._leftovers - await worktree.ignored(self._leftovers)
+            deleted |= self._leftovers.keys() - await worktree.ignored(self._leftovers)
 
         # If this is cut short, the next one sends the same again.
         self._dirty |= deleted | written.keys()
@@ -147,7 +179,8 @@ class SandboxCopy:
             self._given.pop(path, None)
         self._held |= {path: wanted[path] for path in written}
         self._given |= {path: versions[path] for path in entries}
-        self._dirty, self._leftovers = set(), self._leftovers - deleted
+        self._dirty = set()
+        self._forget(deleted)
         self._snapshot, self._to_compare = snapshot, staged | secrets | unreadable
         self.too_big, self.withheld = (too_big - wanted.keys()) | unreadable, withheld
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -56,24 +57,25 @@ class Workbench:
         return await self.report(context, str(outcome.output), outcome.status, seconds)
 
     async def run(
-        self,
-        context: ToolContext,
-        argv: Sequence[str],
-        seconds: float,
-        input: str = "",
-        worktree: Worktree | None = None,
+        self, context: ToolContext, argv: Sequence[str], seconds: float, input: str = ""
     ) -> Outcome:
-        """Run a command, on `worktree` if that is given. Unless `report` follows, its changes are undone."""
+        """Run a command. Unless `report` or `keep` follows, its changes are undone."""
         if not 0 < seconds <= MAX_SECONDS:
             raise TabloopError(f"timeout is in seconds, and can be {MAX_SECONDS:g} at most.")
-        worktree = worktree or context.worktree
-        await self._sync(context, worktree)
+        await self._sync(context)
         self._is_unsettled = True
         allow = partial(self._consent.require, context)
-        command = Command(
-            argv, seconds, input, _thinned(context.show), allow, self._requests(context, worktree)
-        )
+        command = Command(argv, seconds, input, _thinned(context.show), allow, self._requests(context))
         return await self.copy.sandbox.run(command)
+
+    async def try_out(
+        self, context: ToolContext, argv: Sequence[str], seconds: float, files: Worktree
+    ) -> Outcome:
+        """Run a command on other files than the run's, showing nothing and keeping nothing that it writes."""
+        if any(background.is_running for background in self._background.values()):
+            raise TabloopError("A background command is using the files.")
+        async with self.copy.lent_to(files):
+            return await self.run(replace(context, run_worktree=files, show=lambda _: None), argv, seconds)
 
     async def report(self, context: ToolContext, text: str, status: int | None, seconds: float) -> Output:
         """Stage what the last command changed, and add that to its output."""
@@ -82,6 +84,13 @@ class Workbench:
                 f"Stopped at the time limit of {seconds:g} seconds, and no file was kept. Look for an "
                 f"endless loop, do less at a time, or give a longer timeout. The output so far:\n{text}"
             )
+        kept = await self.keep(context, status)
+        return replace(
+            kept, content="\n".join(filter(None, (text.rstrip().lstrip("\n"), kept.content))) or "(no output)"
+        )
+
+    async def keep(self, context: ToolContext, status: int) -> Output:
+        """Stage what the last command changed. Gives the notes that follow its output."""
         failed, images = status != 0, []
         notes = [*self._left_out(repeat=failed), *([f"Exit status {status}."] if failed else [])]
         changes = await self.copy.changes(context.worktree)
@@ -103,12 +112,11 @@ class Workbench:
                 *_listed("Deleted", changes.deleted),
                 *_listed("Not staged, since .gitignore lists them", changes.ignored),
             ]
-        text = "\n".join([text.rstrip(), *notes]).lstrip("\n")
-        return Output(text or "(no output)", is_error=failed, images=images)
+        return Output("\n".join(notes), is_error=failed, images=images)
 
     async def start(self, context: ToolContext, argv: Sequence[str]) -> str:
         """Start a command in the background, and give its id. It ends with the run at the latest."""
-        await self._sync(context, context.worktree)
+        await self._sync(context)
         self._background[id := str(len(self._background) + 1)] = _Background(self.copy, argv)
         return id
 
@@ -116,21 +124,21 @@ class Workbench:
         """What a background command has printed since it was last asked. Its changes so far are staged."""
         if not (background := self._background.get(id)):
             raise TabloopError(f"There is no background command {id}. They end when the run does.")
-        await self._sync(context, context.worktree)
+        await self._sync(context)
         state, status = await background.state(stop)
         return await self.report(context, f"{background.take_output().rstrip()}\n{state}", status, 0)
 
-    def _requests(self, context: ToolContext, worktree: Worktree) -> Mapping[str, Handler]:
+    def _requests(self, context: ToolContext) -> Mapping[str, Handler]:
         """What programs in the sandbox may ask for, by name."""
-        return {"git": partial(answer_git, partial(self.copy.preview, worktree), context.has_read)}
+        return {"git": partial(answer_git, partial(self.copy.preview, context.worktree), context.has_read)}
 
-    async def _sync(self, context: ToolContext, worktree: Worktree) -> None:
+    async def _sync(self, context: ToolContext) -> None:
         if self.copy.sandbox.is_lost:
             self.copy = SandboxCopy(current_host().sandbox())
         elif self._is_unsettled:
-            await self.copy.changes(worktree)
+            await self.copy.changes(context.worktree)
         self._is_unsettled = False
-        await self.copy.sync(worktree, partial(is_withheld, context))
+        await self.copy.sync(context.worktree, partial(is_withheld, context))
 
     def _left_out(self, repeat: bool) -> list[str]:
         """Notes on the files that the copy lacks: when they are news, or may explain a failure."""
@@ -158,6 +166,10 @@ class _Background:
         self._output = Transcript()
         command = Command(argv, None, on_output=lambda text: self._output.add(text))
         self._task = asyncio.ensure_future(copy.sandbox.run(command))
+
+    @property
+    def is_running(self) -> bool:
+        return not self._task.done()
 
     def take_output(self) -> str:
         output, self._output = self._output, Transcript()
