@@ -3,11 +3,12 @@
 import { killChild, ownPid, startChild, waitForChild } from "./children.js";
 import { lockFile } from "./disk.js";
 import { c, engine, errno, readInt, systemError, writeInt } from "./engine.js";
+import { setZone } from "./local-time.js";
+import { canSuspend } from "./stack.js";
 import {
   abandonThreads,
   blocking,
   CANNOT_SUSPEND,
-  canSuspend,
   nextTurn,
   realTimer,
   runThread,
@@ -56,6 +57,7 @@ export function commonCalls(process, onCrash) {
     abandon_threads: abandonThreads,
     signal: sendSignal,
     timer: realTimer,
+    time_zone: (factsAt) => setZone((seconds) => callPython(factsAt, seconds)),
     pid: () => ownPid,
     spawn(argv, cwd, env, descriptors) {
       needSuspension();
@@ -130,6 +132,19 @@ function withoutGlobalLock(wait) {
       : toPython(result);
   };
   return wait;
+}
+
+/**
+ * Calls a function that neither blocks nor fails.
+ * @param {number} callable
+ * @param {unknown} argument
+ */
+function callPython(callable, argument) {
+  const given = toPython(argument);
+  const returned = c.PyObject_CallOneArg(callable, given);
+  const result = toJavaScript(returned);
+  for (const object of [given, returned]) c.Py_DecRef(object);
+  return result;
 }
 
 /** Raises an OSError in Python. @param {any} error */

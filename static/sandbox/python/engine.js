@@ -10,15 +10,14 @@ export const engine = { noInitialRun: true, noFSInit: true, preRun: [], API: { c
 export const c = {};
 
 /**
- * @param {import("../process.js").Process} process
+ * @param {import("../files.js").FileSystem} fs
+ * @param {{script: string, binary: string}} paths
  * @param {(stock: any) => object} replace Gives the imports that take the place of Emscripten's.
  */
-export async function loadEngine(process, replace) {
-  const folder = await process.library("pyodide");
-  const script = `${folder}/pyodide.asm.mjs`;
+export async function loadEngine(fs, { script, binary }, replace) {
   const [module, { default: create }] = await Promise.all([
-    WebAssembly.compile(/** @type {BufferSource} */ (process.fs.read(`${folder}/pyodide.asm.wasm`))),
-    importText(process.fs.readText(script), script),
+    WebAssembly.compile(/** @type {BufferSource} */ (fs.read(binary))),
+    importText(fs.readText(script), script),
   ]);
   await new Promise((resolve, reject) => {
     engine.instantiateWasm = (/** @type {any} */ imports, /** @type {Function} */ receive) => {

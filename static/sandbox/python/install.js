@@ -1,14 +1,22 @@
 // Lays out Python's files at its first use in a sandbox. /usr/local is a virtual environment over /usr, so what pip
 // installs there comes before what is pinned, and replaces none of it.
 
+import { concat } from "../output.js";
+import { patchBinary } from "./stack.js";
+
 /** @import { FileSystem } from "../files.js" */
 /** @import { Process } from "../process.js" */
 
 export const EXECUTABLE = "/usr/local/bin/python";
+export const ENGINE = {
+  script: "/usr/lib/node_modules/pyodide/pyodide.asm.mjs",
+  binary: "/usr/lib/python.wasm",
+};
 export const LIBRARY = "/usr/lib/python3.14";
 export const SITE_PACKAGES = ["/usr/local/lib/python3.14/site-packages", `${LIBRARY}/site-packages`];
 
 const RUNTIME = "/usr/lib/tabloop/python/runtime";
+const ABSENT = ["curses", "dbm", "ensurepip", "tkinter", "turtle"];
 const BUILD_FACTS = "_sysconfigdata__emscripten_wasm32-emscripten.py";
 
 /** @typedef {[path: string, bytes: Uint8Array]} FileEntry */
@@ -35,6 +43,11 @@ export async function install(process) {
     ...moved(standard, BUILD_FACTS, BUILD_FACTS.replace("emscripten", "linux")),
     ...moved(unzipAll(pytest), "", "site-packages/"),
   ]);
+  for (const name of ABSENT) library.set(`${name}.py`, fs.read(`${RUNTIME}/_sandbox/absent.py`));
+  for (const [path, amendment] of moved(runtime, "_sandbox/amendments/", "")) {
+    const original = library.get(path);
+    if (original) library.set(path, concat([original, amendment]));
+  }
   fs.mount(LIBRARY, [...library]);
   const zones = moved(unzipAll(tzdata), "tzdata/zoneinfo/", "");
   fs.mount(
@@ -44,6 +57,7 @@ export async function install(process) {
   for (const folder of [`${LIBRARY}/lib-dynload`, SITE_PACKAGES[0], "/etc"]) fs.mkdir(folder, true);
   if (!fs.find("/etc/localtime", false)) fs.symlink("/usr/share/zoneinfo/Etc/UTC", "/etc/localtime");
   fs.put("/usr/local/pyvenv.cfg", "home = /usr/bin\ninclude-system-site-packages = true\n");
+  fs.put(ENGINE.binary, patchBinary(fs.read(`${pyodide}/pyodide.asm.wasm`)));
   fs.put(EXECUTABLE, "", 0o755);
   await process.sync();
 }

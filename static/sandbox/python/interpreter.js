@@ -3,15 +3,19 @@
 import { addCallFunction, commonCalls, offerCallFunction } from "./calls.js";
 import { mountDisk, umask } from "./disk.js";
 import { c, engine, loadEngine, writeInt } from "./engine.js";
-import { EXECUTABLE } from "./install.js";
+import { ENGINE, EXECUTABLE } from "./install.js";
+import { localTimeCalls } from "./local-time.js";
 import { openStandardStreams, pipeCalls } from "./pipes.js";
 import { socketCalls } from "./sockets.js";
-import { enter, limitStack, whileComputing } from "./threads.js";
+import { enter, limitStack, stackCalls } from "./stack.js";
+import { whileComputing } from "./threads.js";
 
 /** @import { Process } from "../process.js" */
 
 /** More than enough for a PyConfig. */
 const CONFIG_BYTES = 1024;
+/** As on Linux. Pyodide has set aside 10 MB. */
+const STACK_BYTES = 8_000_000;
 
 /** Thrown through Python's frames when it calls `exit`. */
 export class PythonExit extends Error {
@@ -34,9 +38,11 @@ export class Interpreter {
     const exit = (/** @type {number} */ status) => {
       throw new PythonExit(status);
     };
-    await loadEngine(process, (stock) => ({
+    await loadEngine(process.fs, ENGINE, (stock) => ({
       ...pipeCalls(stock),
       ...socketCalls(),
+      ...localTimeCalls(stock),
+      ...stackCalls,
       exit,
       proc_exit: exit,
       _abort_js: () => exit(134),
@@ -58,7 +64,6 @@ export class Interpreter {
    */
   async start(args, { PYTHONPATH, ...env }) {
     this.configure(["-S", ...args], env);
-    limitStack();
     offerCallFunction(this.#callFunction);
     await this.perform("install");
   }
@@ -82,6 +87,7 @@ export class Interpreter {
     c.Py_InitializeFromConfig(status, config);
     // This is also where --version, --help and a wrong option end.
     check();
+    limitStack(STACK_BYTES);
   }
 
   /** Calls a function of runtime/_sandbox/startup.py. @param {string} name */
@@ -96,6 +102,12 @@ export class Interpreter {
   /** Does what the command line says, and takes Python down. Gives the exit status. */
   run() {
     return this.#enter(c.Py_RunMain);
+  }
+
+  /** A variable of Python's environment, even after a crash. @param {string} name @returns {string} */
+  variable(name) {
+    engine.stackRestore(c.emscripten_stack_get_base());
+    return engine.UTF8ToString(c.getenv(engine.stringToNewUTF8(name)));
   }
 
   /** @type {typeof enter} */

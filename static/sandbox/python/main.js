@@ -2,21 +2,25 @@
 
 import { withPackages } from "../pip/project.js";
 import { engine } from "./engine.js";
-import { install, LIBRARY, SITE_PACKAGES } from "./install.js";
+import { ENGINE, install, LIBRARY, SITE_PACKAGES } from "./install.js";
 import { Interpreter, PythonExit } from "./interpreter.js";
 import { receiveInput } from "./pipes.js";
 import { Snapshot } from "./snapshots.js";
-import { canSuspend } from "./threads.js";
+import { canSuspend } from "./stack.js";
 
 /** @import { Process } from "../process.js" */
 
 const PYTEST = `${LIBRARY}/_sandbox/commands/run_pytest.py`;
+const MAX_LOST_TESTS = 10;
+/** The status after a segmentation fault. */
+const CRASHED = 139;
 const PLAIN_ENVIRONMENT = { LANG: "C.UTF-8" };
 
 /** @param {Process} process */
 export async function prepare(process) {
   const python = new Interpreter();
-  await Promise.all([python.load(process), process.fs.find(LIBRARY) || install(process)]);
+  if (!process.fs.find(ENGINE.binary)) await install(process);
+  await python.load(process);
   for (const name of ["plain", "pytest"]) {
     const snapshot = new Snapshot(process.fs, name);
     if (snapshot.isValid) snapshot.read();
@@ -53,8 +57,33 @@ async function run(process, python) {
     return await python.run();
   } catch (error) {
     if (error instanceof PythonExit) return error.status;
-    throw error;
+    return recover(process, python, error);
   }
+}
+
+/**
+ * After a crash in a test, runs pytest again without that test, so that it alone is lost.
+ * @param {Process} process
+ * @param {Interpreter} python
+ * @param {unknown} error
+ */
+function recover(process, python, error) {
+  const reason = error instanceof Error ? error.message : `${error}`;
+  const test = python.variable("PYTEST_CURRENT_TEST").replace(/ \(\w+\)$/, "");
+  const lost = JSON.parse(process.env.TABLOOP_LOST_TESTS ?? "{}");
+  // A process that a test has started inherits the test's name.
+  const isInTest = test && !process.env.PYTEST_CURRENT_TEST;
+  if (!isInTest || test in lost || Object.keys(lost).length >= MAX_LOST_TESTS) {
+    process.write(2, `Python crashed in the sandbox: ${reason}\n`);
+    return CRASHED;
+  }
+  process.retract(Infinity);
+  const env = {
+    ...process.env,
+    TABLOOP_LOST_TESTS: JSON.stringify({ ...lost, [test]: reason }),
+    PYTEST_ADDOPTS: `${process.env.PYTEST_ADDOPTS ?? ""} -p _sandbox.commands.lost_tests`,
+  };
+  return process.run(process.argv, { env });
 }
 
 /**

@@ -2,19 +2,15 @@
 // browser can suspend (JSPI). That happens only inside a system call, where CPython has let go of its global lock.
 
 import { c, engine, readInt, writeInt } from "./engine.js";
+import { canSuspend, enter, limitStack, saveStack } from "./stack.js";
+import { choice } from "./wasm.js";
 
-const { Suspending, promising } = /** @type {any} */ (WebAssembly);
-
-export const canSuspend = Boolean(Suspending);
+const { Suspending } = /** @type {any} */ (WebAssembly);
 
 export const CANNOT_SUSPEND =
   "This browser cannot suspend WebAssembly, so Python has no threads or subprocesses in the sandbox.";
 
-/**
- * How much of its stack in memory a thread may use before RecursionError. The browser's own stack, which Python
- * cannot see, fills along with it, and must not be full first.
- */
-const STACK_BYTES = 200_000;
+const STACK_BYTES = 2_000_000;
 /** Beyond the limit: for handling the error, and for C code that never checks. */
 const STACK_RESERVE_BYTES = 300_000;
 
@@ -98,11 +94,11 @@ function endTurn() {
 
 /** @param {Wait} wait */
 async function suspend(wait) {
-  const stack = engine.stackSave();
+  const restoreStack = saveStack();
   const turn = turnAfter(running ?? "main", wait);
   endTurn();
   await turn;
-  engine.stackRestore(stack);
+  restoreStack();
   return wait.finish(raiseSignals());
 }
 
@@ -131,64 +127,11 @@ export function blocking(count, attempt) {
     return wait !== undefined;
   };
   const later = () => suspend(/** @type {Wait} */ (wait));
+  // A suspending import suspends at every call, which is slow, and an error below a JavaScript frame. So it is
+  // called only if need be, and only WebAssembly can make that choice.
   const imports = { a: mustWait, b: canSuspend ? new Suspending(later) : later, c: () => result };
-  return /** @type {Function} */ (new WebAssembly.Instance(choice(count), { _: imports }).exports.f);
-}
-
-/**
- * The module `f(...args) = a(...args) ? b() : c()`. A suspending import suspends at every call, which is slow, and
- * is an error below a JavaScript frame. This lets a call that need not wait go past it.
- * @param {number} count
- */
-function choice(count) {
-  const [I32, FUNCTION, LOCAL, CALL, IF, ELSE, END] = [0x7f, 0x60, 0x20, 0x10, 0x04, 0x05, 0x0b];
-  const sized = (/** @type {number[]} */ ...bytes) => [bytes.length, ...bytes];
-  const name = (/** @type {string} */ letter) => sized(letter.charCodeAt(0));
-  const parameters = Array.from({ length: count }, (_, index) => index);
-  const types = [2, FUNCTION, ...sized(...parameters.map(() => I32)), 1, I32, FUNCTION, 0, 1, I32];
-  const imports = [3, ...["a", "b", "c"].flatMap((each, at) => [...name("_"), ...name(each), 0, at ? 1 : 0])];
-  const body = [
-    0,
-    ...parameters.flatMap((at) => [LOCAL, at]),
-    CALL,
-    0,
-    IF,
-    I32,
-    CALL,
-    1,
-    ELSE,
-    CALL,
-    2,
-    END,
-    END,
-  ];
-  const sections = {
-    1: types,
-    2: imports,
-    3: [1, 0],
-    7: [1, ...name("f"), 0, 3],
-    10: [1, ...sized(...body)],
-  };
-  const bytes = Object.entries(sections).flatMap(([id, section]) => [Number(id), ...sized(...section)]);
-  return new WebAssembly.Module(new Uint8Array([0, 0x61, 0x73, 0x6d, 1, 0, 0, 0, ...bytes]));
-}
-
-/**
- * Calls a C function in which Python may block.
- * @param {Function} exported
- * @param {number[]} args
- * @returns {Promise<number>}
- */
-export async function enter(exported, ...args) {
-  return (canSuspend ? promising(exported) : exported)(...args);
-}
-
-/** Has Python keep to its limit on the stack that is in use. */
-export function limitStack() {
-  c.PyUnstable_ThreadState_SetStackProtection(
-    c.PyThreadState_Get(),
-    engine.stackSave() - STACK_BYTES,
-    STACK_BYTES,
+  return /** @type {Function} */ (
+    new WebAssembly.Instance(new WebAssembly.Module(choice(count)), { _: imports }).exports.f
   );
 }
 
@@ -207,7 +150,7 @@ export async function runThread(callable) {
   );
   engine.stackRestore((stack + STACK_BYTES + STACK_RESERVE_BYTES) & ~15);
   c.PyEval_RestoreThread(state);
-  limitStack();
+  limitStack(STACK_BYTES);
   await enter(c.PyObject_CallNoArgs, callable);
   await enter(c.Py_DecRef, callable);
   await enter(c.PyThreadState_Clear, state);

@@ -1,7 +1,8 @@
-"""Small things that Linux has and Emscripten lacks: a user, file locks, and names for this machine."""
+"""Small things that Linux has and Emscripten lacks: a user, file locks, time zones, a host name."""
 
 import _socket
 import errno
+import faulthandler
 import fcntl
 import os
 import posix
@@ -40,6 +41,57 @@ def getlogin() -> str:
 
 for _name in ("geteuid", "getgid", "getegid"):
     vars(posix)[_name] = vars(os)[_name] = os.getuid
+
+
+@provide(posix, os)
+def sched_getaffinity(pid: int, /) -> set[int]:
+    return {0}
+
+
+def _refuse(name: str, things: str) -> None:
+    def refuse(*args: object, **kwargs: object) -> None:
+        raise OSError(errno.ENOTSUP, f"{things} are not available in the sandbox.")
+
+    refuse.__name__ = refuse.__qualname__ = name
+    provide(posix, os)(refuse)
+
+
+_refuse("link", "Hard links")
+_refuse("mkfifo", "Named pipes")
+_refuse("openpty", "Terminals")
+_refuse("forkpty", "Terminals")
+
+
+@provide(time)
+def tzset() -> None:
+    from . import zones
+
+    zones.follow_variable()
+
+
+_watchdogs: "list[Any]" = []
+
+
+@provide(faulthandler)
+def dump_traceback_later(timeout: float, repeat: bool = False, file: "Any" = 2, exit: bool = False) -> None:
+    """CPython's needs a thread of the system."""
+    import threading
+
+    def bark() -> None:
+        faulthandler.dump_traceback(file)
+        if exit:
+            os._exit(1)
+
+    cancel_dump_traceback_later()
+    _watchdogs.append(timer := threading.Timer(timeout, bark))
+    timer.daemon = True
+    timer.start()
+
+
+@provide(faulthandler)
+def cancel_dump_traceback_later() -> None:
+    while _watchdogs:
+        _watchdogs.pop().cancel()
 
 
 @provide(fcntl)
@@ -88,4 +140,5 @@ def getaddrinfo(
     return _numeric_addresses(host or None, port, family, type, proto, flags & ~_socket.AI_ADDRCONFIG)
 
 
-vars(_socket)["has_ipv6"] = False
+vars(_socket).update(has_ipv6=False, AF_UNIX=1, SO_REUSEADDR=2, SO_REUSEPORT=15)
+vars(time).update(thread_time=time.process_time, thread_time_ns=time.process_time_ns)

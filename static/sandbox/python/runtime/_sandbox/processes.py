@@ -52,10 +52,13 @@ def _error(code: int, path: object) -> OSError:
     return OSError(code, os.strerror(code), path)
 
 
-def _run(path: "_Path", args: "Sequence[_Path]", env: "Mapping[Any, Any] | None" = None) -> int:
-    """Runs a child on our standard streams. Gives its status as `waitpid` does."""
+def start(
+    argv: "Sequence[_Path]", streams: tuple[int, int, int] = (0, 1, 2), env: "Mapping[Any, Any] | None" = None
+) -> int:
+    """Starts the program whose path is `argv[0]`, and gives its id."""
     entries = None if env is None else [os.fsencode(name) + b"=" + os.fsencode(env[name]) for name in env]
-    return waitpid(fork_exec(args, [os.fsencode(path)], True, (), None, entries, *[-1] * 6), 0)[1]
+    stdin, stdout, stderr = streams
+    return fork_exec(argv, [os.fsencode(argv[0])], True, (), None, entries, stdin, -1, -1, stdout, -1, stderr)
 
 
 @provide(posix, os)
@@ -74,12 +77,12 @@ def wait() -> tuple[int, int]:
 
 @provide(posix, os)
 def system(command: "_Path") -> int:
-    return _run("/bin/sh", ["sh", "-c", command])
+    return waitpid(start(["/bin/sh", "-c", command]), 0)[1]
 
 
 @provide(posix, os)
 def execve(path: "_Path", argv: "Sequence[_Path]", env: "Mapping[Any, Any] | None") -> "NoReturn":
-    os._exit(os.waitstatus_to_exitcode(_run(path, argv, env)))
+    os._exit(os.waitstatus_to_exitcode(waitpid(start([path, *argv[1:]], env=env), 0)[1]))
 
 
 @provide(posix, os)

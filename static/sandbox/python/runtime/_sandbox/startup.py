@@ -5,6 +5,7 @@ import gc
 import marshal
 import os
 import sys
+import time
 from _frozen_importlib import _find_spec  # type: ignore[attr-defined]
 from _frozen_importlib_external import MAGIC_NUMBER, SourceFileLoader, cache_from_source
 
@@ -19,7 +20,7 @@ _kept: list[object] = []
 
 def install() -> None:
     """Runs once, before any snapshot is taken."""
-    from . import machine, processes, threads  # noqa: F401
+    from . import epoll, machine, processes, threads  # noqa: F401
 
     # First in, last out: it runs after the job's own.
     atexit.register(_end)
@@ -34,7 +35,8 @@ def adopt_bytecode() -> None:
         return
     for zipped, (_, code) in marshal.loads(saved).items() if saved else ():
         source = zipped.replace("/lib/python314.zip", _LIBRARY, 1)
-        if source != zipped and os.path.exists(source):
+        is_amended = os.path.exists(source.replace(_LIBRARY, f"{_LIBRARY}/_sandbox/amendments"))
+        if source != zipped and os.path.exists(source) and not is_amended:
             about = os.stat(source)
             header = b"".join(
                 number.to_bytes(4, "little") for number in (0, int(about.st_mtime), about.st_size)
@@ -69,6 +71,8 @@ def begin() -> None:
     sys.path_importer_cache.clear()
     if "random" in sys.modules:
         sys.modules["random"].seed()
+    if "TZ" in os.environ:
+        time.tzset()
     # So that what was printed is not lost when a time limit ends the process.
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     if not sys.flags.ignore_environment and (folders := os.environ.get("PYTHONPATH")):

@@ -1,1 +1,1 @@
-"""What the `pytest` command runs."""
+"""What the sandbox has Python run, beside the job's own code."""
