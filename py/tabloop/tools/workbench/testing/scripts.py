@@ -6,26 +6,36 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-_QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
-_WORD = re.compile(rf"(?:{_QUOTED}|\S)+")
-_STEP = re.compile(rf"((?:{_QUOTED}|(?!&&).)*)(?:&&|\Z)", re.DOTALL)
-_BEFORE_PIPE = re.compile(rf"(?:{_QUOTED}|\|\||[^|])*")
-_CALLS_SCRIPT = re.compile(
-    r"(?:npm|pnpm|yarn|node)(?: (?:-s|--silent|run|run-script|--run))* ([^-\s]\S*)(?: --(?= ))?(.*)"
+# Just enough of the shell's grammar to find where steps and words end.
+_ENCLOSED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\([^()]*\)|\\."""
+_WORD = re.compile(rf"(?:{_ENCLOSED}|\S)+")
+_STEP = re.compile(rf"((?:{_ENCLOSED}|(?!&&)[^;])*)(?:&&|;|\Z)")
+_BEFORE_PIPE = re.compile(rf"(?:{_ENCLOSED}|\|\||[^|])*")
+_HAS_LOGIC = re.compile(r"\|\||\n|;\s*(?:then|do)\b|(?<!\S)cd ")
+"""Such a script is one step, and gets a subshell of its own."""
+
+_CALLS_ONE = re.compile(
+    r"(?P<wrapper>.* )??(?:npm|pnpm|yarn|node)(?: (?:-s|--silent|run|run-script|--run))* "
+    r"(?P<name>[^-\s]\S*)(?: --(?= ))?(?P<more>.*)"
 )
-_CALLS_SCRIPTS = re.compile(r"(?:run-s|run-p|npm-run-all2?) (.*)")
-_RUNNER = re.compile(
-    r"(?:^|[\s/])(?:vitest|jest|_?mocha|tape|tap|ava|uvu|jasmine|borp)(?:\.[cm]?js)?(?!\S)|(?<!\S)--test(?!\S)"
+_CALLS_SEVERAL = re.compile(r"(?:run-s|run-p|npm-run-all2?) (.*)")
+_RUNNERS = (
+    re.compile(
+        r"(?:\S*/)?(?:vitest|jest|_?mocha|tape?|ava|uvu|jasmine|borp)(?:\.[cm]?js)?(?!\S)|--test(?!\S)"
+    ),
+    re.compile(r"(?:node|tsx|ts-node) .*\btests?\b"),
 )
-_INTERPRETER = re.compile(r"^(?:node|tsx)$")
+"""How a runner's words start: the known ones, and then a plain file of tests."""
 _CHECKER = re.compile(
-    r"(?:npx |pnpm (?:exec )?|yarn )?"
-    r"(?:(?:eslint|oxlint|tslint|jshint|xo|standard|semistandard|ts-standard|biome|prettier|dprint|remark"
-    r"|tsd|tstyche|attw|publint|knip|size-limit|npm\S* audit)(?!\S)|(?:vue-)?tsc .*--noEmit)"
+    r"(?:npx |pnpm (?:exec )?|yarn )?(?:(?:vue-)?tsc .*--noEmit|(?:eslint|oxlint|tslint|jshint|xo|biome"
+    r"|prettier|(?:semi|ts-)?standard|dprint|remark|tsd|tstyche|attw|publint|knip|size-limit"
+    r"|npm(?:@.*)? audit)(?!\S))"
 )
 _CHECKING_SCRIPT = re.compile(r"lint|prettier|type-?check|(?:test|check):(?:types?|format)\b")
 _WATCH = re.compile(r"(?<=vitest) (?:dev|watch)(?!\S)| --watch(?:All)?(?!\S)")
-_SWITCHES = {"--test", "--recursive", "--exit", "--bail", "-b", "--check-leaks", "--parallel", "--"}
+_TAKES_NO_VALUE = re.compile(
+    r"[^-].*|.*=.*|-b|--(?:|no-.*|enable-.*|\d+|test|recursive|exit|bail|check-leaks|parallel|coverage)"
+)
 
 
 class ScriptPlan(NamedTuple):
@@ -33,13 +43,14 @@ class ScriptPlan(NamedTuple):
 
     line: str
     left_out: list[str]
-    """The steps that only lint, and those that the arguments make pointless."""
+    """The steps that only lint, and with arguments those after the runner."""
     is_whole_script: bool
     """Whether `npm test -- ARGS` does the same."""
 
 
 class _Step(NamedTuple):
     text: str
+    script: str
     only_checks: bool
 
 
@@ -47,65 +58,75 @@ def plan_script(
     scripts: Mapping[str, str], args: Sequence[str], is_path: Callable[[str], bool]
 ) -> ScriptPlan:
     steps = list(_steps(scripts, "test"))
-    work = [step for step in steps if not step.only_checks] or steps
-    if not work:
+    if not (work := [step for step in steps if not step.only_checks] or steps):
         return ScriptPlan("", [], True)
-    runners = [step for step in work if _RUNNER.search(step.text)]
-    runner = runners[0] if runners else work[-1]
+    known = (step for runner in _RUNNERS for step in work if _runner_at(step.text, runner) is not None)
+    runner = next(known, None) or max(reversed(work), key=lambda step: not step.script.startswith("post"))
     if args:
         work = work[: work.index(runner) + 1]
-    lines = [_with_arguments(step.text, args, is_path) if step is runner else step.text for step in work]
-    line, left_out = " && ".join(lines), [step.text for step in steps if step not in work]
-    as_npm_would = " && ".join(step.text for step in steps) + f" {shlex.join(args)}" * bool(args)
-    is_direct = not args or scripts["test"].strip().endswith(runner.text)
-    return ScriptPlan(line, left_out, is_direct and line == as_npm_would)
+    own = _with_arguments(runner.text, args, is_path)
+    left_out = [step.text for step in steps if step not in work]
+    is_last = runner.script == "test" and scripts["test"].strip().endswith(runner.text)
+    is_whole = not left_out and own == f"{runner.text} {shlex.join(args)}".strip() and (is_last or not args)
+    lines = [own if step is runner else step.text for step in work]
+    line = " && ".join(f"({each})" if _HAS_LOGIC.search(each) else each for each in lines)
+    return ScriptPlan(line, left_out, is_whole)
 
 
 def _steps(scripts: Mapping[str, str], name: str, outer: Sequence[str] = ()) -> Iterator[_Step]:
     """The commands that `npm run NAME` comes to, with its hooks and the scripts that it calls."""
     for script in (f"pre{name}", name, f"post{name}"):
-        within = (*outer, script)
-        for text in filter(None, map(str.strip, _STEP.findall(scripts.get(script, "")))):
-            called, more = _called_scripts(scripts, text)
-            if called and not {*called} & {*within}:
-                inner = [step for each in called for step in _steps(scripts, each, within)]
-                yield from (
-                    step._replace(text=step.text + more) if step is inner[-1] else step for step in inner
-                )
+        line, within = scripts.get(script, ""), (*outer, script)
+        for text in filter(None, map(str.strip, [line] if _HAS_LOGIC.search(line) else _STEP.findall(line))):
+            if (called := _called_steps(scripts, text, within)) is not None:
+                yield from called
             else:
-                is_check = any(map(_CHECKING_SCRIPT.search, within)) and not _RUNNER.search(text)
-                yield _Step(text, is_check or bool(_CHECKER.match(text)))
+                is_check = any(map(_CHECKING_SCRIPT.search, within)) and _runner_at(text, _RUNNERS[0]) is None
+                yield _Step(
+                    text, script, is_check or bool(_CHECKER.match(text) and not _HAS_LOGIC.search(text))
+                )
 
 
-def _called_scripts(scripts: Mapping[str, str], text: str) -> tuple[list[str], str]:
-    """The scripts that a step does nothing but call, and the arguments that it gives."""
-    if (one := _CALLS_SCRIPT.fullmatch(text)) and one[1] in scripts:
-        return [one[1]], one[2]
-    globs = (
-        [word.strip("'\"") for word in several[1].split()]
-        if (several := _CALLS_SCRIPTS.fullmatch(text))
-        else []
-    )
-    return [name for glob in globs for name in scripts if fnmatchcase(name, glob)], ""
+def _called_steps(scripts: Mapping[str, str], text: str, within: Sequence[str]) -> list[_Step] | None:
+    """The steps of the scripts that this one calls, as `nyc npm run unit -- -x` and `run-s test:*` do."""
+    callable_ = [name for name in scripts if name not in within and not _HAS_LOGIC.search(text)]
+    if several := _CALLS_SEVERAL.fullmatch(text):
+        globs = [word.strip("'\"") for word in several[1].split()]
+        names = [name for glob in globs for name in callable_ if fnmatchcase(name, glob)]
+        return [step for name in names for step in _steps(scripts, name, within)] or None
+    if not (one := _CALLS_ONE.fullmatch(text)) or one["name"] not in callable_:
+        return None
+    steps = list(_steps(scripts, one["name"], within))
+    if one["wrapper"] and len(steps) > 1:
+        return None
+    for at in [at for at, step in enumerate(steps) if step.script != f"post{one['name']}"][-1:]:
+        steps[at] = steps[at]._replace(text=(one["wrapper"] or "") + steps[at].text + one["more"])
+    return steps
+
+
+def _runner_at(step: str, runner: re.Pattern[str]) -> int | None:
+    """Which word of the step names this runner, after any wrappers and variables."""
+    words = _WORD.findall(step)
+    if words[0] in ("rm", "rimraf", "echo"):
+        return None
+    return next((at for at in range(len(words)) if runner.match(" ".join(words[at:]))), None)
 
 
 def _with_arguments(step: str, args: Sequence[str], is_path: Callable[[str], bool]) -> str:
     """The runner's step, run once and with its own report. Paths among `args` take the place of its own."""
-    words = _WORD.findall(_WATCH.sub("", "".join(_BEFORE_PIPE.findall(step)[:1])))
-    found = _RUNNER.search(step)
-    program = next(
-        (at for at, word in enumerate(words) if (_RUNNER if found else _INTERPRETER).search(word)), None
-    )
+    quoted = [shlex.quote(word) for word in args]
+    start = next((at for runner in _RUNNERS if (at := _runner_at(step, runner)) is not None), None)
+    if start is None or _HAS_LOGIC.search(step):
+        return " ".join([step, *["--"] * bool(args and re.search(r"\bnpm run \S+$", step)), *quoted])
+    words = _WORD.findall(_WATCH.sub("", _BEFORE_PIPE.findall(step)[0]))
     files = [
         at
         for at, word in enumerate(words)
-        if program is not None
-        and at > program
-        and not word.startswith("-")
+        if at > start
+        and word[0] != "-"
         and is_path(word.strip("'\""))
-        and (not words[at - 1].startswith("-") or "=" in words[at - 1] or words[at - 1] in _SWITCHES)
+        and _TAKES_NO_VALUE.fullmatch(words[at - 1])
     ]
-    quoted = [shlex.quote(word) for word in args]
     if any(is_path(word) for word in args if not word.startswith("-")):
         words = [word for at, word in enumerate(words) if at not in files]
     elif files and "--test" in words:  # Node.js takes no options after a file.
