@@ -17,4 +17,4 @@ def test_its_changes_are_staged_and_a_withheld_file_is_not_missed(sandbox):
     assert box.shell("git mv b c && git status -s").text.startswith(" M a\nR  b -> c\nLeft out")
     assert "hunter2" not in box.shell("git restore a .env; git show HEAD:.env; git grep KEY; cat .env").text
     assert box.changes() == {"c": "moved"}
-    assert "git works only in /repository" in box.shell("cd /tmp; git status").text
+    assert "Only /repository is one" in box.shell("cd /tmp; git status").text

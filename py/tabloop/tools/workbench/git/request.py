@@ -32,6 +32,6 @@ def _checked(params: dict[str, Any]) -> tuple[list[str], str, str]:
             if sum(map(len, [*args, cwd, root])) > MAX_REQUEST_CHARS:
                 raise TabloopError("The command is too long.")
             if not (root.startswith("/") and f"{cwd}/".startswith(f"{root}/")):
-                raise TabloopError(f"not a git repository. In the sandbox, git works only in {root[:200]}.")
+                raise TabloopError(f"not a git repository. Only {root[:200]} is one in the sandbox.")
             return list(map(well_formed, args)), well_formed(cwd[len(root) + 1 :]), well_formed(root)
     raise TabloopError("That is no git command.")

@@ -83,7 +83,7 @@ _SOURCE_OR_STACK = re.compile(
 # Addresses, line numbers, temporary folders, times and thread ids.
 _VARYING = re.compile(
     r"0x[0-9a-f]+|(?<=\.[a-z]{2}):[\d:]+|(?<=pytest-)\d+|(?<=/tmp)\w+"
-    r"|\b[\d.]+ ?m?s\b|(?<=' )\(\d+\)|(?<=id=')\d+"
+    r"|\b[\d.]+ ?m?s\b|(?<=' )\(\d+\)|(?<=id=')\d+|(?<=@ )\d+"
 )
 
 _Found = tuple[FailedTest | None, list[re.Match[str]]]
