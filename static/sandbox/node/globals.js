@@ -6,14 +6,18 @@ import { installStackTraces } from "./stacks.js";
 
 /** @import { NodeRuntime } from "./runtime.js" */
 
-/** The globals that Node shares with browsers. The rest of the browser's go. */
-const SHARED = new Set(
-  `globalThis undefined NaN Infinity eval isFinite isNaN parseFloat parseInt escape unescape decodeURI decodeURIComponent
+/** The globals of the language itself. */
+export const LANGUAGE =
+  `undefined NaN Infinity eval isFinite isNaN parseFloat parseInt escape unescape decodeURI decodeURIComponent
   encodeURI encodeURIComponent Object Function Array Number Boolean String Symbol BigInt Date Promise RegExp JSON Math Intl
   Temporal Reflect Proxy Iterator Map Set WeakMap WeakSet WeakRef FinalizationRegistry DisposableStack AsyncDisposableStack
   Error AggregateError EvalError RangeError ReferenceError SuppressedError SyntaxError TypeError URIError ArrayBuffer
   SharedArrayBuffer Atomics DataView Int8Array Uint8Array Uint8ClampedArray Int16Array Uint16Array Int32Array Uint32Array
-  Float16Array Float32Array Float64Array BigInt64Array BigUint64Array WebAssembly AbortController AbortSignal Blob File
+  Float16Array Float32Array Float64Array BigInt64Array BigUint64Array WebAssembly`.split(/\s+/);
+
+/** The globals that Node shares with browsers. The rest of the browser's go. */
+const SHARED = new Set(
+  `${LANGUAGE.join(" ")} globalThis AbortController AbortSignal Blob File
   BroadcastChannel ByteLengthQueuingStrategy CountQueuingStrategy CompressionStream DecompressionStream Crypto CryptoKey
   SubtleCrypto CustomEvent DOMException Event EventTarget FormData Headers Request Response MessageChannel MessageEvent
   MessagePort Performance PerformanceEntry PerformanceMark PerformanceMeasure PerformanceObserver ReadableStream

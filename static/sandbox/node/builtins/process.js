@@ -19,7 +19,11 @@ const MEGABYTE = 2 ** 20;
 export function createProcess(node) {
   const { system, loop } = node;
   const EventEmitter = node.builtin("events");
-  const process = new (class process extends EventEmitter {})();
+  // Not a class, because Jest calls each constructor on its copy of the object.
+  const process = Object.create(
+    Object.setPrototypeOf(function process() {}.prototype, EventEmitter.prototype),
+  );
+  EventEmitter.call(process);
   let umask = 0o022;
 
   /** @type {Functions} */
