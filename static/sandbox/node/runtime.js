@@ -8,6 +8,7 @@
 //     return node.run(() => node.createLoader({ flavor: "bundler" }).import("./a.test.ts", "/repository/"));
 //   }
 
+import { adaptJest } from "../runners/jest/adapt.js";
 import { LINK_VARIABLE, ParentLink } from "./builtins/ipc.js";
 import { BUILTINS } from "./builtins/table.js";
 import { codedError } from "./errors.js";
@@ -88,13 +89,13 @@ export class NodeRuntime {
   /** @param {Process} system */
   constructor(system) {
     this.system = system;
-    this.resolver = new Resolver(system.fs);
+    this.resolver = new Resolver(system.fs, (specifier) => this.builtinId(specifier));
     this.compiler = new Compiler(this);
     this.packages = new PackageFetcher(this);
     this.replay = new Replay(this);
     this.libraries = new Libraries(this);
     /** The one that the program's own modules are in. */
-    this.loader = this.createLoader();
+    this.loader = this.createLoader({ loaded: (module) => adaptJest(this, module) });
   }
 
   /** Node's `process`. The sandbox's is `system`. */

@@ -29,6 +29,7 @@ import { TYPESCRIPT } from "./typescript.js";
  *   `const a = await vi.hoisted(…)`, runs before the file's imports. `import("./a")` as its argument means "./a".
  * @property {(path: string) => Record<string, unknown>} [variables] More variables in a module's scope.
  * @property {(meta: Record<string, unknown>, path: string) => void} [meta] Adds to `import.meta`.
+ * @property {(module: {filename: string, exports: any}) => void} [loaded] Is told of each CommonJS module that has run.
  * @property {Jsx} [jsx] Wins over tsconfig.json.
  */
 
@@ -183,6 +184,7 @@ export class ModuleLoader {
       } finally {
         if (!module.loaded) delete cache[id];
       }
+      this.hooks.loaded?.(module);
     }
     const record = this.#records.get(module);
     if (!record || module.exports !== record.namespace) return module.exports;

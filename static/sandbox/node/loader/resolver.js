@@ -11,6 +11,7 @@ import { TsConfigs, TYPESCRIPT } from "./typescript.js";
  * @property {string[]} conditions For `exports` and `imports`.
  * @property {string[]} extensions Tried in order, when the specifier names no file.
  * @property {boolean} [isExact] A relative specifier must name its file in full.
+ * @property {boolean} [skipsTsconfig] The `paths` of tsconfig.json are not looked at.
  * @property {string[]} [folders] Where packages are looked for, instead of each node_modules above.
  */
 
@@ -24,9 +25,14 @@ export class Resolver {
   /** By the file's node and time, so that an edit is seen. @type {WeakMap<object, [number, Record<string, any>]>} */
   #manifests = new WeakMap();
   #fs;
+  #builtinId;
 
-  /** @param {FileSystem} fs */
-  constructor(fs) {
+  /**
+   * @param {FileSystem} fs
+   * @param {(specifier: string) => string | undefined} builtinId A package's `imports` may name a built-in module.
+   */
+  constructor(fs, builtinId) {
+    this.#builtinId = builtinId;
     this.#fs = fs;
     this.tsconfigs = new TsConfigs(fs, (specifier, folder) => {
       try {
@@ -59,7 +65,7 @@ export class Resolver {
         ? this.#inImports(specifier, folder, rules)
         : this.#inPackages(specifier, folder, rules);
     }
-    return path && this.#fs.realpath(path);
+    return path?.startsWith("/") ? this.#fs.realpath(path) : path;
   }
 
   /** The nearest package.json at or above a folder. @param {string} start @returns {PackageScope | undefined} */
@@ -112,7 +118,7 @@ export class Resolver {
    * @param {Rules} rules
    */
   #byTsconfig(specifier, folder, rules) {
-    const options = rules.isExact ? undefined : this.tsconfigs.optionsIn(folder);
+    const options = rules.isExact || rules.skipsTsconfig ? undefined : this.tsconfigs.optionsIn(folder);
     if (!options) return undefined;
     const [targets = [], star = ""] = bestMatch(options.paths ?? {}, specifier) ?? [];
     const paths = targets.map((/** @type {string} */ each) =>
@@ -139,7 +145,7 @@ export class Resolver {
       throw codedError("ERR_PACKAGE_IMPORT_NOT_DEFINED", message, TypeError);
     }
     if (target.startsWith("./")) return this.#asFile(join(scope.folder, target), rules);
-    return this.#inPackages(target, scope.folder, rules);
+    return this.#inPackages(target, scope.folder, rules) ?? this.#builtinId(target);
   }
 
   /**

@@ -1,0 +1,6 @@
+module.exports = {
+  moduleNameMapper: { "^@/(.*)$": "<rootDir>/src/$1" },
+  setupFilesAfterEnv: ["<rootDir>/test/setup.js"],
+  collectCoverage: true,
+  maxWorkers: 2,
+};

@@ -1,0 +1,1 @@
+expect.extend({ toBeEven: (number) => ({ pass: number % 2 === 0, message: () => "odd" }) });

@@ -1,0 +1,6 @@
+export class Counter {
+  next() {
+    return 1;
+  }
+}
+export const unique = {};

@@ -1,0 +1,1 @@
+export default ({ provide }) => provide("port", 1234);
