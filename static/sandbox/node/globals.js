@@ -40,6 +40,9 @@ export function installGlobals(node) {
     event.preventDefault();
     node.reject(event.reason, event.promise);
   });
+  scope.addEventListener("rejectionhandled", (/** @type {PromiseRejectionEvent} */ { promise }) => {
+    node.loop.call(() => node.process.emit("rejectionHandled", promise));
+  });
   hideBrowser(scope);
   installStackTraces();
   holdDuringBrowserWork(node, scope);

@@ -1,35 +1,52 @@
 // The `async_hooks` module, as far as a script can follow its own callbacks.
 //
-// A store follows timers, ticks, file operations and `then`. Nothing can see an `await` resume, so the store of an
-// async function stays current until that function ends. That is right unless two such functions overlap.
+// A store follows timers, ticks, file operations and promises. Nothing can see an `await` of a plain value, so
+// after one of those the store is that of the latest async function which has not ended.
 
 import { refusing } from "../errors.js";
 
 /** @import { Callback } from "../errors.js" */
 /** @import { NodeRuntime } from "../runtime.js" */
 
+const RealPromise = Promise;
+const { then } = Promise.prototype;
+
 /** @param {NodeRuntime} node */
 export function createAsyncHooks({ loop }) {
-  const { then } = Promise.prototype;
-
-  /** Slows every promise a little, so it is done only once a store is set. */
+  /**
+   * Both `await` and `then` first read the promise's constructor. At that moment we add a handler of our own, which
+   * runs just before theirs and brings the context back. That slows every promise, so it waits for the first storage.
+   */
   function followPromises() {
-    if (Promise.prototype.then !== then) return;
-    // biome-ignore lint/suspicious/noThenProperty: it is the promise's own
-    Promise.prototype.then = /** @type {Callback} */ (
-      function (...handlers) {
-        return Reflect.apply(
-          then,
-          this,
-          handlers.map((each) => (typeof each === "function" ? loop.bind(each) : each)),
-        );
+    let isOurs = false;
+    /** @this {Promise<unknown>} */
+    function get() {
+      if (isOurs || !(this instanceof RealPromise)) return RealPromise;
+      const { context } = loop;
+      const restore = () => void Object.assign(loop, { context });
+      isOurs = true;
+      try {
+        then.call(this, restore, restore);
+      } catch {
+        // It only inherits from a promise.
       }
-    );
+      isOurs = false;
+      return RealPromise;
+    }
+    /** @type {Callback} */
+    const set = function (value) {
+      Object.defineProperty(this, "constructor", { value, writable: true, configurable: true });
+    };
+    Object.defineProperty(RealPromise.prototype, "constructor", { get, set });
   }
 
   class AsyncLocalStorage {
     /** The stores of the async functions that have not ended. @type {{store: unknown}[]} */
     #running = [];
+
+    constructor() {
+      followPromises();
+    }
 
     /** @param {Callback} callback */
     static bind(callback) {
@@ -46,7 +63,6 @@ export function createAsyncHooks({ loop }) {
 
     /** @param {unknown} store */
     enterWith(store) {
-      followPromises();
       loop.context = new Map(loop.context).set(this, store);
     }
 

@@ -288,9 +288,12 @@ export function readMessages(node, socket, begin) {
       const [first, ...lines] = (yield* textUntil("\r\n\r\n")).split("\r\n");
       const { message, length, start } = begin(first.split(" "));
       for (const line of lines) addHeader(message, line);
+      // Read first, because a listener may change the headers.
+      const known = length?.(message.headers);
+      const isChunked = known === undefined && /chunked/i.test(message.headers["transfer-encoding"]);
+      const size = known ?? Number(message.headers["content-length"] ?? 0);
       if (!start(pending)) return void socket.off("data", receive);
-      const size = length?.(message.headers);
-      if (size === undefined && /chunked/i.test(message.headers["transfer-encoding"])) {
+      if (isChunked) {
         for (;;) {
           const part = Number.parseInt(yield* textUntil("\r\n"), 16);
           if (!(part > 0)) break;
@@ -298,7 +301,7 @@ export function readMessages(node, socket, begin) {
           yield* textUntil("\r\n");
         }
         while ((yield* textUntil("\r\n")) !== "");
-      } else yield* pass(message, size ?? Number(message.headers["content-length"] ?? 0));
+      } else yield* pass(message, size);
       message.complete = true;
       message.push(null);
     }

@@ -18,6 +18,15 @@ export function createNet(node) {
   const servers = new Map();
   let nextPort = FIRST_FREE_PORT;
 
+  // A server keeps nothing alive: once all else is done, no client can ever come.
+  node.process.on("beforeExit", () => {
+    const open = [...servers].filter(([, server]) => server.hasRef);
+    for (const [key, server] of open) {
+      node.write(2, `node: The server on ${key} is stopped: only its own process can reach it in the sandbox.\n`);
+      server.unref();
+    }
+  });
+
   class Socket extends Duplex {
     connecting = false;
     bytesRead = 0;
@@ -135,6 +144,7 @@ export function createNet(node) {
 
   class Server extends node.builtin("events") {
     listening = false;
+    hasRef = true;
     /** @type {Set<Socket>} */
     sockets = new Set();
     /** @type {ReturnType<typeof addressOf> | undefined} */
@@ -199,12 +209,12 @@ export function createNet(node) {
     }
 
     ref() {
-      if (this.listening) loop.ref(this);
+      this.hasRef = true;
       return this;
     }
 
     unref() {
-      loop.unref(this);
+      this.hasRef = false;
       return this;
     }
 

@@ -20,7 +20,10 @@ export function createV8(node) {
     },
     cachedDataVersionTag: () => 0,
     setFlagsFromString() {},
-    ...refusing("v8", "getHeapSnapshot writeHeapSnapshot takeCoverage Serializer Deserializer"),
+    // As in Node when no coverage was asked for.
+    takeCoverage() {},
+    stopCoverage() {},
+    ...refusing("v8", "getHeapSnapshot writeHeapSnapshot Serializer Deserializer"),
   };
   return { ...functions, startupSnapshot: { isBuildingSnapshot: () => false } };
 }
