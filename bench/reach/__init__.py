@@ -7,10 +7,12 @@ Each registry has a module here, with:
 """
 
 import json
+import re
 import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 from xml.etree import ElementTree
 
 from tests.support import CACHE
@@ -29,7 +31,11 @@ def junit_outcomes(report: str) -> Outcomes:
         for ending in case:
             if ending.tag in ("failure", "error", "skipped"):
                 outcome = ("skipped" if ending.tag == "skipped" else "failed", ending.get("message", ""))
-        found[f"{case.get('classname')}::{case.get('name')}"] = outcome
+        name = f"{case.get('classname')}::{case.get('name')}"
+        # An address in memory differs from run to run. The order of the tests tells them apart instead.
+        if (plain := re.sub(r" at 0x[0-9a-f]+", "", name)) != name:
+            name = next(each for number in count() if (each := f"{plain} {number}") not in found)
+        found[name] = outcome
     return found
 
 

@@ -24,6 +24,7 @@ PACKAGES = {
     "requests": ("2.34.2", "-e . --group test"),
     "typing-extensions": ("4.16.0", "-e ."),
     "charset-normalizer": ("3.5.2", "-e . --group dev"),
+    "aiobotocore": ("3.10.0", "-e .[httpx] --group test"),
     "python-dateutil": ("4.0.0", "-e . -r requirements-dev.txt"),
     "six": ("1.17.0", "-e ."),
     "pygments": ("2.21.0", "-e . pytest~=8.2 pytest-cov pytest-randomly wcag-contrast-ratio"),
@@ -41,7 +42,6 @@ PACKAGES = {
     "pathspec": ("1.1.1", "-e . --group dev"),
     "pyjwt": ("2.15.1", "-e .[crypto] --group tests"),
     "jinja2": ("3.1.6", "-e . -r requirements/tests.txt"),
-    "jmespath": ("1.1.0", "-e ."),
     "markdown-it-py": ("4.3.0", "-e .[linkify,testing]"),
 }
 

@@ -58,7 +58,11 @@ export async function once(process, job, folder, ...words) {
   const plain = Object.entries(process.env).filter(([name]) => !name.startsWith("PYTHON"));
   const env = { ...Object.fromEntries(plain), [BELOW_PYTHON]: "1" };
   const argv = ["python", INSTALLER, job, folder, ...words];
+  // The user sees this while it lasts. The model never does.
+  const progress = job === "link" || BELOW_PYTHON in process.env ? "" : "Installing Python packages...\n";
+  process.write(2, progress);
   const { status, stdout, stderr } = await process.capture(argv, { env, cwd: "/tmp" });
+  process.retract(progress.length);
   const notes = (status ? [stdout, stderr] : [stdout])
     .map((bytes) => new TextDecoder().decode(bytes))
     .join("");

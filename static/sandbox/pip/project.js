@@ -37,6 +37,8 @@ export async function withPackages(process, runPython) {
     else await prepareTool(process, name, folder, args);
   }
   process.env[BELOW_PYTHON] = "1";
+  // With `-n auto`, pytest-xdist's workers would take longer to start than they save.
+  if (isTest && !isBelowPython) process.env.PYTEST_XDIST_AUTO_NUM_WORKERS ??= "0";
 
   const before = fs.root.freeze();
   const failedImports = isTest ? watchFailedImports(process) : new Set();

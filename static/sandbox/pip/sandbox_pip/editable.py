@@ -13,11 +13,12 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from sandbox_pip.project import PythonProject
-from sandbox_pip.settings import read_text
+from sandbox_pip.settings import dig, lines, read_text
 from sandbox_pip.wheels import Package, parse_entry_points
 
 # For a version that only git's tags know. It is high so that it passes checks for a minimum.
 _UNKNOWN_VERSION = "999.0.0"
+_PLAIN_FIELDS = {"description": "Summary", "requires-python": "Requires-Python", "license": "License"}
 _VERSION_FILES = ("__init__.py", "_version.py", "version.py", "__about__.py", "__version__.py")
 
 
@@ -30,6 +31,7 @@ def editable_package(project: PythonProject) -> Package:
         for requirement, _, marker in (line.partition(";") for line in found):
             requires.append(f"{requirement} ; {f'({marker}) and ' if marker else ''}extra == '{extra}'")
     metadata = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    metadata += _described(project)
     metadata += [f"Provides-Extra: {extra}" for extra in project.extras]
     metadata += [f"Requires-Dist: {' '.join(line.split())}" for line in requires]
     entry_points = [
@@ -80,6 +82,17 @@ def ask_backend(project: PythonProject) -> None:
         if re.fullmatch(r"[^/]+\.dist-info/entry_points\.txt", name):
             project.entry_points = parse_entry_points(archive.read(name).decode())
     project.is_complete = True
+
+
+def _described(project: PythonProject) -> Iterator[str]:
+    """The lines of metadata that programs show about themselves."""
+    table = dig(project.pyproject, "project") or project.tool("poetry")
+    for key, field in _PLAIN_FIELDS.items():
+        if isinstance(value := dig(table, key), str):
+            yield f"{field}: {' '.join(value.split())}"
+    if isinstance(urls := dig(table, "urls"), dict):
+        yield from (f"Project-URL: {label}, {url}" for label, url in urls.items())
+    yield from (f"Classifier: {each}" for each in lines(dig(table, "classifiers")))
 
 
 def _version(project: PythonProject) -> Version:

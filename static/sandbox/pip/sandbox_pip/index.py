@@ -11,7 +11,7 @@ from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import parse_tag, sys_tags
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from sandbox_pip import host
 
@@ -53,9 +53,10 @@ def files_of(name: str) -> list[IndexFile]:
 def _usable(name: str, entry: dict[str, Any]) -> IndexFile | None:
     file = entry["filename"]
     wheel = _WHEEL.fullmatch(file)
-    match = wheel if wheel and _runs_here(wheel[2]) else _SOURCE.fullmatch(file)
-    if match and _admits_this_python(entry.get("requires-python") or ""):
-        with suppress(InvalidVersion):
+    # Old files have malformed versions and tags.
+    with suppress(ValueError):
+        match = wheel if wheel and _runs_here(wheel[2]) else _SOURCE.fullmatch(file)
+        if match and _admits_this_python(entry.get("requires-python") or ""):
             return IndexFile(name, Version(match[1]), file, bool(entry.get("yanked")))
     return None
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 _INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[ =]*(\S+)")
@@ -21,14 +22,12 @@ def applicable(lines: Iterable[str], extras: Iterable[str] = ()) -> list[Require
     """The requirements whose markers hold here. What is no requirement is left out."""
     found = []
     for line in lines:
-        try:
+        with suppress(KeyError, ValueError):
             requirement = Requirement(line)
-        except InvalidRequirement:
-            continue
-        marker, requirement.marker = requirement.marker, None
-        if not marker or any(marker.evaluate({"extra": extra}) for extra in ("", *extras)):
-            requirement.name = canonicalize_name(requirement.name)
-            found.append(requirement)
+            marker, requirement.marker = requirement.marker, None
+            if not marker or any(marker.evaluate({"extra": extra}) for extra in ("", *extras)):
+                requirement.name = canonicalize_name(requirement.name)
+                found.append(requirement)
     return found
 
 

@@ -178,7 +178,7 @@ class PackageChooser(resolvelib.AbstractProvider):  # type: ignore[misc]
             package = Package.of_wheel(file.request().result() if file.is_wheel else self.build(file))
         except InstallError as error:
             self._problems[file.name] = str(error)
-        except (BadZipFile, OSError, ValueError) as error:
+        except (BadZipFile, EOFError, LookupError, OSError, ValueError) as error:
             self._problems[file.name] = f"{file.file} is broken: {error}"
         if not (package or file.is_wheel):
             self._unbuildable[file.name] = file.version
