@@ -1,7 +1,5 @@
 // What ruff prints about diagnostics, in its words.
 
-import { SYNTAX_ERROR } from "./engine.js";
-
 /** @import { Diagnostic, Source } from "./fixes.js" */
 
 /** @typedef {Diagnostic & {name: string, source: Source, isFixable: boolean}} Finding */
@@ -64,7 +62,7 @@ export function counted(count, noun) {
 
 /** @param {Finding} finding */
 function title({ code, isFixable, message }) {
-  return `${code}${code === SYNTAX_ERROR ? ":" : ""}${isFixable ? " [*]" : ""} ${message}`;
+  return `${code}${/^[A-Z]/.test(code) ? "" : ":"}${isFixable ? " [*]" : ""} ${message}`;
 }
 
 /** @param {Finding} finding */
