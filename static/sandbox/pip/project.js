@@ -22,6 +22,8 @@ const FAILED_IMPORT = /^E +ModuleNotFoundError: No module named '(\w+)'/gm;
 export async function withPackages(process, runPython) {
   const { fs } = process;
   const { name, args } = commandOf(process.argv);
+  if (name === "ruff")
+    return process.run([name, ...args], { input: process.inputEnded ? await process.readAll() : "" });
   const folder = projectNamedBy(process, args);
   const isBelowPython = BELOW_PYTHON in process.env;
   const isTest = /^(pytest|py\.test|unittest)$/.test(name) && process.cwd.startsWith(REPOSITORY);
