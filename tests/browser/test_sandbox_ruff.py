@@ -77,7 +77,7 @@ def test_format_checks_shows_and_writes(sandbox):
         checked.failed and "old/a.py\n1 file would be reformatted, 1 file already formatted" in checked.text
     )
     assert "+    'this line is longer than forty columns'\n" in box.shell("ruff format --diff old").text
-    assert box.shell("echo 'x  =1' | ruff format -q -").text == "x = 1"
+    assert box.shell("echo 'x  =1' | python -m ruff format -q -").text == "x = 1"
     written = box.shell("ruff format").text
     assert (
         "error: Failed to parse bad.py:1:5: Expected an identifier" in written and "Exit status 2." in written
