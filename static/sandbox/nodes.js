@@ -10,6 +10,7 @@ import { pack, unpack } from "./packs.js";
  * @property {number} inode That of its first entry. The others follow.
  * @property {string} [index] JSON: each file's path, mode, size, pack and start.
  * @property {Blob[]} [packs]
+ * @property {number} [mtime] That of its files, which stays when the folder's own changes.
  * @property {any} [note] For a folder that is not downloaded yet: what belongs there.
  */
 
@@ -204,8 +205,7 @@ export class FolderNode extends BaseNode {
   }
 
   /** Builds the source's tree. That is no change, so it goes past `set`. @param {Source} source */
-  #open({ index = "[]", packs = [], inode }) {
-    const { mtime } = this;
+  #open({ index = "[]", packs = [], inode, mtime }) {
     this.#children = new Map();
     for (const [path, mode, size, number, start] of JSON.parse(index)) {
       const names = path.split("/");
@@ -240,7 +240,7 @@ export function packedFolder(files) {
     return [path, mode, bytes.length, packs.indexOf(places[at].pack), places[at].start];
   });
   const inode = takeInodes(files.reduce((count, [path]) => count + path.split("/").length, 1));
-  return new FolderNode({ source: { inode, index: JSON.stringify(index), packs } });
+  return new FolderNode({ source: { inode, index: JSON.stringify(index), packs, mtime: now() } });
 }
 
 /** A folder that is not downloaded yet. @param {any} note */
