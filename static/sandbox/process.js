@@ -57,6 +57,8 @@ export class Process {
   #writes = 0;
   #sentAt = 0;
   #isReusable = false;
+  /** @type {((signal: number) => void) | undefined} */
+  #onSignal;
 
   /**
    * @param {MessagePort} port
@@ -77,6 +79,7 @@ export class Process {
         else this.inputEnded = true;
         for (const wake of this.#readers.splice(0)) wake();
       },
+      signal: (signal) => this.#onSignal?.(signal),
       output: ({ child, fd, bytes }) => this.#children.get(child)?.onOutput?.(fd, bytes),
       retract: ({ child, count }) => this.#children.get(child)?.onRestart?.(count),
       exited: ({ child, status }) => {
@@ -167,6 +170,15 @@ export class Process {
   retract(count) {
     this.#flush();
     this.#kernel.send("retract", count);
+  }
+
+  /**
+   * From now on, a signal other than 9 ends this process only if it is too busy to hear of it.
+   * @param {(signal: number) => void} onSignal
+   */
+  handleSignals(onSignal) {
+    this.#onSignal = onSignal;
+    this.#kernel.send("handlesSignals");
   }
 
   /** Hands over our changes to files, and takes up those of others. */

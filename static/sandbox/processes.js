@@ -24,6 +24,7 @@ import { programFor } from "./programs.js";
 
 const MAX_TASKS = 48;
 const MAX_RESTARTS = 50;
+const SIGNAL_MILLISECONDS = 2000;
 
 export class Processes {
   /** Workers that wait for a job, by their program's module. @type {Map<string, ProcessWorker[]>} */
@@ -131,6 +132,14 @@ export class Task {
     this.#begin(memory);
   }
 
+  /** @param {number} signal */
+  signal(signal) {
+    if (signal === 9 || !this.#worker?.handlesSignals) return this.end(128 + signal);
+    const timer = setTimeout(() => this.end(128 + signal), SIGNAL_MILLISECONDS);
+    const heard = () => clearTimeout(timer);
+    this.#worker.channel.call("signal", signal).then(heard, heard);
+  }
+
   /** @param {string} reason */
   fail(reason) {
     this.output(2, new TextEncoder().encode(`${this.#invocation.argv[0]}: ${reason}\n`));
@@ -168,6 +177,7 @@ export class Task {
 class ProcessWorker {
   /** @type {Task | undefined} */
   task;
+  handlesSignals = false;
   /** The files as the worker knows them. @type {Image | undefined} */
   #known;
   #worker;
@@ -215,7 +225,10 @@ class ProcessWorker {
       exit: ({ status, reusable }) => (this.task ? this.task.end(status & 255, reusable) : this.end()),
       spawn: ({ child, ...invocation }) => this.#spawn(child, invocation),
       input: ({ child, bytes }) => this.task?.children.get(child)?.input(bytes),
-      kill: ({ child, signal }) => this.task?.children.get(child)?.end(128 + signal),
+      kill: ({ child, signal }) => this.task?.children.get(child)?.signal(signal),
+      handlesSignals: () => {
+        this.handlesSignals = true;
+      },
     });
     this.sendFiles();
     this.channel.send("load", module);
