@@ -230,11 +230,14 @@ def test_a_child_has_its_own_streams_folder_and_variables(tmp_path):
         subprocess.run(["no-such-command"])
 
 
-def test_a_child_answers_line_by_line_until_it_is_ended():
-    command = [sys.executable, "-u", "-c", "while True: print(input() * 2)"]
+def test_a_child_answers_lines_and_signals_until_it_is_ended():
+    handler = "import signal; signal.signal(signal.SIGUSR1, lambda *_: print('signal'))"
+    command = [sys.executable, "-u", "-c", f"{handler}\nwhile True: print(input() * 2)"]
     with subprocess.Popen(command, stdin=-1, stdout=-1, bufsize=0) as child:
         child.stdin.write(b"ab\n")
         assert child.stdout.readline() == b"abab\n"
+        child.send_signal(signal.SIGUSR1)
+        assert child.stdout.readline() == b"signal\n"
         with pytest.raises(subprocess.TimeoutExpired):
             child.wait(0.01)
         child.terminate()

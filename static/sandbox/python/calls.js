@@ -1,6 +1,6 @@
 // What Python asks of the sandbox beyond the C library's system calls. The other end is runtime/_sandbox/kernel.py.
 
-import { killChild, ownPid, startChild, waitForChild } from "./children.js";
+import { killChild, openPid, ownPid, startChild, waitForChild } from "./children.js";
 import { lockFile } from "./disk.js";
 import { c, engine, errno, readInt, systemError, writeInt } from "./engine.js";
 import { setZone } from "./local-time.js";
@@ -64,6 +64,7 @@ export function commonCalls(process, onCrash) {
       return startChild(process, { argv, cwd, env: Object.fromEntries(env) }, descriptors);
     },
     wait_for_child: waitForChild,
+    open_pid: openPid,
     kill: killChild,
     flock: (fd, kind) => lockFile(engine.FS.getStreamChecked(fd), kind),
     library: (name) => process.library(name),

@@ -2,7 +2,7 @@
 
 import { concat } from "../output.js";
 import { engine, errno, systemError } from "./engine.js";
-import { standardInput } from "./pipes.js";
+import { O_RDONLY, openDevice, POLLIN, standardInput } from "./pipes.js";
 import { betweenTurns, nextTurn, Wait } from "./threads.js";
 
 /** @import { Process } from "../process.js" */
@@ -26,7 +26,7 @@ export function startChild(process, command, descriptors) {
   const streams = descriptors.map(holdOpen);
   let killedBy = 0;
   const kill = (/** @type {number} */ signal) => {
-    killedBy ||= signal;
+    killedBy = signal;
     child.kill(signal);
   };
   const child = process.spawn({
@@ -88,8 +88,9 @@ function feedFrom(stream, child) {
  * Waits for a child to end, and gives its id and status. Those are 0 if none has.
  * @param {number} pid Up to 0 means any child.
  * @param {boolean} hang
+ * @param {boolean} keep Whether it can be waited for again.
  */
-export function waitForChild(pid, hang) {
+export function waitForChild(pid, hang, keep) {
   const wanted = () => [...children].filter(([id]) => pid <= 0 || id === pid);
   const ended = () => wanted().find(([, { status }]) => status !== undefined);
   if (wanted().length === 0) throw systemError("ECHILD");
@@ -98,14 +99,20 @@ export function waitForChild(pid, hang) {
     hang ? Infinity : 0,
     () => {
       const [id = 0, child] = ended() ?? [];
-      children.delete(id);
+      if (!keep) children.delete(id);
       return [id, child?.status ?? 0];
     },
   );
 }
 
+/** Gives a descriptor that becomes readable when the process has ended. @param {number} pid */
+export function openPid(pid) {
+  const child = children.get(pid);
+  if (!child && pid !== ownPid) throw systemError("ESRCH");
+  return openDevice({ poll: () => (child?.status === undefined ? 0 : POLLIN) }, O_RDONLY);
+}
+
 /**
- * Any signal but 0 ends the child: its handlers do not run.
  * @param {number} pid
  * @param {number} signal
  */

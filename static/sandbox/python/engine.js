@@ -1,8 +1,6 @@
 // Pyodide's WebAssembly, used as a plain build of CPython. Its bridge to JavaScript is never started: Python reaches
 // the sandbox through system calls, as it reaches Linux.
 
-import { importText } from "../process.js";
-
 /** Emscripten's `Module`: its file system, its helpers, and every C function with `_` in front. @type {any} */
 export const engine = { noInitialRun: true, noFSInit: true, preRun: [], API: { config: {}, runtimeEnv: {} } };
 
@@ -15,19 +13,23 @@ export const c = {};
  * @param {(stock: any) => object} replace Gives the imports that take the place of Emscripten's.
  */
 export async function loadEngine(fs, { script, binary }, replace) {
-  const [module, { default: create }] = await Promise.all([
-    WebAssembly.compile(/** @type {BufferSource} */ (fs.read(binary))),
-    importText(fs.readText(script), script),
-  ]);
+  const compiling = WebAssembly.compile(/** @type {BufferSource} */ (fs.read(binary)));
+  // To import a megabyte from a data: address takes several times as long.
+  const body = fs
+    .readText(script)
+    .replaceAll("import.meta.url", '""')
+    .replace(/export default (?=\w+;\s*$)/, "return ");
+  const create = new Function(`"use strict";${body}\n//# sourceURL=${script}`)();
   await new Promise((resolve, reject) => {
     engine.instantiateWasm = (/** @type {any} */ imports, /** @type {Function} */ receive) => {
       const bridge = { Jsv_GetError_import: () => null, JsvError_Check: () => 0 };
       Object.assign(imports.env, bridge, replace({ ...imports.env }));
-      const instantiated = (/** @type {WebAssembly.Instance} */ instance) => {
+      const instantiate = async (/** @type {WebAssembly.Module} */ module) => {
+        const instance = await WebAssembly.instantiate(module, imports);
         Object.setPrototypeOf(c, instance.exports);
         receive(instance, module);
       };
-      WebAssembly.instantiate(module, imports).then(instantiated).catch(reject);
+      compiling.then(instantiate).catch(reject);
     };
     create(engine).then(resolve, reject);
   });

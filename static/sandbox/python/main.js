@@ -7,6 +7,7 @@ import { Interpreter, PythonExit } from "./interpreter.js";
 import { receiveInput } from "./pipes.js";
 import { Snapshot } from "./snapshots.js";
 import { canSuspend } from "./stack.js";
+import { sendSignal } from "./threads.js";
 
 /** @import { Process } from "../process.js" */
 
@@ -54,6 +55,7 @@ async function run(process, python) {
     engine.FS.chdir(process.cwd);
     python.configure(args, process.env);
     await python.perform("begin");
+    process.handleSignals(sendSignal);
     return await python.run();
   } catch (error) {
     if (error instanceof PythonExit) return error.status;

@@ -169,6 +169,7 @@ export function sendSignal(signal) {
   signals.push(signal);
   raiseSignals();
   if (signals.length > 0) watchTheClock();
+  nextTurn();
 }
 
 /** The seconds until SIGALRM, and between later ones. Given new ones, it also sets them. @param {number[]} next */

@@ -62,10 +62,24 @@ def start(
 
 
 @provide(posix, os)
+def pidfd_open(pid: int, flags: int = 0) -> int:
+    fd: int = call("open_pid", pid)
+    return fd
+
+
+@provide(posix, os)
+def waitid(idtype: int, id: int, options: int, /) -> "os.waitid_result | None":
+    pid, status = waitpid(id if idtype == os.P_PID else -1, options)
+    how = os.CLD_KILLED if os.WIFSIGNALED(status) else os.CLD_EXITED
+    facts = pid, os.getuid(), _signal.SIGCHLD, abs(os.waitstatus_to_exitcode(status)), how
+    return os.waitid_result(facts) if pid else None
+
+
+@provide(posix, os)
 def waitpid(pid: int, options: int, /) -> tuple[int, int]:
     hang = not options & os.WNOHANG
     while True:
-        ended: tuple[int, int] = call("wait_for_child", pid, hang)
+        ended: tuple[int, int] = call("wait_for_child", pid, hang, options & os.WNOWAIT)
         if ended[0] or not hang:
             return ended
 
@@ -121,6 +135,11 @@ def getpgid(pid: int) -> int:
 
 
 @provide(_signal)
+def raise_signal(signal: int, /) -> None:
+    kill(getpid(), signal)
+
+
+@provide(_signal)
 def pthread_kill(_thread_id: int, signal: int, /) -> None:
     kill(getpid(), signal)
 
@@ -156,7 +175,7 @@ def pause() -> None:
 
 
 # They would report that there is no child.
-for _name in ("waitid", "wait3", "wait4"):
+for _name in ("wait3", "wait4"):
     delattr(posix, _name)
     delattr(os, _name)
     os.__all__.remove(_name)

@@ -265,7 +265,21 @@ def _end_turn(_: int, frame: "FrameType | None") -> None:
         call("wait", 0, 0)
 
 
+def _keep_to_main_thread(function: "Callable[..., object]") -> None:
+    """CPython takes all of our threads for the main one."""
+
+    def checked(*args: object, **kwargs: object) -> object:
+        if _current.ident != _MAIN:
+            raise ValueError(f"{function.__name__} only works in main thread of the main interpreter")
+        return function(*args, **kwargs)
+
+    checked.__name__ = checked.__qualname__ = function.__name__
+    provide(_signal)(checked)
+
+
 _signal.signal(_END_OF_TURN, _end_turn)
+_keep_to_main_thread(_signal.signal)
+_keep_to_main_thread(_signal.set_wakeup_fd)
 vars(_thread)["LockType"] = lock
 # It waits in C, for ever. `queue` has one in Python to fall back on.
 del _queue.SimpleQueue
