@@ -1,17 +1,14 @@
-import re
-import time
 from functools import partial
 from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from tests.chromium import python
-from tests.code.either_host import OnEitherHost, run_python
-from tests.code.tab import play_in
-from tests.support import ROOT, serving
-
-PROBE = (ROOT / "tests/code/probe.py").read_text()
-WAYS_OUT = {"/fetch", "/xhr", "/websocket", "/events", "/font", "/import", "/script", "/nested", "/wait"}
+from tests.code import probes
+from tests.code.either_host import OnEitherHost, run_python, shell
+from tests.code.tab import play_in, readable_beside_the_keys
+from tests.sandbox import use_mirror
+from tests.support import serving
 
 
 @pytest.fixture
@@ -32,41 +29,55 @@ class TestInTheTab(OnEitherHost):
         return shared_page
 
 
-class Witness(BaseHTTPRequestHandler):
-    """Notes each request, and answers with the sandbox's frame less its policy."""
+def test_sandboxed_code_makes_no_request_and_reads_no_storage(app, page, play):
+    with serving(probes.Witness) as server:
+        probing = [shell(probes.through_the_languages(server.url))]
+        store_something = "import tabloop.hosts\nawait tabloop.hosts.current_host().store.write({'a': b'b'})"
+        python(page, store_something)
 
+        server.seen = set()
+        run = play(probes.FILES, probing)
+        assert (run["results"], server.seen, run["questions"]) == (["[]\n0000"], set(), [])
+
+        # The check can fail: the same code does get out of a frame with no policy, and reads beside the keys.
+        page.route("**/frame.html", lambda route: route.continue_(url=f"{server.url}/frame"))
+        play(probes.FILES, probing)
+        assert server.seen == {"/frame", "/node-import", *probes.WAYS_OUT}
+        assert readable_beside_the_keys(page, server.url) == "indexeddb,caches,files,locks,host"
+    app.problems.clear()  # The probe is made of errors and violations.
+
+
+class EmptyRegistry(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.seen.add(self.path)
-        deadline = time.monotonic() + 50
-        while self.path == "/wait" and not self.server.seen >= WAYS_OUT and time.monotonic() < deadline:
-            time.sleep(0.05)
-        frame = (ROOT / "static/sandbox/frame.html").read_text()
-        self.send_response(200)
-        self.send_header("Content-Type", "text/html")
+        self.send_response(404)
+        self.send_header("Access-Control-Allow-Origin", "*")
         self.end_headers()
-        self.wfile.write(re.sub(r"<meta http-equiv[^>]*>", "", frame).encode())
 
     def log_message(self, *args):
         pass
 
 
-def test_sandboxed_code_makes_no_request_and_reads_no_storage(app, page, play):
-    with serving(Witness) as server:
-        in_sandbox = run_python(f"{PROBE}\nasyncio.run(probe({server.url!r}))")
-        store_something = "import tabloop.hosts\nawait tabloop.hosts.current_host().store.write({'a': b'b'})"
-        python(page, store_something)
-
-        server.seen = set()
-        run = play({"a": ""}, [in_sandbox])
-        assert (run["results"], server.seen, run["questions"]) == (["[]"], set(), [])
-
-        # The check can fail: the same code does get out of a frame with no policy, and reads beside the keys.
-        page.route("**/frame.html", lambda route: route.continue_(url=f"{server.url}/frame"))
-        play({"a": ""}, [in_sandbox])
-        assert server.seen == {"/frame", *WAYS_OUT}
-        readable = python(page, f"{PROBE}\nawait probe({server.url!r})")
-        assert readable == ["indexeddb", "caches", "files", "locks", "settings"]
-    app.problems.clear()  # The probe is made of errors and violations.
+def test_packages_come_only_from_the_registry_whatever_address_a_command_gives(page, play):
+    with serving(probes.Witness) as server, serving(EmptyRegistry) as registry:
+        server.seen, registry.seen = set(), set()
+        use_mirror(page, {"pypi": f"{registry.url}/pypi", "npm": f"{registry.url}/npm"})
+        forging = f"""
+import json
+from _sandbox.kernel import call
+for request in ("pypi_index", "pypi_file", "npm_index", "npm_file"):
+    for name in ({server.url!r}, "../../up", "a?b", "@a/../../up", ".."):
+        params = dict(name=name, version="1", file={server.url!r}, integrity="sha512-AAAA")
+        try:
+            call("request", request, json.dumps(params))
+        except OSError as error:
+            assert "is not the name" in str(error), error
+"""
+        run = play({"a": ""}, [run_python(forging), shell(probes.through_the_tools(server.url))])
+    assert run["results"][0] == "(no output)"
+    assert server.seen == set()
+    assert any(path.startswith("/npm/x") for path in registry.seen)
+    assert all(path.startswith(("/npm/", "/pypi/")) for path in registry.seen)
 
 
 def test_a_missing_frame_is_explained(page, play):

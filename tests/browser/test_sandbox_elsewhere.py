@@ -1,10 +1,10 @@
 """The sandbox in Firefox, and from hosts other than `tabloop serve`."""
 
 from tests.browser import test_hosting as hosting
-from tests.browser.test_sandbox import PROBE, WAYS_OUT, Witness
-from tests.chromium import python, start_console
-from tests.code.either_host import run_python
-from tests.code.tab import assert_pytest_runs, play_in
+from tests.chromium import start_console
+from tests.code import probes
+from tests.code.either_host import run_python, shell
+from tests.code.tab import assert_pytest_runs, play_in, readable_beside_the_keys
 from tests.firefox import FirefoxPage, firefox
 from tests.support import serving
 
@@ -12,17 +12,17 @@ clone, site = hosting.clone, hosting.site
 
 
 def test_in_firefox_tests_run_a_loop_is_ended_and_nothing_gets_out(app_url):
-    with serving(Witness) as server, firefox() as driver:
+    with serving(probes.Witness) as server, firefox() as driver:
         driver.get(app_url + "blank.html")
         page, server.seen = start_console(FirefoxPage(driver)), set()
         assert_pytest_runs(page)
         [result] = play_in(page, {"a": ""}, [run_python("while True: pass")], seconds=1)["results"]
         assert "time limit" in result
 
-        probe = run_python(f"{PROBE}\nasyncio.run(probe({server.url!r}))")
-        assert (play_in(page, {"a": ""}, [probe])["results"], server.seen) == (["[]"], set())
-        assert "caches" in python(page, f"{PROBE}\nawait probe({server.url!r})")
-        assert server.seen == WAYS_OUT
+        run = play_in(page, probes.FILES, [shell(probes.through_the_languages(server.url))])
+        assert (run["results"], server.seen) == (["[]\n0000"], set())
+        assert "caches" in readable_beside_the_keys(page, server.url)
+        assert server.seen == probes.WAYS_OUT
 
 
 def test_tests_run_from_a_site_under_a_sub_path_with_no_other_host(site, new_profile):

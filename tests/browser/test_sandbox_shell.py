@@ -34,6 +34,7 @@ SCRIPTS = [
     "sh -c 'echo 1; echo 2 >&2; echo 3' 2>&1 | cat; set -o pipefail; sh -c 'exit 5' | cat; echo $?",
     "f() { sh -c 'echo in'; }; f >/dev/null; [ \"$(f)\" = in ] && echo captured; { f; f; } | wc -l",
     "diff <(printf 'a\\nb\\n') <(printf 'a\\nc\\n'); bash -ec 'false; echo not reached'; echo $?",
+    "yes | head -2; cmp -s data.json tool.sh; echo $?",
     "timeout 0.5 sh -c 'while :; do :; done'; echo $?",
 ]
 
@@ -51,6 +52,11 @@ def test_scripts_print_what_real_bash_prints(sandbox, tmp_path):
         assert box.shell(script).text == real.stdout.decode().rstrip(), script
     assert box.shell("jq '[.items[].n] | add' data.json").text == "3"
     assert box.changes() == {}
+
+
+def test_a_redirection_that_fails_does_not_end_the_script(sandbox):
+    result = sandbox({"a": ""}).shell("echo x >no/such/file; echo $?; echo x >a/b || echo failed")
+    assert [line for line in result.text.splitlines() if not line.startswith("bash: ")] == ["1", "failed"]
 
 
 def test_bytes_that_are_not_text_pass_through_unchanged(sandbox):

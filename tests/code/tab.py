@@ -1,6 +1,7 @@
 """Playing a scenario inside a page."""
 
 from tests.chromium import python
+from tests.code.probes import IN_A_WORKER
 from tests.support import ROOT
 
 CLOCK = (ROOT / "tests/clock.py").read_text()
@@ -13,6 +14,11 @@ def play_in(page, *args, **options):
 
 def use_index(page, index):
     python(page, f"import micropip\nmicropip.set_index_urls({index.url!r})")
+
+
+def readable_beside_the_keys(page, url):
+    """What the probe can read in the app's own worker."""
+    return python(page, f"from pyodide.code import run_js\nawait run_js({IN_A_WORKER!r})({url!r})")
 
 
 def assert_pytest_runs(page):

@@ -41,9 +41,7 @@ DECLARATIONS = {
         {"pytest", "pytest-mock"},
     ),
     "a group for development alone": (
-        {
-            "pyproject.toml": '[dependency-groups]\ndoc = ["b"]\ndev = ["a", "ty", {include-group = "doc"}]'
-        },
+        {"pyproject.toml": '[dependency-groups]\ndoc = ["b"]\ndev = ["a", "ty", {include-group = "doc"}]'},
         {"a"},
     ),
     "what the tests import, and plugins in use": (

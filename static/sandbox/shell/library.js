@@ -4,36 +4,27 @@ import { importText } from "../process.js";
 
 /** @import { Process } from "../process.js" */
 
+const IMPORT = /import ?(?:\{([\w$ ,]*)\}|(?:\*as )?([\w$]+) )from"([\w:-]+)"/g;
+
 /**
  * The library's exports, and its `Interpreter` class, which it keeps to itself and main.js extends.
  * @param {Process} process
  */
 export async function loadJustBash(process) {
-  const [bash, diff, sprintf, zlib] = await Promise.all(
-    ["just-bash", "diff", "sprintf-js", "fflate"].map((name) => process.library(name)),
-  );
-  /** @param {string} path A script that fills `exports`. */
-  const evaluate = (path) => {
-    const module = { exports: {} };
-    new Function("module", "exports", process.fs.readText(path))(module, module.exports);
-    return module.exports;
-  };
-  const imports = {
-    diff: evaluate(`${diff}/dist/diff.min.js`),
-    "sprintf-js": evaluate(`${sprintf}/dist/sprintf.min.js`),
-    "node:zlib": { ...evaluate(`${zlib}/umd/index.js`), constants: {} },
-    turndown: {},
-  };
+  const [folder, diff, sprintf] = await Promise.all([
+    process.library("just-bash"),
+    process.requireLibrary("diff"),
+    process.requireLibrary("sprintf-js"),
+  ]);
+  // The other two serve commands that are left out.
+  const imports = { diff, "sprintf-js": sprintf, "node:zlib": {}, turndown: {} };
   Object.defineProperty(globalThis, "justBashImports", { value: imports });
 
-  const path = `${bash}/dist/bundle/browser.js`;
+  const path = `${folder}/dist/bundle/browser.js`;
   const bundle = process.fs.readText(path);
-  const linked = bundle.replace(
-    /import ?(?:\{([\w$ ,]*)\}|(?:\*as )?([\w$]+) )from"([\w:-]+)"/g,
-    (_, names, whole, from) => {
-      return `var ${whole ?? `{${names.replaceAll(" as ", ":")}}`}=justBashImports["${from}"]`;
-    },
-  );
+  const linked = bundle.replace(IMPORT, (_, names, whole, from) => {
+    return `var ${whole ?? `{${names.replaceAll(" as ", ":")}}`}=justBashImports["${from}"]`;
+  });
   const [, interpreter] = /([\w$]+)=class\{ctx;constructor/.exec(bundle) ?? [];
   return importText(`${linked}\nexport { ${interpreter} as Interpreter };`, path);
 }

@@ -1,5 +1,6 @@
 // `bash` and `sh`: just-bash, with our programs as commands, scripts run by their #! line, and output as it comes.
 
+import { FileError } from "../files.js";
 import { Output } from "../output.js";
 import { basename, resolve } from "../paths.js";
 import { PROGRAMS, programFor } from "../programs.js";
@@ -24,7 +25,15 @@ const LIMITS = Object.fromEntries(
     NO_LIMIT,
   ]),
 );
-const LEFT_OUT = ["html-to-markdown", "sqlite3"];
+// Small commands that the library lacks. Its own `yes` would fill the memory, since a pipe is not a stream.
+const SCRIPTS = {
+  cmp: 'if [ "$1" = -s ]; then shift; fi; diff -q "$@"',
+  nproc: "echo 1",
+  realpath: 'readlink -f "$@"',
+  uname: "echo Linux",
+  yes: 'text=$*; [ -n "$text" ] || text=y; for _ in $(seq 1000); do echo "$text"; done',
+};
+const LEFT_OUT = ["gzip", "gunzip", "zcat", "html-to-markdown", "sqlite3", ...Object.keys(SCRIPTS)];
 // The library takes its input whole. A parent that leaves ours open is waited for only if one of these may read it.
 const READS_INPUT = /\b(cat|read|grep|sed|awk|sort|uniq|wc|head|tail|tr|cut|tee|jq|xargs|base64)\b/;
 
@@ -35,8 +44,9 @@ let current;
 export async function prepare(process) {
   const library = await loadJustBash(process);
   const commands = library.getCommandNames().filter((/** @type {string} */ name) => !LEFT_OUT.includes(name));
-  for (const name of [...commands, ...Object.keys(PROGRAMS)]) {
-    if (!process.fs.find(`/usr/bin/${name}`)) process.fs.write(`/usr/bin/${name}`, "", 0o755);
+  const stubs = [...commands, ...Object.keys(PROGRAMS)].map((name) => [name, ""]);
+  for (const [name, text] of [...stubs, ...Object.entries(SCRIPTS)]) {
+    if (!process.fs.find(`/usr/bin/${name}`)) process.fs.write(`/usr/bin/${name}`, text, 0o755);
   }
   process.fs.mkdir("/dev/fd", true);
   process.fs.write("/dev/null", "");
@@ -206,6 +216,12 @@ function withOutput(result, stdout, stderr) {
   return { ...result, stdout, stderr, internalOutputAccounting: undefined };
 }
 
+/** A redirection to a file that cannot be written fails its command, and not the script. @param {unknown} error */
+function asFailure(error) {
+  if (!(error instanceof FileError)) throw error;
+  return { stdout: "", stderr: `bash: ${error.message}\n`, exitCode: 1 };
+}
+
 /** Changes five of the interpreter's methods. The library has no hooks for these. @param {any} interpreter */
 function extend(interpreter) {
   const { executeScript, executePipeline, executeSimpleCommand, runCommand } = interpreter;
@@ -219,8 +235,12 @@ function extend(interpreter) {
       this.isExtended = true;
       ctx.state.exportedVars = new Set([...ctx.state.exportedVars, ...current.inherited.splice(0)]);
       ctx.execFn = (/** @type {string} */ text, /** @type {any} */ options, /** @type {boolean} */ flag) => {
-        const env = { ...(options?.replaceEnv ? {} : this.buildExportedEnv()), ...options?.env };
-        current.inherited = Object.keys(env).filter((name) => /^[A-Za-z_]\w*$/.test(name));
+        const exported = this.buildExportedEnv();
+        const env = { ...(options?.replaceEnv ? {} : exported), ...options?.env };
+        // `env` passes on every variable of the shell's, beside those that it was given.
+        current.inherited = Object.keys(env).filter(
+          (name) => name in exported || env[name] !== ctx.state.env.get(name),
+        );
         return execFn(text, { ...options, env }, flag);
       };
     }
@@ -232,7 +252,7 @@ function extend(interpreter) {
     const [outer, isDirect] = [current.isDirect, current.direct?.has(pipeline) ?? false];
     current.isDirect = isDirect && pipeline.commands.length === 1;
     try {
-      const result = await executePipeline.call(this, pipeline);
+      const result = await executePipeline.call(this, pipeline).catch(asFailure);
       return isDirect ? current.print(result) : result;
     } finally {
       current.isDirect = outer;

@@ -10,6 +10,7 @@ const ADVICE = [
   ["apt apt-get apk brew conda docker podman sudo", "Only pip and npm install anything here."],
   ["bun deno", "Use node, which also runs TypeScript, and npm."],
   ["perl", "Use sed, awk or python."],
+  ["tar gzip gunzip zcat zip unzip", "Use `python -m tarfile`, `python -m gzip` or `python -m zipfile`."],
   ["patch", "Use the fs_edit tool."],
   [
     "cargo rustc rustup go gofmt gcc g++ cc c++ clang cmake java javac mvn gradle kotlinc dotnet ruby gem bundle " +
