@@ -15,7 +15,8 @@ export const BELOW_PYTHON = "TABLOOP_BELOW_PYTHON";
 const TRY_AGAIN = 75;
 const DONE = "/var/cache/pip/done";
 const MANIFEST = /^(pyproject\.toml|setup\.(cfg|py)|Pipfile|.*requirements.*\.(txt|in)|tox\.(ini|toml))$/;
-const OTHER_DECLARATION = /^(.*\.lock|pylock\.toml|hatch\.toml|constraints.*|\.pre-commit-config\.yaml)$/;
+const OTHER_DECLARATION =
+  /^((poetry|uv|pdm|Pipfile)\.lock|(pylock|hatch)\.toml|constraints.*|\.pre-commit-config\.yaml)$/;
 
 /**
  * The folder of the project that a path belongs to: the nearest that declares anything, or else the repository.

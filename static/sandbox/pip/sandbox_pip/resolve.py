@@ -43,7 +43,7 @@ class PackageChooser(resolvelib.AbstractProvider):  # type: ignore[misc]
 
     _loaded: dict[IndexFile, Package | None] = field(default_factory=dict)
     _problems: dict[str, str] = field(default_factory=dict)
-    _unbuildable: dict[str, Version] = field(default_factory=dict)
+    _failed: dict[str, IndexFile] = field(default_factory=dict)
 
     def choose(self, requirements: list[Requirement]) -> list[Package]:
         """The packages that satisfy the requirements, with all that those need."""
@@ -161,29 +161,36 @@ class PackageChooser(resolvelib.AbstractProvider):  # type: ignore[misc]
                 any_release or not file.version.is_prerelease,
                 file.version,
                 file.is_wheel,
-                file.is_compiled,
+                # What mypyc has compiled takes `sys.platform` to be Emscripten's, and it is Linux's here.
+                not file.is_compiled,
             ),
         )
 
     def _load(self, file: IndexFile) -> Package | None:
-        """None if the file does not give a package."""
-        if file in self._loaded:
-            return self._loaded[file]
-        # After a failed build only a close relative's wheel will do. A distant one is often an empty shell.
-        failed = self._unbuildable.get(file.name)
-        if failed and not (file.is_wheel and file.version.major == failed.major):
-            return None
-        package = None
-        try:
-            package = Package.of_wheel(file.request().result() if file.is_wheel else self.build(file))
-        except InstallError as error:
-            self._problems[file.name] = str(error)
-        except (BadZipFile, EOFError, LookupError, OSError, ValueError) as error:
-            self._problems[file.name] = f"{file.file} is broken: {error}"
-        if not (package or file.is_wheel):
-            self._unbuildable[file.name] = file.version
-        self._loaded[file] = package
-        return package
+        """None if the file does not give a package, or is not worth a try."""
+        if file not in self._loaded and self._is_worth_a_try(file):
+            self._loaded[file] = None
+            try:
+                wheel = file.request().result() if file.is_wheel else self.build(file)
+                self._loaded[file] = Package.of_wheel(wheel)
+            except InstallError as error:
+                self._problems[file.name] = str(error)
+            except (BadZipFile, EOFError, LookupError, OSError, ValueError) as error:
+                self._problems[file.name] = f"{file.file} is broken: {error}"
+            # Pyodide's builds come from another server, and a pinned version may only be too old to build.
+            is_excused = file.is_compiled or (
+                not file.is_wheel and file.version in self.pins.get(file.name, ())
+            )
+            if not (self._loaded[file] or is_excused):
+                self._failed[file.name] = file
+        return self._loaded.get(file)
+
+    def _is_worth_a_try(self, file: IndexFile) -> bool:
+        """None is after a failed download. After a failed build a recent wheel is: old ones may be empty."""
+        failed = self._failed.get(file.name)
+        return not failed or (
+            file.is_wheel and not failed.is_wheel and file.version.major >= failed.version.major
+        )
 
     def _explain(self, causes: list[Requirement]) -> InstallError:
         for requirement in causes:

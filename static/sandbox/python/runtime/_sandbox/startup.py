@@ -102,6 +102,9 @@ def _forget_shadowed_modules() -> None:
 
 def _end() -> None:
     error = getattr(sys, "last_exc", None)
+    # A program may put advice of its own in place of the error, as Django's manage.py does.
+    if type(error) is ImportError:
+        error = error.__context__
     if isinstance(error, ModuleNotFoundError) and error.name:
         call("report", "missing", error.name)
     call("abandon_threads")
