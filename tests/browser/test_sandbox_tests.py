@@ -37,7 +37,8 @@ def test_a_packages_script_is_run_without_its_linter(sandbox, runner, needs):
     box.call("fs_edit", path="web/calc.js", old="42", new="43")
     result = box.call("run_tests", args="web/test/a.js").text
     assert (
-        "Left out of the test script: xo.\nFailures: 1 NEW, 1 failing on the untouched branch too." in result
+        "Left out of the test script: `xo`.\nFailures: 1 NEW, 1 failing on the untouched branch too."
+        in result
     )
     assert result.index("43 !== 42") < result.index("was broken")
     assert box.changes() == {"web/calc.js": "modified"}

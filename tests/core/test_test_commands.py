@@ -93,4 +93,4 @@ async def test_a_script_loses_its_linters_and_its_runner_gets_the_arguments(mani
 
 async def test_the_model_is_told_what_was_not_run():
     assert "There are also tests for node" in (await chosen(BOTH)).note
-    assert (await chosen({"package.json": package("xo && ava")})).note == "Left out of the test script: xo."
+    assert (await chosen({"package.json": package("xo && ava")})).note == "Left out of the test script: `xo`."

@@ -190,7 +190,7 @@ async def _node_command(
     plan = plan_script(scripts, own, is_path)
     if plan.is_whole_script and scripts == _table(manifest, "scripts"):
         return [manager, "test", *["--"] * (manager == "npm" and bool(own)), *own], folder, ""
-    note = f"Left out of the test script: {'; '.join(plan.left_out)}." if plan.left_out else ""
+    note = f"Left out of the test script: `{'`, `'.join(plan.left_out)}`." if plan.left_out else ""
     return ["npm", "exec", "-c", plan.line], folder, note
 
 
