@@ -6,7 +6,13 @@ from tests.chromium import python
 from tests.support import ROOT
 
 RUN_THEM = """
-import contextlib, io, os, pathlib, pytest
+import contextlib, io, os, pathlib, sys
+from tabloop.hosts.browser.libraries import library
+
+for name, wheel in (await library("pytest", lambda _: None))["files"]:
+    pathlib.Path("/lib", name).write_bytes(wheel.to_bytes())
+    sys.path.append(f"/lib/{name}")
+import pytest
 
 for name, text in FILES.items():
     path = pathlib.Path("/project", name)

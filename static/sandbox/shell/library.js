@@ -7,7 +7,7 @@ import { importText } from "../process.js";
 const IMPORT = /import ?(?:\{([\w$ ,]*)\}|(?:\*as )?([\w$]+) )from"([\w:-]+)"/g;
 
 /**
- * The library's exports, and its `Interpreter` class, which it keeps to itself and main.js extends.
+ * The library's exports, and its `Interpreter` class, which it keeps to itself and interpreter.js extends.
  * @param {Process} process
  */
 export async function loadJustBash(process) {
