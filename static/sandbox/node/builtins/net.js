@@ -22,7 +22,10 @@ export function createNet(node) {
   node.process.on("beforeExit", () => {
     const open = [...servers].filter(([, server]) => server.hasRef);
     for (const [key, server] of open) {
-      node.write(2, `node: The server on ${key} is stopped: only its own process can reach it in the sandbox.\n`);
+      node.write(
+        2,
+        `node: The server on ${key} is stopped: only its own process can reach it in the sandbox.\n`,
+      );
       server.unref();
     }
   });

@@ -3,6 +3,7 @@
 import { resolve } from "../../paths.js";
 import { checkFunction, codedError, refusing, unavailable } from "../errors.js";
 import { defineLazily } from "../globals.js";
+import { setTimeZone } from "../zone.js";
 import { systemError } from "./fs-core.js";
 
 import { SIGNALS } from "./os.js";
@@ -120,7 +121,7 @@ export function createProcess(node) {
     execArgv: [],
     execPath: "/usr/bin/node",
     exitCode: undefined,
-    env: new Proxy({}, { set: (values, name, value) => Reflect.set(values, name, `${value}`) }),
+    env: createEnvironment(),
     config: { variables: {}, target_defaults: {} },
     features: { inspector: false, ipv6: false, tls: false, require_module: true, typescript: "transform" },
     allowedNodeEnvironmentFlags: new NodeFlags(),
@@ -146,6 +147,22 @@ export function createProcess(node) {
     );
   });
   return process;
+}
+
+/** Its values are always text, and TZ takes effect at once. */
+function createEnvironment() {
+  /** @type {ProxyHandler<object>} */
+  const handler = {
+    set(values, name, value) {
+      if (name === "TZ") setTimeZone(`${value}`);
+      return Reflect.set(values, name, `${value}`);
+    },
+    deleteProperty(values, name) {
+      if (name === "TZ") setTimeZone(undefined);
+      return Reflect.deleteProperty(values, name);
+    },
+  };
+  return new Proxy({}, handler);
 }
 
 /** The options that tools such as Mocha pass on to Node. @extends {Set<string>} */

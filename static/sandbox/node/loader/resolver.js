@@ -80,7 +80,7 @@ export class Resolver {
   /** Whether Node takes the file for an ES module by its name and its package alone. @param {string} path */
   isModule(path) {
     if (/\.[cm][jt]s$/.test(path)) return path.at(-3) === "m";
-    return this.scopeOf(dirname(path))?.manifest.type === "module";
+    return /\.[jt]sx?$/.test(path) && this.scopeOf(dirname(path))?.manifest.type === "module";
   }
 
   /**

@@ -1,0 +1,3 @@
+import { hoisted } from "./counter.mjs";
+
+export const early = hoisted();

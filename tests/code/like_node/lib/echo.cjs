@@ -1,0 +1,1 @@
+process.on("message", (message) => process.send({ got: message }));
