@@ -23,7 +23,7 @@ export function directPipelines(script) {
   visit(script.statements);
   // `exec > file` redirects all that follows.
   const isExec = (/** @type {any} */ command) =>
-    command.name?.parts[0]?.value === "exec" && redirectsOutput(command);
+    command.name?.parts?.[0]?.value === "exec" && redirectsOutput(command);
   return [...found].some(({ commands }) => commands.some(isExec)) ? new Set() : found;
 }
 
