@@ -52,8 +52,8 @@ FURTHER = {
     "split2": "4.2.0",
     "requires-port": "1.0.0",
     "through": "2.3.8",
+    "process": "0.11.10",
     "text-table": "0.2.0",
-    "buffer-equal-constant-time": "1.0.1",
 }
 """The next ones by other authors, since one person keeps most of the first fifteen. Name them to run them."""
 
@@ -63,7 +63,7 @@ _RELEASE_TOOLS = re.compile(
     r"^(@arethetypeswrong/|(aud|eclint|evalmd|npmignore)$)|/(eslint-|ts)config$|changelog|publish"
 )
 _TAP = re.compile(
-    r" *(?P<failed>not )?ok \d+ ?(?:- )?(?P<name>.*?)(?P<skipped> ?# (?i:skip|todo).*)?(?: # time=.*)?"
+    r" *(?P<failed>not )?ok (?=\S)\d* ?(?:- )?(?P<name>.*?)(?P<skipped> ?# (?i:skip|todo).*)?(?: # time=.*)?"
 )
 _MOCHA = re.compile(r"(?: *[✓✔]| +(?P<failed>\d+\))| +(?P<skipped>-)) (?P<name>.*?)(?: \(\d+ ?ms\))?")
 

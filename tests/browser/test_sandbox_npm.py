@@ -160,6 +160,8 @@ def test_what_cannot_be_had_or_run_is_named_and_stops_nothing_else(sandbox):
     assert not installed.failed and box.changes() == {}
     assert "forked@github:some/fork is not available in the sandbox" in installed.text
     assert "ms@0.0.99 is not available in the sandbox" in installed.text
+    loaded = box.shell("""node -e 'require("forked")'; node -e 'require("esbuild").transform("")'""").text
+    assert "forked@github:some/fork is not available" in loaded and "esbuild needs a native binary" in loaded
     for command in ("npx esbuild a.ts", "npm publish", "npm install some/fork", "nyc report"):
         result = box.shell(command)
         assert result.failed and "in the sandbox" in result.text

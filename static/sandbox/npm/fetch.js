@@ -113,6 +113,10 @@ async function mount(process, registry, folder, note) {
     ({ alias }) => !files.has(`node_modules/${alias}/package.json`),
   );
   const links = note.links ?? (await chooseDependencies(process, registry, note, needs));
+  for (const { alias } of needs.filter(({ alias }) => /linux-(x64|64)/.test(alias))) {
+    const reason = `${note.name} needs a native binary, which cannot run in the sandbox. Errors that follow from this are not the project's.`;
+    for (const [path, file] of refusal(reason)) files.set(`node_modules/${alias}/${path}`, file);
+  }
   const commands = Object.values(commandsOf(manifest));
   fs.mount(
     folder,
@@ -139,17 +143,23 @@ async function filesOf(process, registry, { name, version, integrity, origin, ro
     return unpackPackage(process, await process.request("npm_file", { name, version, integrity }));
   }
   const { path } = parseSpec(name, origin);
-  if (path)
-    return unpackPackage(process, new Blob([/** @type {BlobPart} */ (process.fs.read(resolve(root, path)))]));
-  // In its place goes a package that says so, to whoever loads it.
-  const reason = `${name}@${origin} is not available in the sandbox, which has only what the registry has.`;
-  const file = (/** @type {string} */ text) => ({ bytes: new TextEncoder().encode(text), mode: 0o644 });
+  const local = path && /** @type {BlobPart} */ (process.fs.read(resolve(root, path)));
+  if (local) return unpackPackage(process, new Blob([local]));
+  return refusal(`${name}@${origin} is not available in the sandbox, which has only what the registry has.`);
+}
+
+/**
+ * The files of a package that fails with this reason when it is loaded. It prints it too, since callers tend to
+ * replace the error with one of their own.
+ * @param {string} reason
+ */
+function refusal(reason) {
+  const file = (/** @type {string} */ text) => ({ bytes: new TextEncoder().encode(text), mode: 0o755 });
+  const manifest = { version: "0.0.0", exports: { ".": "./index.js", "./*": "./index.js" } };
+  const code = `const reason = ${JSON.stringify(reason)};\nconsole.error(reason);\nthrow new Error(reason);\n`;
   return new Map([
-    [
-      "package.json",
-      file(JSON.stringify({ name, version, exports: { ".": "./index.js", "./*": "./index.js" } })),
-    ],
-    ["index.js", file(`throw new Error(${JSON.stringify(reason)});\n`)],
+    ["package.json", file(JSON.stringify(manifest))],
+    ["index.js", file(`#!/usr/bin/env node\n${code}`)],
   ]);
 }
 
