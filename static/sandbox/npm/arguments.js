@@ -87,7 +87,7 @@ export function parseCall([program, ...given]) {
       }
     }
   }
-  const [command = "", ...rest] = [...words, ...given];
+  const [command = manager === "yarn" ? "install" : "", ...rest] = [...words, ...given];
   return { manager, command: usualName(command), words: rest, options };
 }
 

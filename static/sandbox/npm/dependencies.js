@@ -1,12 +1,12 @@
 // `install`, `ci`, `add` and `remove`: what they change in the project's files, and what they report.
 
 import { join } from "../paths.js";
+import { addDependency, additionFor, removeDependency } from "./edits.js";
 import { install } from "./install.js";
 import { link } from "./layout.js";
-import { semver } from "./libraries.js";
 import { updatedLock } from "./lock-update.js";
-import { FIELDS, parseSpec, readJson, rewriteJson, sortedByKey, splitAtVersion } from "./manifest.js";
-import { lockFilesIn, memberAt } from "./project.js";
+import { readJson, rewriteJson } from "./manifest.js";
+import { lockFilesIn } from "./project.js";
 import { NpmRegistry } from "./registry.js";
 import { installTools } from "./tools.js";
 import { selectedMembers } from "./workspaces.js";
@@ -14,81 +14,36 @@ import { selectedMembers } from "./workspaces.js";
 /** @import { Process } from "../process.js" */
 /** @import { Call } from "./arguments.js" */
 /** @import { Asked } from "./install.js" */
-/** @import { Manifest } from "./manifest.js" */
 /** @import { Project } from "./project.js" */
 
-const FIELD_OPTIONS = {
-  "save-dev": "devDependencies",
-  "save-optional": "optionalDependencies",
-  "save-peer": "peerDependencies",
-  "save-prod": "dependencies",
-};
-
 /**
- * No file is written unless every step has worked.
  * @param {Process} process
  * @param {Project} project
  * @param {Call} call
  */
 export async function changeDependencies(process, project, call) {
   const { command, words, options } = call;
-  if (command === "ci" && !project.lockFile) throw new Error("`ci` needs a lock file. Use `install`.");
-  const registry = new NpmRegistry(process);
-  const isSaved = !options.has("no-save") && options.get("save")?.[0] !== "false";
-  const added =
-    command === "install"
-      ? await Promise.all(words.map((word) => toSave(process, project, call, registry, word)))
-      : [];
-  const selected = words.length > 0 ? selectedMembers(project, call, process.cwd) : [];
-  const exact = Object.fromEntries(added.map(({ alias, spec, exact = spec }) => [alias, exact]));
-  const asked = new Map(selected.map(({ folder }) => [folder, exact]));
-  const edited = isSaved ? selected : [];
-  for (const { manifest } of edited) {
-    for (const { alias, spec } of added) add(manifest, alias, spec, options);
-    if (command === "remove") for (const alias of words) remove(manifest, alias);
-  }
-  const locks =
-    edited.length > 0 || options.has("package-lock-only") ? lockFilesIn(process.fs, project.root) : [];
-  const updates = await Promise.all(
-    locks.map((file) => update(process, project, call, registry, file, asked)),
-  );
-  if (options.has("dry-run")) return say(process, "Nothing was changed, as this is a dry run.");
-
-  for (const { folder, manifest } of edited) rewriteJson(process.fs, join(folder, "package.json"), manifest);
-  for (const [at, file] of locks.entries()) {
-    if (updates[at]) rewriteJson(process.fs, join(project.root, file), updates[at]);
-    else
-      warn(
-        process,
-        `${file} cannot be updated in the sandbox, and no longer matches package.json. Tell the user to run \`${installCommand(file)}\` and commit it.`,
-      );
-  }
-  const frozen = command === "ci" || options.get("frozen-lockfile")?.[0] === "true";
+  const { lockFile } = project;
+  if (command === "ci" && !lockFile) throw new Error("`ci` needs a lock file. Use `install`.");
+  if (options.has("dry-run")) throw new Error("--dry-run is not available in the sandbox.");
+  const isEdit = command !== "ci" && (words.length > 0 || options.has("package-lock-only"));
+  const asked = isEdit ? await edit(process, project, call) : undefined;
+  const frozen = !isEdit && (command === "ci" || options.get("frozen-lockfile")?.[0] === "true");
   const plan = await install(process, project, { frozen, asked });
-  if (plan.unlocked.length > 0 && words.length === 0 && locks.length === 0) {
-    const cure = project.lockFile?.endsWith(".json")
-      ? "`npm install --package-lock-only` updates it."
-      : "It cannot be updated in the sandbox.";
-    warn(
-      process,
-      `${project.lockFile} lacks ${plan.unlocked.join(", ")}, so the newest that fit were taken. ${cure}`,
-    );
+
+  if (plan.unlocked.length > 0 && !isEdit) {
+    const isUpdatable = lockFile?.endsWith(".json");
+    const cure = isUpdatable ? "`npm install --package-lock-only` updates it" : "It cannot be updated here";
+    warn(process, `${lockFile} lacks ${plan.unlocked.join(", ")}, so the newest were taken. ${cure}.`);
   }
-  for (const each of plan.unavailable())
+  for (const each of plan.unavailable()) {
     warn(process, `${each} is not available in the sandbox, which has only what the registry has.`);
-  if (
-    project.settings.patchedDependencies ||
-    Object.values(project.members[0].manifest.resolutions ?? {}).some((spec) => /^patch:/.test(spec))
-  ) {
-    warn(process, "Patches to dependencies are not applied in the sandbox.");
   }
-  if (options.has("silent")) return 0;
-  for (const { alias, spec } of added) say(process, `+ ${alias}@${spec}`);
-  const source = project.lockFile ? ` from ${project.lockFile}` : "";
-  return say(
-    process,
-    `Installed${source}. Each package is downloaded when it is first used. No install script is run.`,
-  );
+  if (hasPatches(project)) warn(process, "Patches to dependencies are not applied in the sandbox.");
+  const source = lockFile ? ` from ${lockFile}` : "";
+  const report = `Installed${source}. Each package is downloaded when it is first used. No install script is run.`;
+  if (!options.has("silent")) process.write(1, `${report}\n`);
+  return 0;
 }
 
 /** `install -g`. @param {Process} process @param {Call} call */
@@ -98,99 +53,56 @@ export async function installGlobally(process, { words }) {
     if (process.fs.find(`/usr/local/bin/${name}`, false)) process.fs.remove(`/usr/local/bin/${name}`);
     link(process.fs, path, `/usr/local/bin/${name}`);
   }
-  return say(process, `Installed. New commands: ${Object.keys(commands).join(", ") || "none"}.`);
-}
-
-/**
- * The alias and the spec that package.json gets for a word of the command line.
- * @param {Process} process
- * @param {Project} project
- * @param {Call} call
- * @param {NpmRegistry} registry
- * @param {string} word
- * @returns {Promise<{alias: string, spec: string, exact?: string}>}
- */
-async function toSave(process, { members, current, settings }, { manager, options }, registry, word) {
-  const { path } = parseSpec("", word);
-  const local = path && memberAt(process.fs, join(current.folder, path)).manifest.name;
-  if (local) return { alias: local, spec: `file:${path}` };
-  const [alias, given] = splitAtVersion(word);
-  const declared = FIELDS.map((field) => current.manifest[field]?.[alias]).findLast(Boolean);
-  const spec = given || declared || "";
-  const { name, range, path: folder, workspace } = parseSpec(alias, spec);
-  if (workspace || folder || spec.startsWith("catalog:")) return { alias, spec };
-  if (!range || /:|^[^@].*\//.test(alias))
-    throw new Error(`${word} is not available in the sandbox, which has only what the registry has.`);
-  const sibling = members.slice(1).find(({ manifest }) => manifest.name === name);
-  if (sibling && !spec)
-    return { alias, spec: manager === "pnpm" ? "workspace:*" : `^${sibling.manifest.version}` };
-  const { version } = await registry.choose(name, range);
-  const isExact =
-    options.has("save-exact") ||
-    `${settings.saveExact}` === "true" ||
-    (range === version && manager !== "npm") ||
-    declared === version;
-  const usual = isExact ? version : `^${version}`;
-  // A range that `^` would widen is kept.
-  const isNarrow = /^[~<>=]|^\d+\.\d+(\.[x*])?$/.test(range) && semver.validRange(range) && !isExact;
-  const prefix = name === alias ? "" : `npm:${name}@`;
-  return { alias, spec: prefix + (isNarrow ? range : usual), exact: prefix + version };
-}
-
-/**
- * @param {Manifest} manifest
- * @param {string} alias
- * @param {string} spec
- * @param {Call["options"]} options
- */
-function add(manifest, alias, spec, options) {
-  const asked = Object.entries(FIELD_OPTIONS).find(([option]) => options.has(option))?.[1];
-  const field = asked ?? FIELDS.findLast((each) => manifest[each]?.[alias]) ?? "dependencies";
-  if (field !== FIELDS[0])
-    remove(
-      manifest,
-      alias,
-      FIELDS.slice(1).filter((other) => other !== field),
-    );
-  manifest[field] = sortedByKey({ ...manifest[field], [alias]: spec });
-}
-
-/**
- * @param {Manifest} manifest
- * @param {string} alias
- */
-function remove(manifest, alias, fields = FIELDS) {
-  for (const field of fields.filter((each) => manifest[each]?.[alias] !== undefined)) {
-    delete manifest[field][alias];
-    if (Object.keys(manifest[field]).length === 0) delete manifest[field];
-  }
-}
-
-/**
- * The new content of a lock file, if it is of a kind that can be updated.
- * @param {Process} process
- * @param {Project} project
- * @param {Call} call
- * @param {NpmRegistry} registry
- * @param {string} file
- * @param {Asked} asked
- */
-async function update({ fs }, project, { options }, registry, file, asked) {
-  const lock = file.endsWith(".json") ? readJson(fs, join(project.root, file)) : undefined;
-  const withPeers =
-    !options.has("legacy-peer-deps") && !options.has("force") && project.settings.legacyPeerDeps !== "true";
-  return lock?.packages && updatedLock(lock, project, registry, { asked, withPeers });
-}
-
-/** @param {string} lockFile */
-function installCommand(lockFile) {
-  return `${lockFile.match(/^(pnpm|yarn)/)?.[0] ?? "npm"} install`;
-}
-
-/** @param {Process} process @param {string} line */
-function say(process, line) {
-  process.write(1, `${line}\n`);
+  process.write(1, `Installed. New commands: ${Object.keys(commands).join(", ") || "none"}.\n`);
   return 0;
+}
+
+/**
+ * Adds or removes the packages that are named. No file is written unless every step has worked.
+ * @param {Process} process
+ * @param {Project} project
+ * @param {Call} call
+ * @returns {Promise<Asked>}
+ */
+async function edit(process, project, call) {
+  const { fs } = process;
+  const { command, words, options } = call;
+  const registry = new NpmRegistry(process);
+  const [toAdd, toRemove] = command === "remove" ? [[], words] : [words, []];
+  const added = await Promise.all(toAdd.map((word) => additionFor(fs, project, call, registry, word)));
+  const members = words.length > 0 ? selectedMembers(project, call, process.cwd) : [];
+  const exact = Object.fromEntries(added.map(({ alias, spec, exact = spec }) => [alias, exact]));
+  const asked = new Map(members.map(({ folder }) => [folder, exact]));
+  if (options.has("no-save") || options.get("save")?.[0] === "false") return asked;
+
+  for (const { manifest } of members) {
+    for (const addition of added) addDependency(manifest, addition, options);
+    for (const alias of toRemove) removeDependency(manifest, alias);
+  }
+  const withPeers =
+    !["legacy-peer-deps", "force"].some((option) => options.has(option)) &&
+    project.settings.legacyPeerDeps !== "true";
+  const locks = new Map();
+  for (const file of lockFilesIn(fs, project.root)) {
+    const lock = file.endsWith(".json") ? readJson(fs, join(project.root, file)) : undefined;
+    locks.set(file, lock?.packages && (await updatedLock(lock, project, registry, { asked, withPeers })));
+  }
+
+  for (const { folder, manifest } of members) rewriteJson(fs, join(folder, "package.json"), manifest);
+  for (const [file, lock] of locks) {
+    const cure = `Tell the user to run \`${file.match(/^(pnpm|yarn)/)?.[0] ?? "npm"} install\` and commit it.`;
+    if (lock) rewriteJson(fs, join(project.root, file), lock);
+    else warn(process, `${file} cannot be updated in the sandbox, so it may not match package.json. ${cure}`);
+  }
+  for (const { alias, spec } of options.has("silent") ? [] : added) process.write(1, `+ ${alias}@${spec}\n`);
+  return asked;
+}
+
+/** @param {Project} project */
+function hasPatches({ settings, members: [{ manifest }] }) {
+  const specs = Object.values({ ...manifest.dependencies, ...manifest.resolutions });
+  const isPatchedLater = /\bpatch-package\b/.test(manifest.scripts?.postinstall ?? "");
+  return settings.patchedDependencies || isPatchedLater || specs.some((spec) => /^patch:/.test(spec));
 }
 
 /** @param {Process} process @param {string} line */

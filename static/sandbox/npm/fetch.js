@@ -3,19 +3,10 @@
 import { NotFetched } from "../files.js";
 import { dirname, join, resolve } from "../paths.js";
 import { install, isInstalled } from "./install.js";
-import { link, linkCommands, noteAt, RECORD, reserve, storeFolder } from "./layout.js";
+import { findPackage, link, linkCommands, noteAt, RECORD, reserve, storeFolder } from "./layout.js";
 import { loadSemver, unpackPackage } from "./libraries.js";
 import { describe } from "./locks.js";
-import {
-  commandsOf,
-  fits,
-  isPlatformBinary,
-  needsOf,
-  overridden,
-  parseSpec,
-  readJson,
-  upwards,
-} from "./manifest.js";
+import { commandsOf, fits, isPlatformBinary, needsOf, overridden, parseSpec, readJson } from "./manifest.js";
 import { findProject } from "./project.js";
 import { NpmRegistry } from "./registry.js";
 
@@ -88,9 +79,7 @@ export async function fetchingFor(process, operation) {
  */
 export async function fetchByName(process, from, name) {
   const { fs } = process;
-  const path = upwards(from)
-    .map((folder) => join(folder, "node_modules", name))
-    .find((each) => fs.find(each));
+  const path = findPackage(fs, from, name);
   if (!path) return undefined;
   await fetchPackages(process, [path]);
   return fs.realpath(path);
@@ -124,10 +113,8 @@ async function mount(process, registry, folder, note) {
   );
   for (const [alias, target] of Object.entries(links)) {
     // A package at the top is found with no link, and a folder with no link in it is cheaper to hand to a process.
-    const nearest = upwards(dirname(folder))
-      .map((above) => join(above, "node_modules", alias))
-      .find((path) => fs.find(path, false));
-    if (nearest !== target) link(fs, target, join(folder, "node_modules", alias));
+    const isFound = findPackage(fs, dirname(folder), alias) === target;
+    if (!isFound) link(fs, target, join(folder, "node_modules", alias));
   }
   return needs.filter(({ alias, optional }) => !optional && links[alias]).map(({ alias }) => links[alias]);
 }

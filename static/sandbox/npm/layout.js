@@ -4,6 +4,7 @@
 // in its own node_modules. So no package lies inside another, and each can be downloaded alone.
 
 import { dirname, join } from "../paths.js";
+import { upwards } from "./manifest.js";
 
 /** @import { FileSystem } from "../files.js" */
 /** @import { Package } from "./locks.js" */
@@ -62,6 +63,17 @@ export function reserve(fs, folder, root, { name, version, integrity, origin }, 
 export function noteAt(fs, folder) {
   const node = fs.find(folder);
   return node?.kind === "folder" ? node.source?.note : undefined;
+}
+
+/**
+ * Where Node would find a package from a folder.
+ * @param {FileSystem} fs
+ * @param {string} from
+ * @param {string} alias
+ */
+export function findPackage(fs, from, alias) {
+  const paths = upwards(from).map((folder) => join(folder, "node_modules", alias));
+  return paths.find((path) => fs.find(path));
 }
 
 /**

@@ -4,9 +4,9 @@ import { basename, join, resolve } from "../paths.js";
 import { parseCall } from "./arguments.js";
 import { changeDependencies, installGlobally } from "./dependencies.js";
 import { ensureInstalled } from "./fetch.js";
-import { noteAt } from "./layout.js";
+import { findPackage, noteAt } from "./layout.js";
 import { loadSemver } from "./libraries.js";
-import { needsOf, splitAtVersion, upwards } from "./manifest.js";
+import { needsOf, splitAtVersion } from "./manifest.js";
 import { findProject, memberAt } from "./project.js";
 import { NpmRegistry } from "./registry.js";
 import { runCommand, runScript, VERSIONS } from "./scripts.js";
@@ -22,38 +22,36 @@ const COMMANDS = "install, ci, add, remove, run, test, exec, dlx, ls, view and i
 
 /** Commands of pnpm and Yarn that must not be taken for scripts. */
 const LACKING =
-  /^(audit|cache|config|create|dedupe|link|login|outdated|pack|patch|prune|publish|rebuild|store|up|update|upgrade|version|why)$/;
+  /^(audit|cache|config|create|dedupe|init|link|login|outdated|pack|patch|prune|publish|rebuild|store|up|update|upgrade|version|why)$/;
 
 /** @param {Process} process */
 export async function main(process) {
   const call = parseCall(process.argv);
-  const { manager, options, words } = call;
+  const { manager, command, options, words } = call;
   if (options.has("version") && words.length === 0) return print(process, [VERSIONS[manager]]);
-  const command = call.command || (manager === "yarn" ? "install" : "help");
-  if (command === "help" || options.has("help"))
+  if (!command || command === "help" || options.has("help")) {
     return print(process, [`In the sandbox, ${manager} has ${COMMANDS}.`]);
+  }
   await loadSemver(process);
   process.cwd = resolve(process.cwd, options.get("prefix")?.at(-1) ?? ".");
   if (command === "view") return view(process, call);
+  if (command === "init" && words.length === 0)
+    return startManifest(process, { name: basename(process.cwd), version: "1.0.0" });
   if (command === "install" && options.has("global")) return installGlobally(process, call);
 
-  const isNew =
-    command === "init" ||
-    (command === "install" && words.length > 0 && !(await findProject(process, process.cwd)));
-  if (isNew && (command !== "init" || words.length === 0)) writeManifest(process, command === "init");
+  if (command === "install" && words.length > 0 && !(await findProject(process, process.cwd))) {
+    startManifest(process, {});
+  }
   const project = await findProject(process, process.cwd);
   if (command === "exec" || command === "dlx") return runCommand(process, project, call);
   if (!project) throw new Error(`There is no package.json in ${process.cwd} or above it.`);
-  if (command === "init" && words.length === 0) return 0;
-  if (/^(install|ci|remove)$/.test(command))
-    return changeDependencies(process, project, { ...call, command });
+  if (/^(install|ci|remove)$/.test(command)) return changeDependencies(process, project, call);
   if (command === "ls") return list(process, project, call);
-  if (command === "prefix" || command === "root")
-    return print(process, [join(project.root, command === "root" ? "node_modules" : "")]);
+  if (command === "prefix") return print(process, [project.root]);
+  if (command === "root") return print(process, [join(project.root, "node_modules")]);
   if (command === "run") return runScript(process, project, call);
-  if (manager === "npm" ? /^(test|start|stop|restart)$/.test(command) : !LACKING.test(command)) {
-    return runScript(process, project, { ...call, words: [command, ...words] });
-  }
+  const isScript = manager === "npm" ? /^(test|start|stop|restart)$/.test(command) : !LACKING.test(command);
+  if (isScript) return runScript(process, project, { ...call, words: [command, ...words] });
   const hint = project.current.manifest.scripts?.[command]
     ? `For the script, use \`${manager} run ${command}\`.`
     : `It has ${COMMANDS}.`;
@@ -73,9 +71,7 @@ async function list(process, project, call) {
   for (const { folder, manifest } of selectedMembers(project, call, process.cwd)) {
     const aliases = call.words.length > 0 ? call.words : needsOf(manifest, true).map(({ alias }) => alias);
     const rows = aliases.sort().flatMap((alias) => {
-      const path = upwards(folder)
-        .map((above) => join(above, "node_modules", alias))
-        .find((each) => fs.find(each));
+      const path = findPackage(fs, folder, alias);
       return path ? [`${alias}@${(noteAt(fs, path) ?? memberAt(fs, path).manifest).version}`] : [];
     });
     count += rows.length;
@@ -99,11 +95,11 @@ async function view(process, { words: [spec, field] }) {
   return print(process, [typeof value === "string" ? value : JSON.stringify(value, null, 2)]);
 }
 
-/** Starts a package.json, where there is none. @param {Process} process @param {boolean} isNamed */
-function writeManifest({ fs, cwd }, isNamed) {
-  const manifest = isNamed ? { name: basename(cwd), version: "1.0.0" } : {};
-  if (!fs.find(join(cwd, "package.json")))
-    fs.put(join(cwd, "package.json"), `${JSON.stringify(manifest, null, 2)}\n`);
+/** Writes a package.json, where there is none. @param {Process} process @param {object} manifest */
+function startManifest({ fs, cwd }, manifest) {
+  const path = join(cwd, "package.json");
+  if (!fs.find(path)) fs.put(path, `${JSON.stringify(manifest, null, 2)}\n`);
+  return 0;
 }
 
 /** @param {Process} process @param {string[]} lines */
