@@ -77,6 +77,8 @@ export function createBuffer(node) {
     };
   }
   Object.assign(Buffer, statics);
+  // Packages tell the library from Node's own by this.
+  delete Buffer.TYPED_ARRAY_SUPPORT;
   Object.assign(Buffer.prototype, methods, { toString: toText, toLocaleString: toText });
   Buffer.prototype[Symbol.for("nodejs.util.inspect.custom")] = function () {
     const shown = this.toString("hex", 0, library.INSPECT_MAX_BYTES).replace(/../g, " $&");

@@ -23,7 +23,7 @@ import { TYPESCRIPT } from "./typescript.js";
  * @property {string[]} [conditions] More conditions for `exports`, such as "browser".
  * @property {(specifier: string, parent: string, next: (specifier: string, parent?: string) => string) => string} [resolve]
  * @property {(source: string, path: string) => string} [transform] Gets a file's text. May give any syntax that we load.
- * @property {(id: string, parent: string) => {exports: any} | Promise<{exports: any}> | undefined} [mock] Asked at
+ * @property {(id: string, parent: string, kind?: "import" | "require") => {exports: any} | Promise<{exports: any}> | undefined} [mock] Asked at
  *   every import and require. `exports` then stands for the module. Only an import can wait for a promise.
  * @property {RegExp} [hoist] A top-level statement whose callee matches, as in `vi.mock(…)` or
  *   `const a = await vi.hoisted(…)`, runs before the file's imports. `import("./a")` as its argument means "./a".
@@ -165,7 +165,7 @@ export class ModuleLoader {
    */
   requireResolved(resolved, place, { actual, parent, isMain } = {}) {
     const id = this.#node.builtinId(resolved) ?? resolved;
-    const mock = actual ? undefined : this.hooks.mock?.(id, place);
+    const mock = actual ? undefined : this.hooks.mock?.(id, place, "require");
     if (mock instanceof Promise)
       throw new Error(`The mock of ${id} is asynchronous, so it cannot be required.`);
     if (mock) return mock.exports;
@@ -292,7 +292,7 @@ export class ModuleLoader {
   #find(specifier, parent, actual = false) {
     const id = this.resolve(specifier, parent);
     const followsFlag = !this.#isStrict(parent);
-    const mock = actual ? undefined : this.hooks.mock?.(id, parent);
+    const mock = actual ? undefined : this.hooks.mock?.(id, parent, "import");
     const loader = this;
     if (mock) {
       return function* () {

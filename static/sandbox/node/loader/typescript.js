@@ -144,7 +144,7 @@ export function transpile(source, path, { libraries, options, jsx: chosen }) {
     return { code: outputText, lines: sourceLines(JSON.parse(sourceMapText).mappings) };
   }
   const isTypeScript = TYPESCRIPT.test(path);
-  const { code } = libraries.load("sucrase").transform(source, {
+  const { code } = libraries.load("sucrase").transform(isTypeScript ? markTypeExports(source) : source, {
     transforms: isTypeScript ? ["typescript", ...(path.endsWith("x") ? ["jsx"] : [])] : ["jsx", "flow"],
     // Only with these transforms on does it assign fields in the constructor, as older targets do.
     disableESTransforms: definesFields || !isTypeScript || !/\bclass\s/.test(source),
@@ -156,6 +156,23 @@ export function transpile(source, path, { libraries, options, jsx: chosen }) {
     jsxFragmentPragma: fragment,
   });
   return { code };
+}
+
+/**
+ * Writes `type` before each exported name that was imported as a type, which Sucrase would take for a value.
+ * @param {string} source
+ */
+function markTypeExports(source) {
+  const types = [...source.matchAll(/^import (type )?\{([^}]*)\}/gm)].flatMap(([, allAreTypes, list]) =>
+    list
+      .split(",")
+      .flatMap((entry) =>
+        allAreTypes || /^\s*type /.test(entry) ? (entry.match(/[\w$]+(?=\s*$)/) ?? []) : [],
+      ),
+  );
+  return source.replace(/^export \{[^}]*\}(?!\s*from)/gm, (statement) =>
+    statement.replace(/(?<=[{,]\s*)[\w$]+/g, (name) => (types.includes(name) ? `type ${name}` : name)),
+  );
 }
 
 /** For each generated line of a source map, the first source line that it comes from. @param {string} mappings */
