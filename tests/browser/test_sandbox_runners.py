@@ -33,8 +33,9 @@ def statuses(box, path):
 def test_vitest_follows_the_configuration_and_mocks_and_writes_snapshots(sandbox, version):
     box = sandbox(project("vitest", version))
     result = box.shell("vitest")
-    assert "Tests  18 passed | 1 skipped | 1 todo (20)" in result.text, result.text
+    assert "Tests  19 passed | 1 skipped | 1 todo (21)" in result.text, result.text
     assert not result.failed
+    assert result.text.count("printed once") == 1
     assert set(box.changes()) == {"test/snapshots.test.ts", "test/__snapshots__/snapshots.test.ts.snap"}
     assert "as number).toMatchInlineSnapshot(`4`)" in box.text("test/snapshots.test.ts")
 

@@ -13,6 +13,9 @@ const ENTRY = /\/node_modules\/(jest-config|jest-runner|jest-runtime)\/build\/in
 const LOADED_BY_NAME =
   /^(ts-jest|@swc\/jest|jest-.*|babel-(jest|(plugin|preset)-.*)|@babel\/(plugin|preset)-.*)$/;
 
+// Each test file has its own global object, but not its own `Math` or `Array.prototype`.
+const shared = new SharedObjects();
+
 /** @type {Record<string, (node: NodeRuntime, module: {exports: any}) => void>} */
 const ADAPTERS = { "jest-config": adaptConfig, "jest-runner": adaptRunner, "jest-runtime": adaptRuntime };
 
@@ -64,6 +67,7 @@ function adaptRunner(node, { exports }) {
       if (/ts-jest/.test(config.transform)) await fetchDeclared(node, config.rootDir, /^@types\//);
     }
     await node.loader.prefetch(tests.map(({ path }) => path));
+    for (const name of LANGUAGE) shared.watch(Reflect.get(globalThis, name), 1);
     // Left waiting for something that never comes, the process would end with no report and the status 0.
     const giveUp = () => {
       node.write(2, "Jest stopped in the sandbox before its tests were done.\n");
@@ -82,9 +86,6 @@ function adaptRunner(node, { exports }) {
 function adaptRuntime(node, { exports }) {
   const { prototype } = exports.default ?? exports;
   const { teardown } = prototype;
-  // Each file has its own global object, but not its own `Math` or `Array.prototype`.
-  const shared = new SharedObjects();
-  for (const name of LANGUAGE) shared.watch(Reflect.get(globalThis, name), 1);
   prototype.teardown = function () {
     teardown.call(this);
     // On Node.js, a file's timeouts end with its worker. Immediates stay, since Jest waits for one of its own.

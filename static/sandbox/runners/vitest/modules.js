@@ -4,11 +4,14 @@ import { NotFetched } from "../../files.js";
 import { dirname, join, resolve } from "../../paths.js";
 import { findPaths } from "./find.js";
 import { ModuleMocks } from "./mocks.js";
+import { liftNestedMocks } from "./nested-mocks.js";
 import { PLACEHOLDERS, PluginResults } from "./plugins.js";
 import { STYLES, toList, ViteStandIn } from "./vite.js";
 
 /** @import { NodeRuntime } from "../../node/runtime.js" */
 /** @import { Project } from "./config.js" */
+
+/** @typedef {(id: string) => {exports: unknown} | undefined} LastingModules May answer with one that outlasts the registry. */
 
 const ASSETS =
   /\.(a?png|avif|bmp|gif|ico|jpe?g|svg|webp|aac|flac|m4a|mov|mp[34]|ogg|wav|webm|eot|[ot]tf|woff2?|pdf|txt|webmanifest)$/i;
@@ -23,20 +26,20 @@ export class ProjectModules {
   #project;
   #vite;
   #plugins;
-  #onBuiltin;
+  #lasting;
   /** The file that sees `import.meta.vitest`. */
   testFile = "";
 
   /**
    * @param {NodeRuntime} node
    * @param {Project} project
-   * @param {{isServer?: boolean, onBuiltin?: (id: string) => void}} [options] `isServer` is false with a DOM.
+   * @param {{isServer?: boolean, lasting?: LastingModules}} [options] `isServer` is false with a DOM.
    */
-  constructor(node, project, { isServer = true, onBuiltin } = {}) {
+  constructor(node, project, { isServer = true, lasting } = {}) {
     const { vite } = project;
     this.#node = node;
     this.#project = project;
-    this.#onBuiltin = onBuiltin;
+    this.#lasting = lasting;
     this.#vite = new ViteStandIn(node);
     this.#plugins = new PluginResults(node, project, isServer, (specifier, parent) =>
       this.find(specifier, parent),
@@ -49,8 +52,8 @@ export class ProjectModules {
       jsx: jsxSettings(vite),
       hoist: /^(vi|vitest)\.(mock|unmock|hoisted)$/,
       resolve: (specifier, parent, next) => this.#resolve(specifier, parent, next),
-      transform: (source, path) => this.#plugins.codeOf(path) ?? source,
-      mock: (id, parent) => this.#standIn(id, parent),
+      transform: (source, path) => this.#transform(source, path),
+      mock: (id, parent, kind) => this.#standIn(id, kind === "import" && this.#isOwn(parent)),
       meta: (meta, path) => {
         meta.env = this.env;
         meta.glob = (/** @type {any} */ globs, options = {}) => this.#glob(path, toList(globs), options);
@@ -132,29 +135,45 @@ export class ProjectModules {
     if (known) return known;
     if (!this.#isOwn(parent)) return next(specifier, parent);
     const [, name = specifier, query] = QUERY.exec(specifier) ?? [];
-    const { root } = this.#project;
+    const { root, vite } = this.#project;
     const aliased = this.aliased(name);
     const importer = parent.startsWith(PLACEHOLDERS) ? `${root}/` : parent;
-    try {
-      return next(aliased, importer) + (query ? `?${query}` : "");
-    } catch (error) {
-      if (error instanceof NotFetched) throw error;
-      const missing = this.mocks.missingId(aliased, parent);
-      if (missing) return missing;
-      // To Vite, a path may also start at the project's root.
-      if (!/^\.?\//.test(aliased) || (aliased === name && name.startsWith("."))) throw error;
-      return next(join(root, aliased), importer);
+    // To Vite, a path may also start at the project's root, and may lack its ending even in an ES module.
+    const isRooted = aliased.startsWith("/") || (aliased !== name && aliased.startsWith("./"));
+    const endings = ["", ...(vite.resolve.extensions ?? [".mjs", ".js"]), "/index.js"];
+    const guesses = [aliased, ...(isRooted ? [join(root, aliased)] : [])].flatMap((path) =>
+      endings.map((end) => path + end),
+    );
+    let failure;
+    for (const guess of guesses) {
+      try {
+        return next(guess, importer) + (query ? `?${query}` : "");
+      } catch (error) {
+        if (error instanceof NotFetched) throw error;
+        failure ??= error;
+      }
     }
+    const missing = this.mocks.missingId(aliased, parent);
+    if (!missing) throw failure;
+    return missing;
+  }
+
+  /**
+   * @param {string} source
+   * @param {string} path
+   */
+  #transform(source, path) {
+    return path.includes("/node_modules/") ? source : liftNestedMocks(this.#plugins.codeOf(path) ?? source);
   }
 
   /**
    * @param {string} id
-   * @param {string} parent
+   * @param {boolean} mayBeMocked
    */
-  #standIn(id, parent) {
-    if (id.startsWith("node:")) this.#onBuiltin?.(id);
+  #standIn(id, mayBeMocked) {
+    const lasting = this.#lasting?.(id);
     return (
-      this.#vite.module(id) ?? (this.#isOwn(parent) ? this.mocks.module(id) : undefined) ?? this.#asset(id)
+      this.#vite.module(id) ?? (mayBeMocked ? this.mocks.module(id) : undefined) ?? lasting ?? this.#asset(id)
     );
   }
 

@@ -6,6 +6,7 @@
 export class VitestPackage {
   /** Where each name is exported, and as what. @type {Map<string, {path: string, as: string}>} */
   #exports = new Map();
+  #manifest;
 
   /**
    * @param {FileSystem} fs
@@ -13,6 +14,8 @@ export class VitestPackage {
    */
   constructor(fs, folder) {
     this.folder = folder;
+    this.#manifest = JSON.parse(fs.readText(`${folder}/package.json`));
+    this.major = Number.parseInt(this.#manifest.version, 10);
     // Its chunks have names that change with every release, but each ends in a list of what it exports.
     const decoder = new TextDecoder();
     for (const chunks of [`${folder}/dist/chunks`, `${folder}/dist/vendor`].filter((path) => fs.find(path))) {
@@ -58,7 +61,7 @@ export class VitestPackage {
   async #automock(modules) {
     const load = (/** @type {string} */ name) => modules.loader.import(name, `${this.folder}/`);
     const spies = await load("./dist/spy.js");
-    if ((await load("./package.json")).default.dependencies["@vitest/mocker"]) {
+    if (this.#manifest.dependencies["@vitest/mocker"]) {
       const { mockObject } = await load("@vitest/mocker");
       const globalConstructors = { Object, Function, RegExp, Array, Map };
       return (object, into, type) => mockObject({ ...spies, globalConstructors, type }, object, into);

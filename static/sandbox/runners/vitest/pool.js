@@ -7,14 +7,14 @@ import { failedFile } from "./results.js";
 /** @import { FileJob } from "./test-file.js" */
 /** @import { WorkerMessage } from "./worker.js" */
 
-const MAX_DOWNLOADS = 50;
-
 /** One worker at a time, which is replaced when it ends or is spent. */
 export class WorkerLane {
   /** @type {ReturnType<Process["spawn"]> | undefined} */
   #child;
-  /** Takes the running file's result, or undefined if it must start again. @type {(result?: FileResult) => void} */
+  /** Takes the running file's result. @type {(result: FileResult) => void} */
   #settle = () => {};
+  /** How many pieces of the file's output were printed, and how many have come since its last restart. */
+  #output = { printed: 0, received: 0 };
   #system;
   #start;
 
@@ -31,16 +31,13 @@ export class WorkerLane {
    * @param {FileJob} job
    * @returns {Promise<FileResult>}
    */
-  async run(job) {
-    for (let tries = 0; tries < MAX_DOWNLOADS; tries++) {
-      const result = await new Promise((settle) => {
-        this.#settle = settle;
-        this.#child ??= this.#spawn();
-        this.#child.write(JSON.stringify(job));
-      });
-      if (result) return result;
-    }
-    return failedFile(new Error("The file was restarted too often in the sandbox."));
+  run(job) {
+    this.#output = { printed: 0, received: 0 };
+    this.#child ??= this.#spawn();
+    this.#child.write(JSON.stringify(job));
+    return new Promise((settle) => {
+      this.#settle = settle;
+    });
   }
 
   close() {
@@ -53,13 +50,16 @@ export class WorkerLane {
     let unread = "";
     const child = this.#system.spawn({
       ...this.#start,
-      onOutput: (_, bytes) => {
+      onOutput: (fd, bytes) => {
+        // Only the kernel writes there, to say why it ended the worker.
+        if (fd === 2) return this.#system.write(2, bytes);
         const lines = (unread + decoder.decode(bytes, { stream: true })).split("\n");
         unread = /** @type {string} */ (lines.pop());
         for (const line of lines) if (this.#child === child) this.#receive(JSON.parse(line));
       },
-      // It has downloaded a package. Left to itself, it would run all its earlier files again.
-      onRestart: () => this.#child === child && this.#lose(),
+      onRestart: () => {
+        this.#output.received = 0;
+      },
     });
     child.exited.then((status) => {
       const error = new Error(`The process that ran this file ended in the sandbox, with status ${status}.`);
@@ -70,12 +70,14 @@ export class WorkerLane {
 
   /** @param {WorkerMessage} message */
   #receive(message) {
-    if ("text" in message) this.#system.write(message.fd, message.text);
-    else if (message.isSpent) this.#lose(message.result);
-    else this.#settle(message.result);
+    if ("result" in message)
+      return message.isSpent ? this.#lose(message.result) : this.#settle(message.result);
+    if (++this.#output.received <= this.#output.printed) return;
+    this.#output.printed++;
+    this.#system.write(message.fd, message.text);
   }
 
-  /** @param {FileResult} [result] */
+  /** @param {FileResult} result */
   #lose(result) {
     this.close();
     this.#settle(result);

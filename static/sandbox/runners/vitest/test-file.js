@@ -7,6 +7,7 @@ import { toList } from "./vite.js";
 
 /** @import { NodeRuntime } from "../../node/runtime.js" */
 /** @import { Project } from "./config.js" */
+/** @import { LastingModules } from "./modules.js" */
 /** @import { VitestPackage } from "./package.js" */
 /** @import { FileResult } from "./results.js" */
 
@@ -31,6 +32,7 @@ export class TestFile {
   #node;
   #project;
   #job;
+  #vitest;
   #environment;
   #modules;
   #state;
@@ -39,15 +41,16 @@ export class TestFile {
    * @param {NodeRuntime} node
    * @param {Project} project
    * @param {FileJob} job
-   * @param {{major: number, onBuiltin: (id: string) => void}} setting `major` is Vitest's version.
+   * @param {{vitest: VitestPackage, environment: {name: string, options: object}, lasting: LastingModules}} parts
    */
-  constructor(node, project, job, { major, onBuiltin }) {
+  constructor(node, project, job, { vitest, environment, lasting }) {
     this.#node = node;
     this.#project = project;
     this.#job = job;
-    this.#environment = environmentOf(node, project, job.path);
+    this.#environment = environment;
+    this.#vitest = vitest;
     const isServer = !/dom/.test(this.#environment.name);
-    this.#modules = new ProjectModules(node, project, { isServer, onBuiltin });
+    this.#modules = new ProjectModules(node, project, { isServer, lasting });
     this.#modules.testFile = job.path;
     Object.assign(this.#modules.env, {
       BASE_URL: "/",
@@ -56,21 +59,19 @@ export class TestFile {
       PROD: false,
       SSR: isServer,
     });
-    this.#state = this.#workerState(this.#runnerConfig(major));
+    this.#state = this.#workerState(this.#runnerConfig());
   }
 
-  /**
-   * @param {VitestPackage} vitestPackage
-   * @returns {Promise<FileResult>}
-   */
-  async run(vitestPackage) {
+  /** @returns {Promise<FileResult>} */
+  async run() {
     const { path, lines } = this.#job;
     const state = this.#state;
     const { config } = state;
     const { setTimeout } = this.#node.builtin("internal/timers");
     setGlobal("__vitest_worker__", state);
+    // Vitest 1 reads this as it loads, and then overwrites it.
     setGlobal("__vitest_mocker__", this.#modules.mocks);
-    const vitest = await vitestPackage.load(this.#modules);
+    const vitest = await this.#vitest.load(this.#modules);
     setGlobal("__vitest_mocker__", this.#modules.mocks);
     setGlobal("__vitest_index__", vitest.index);
     this.#modules.mocks.automock = vitest.automock;
@@ -107,8 +108,8 @@ export class TestFile {
     return { ...summarize(file), stray: this.#stray, snapshot: this.#snapshot };
   }
 
-  /** The settings as Vitest's runner reads them. @param {number} major */
-  #runnerConfig(major) {
+  /** The settings as Vitest's runner reads them. */
+  #runnerConfig() {
     const { name, root, test } = this.#project;
     const { env } = this.#node.process;
     const update = test.update || env.UPDATE_SNAPSHOT;
@@ -131,7 +132,7 @@ export class TestFile {
       runner: test.runner && this.#modules.named(test.runner),
       diff: typeof test.diff === "string" ? this.#modules.named(test.diff) : test.diff,
       sequence: {
-        hooks: major === 1 ? "parallel" : "stack",
+        hooks: this.#vitest.major === 1 ? "parallel" : "stack",
         seed: Date.now(),
         ...test.sequence,
         // Side by side, one file's imports could miss the mocks of another.
@@ -256,7 +257,7 @@ export class TestFile {
  * @param {string} path
  * @returns {{name: string, options: object}}
  */
-function environmentOf(node, { root, test }, path) {
+export function environmentOf(node, { root, test }, path) {
   const source = node.system.fs.readText(path);
   const [, byGlob] =
     toList(test.environmentMatchGlobs).find(([glob]) =>
