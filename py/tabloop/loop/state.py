@@ -113,6 +113,8 @@ class RunState:
                 if self.approvals:
                     call = event.data["id"]
                     self.approvals = {id: each for id, each in self.approvals.items() if each["call"] != call}
+                    if self.status == "waiting" and not self.question:  # Its command ended without waiting.
+                        self.status = "running"
             case "approval":
                 self._take_approval(event.data)
             case "compaction":

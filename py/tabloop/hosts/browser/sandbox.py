@@ -1,6 +1,7 @@
 """The tab's sandbox: a frame that has no network and no storage. The JavaScript half is static/sandbox/."""
 
 import asyncio
+import contextvars
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from importlib.resources import files
@@ -149,12 +150,15 @@ class _Call:
         self.command = command
         self.time_limit = asyncio.timeout(command.seconds)
         self._requests: set[asyncio.Future[Any]] = set()
+        self._context = contextvars.copy_context()
+        """The run's. Requests come from JavaScript, which has none."""
         self._pauses = 0
         self._seconds_left: float | None = None
         self._has_ended = False
 
     async def answer(self, name: str, params: dict[str, Any]) -> Any:
-        self._requests.add(request := asyncio.ensure_future(self._answer(name, params)))
+        request = asyncio.create_task(self._answer(name, params), context=self._context.copy())
+        self._requests.add(request)
         await asyncio.wait([request])
         self._requests.discard(request)
         if request.cancelled():
