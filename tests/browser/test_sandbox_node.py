@@ -41,7 +41,8 @@ def test_typescript_runs_by_its_configuration_with_true_lines(sandbox):
             'import { Box } from "./src/box";\n'
             "console.log(Size.Large, view as Shape);\n"
             "new Box().open();\n",
-            "src/view.tsx": "export enum Size { Small, Large }\nexport interface Shape {}\n"
+            "src/view.tsx": 'export enum Size { Small, Large }\nimport type { Shape } from "./none";\n'
+            "export { Shape };\n"
             "const h = (...parts: unknown[]) => parts;\nexport const view = <b>bold</b>;\n",
             "src/box.ts": "const logged = (_: object, name: string) => console.log(name);\n"
             'namespace Words {\n  export const stuck = "stuck";\n}\n'

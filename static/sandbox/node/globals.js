@@ -3,6 +3,7 @@
 import { unavailable } from "./errors.js";
 import { DYNAMIC_IMPORT } from "./loader/rewrite.js";
 import { installStackTraces } from "./stacks.js";
+import { adaptWebClasses } from "./web.js";
 
 /** @import { NodeRuntime } from "./runtime.js" */
 
@@ -45,7 +46,7 @@ export function installGlobals(node) {
   });
   hideBrowser(scope);
   installStackTraces();
-  holdDuringBrowserWork(node, scope);
+  adaptWebClasses(node.loop);
 
   const { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate } =
     node.builtin("timers");
@@ -130,30 +131,6 @@ function hideBrowser(scope) {
     });
   }
   Object.defineProperty(scope, Symbol.toStringTag, { value: "global", configurable: true });
-}
-
-/**
- * The process must not end while the browser works for it.
- * @param {NodeRuntime} node
- * @param {any} scope
- */
-function holdDuringBrowserWork({ loop }, scope) {
-  const bodies = ["arrayBuffer", "blob", "bytes", "formData", "json", "text"];
-  /** @type {[any, string[]][]} */
-  const slow = [
-    [WebAssembly, ["compile", "instantiate"]],
-    [Blob.prototype, bodies],
-    [Request.prototype, bodies],
-    [Response.prototype, bodies],
-    [scope.SubtleCrypto?.prototype ?? {}, Object.keys(scope.SubtleCrypto?.prototype ?? {})],
-  ];
-  for (const [owner, names] of slow) {
-    for (const name of names.filter((each) => each in owner)) {
-      owner[name] = new Proxy(owner[name], {
-        apply: (target, self, args) => loop.hold(Reflect.apply(target, self, args)),
-      });
-    }
-  }
 }
 
 /** The class is hidden from pages that are not isolated, but a shared memory still gives one. */

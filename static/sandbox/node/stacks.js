@@ -4,6 +4,8 @@
 
 const OURS = /\/usr\/lib\/(?:tabloop\/(?:node\/)?|node_modules\/)/;
 
+const OUR_LAST_FRAMES = 2;
+
 /** For the files whose lines a compiler has moved: the source's line for each. @type {Map<string, number[]>} */
 const shifted = new Map();
 
@@ -103,7 +105,10 @@ function formatStack(error, frames) {
   const code =
     /^ERR_[A-Z_]+$/.test(error?.code) && error.constructor?.name === error.name ? ` [${error.code}]` : "";
   const title = Error.prototype.toString.call(error).replace(/^\w*/, `$&${code}`);
-  return title + frames.map((frame) => `\n    at ${frame}`).join("");
+  const lines = frames.map((frame) => `\n    at ${frame}`);
+  // How our loader and event loop came to call the program is of little use.
+  const last = lines.findLastIndex((line) => !/node:internal\/|\(<anonymous>\)$/.test(line));
+  return title + lines.slice(0, last + 1 + OUR_LAST_FRAMES).join("");
 }
 
 /** Gives errors Node's stack traces, and `Error.prepareStackTrace` frames with true file names. */

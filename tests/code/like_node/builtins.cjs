@@ -40,6 +40,12 @@ require("#lib/show")({
   notGzip: () => zlib.gunzipSync("abcd"),
   hashes: () => [crypto.hash("md5", "a"), crypto.createHmac("sha256", "k").update("a").digest("base64url")],
   paths: () => [path.win32.join("a", "b"), url.pathToFileURL("/a b").href, url.parse("//a?b=1", true).query],
+  badUrl: () => new URL("no scheme"),
+  aborted: () => AbortSignal.abort().reason.message,
+  cookies: () => [
+    new Request(new Request("http://127.0.0.1", { headers: { cookie: "a" } })).headers.get("cookie"),
+    [...new Response("", { headers: { "set-cookie": "b" } }).clone().headers],
+  ],
   parseArgs: () => util.parseArgs({ args: ["-v"], options: { verbose: { type: "boolean", short: "v" } } }),
   lines: () => Array.fromAsync(readline.createInterface({ input: Readable.from(["a\nb", "c\r", "\nd"]) })),
   storage() {

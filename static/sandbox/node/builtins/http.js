@@ -356,11 +356,10 @@ export function createFetch(node) {
   /** @type {(input: any, init?: any) => Promise<Response>} */
   return async function fetch(input, init) {
     const request = new Request(input, init);
-    // The browser's Request drops some headers, such as Cookie.
     const headers = {
       accept: "*/*",
       "user-agent": "node",
-      ...Object.fromEntries([...request.headers, ...new Headers(init?.headers)]),
+      ...Object.fromEntries(request.headers),
     };
     const bytes = new Uint8Array(await request.arrayBuffer());
     let [url, method, body] = [new URL(request.url), request.method, bytes.length > 0 ? bytes : undefined];
@@ -393,7 +392,6 @@ export function createFetch(node) {
       return Object.defineProperties(response, {
         url: { value: url.href },
         redirected: { value: redirects > 0 },
-        headers: { value: received },
       });
     }
   };

@@ -104,7 +104,7 @@ export class Compiler {
     const { libraries, resolver } = this.#node;
     const toPlain = (/** @type {string} */ text) => {
       const script = isModule ? undefined : this.#scan(text);
-      if (!script || script.isModule) return rewriteModule(text, this.#parse(text, "module"), hoist);
+      if (!script || script.isModule) return rewriteModule(text, this.#parse(text, "module", isTyped), hoist);
       const code = hoist
         ? hoistInScript(script.code, this.#parse(script.code, "commonjs"), hoist)
         : script.code;
@@ -160,11 +160,15 @@ export class Compiler {
   /**
    * @param {string} source
    * @param {"module" | "commonjs"} sourceType
+   * @param {boolean} [wasTyped] Then it may export the name of a type that is gone.
    */
-  #parse(source, sourceType) {
+  #parse(source, sourceType, wasTyped) {
     // An older spelling of import attributes, as long as the new one.
     const text = source.replace(/(["'] *)assert(?= *\{ *type:)/g, "$1with  ");
-    return this.#node.libraries.load("acorn").parse(text, { ecmaVersion: "latest", sourceType });
+    const { Parser } = this.#node.libraries.load("acorn");
+    const parser = new Parser({ ecmaVersion: "latest", sourceType }, text);
+    if (wasTyped) parser.checkLocalExport = () => {};
+    return parser.parse();
   }
 
   /**

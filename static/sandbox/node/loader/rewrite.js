@@ -121,7 +121,16 @@ class ModuleRewriter {
     for (const { root } of hoisted) Object.assign(this.#imported.get(root)?.[0] ?? {}, { isEarly: true });
     this.#visitChildren(program, new Set(), true);
 
-    const exported = [...this.#exported];
+    const statements = program.body.map((/** @type {Syntax} */ each) => each.declaration ?? each);
+    const declared = new Set([
+      ...statements.flatMap(declaredNames),
+      ...varNames(statements),
+      ...this.#imported.keys(),
+    ]);
+    // A name that nothing declares was a type's.
+    const exported = [...this.#exported].filter(
+      ([, local]) => declared.has(local) || /^__(module|default)/.test(local),
+    );
     const getters = exported.map(([name, local]) => {
       return `[${JSON.stringify(name)}, () => ${this.#imported.get(local)?.[1] ?? local}]`;
     });

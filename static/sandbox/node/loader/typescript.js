@@ -126,8 +126,9 @@ export function transpile(source, path, { libraries, options, jsx: chosen }) {
     /^es(next|202[2-9]|20[3-9])/i.test(options ? options.target : "esnext");
 
   if (needsCompiler(source, path)) {
-    const { outputText, sourceMapText } = libraries.load("typescript").transpileModule(source, {
+    const { outputText, sourceMapText, diagnostics } = libraries.load("typescript").transpileModule(source, {
       fileName: path.replace(/\.[cm]ts$/, ".ts"),
+      reportDiagnostics: true,
       compilerOptions: {
         experimentalDecorators: options?.experimentalDecorators,
         emitDecoratorMetadata: options?.emitDecoratorMetadata,
@@ -141,6 +142,11 @@ export function transpile(source, path, { libraries, options, jsx: chosen }) {
           : { jsx: "react-jsx", jsxImportSource: importSource }),
       },
     });
+    const { file, start, messageText } = diagnostics.find((/** @type {any} */ each) => each.file) ?? {};
+    if (file) {
+      const { line, character } = file.getLineAndCharacterOfPosition(start);
+      throw Object.assign(new SyntaxError(messageText), { loc: { line: line + 1, column: character } });
+    }
     return { code: outputText, lines: sourceLines(JSON.parse(sourceMapText).mappings) };
   }
   const isTypeScript = TYPESCRIPT.test(path);
