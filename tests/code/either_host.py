@@ -130,7 +130,7 @@ for cache in ("__pycache__", ".pytest_cache", ".git"):
                 shell(
                     'cat a.txt dist/a.txt "${TMPDIR:-/tmp}/note"; echo "[$X]"; ls; sed -i s/two/six/ a.txt'
                 ),
-                shell("echo ten >a.txt; echo out; echo err >&2; echo again; exit 3"),
+                shell("echo ten >a.txt; printf '\\033[32mout\\033[0m\\n'; echo err >&2; echo again; exit 3"),
             ],
         )
         first, _, _, second, third = run["results"]

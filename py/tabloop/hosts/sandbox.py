@@ -1,5 +1,6 @@
 """Where a run's commands run. It holds a copy of the worktree, and says what they changed there."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -21,6 +22,11 @@ CACHES = frozenset(
 # Together they fit in one tool result. pytest puts its first failures at the start, its summary at the end.
 HEAD_CHARS, TAIL_CHARS = 12_000, 14_000
 KEPT_CHARS = 2_000_000
+
+
+def without_colours(text: str) -> str:
+    """Less a terminal's codes, which some projects' settings ask for wherever the output goes."""
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
 
 
 def is_cache(name: str) -> bool:
@@ -51,6 +57,7 @@ class Transcript:
         self._length = 0
 
     def add(self, text: str, already_left_out: int = 0) -> None:
+        text = without_colours(text)
         self._length += len(text) + already_left_out
         room = 0 if already_left_out or self._tail else KEPT_CHARS - len(self._head)
         self._head += text[:room]

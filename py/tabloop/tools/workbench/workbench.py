@@ -11,7 +11,7 @@ from tabloop.errors import Conflict, StorageError, TabloopError
 from tabloop.fs import Worktree
 from tabloop.fs.content import Blob
 from tabloop.hosts import current_host
-from tabloop.hosts.sandbox import Command, Handler, Outcome, Transcript
+from tabloop.hosts.sandbox import Command, Handler, Outcome, Transcript, without_colours
 from tabloop.text import well_formed
 from tabloop.tools.base import Output, ToolContext
 from tabloop.tools.files import is_withheld
@@ -199,7 +199,7 @@ def _thinned(show: Callable[[str], None]) -> Callable[[str], None]:
             return
         full_until = max(full_until, now) + len(text) / SHOWN_CHARS_A_SECOND
         # From a line's start, so that no part of a key gets past the check for whole ones.
-        show("\n" + text.partition("\n")[2] if has_skipped else text)
+        show(without_colours("\n" + text.partition("\n")[2] if has_skipped else text))
         has_skipped = False
 
     return thinned
