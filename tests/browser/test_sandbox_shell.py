@@ -23,6 +23,7 @@ SCRIPTS = [
     "grep -rniE 'WöRLD|retu+rn|colou?r' src notes | sort; grep -r 'secondx* line' notes",
     "grep -rc f src | sort; grep -rv . src || echo $?",
     "grep -rl -e nothing -e 'x\\.f' src; grep -rL import src; grep -r -A1 -h 'def f' src",
+    r"sed 's|f|\\.\\n&\n|' src/x.py; cp latin.txt /tmp/l$$; sed -i s/J/j/ /tmp/l$$; base64 /tmp/l$$; rm /tmp/l$$",
     "find . -name '*.py' | sort | xargs wc -l | awk '{print $1, $2}'",
     "sed -n 1p 'notes/a b.txt' | tr a-z A-Z; cut -d' ' -f2 notes/*.txt; head -c 3 latin.txt; echo",
     "cat latin.txt >/dev/null; cat latin.txt | sh -c cat | base64",
@@ -70,6 +71,7 @@ def test_a_command_that_cannot_exist_says_what_to_do(sandbox):
     cargo, curl = box.shell("cargo test"), box.shell("curl -s http://127.0.0.1:1/")
     assert cargo.failed and "cargo is not available in the sandbox" in cargo.text and "untested" in cargo.text
     assert "web_fetch" in curl.text
+    assert "in the sandbox" in box.shell(r"sed -i 's/.*/\U&/' a").text
     assert box.shell("command -v cargo || echo absent").text == "absent"
 
 

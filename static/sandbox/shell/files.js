@@ -1,6 +1,7 @@
 // The sandbox's files, as just-bash wants them.
 
 import { FileError, NotFetched } from "../files.js";
+import { concat, toBytes } from "../output.js";
 import { dirname, resolve } from "../paths.js";
 
 /** @import { FileNode, FolderNode, Node } from "../nodes.js" */
@@ -36,7 +37,7 @@ export class ShellFiles {
    */
   readFile(path, encoding) {
     return this.#fetching(() =>
-      isBinary(encoding) ? toLatin1(this.#fs.read(path)) : this.#fs.readText(path),
+      isBinary(encoding) ? toLatin1(this.#fs.read(path)) : decode(this.#fs.read(path)),
     );
   }
 
@@ -245,7 +246,24 @@ function isBinary(encoding) {
  */
 function encode(content, encoding) {
   if (typeof content !== "string") return content;
-  return isBinary(encoding) ? fromLatin1(content) : new TextEncoder().encode(content);
+  return isBinary(encoding) ? fromLatin1(content) : encodeText(content);
+}
+
+/** Where the bytes are not UTF-8, each high one becomes a lone surrogate, so that `sed -i` keeps it. @param {Uint8Array} bytes */
+function decode(bytes) {
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+  } catch {
+    return toLatin1(bytes).replace(/[\x80-\xff]/g, (byte) =>
+      String.fromCharCode(0xdc00 + byte.charCodeAt(0)),
+    );
+  }
+}
+
+/** @param {string} text */
+function encodeText(text) {
+  const pieces = text.split(/([\udc80-\udcff])/u);
+  return concat(pieces.map((piece, at) => (at % 2 ? Uint8Array.of(piece.charCodeAt(0)) : toBytes(piece))));
 }
 
 /** @param {Node} node */

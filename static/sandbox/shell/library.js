@@ -5,6 +5,11 @@ import { importText } from "../process.js";
 /** @import { Process } from "../process.js" */
 
 const IMPORT = /import ?(?:\{([\w$ ,]*)\}|(?:\*as )?([\w$]+) )from"([\w:-]+)"/g;
+// Its sed reads `\\` in a replacement twice, and so would drop the backslash.
+const SED_BACKSLASH = [
+  String.raw`this.advance()):o+="\\"):a===`,
+  String.raw`this.advance()):o+="\\\\"):a===`,
+];
 
 /**
  * The library's exports, and its `Interpreter` class, which it keeps to itself and interpreter.js extends.
@@ -22,9 +27,11 @@ export async function loadJustBash(process) {
 
   const path = `${folder}/dist/bundle/browser.js`;
   const bundle = process.fs.readText(path);
-  const linked = bundle.replace(IMPORT, (_, names, whole, from) => {
-    return `var ${whole ?? `{${names.replaceAll(" as ", ":")}}`}=justBashImports["${from}"]`;
-  });
+  const linked = bundle
+    .replace(SED_BACKSLASH[0], SED_BACKSLASH[1])
+    .replace(IMPORT, (_, names, whole, from) => {
+      return `var ${whole ?? `{${names.replaceAll(" as ", ":")}}`}=justBashImports["${from}"]`;
+    });
   const [, interpreter] = /([\w$]+)=class\{ctx;constructor/.exec(bundle) ?? [];
   return importText(`${linked}\nexport { ${interpreter} as Interpreter };`, path);
 }

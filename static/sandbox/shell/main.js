@@ -36,6 +36,19 @@ const LEFT_OUT = ["gzip", "gunzip", "zcat", "html-to-markdown", "sqlite3", ...Ob
 // The library takes its input whole. A parent that leaves ours open is waited for only if one of these may read it.
 const READS_INPUT = /\b(cat|read|grep|sed|awk|sort|uniq|wc|head|tail|tr|cut|tee|jq|xargs|base64)\b/;
 
+const SED = {
+  name: "sed",
+  /** The library would write `\U` as a plain letter. @type {Execute} */
+  async execute(args, context) {
+    if (!args.some((word) => /(?<!\\)\\[ULul](&|\\\d)/.test(word))) return context.origCommand(args);
+    return {
+      stdout: "",
+      stderr: "sed: Changing case is not available in the sandbox. Use python.\n",
+      exitCode: 1,
+    };
+  },
+};
+
 /** The script that this worker is running. @type {Script} */
 let current;
 
@@ -70,7 +83,7 @@ export async function main(process, { Bash, commands }) {
     commands,
     executionLimits: LIMITS,
     defenseInDepth: false,
-    customCommands: [...Object.keys(PROGRAMS).map(program), search("grep", files), search("rg", files)],
+    customCommands: [...Object.keys(PROGRAMS).map(program), search("grep", files), search("rg", files), SED],
   });
   bash.registerTransformPlugin({
     name: "direct",
