@@ -12,6 +12,7 @@ export function adaptWebClasses(loop) {
   holdDuringWork(loop);
   useNodesErrors(loop);
   keepAllHeaders();
+  showContents();
 }
 
 /** The process must not end while the browser works for it. @param {EventLoop} loop */
@@ -78,6 +79,36 @@ function keepAllHeaders() {
   wrapClass("Request", (construct, [input, init]) =>
     remember(construct(), init?.headers ?? whole.get(input)),
   );
+}
+
+/** `util.inspect` finds no properties on the browser's objects, so each class says what to show. */
+function showContents() {
+  /** @param {string} names @returns {Callback} */
+  const fields = (names) => (object) =>
+    Object.fromEntries(names.split(" ").map((name) => [name, object[name]]));
+  const contents = {
+    AbortSignal: fields("aborted"),
+    Blob: fields("size type"),
+    Headers: Object.fromEntries,
+    Request: fields("method url headers"),
+    Response: fields("status statusText headers ok url"),
+    URL: fields(
+      "href origin protocol username password host hostname port pathname search searchParams hash",
+    ),
+    URLSearchParams: (/** @type {URLSearchParams} */ params) => new Map(params),
+  };
+  for (const [name, contentOf] of Object.entries(contents)) {
+    /** @type {Callback} */
+    const show = function (depth, options, inspect) {
+      if (depth < 0) return `[${name}]`;
+      return `${name} ${inspect(contentOf(this), { ...options, depth }).replace(/^Map\(\d+\) /, "")}`;
+    };
+    Object.defineProperty(scope[name].prototype, Symbol.for("nodejs.util.inspect.custom"), {
+      value: show,
+      writable: true,
+      configurable: true,
+    });
+  }
 }
 
 /** `call` runs the method, with other arguments if it is given any. @type {(owner: any, name: string, around: (call: Callback, args: any[], self: any) => unknown) => void} */

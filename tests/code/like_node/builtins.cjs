@@ -41,6 +41,7 @@ require("#lib/show")({
   hashes: () => [crypto.hash("md5", "a"), crypto.createHmac("sha256", "k").update("a").digest("base64url")],
   paths: () => [path.win32.join("a", "b"), url.pathToFileURL("/a b").href, url.parse("//a?b=1", true).query],
   badUrl: () => new URL("no scheme"),
+  url: () => new URL("http://127.0.0.1/a?b=1"),
   aborted: () => AbortSignal.abort().reason.message,
   cookies: () => [
     new Request(new Request("http://127.0.0.1", { headers: { cookie: "a" } })).headers.get("cookie"),

@@ -3,8 +3,6 @@
 // A store follows timers, ticks, file operations and promises. Nothing can see an `await` of a plain value, so
 // after one of those the store is that of the latest async function which has not ended.
 
-import { refusing } from "../errors.js";
-
 /** @import { Callback } from "../errors.js" */
 /** @import { NodeRuntime } from "../runtime.js" */
 
@@ -127,5 +125,11 @@ export function createAsyncHooks({ loop }) {
     triggerAsyncId: () => 0,
     executionAsyncResource: () => loop.context,
   };
-  return { AsyncLocalStorage, AsyncResource, ...ids, ...refusing("async_hooks", "createHook") };
+  /** Its callbacks are never called. Test runners make one as they load, only to tell which test an error is from. */
+  const createHook = () => {
+    /** @type {Record<string, () => object>} */
+    const hook = { enable: () => hook, disable: () => hook };
+    return hook;
+  };
+  return { AsyncLocalStorage, AsyncResource, ...ids, createHook };
 }

@@ -27,6 +27,7 @@ const ERRORS = {
   ENOTDIR: [20, "not a directory"],
   EISDIR: [21, "illegal operation on a directory"],
   EINVAL: [22, "invalid argument"],
+  ENAMETOOLONG: [36, "name too long"],
   ENOTEMPTY: [39, "directory not empty"],
   ELOOP: [40, "too many symbolic links encountered"],
 };
@@ -199,6 +200,7 @@ export function createOperations(node) {
 function absolute({ system }, path) {
   const text = pathText(path);
   if (text === "") throw new FileError("ENOENT", text);
+  if (text.length > 4095 || /[^/]{256}/.test(text)) throw systemError("ENAMETOOLONG", "open", text);
   const result = resolve(system.cwd, text);
   if (text.endsWith("/") && system.fs.find(result)?.kind === "file") throw new FileError("ENOTDIR", text);
   return result;

@@ -236,16 +236,21 @@ export function createOutgoingMessage(node) {
     cork() {},
     uncork() {},
   });
-  /** @type {(read: (message: any) => unknown) => PropertyDescriptor} */
-  const getter = (read) => ({
-    get() {
-      return read(this);
-    },
-    configurable: true,
-  });
   Object.defineProperties(OutgoingMessage.prototype, {
-    headersSent: getter((message) => Boolean(message._header)),
-    connection: getter((message) => message.socket),
+    headersSent: {
+      get() {
+        return Boolean(this._header);
+      },
+      configurable: true,
+    },
+    connection: {
+      get() {
+        return this.socket;
+      },
+      set(socket) {
+        this.socket = socket;
+      },
+    },
   });
   return OutgoingMessage;
 }

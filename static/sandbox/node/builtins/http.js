@@ -297,9 +297,14 @@ function createClientRequest(node, IncomingMessage, OutgoingMessage) {
       };
       /** @param {Uint8Array} rest */
       const start = (rest) => {
-        if (message.statusCode === 101) socket.off("error", fail).off("close", close);
-        if (message.statusCode === 101) return !request.emit("upgrade", message, socket, rest);
-        if (message.statusCode < 200) return request.emit("continue") || true;
+        if (message.statusCode === 101 && request.listenerCount("upgrade") > 0) {
+          request.emit("upgrade", message, socket.off("error", fail).off("close", close), rest);
+          return false;
+        }
+        if (message.statusCode < 200 && message.statusCode !== 101) {
+          request.emit(message.statusCode === 100 ? "continue" : "information", message);
+          return true;
+        }
         request.res = message.once("end", () => socket.destroy());
         node.loop.call(() => request.emit("response", message) || message.resume());
         return true;

@@ -20,14 +20,13 @@ export function createNet(node) {
 
   // A server keeps nothing alive: once all else is done, no client can ever come.
   node.process.on("beforeExit", () => {
-    const open = [...servers].filter(([, server]) => server.hasRef);
-    for (const [key, server] of open) {
+    const [key] = [...servers].find(([, server]) => server.hasRef) ?? [];
+    if (key)
       node.write(
         2,
         `node: The server on ${key} is stopped: only its own process can reach it in the sandbox.\n`,
       );
-      server.unref();
-    }
+    for (const server of servers.values()) server.unref();
   });
 
   class Socket extends Duplex {
@@ -61,8 +60,13 @@ export function createNet(node) {
           );
         }
         const [other, localPort] = [new Socket({ allowHalfOpen: server.allowHalfOpen }), nextPort++];
-        this.#join(other, localPort, port);
-        other.#join(this, port, localPort);
+        this.#join(other, localPort, port, "127.0.0.1");
+        other.#join(
+          this,
+          port,
+          localPort,
+          server.address()?.address === "::" ? "::ffff:127.0.0.1" : "127.0.0.1",
+        );
         server.accept(other);
         this.emit("connect");
         this.emit("ready");
@@ -110,16 +114,16 @@ export function createNet(node) {
       loop.defer(() => done(error));
     }
 
-    /** @type {(peer: Socket, localPort: number, remotePort: number) => void} */
-    #join(peer, localPort, remotePort) {
+    /** @type {(peer: Socket, localPort: number, remotePort: number, address: string) => void} */
+    #join(peer, localPort, remotePort, address) {
       this.#peer = peer;
       Object.assign(this, {
         connecting: false,
         localPort,
         remotePort,
-        localAddress: "127.0.0.1",
-        remoteAddress: "127.0.0.1",
-        remoteFamily: "IPv4",
+        localAddress: address,
+        remoteAddress: address,
+        remoteFamily: address.includes(":") ? "IPv6" : "IPv4",
       });
     }
 
@@ -179,6 +183,12 @@ export function createNet(node) {
       return this.ref();
     }
 
+    /** Packages tell by this whether it needs closing. */
+    get _handle() {
+      return this.#address ?? null;
+    }
+
+    /** @returns {any} */
     address() {
       if (!this.#address) return null;
       const { key, port, host, hasHost } = this.#address;

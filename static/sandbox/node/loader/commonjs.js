@@ -8,6 +8,8 @@ import { EXTENSIONS, moduleFolders } from "./resolver.js";
 /** @import { NodeRuntime } from "../runtime.js" */
 /** @import { ModuleLoader } from "./loader.js" */
 
+const WRAPPER = ["(function (exports, require, module, __filename, __dirname) { ", "\n});"];
+
 const { parse } = JSON;
 
 /**
@@ -39,7 +41,14 @@ export function createModuleClass(node, loader) {
       this.loaded = true;
     },
     _compile(source, path) {
-      return loader.execute(this, source, path);
+      if (Module.wrap("") === WRAPPER.join("")) return loader.execute(this, source, path);
+      // A tool has changed the wrapper, to add code to the module.
+      const wrapped = Module.wrap(source).replace(/;\s*$/, "");
+      return loader.execute(
+        this,
+        `${wrapped}.call(this, exports, require, module, __filename, __dirname)`,
+        path,
+      );
     },
   };
 
@@ -127,7 +136,7 @@ export function createModuleClass(node, loader) {
     builtinModules: node.builtinNames,
     globalPaths: [],
     constants: { compileCacheStatus: { FAILED: 0, ENABLED: 1, ALREADY_ENABLED: 2, DISABLED: 3 } },
-    wrapper: ["(function (exports, require, module, __filename, __dirname) { ", "\n});"],
+    wrapper: [...WRAPPER],
   });
 }
 
