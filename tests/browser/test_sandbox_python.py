@@ -1,10 +1,14 @@
 """The sandbox's `python` and `pytest` commands."""
 
+import json
 import subprocess
 import sys
 
 import pytest
 
+from tabloop.cli.app import SANDBOX_SOURCES, sandbox_bundle
+from tests.chromium import LocalApp, start_console
+from tests.sandbox import Box
 from tests.support import ROOT
 
 LIKE_LINUX = ROOT / "tests/code/like_linux.py"
@@ -20,7 +24,7 @@ os.utime(file, (time, time))
 
 
 def test_python_behaves_as_on_linux(sandbox):
-    result = sandbox({"test_linux.py": LIKE_LINUX.read_text()}).shell("pytest -q -W error", timeout=110)
+    result = sandbox({"test_linux.py": LIKE_LINUX.read_text()}).shell("pytest -q -W error", timeout=400)
 
     assert not result.failed, result.text
 
@@ -102,3 +106,22 @@ def test_what_cannot_work_says_so(sandbox):
     lines = sandbox({}).call("run_python", code=code).text.splitlines()
 
     assert ["in the sandbox" in line for line in lines] == [True] * len(attempts), lines
+
+
+def test_a_browser_that_cannot_suspend_runs_plain_code(new_profile):
+    sources = json.loads(sandbox_bundle())
+    sources["boot.js"] += "\ndelete WebAssembly.Suspending; delete WebAssembly.promising;"
+    tests = """
+import asyncio, subprocess, threading
+def test_asyncio(): asyncio.run(asyncio.sleep(0.01))
+def test_thread(): threading.Thread().start()
+def test_child(): subprocess.run("ls")
+"""
+    profile = new_profile()
+    with LocalApp({SANDBOX_SOURCES: json.dumps(sources).encode()}) as server, profile.visiting():
+        page = profile.tab()
+        page.goto(server.url + "blank.html")
+        text = Box(start_console(page), {"test_it.py": tests}).shell("pytest -q --tb=line").text
+
+    assert "2 failed, 1 passed" in text
+    assert "no threads or subprocesses in the sandbox" in text

@@ -28,6 +28,7 @@ import time
 import urllib.request
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from datetime import datetime, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -49,6 +50,20 @@ def test_files_keep_modes_links_and_times(tmp_path):
     with pytest.raises(OSError) as caught:
         file.parent.rmdir()
     assert caught.value.errno == errno.ENOTEMPTY
+
+
+def test_errors_have_the_numbers_of_linux():
+    with pytest.raises(FileNotFoundError, match=r"^\[Errno 2\] No such file or directory: 'missing'$"):
+        Path("missing").read_text()
+    assert (errno.ENOENT, errno.EWOULDBLOCK, errno.ECONNREFUSED) == (2, 11, 111)
+    assert (type(OSError(13, "")), os.strerror(13)) == (PermissionError, "Permission denied")
+
+
+def test_the_current_folder_can_be_removed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
+    with pytest.raises(FileNotFoundError):
+        Path.cwd()
 
 
 def test_an_open_file_outlives_its_name(tmp_path):
@@ -120,6 +135,10 @@ def test_deep_data_is_a_recursion_error(walk):
         nest = [nest]
     with pytest.raises(RecursionError):
         walk(nest)
+
+
+def test_long_generated_code_compiles():
+    compile("if a: pass\n" + "elif b: pass\n" * 900, "", "exec")
 
 
 def test_threads_have_their_own_state():
@@ -242,6 +261,15 @@ def test_a_child_answers_lines_and_signals_until_it_is_ended():
             child.wait(0.01)
         child.terminate()
     assert child.returncode == -signal.SIGTERM
+
+
+def test_a_running_child_shares_files(tmp_path):
+    code = (
+        "import os, time; open('ready', 'w').close(); print(flush=True)\nwhile os.listdir(): time.sleep(0.01)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, stdout=-1) as child:
+        child.stdout.readline()
+        (tmp_path / "ready").unlink()
 
 
 def report(results, lock):

@@ -3,6 +3,7 @@
 import { killChild, openPid, ownPid, startChild, waitForChild } from "./children.js";
 import { lockFile } from "./disk.js";
 import { c, engine, errno, readInt, systemError, writeInt } from "./engine.js";
+import { LINUX_ERRORS, linuxError } from "./errors.js";
 import { setZone } from "./local-time.js";
 import { canSuspend } from "./stack.js";
 import {
@@ -58,6 +59,7 @@ export function commonCalls(process, onCrash) {
     signal: sendSignal,
     timer: realTimer,
     time_zone: (factsAt) => setZone((seconds) => callPython(factsAt, seconds)),
+    linux_errors: () => LINUX_ERRORS,
     pid: () => ownPid,
     spawn(argv, cwd, env, descriptors) {
       needSuspension();
@@ -70,7 +72,8 @@ export function commonCalls(process, onCrash) {
     library: (name) => process.library(name),
     async request(name, json) {
       const answer = await process.request(name, JSON.parse(json));
-      return answer instanceof Blob ? new Uint8Array(await answer.arrayBuffer()) : answer;
+      const content = answer instanceof Blob ? await answer.arrayBuffer() : answer;
+      return content instanceof ArrayBuffer ? new Uint8Array(content) : content;
     },
   };
 }
@@ -150,7 +153,7 @@ function callPython(callable, argument) {
 
 /** Raises an OSError in Python. @param {any} error */
 function raise(error) {
-  const code = error.errno ?? errno("EIO");
+  const code = linuxError(error.errno ?? errno("EIO"));
   const args = toPython([code, error.message ?? engine.strError(code)]);
   c.PyErr_SetObject(readInt(c.PyExc_OSError.value), args);
   c.Py_DecRef(args);

@@ -3,6 +3,7 @@
 import { concat } from "../output.js";
 import { engine, errno, systemError } from "./engine.js";
 import { O_RDONLY, openDevice, POLLIN, standardInput } from "./pipes.js";
+import { addPartner, afterHearing, beforeTelling } from "./sharing.js";
 import { betweenTurns, nextTurn, Wait } from "./threads.js";
 
 /** @import { Process } from "../process.js" */
@@ -31,7 +32,8 @@ export function startChild(process, command, descriptors) {
   };
   const child = process.spawn({
     ...command,
-    onOutput(fd, bytes) {
+    async onOutput(fd, bytes) {
+      await afterHearing(process);
       try {
         engine.FS.write(streams[fd], bytes, 0, bytes.length);
       } catch {
@@ -39,14 +41,24 @@ export function startChild(process, command, descriptors) {
       }
       nextTurn();
     },
-    // What went into a pipe or a file may have been read already.
-    onRestart: (count) => streams[1].node.standard && streams[2].node.standard && process.retract(count),
+    async onRestart(count) {
+      await afterHearing(process);
+      // What went into a pipe or a file may have been read already.
+      if (streams[1].node.standard && streams[2].node.standard) process.retract(count);
+    },
   });
-  const feed = () => feedFrom(streams[0], child) || betweenTurns.delete(feed);
+  const endPartnership = addPartner(process);
+  const tell = (/** @type {Uint8Array} */ bytes) => {
+    beforeTelling(process);
+    child.write(bytes);
+  };
+  const feed = () => feedFrom(streams[0], tell, child.end) || betweenTurns.delete(feed);
   betweenTurns.add(feed);
   /** @type {{kill: typeof kill, status?: number}} */
   const record = { kill };
-  child.exited.then((status) => {
+  child.exited.then(async (status) => {
+    await afterHearing(process);
+    endPartnership();
     record.status = killedBy && status === 128 + killedBy ? killedBy : status << 8;
     betweenTurns.delete(feed);
     for (const stream of streams) stream.stream_ops.close?.(stream);
@@ -67,20 +79,21 @@ function holdOpen(fd) {
 /**
  * Passes on what can be read now. Gives whether more may come.
  * @param {any} stream
- * @param {ReturnType<Process["spawn"]>} child
+ * @param {(bytes: Uint8Array) => void} write
+ * @param {() => void} end
  */
-function feedFrom(stream, child) {
+function feedFrom(stream, write, end) {
   // Most children never read the input that they inherit, so they must not use it up.
-  if (stream.node.standard === 0 && !standardInput.hasWriter) child.write(concat(standardInput.chunks));
+  if (stream.node.standard === 0 && !standardInput.hasWriter) write(concat(standardInput.chunks));
   else {
     try {
       const read = () => buffer.slice(0, engine.FS.read(stream, buffer, 0, buffer.length));
-      for (let bytes = read(); bytes.length > 0; bytes = read()) child.write(bytes);
+      for (let bytes = read(); bytes.length > 0; bytes = read()) write(bytes);
     } catch (error) {
       if (/** @type {any} */ (error).errno === errno("EAGAIN")) return true;
     }
   }
-  child.end();
+  end();
   return false;
 }
 

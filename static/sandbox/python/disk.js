@@ -1,7 +1,7 @@
 // The sandbox's files as Emscripten's root file system. Only /dev and /proc stay Emscripten's own.
 
 import { FileError, NotFetched } from "../files.js";
-import { engine, systemError } from "./engine.js";
+import { engine, errno, systemError } from "./engine.js";
 
 /** @import { FileSystem } from "../files.js" */
 /** @import { FileNode, Node } from "../nodes.js" */
@@ -14,11 +14,19 @@ const STANDARD_STREAMS = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
 
 let mask = 0o022;
 
-/** @param {number} next */
-export function umask(next) {
-  const old = mask;
-  mask = next & 0o777;
-  return old;
+/** @param {any} stock Emscripten's system calls. */
+export function diskCalls(stock) {
+  return {
+    /** @param {number} next */
+    __syscall_umask_js(next) {
+      const old = mask;
+      mask = next & 0o777;
+      return old;
+    },
+    /** @param {number[]} args */
+    __syscall_getcwd: (...args) =>
+      engine.FS.analyzePath(engine.FS.cwd()).exists ? stock.__syscall_getcwd(...args) : -errno("ENOENT"),
+  };
 }
 
 /** @param {FileSystem} fs */
@@ -131,14 +139,30 @@ export function mountDisk(fs) {
 
   FS.root = null;
   FS.mount({ mount: () => entryFor(null, "/", fs.root) }, {}, "/");
-  // Other processes change the files too, so Emscripten must not remember what it has looked up.
-  const { hashAddNode, open } = FS;
+  amendRules(FS);
+}
+
+/** Where Emscripten's file system differs from Linux's. @param {any} FS */
+function amendRules(FS) {
+  const { hashAddNode, lookupPath, mayDelete, open } = FS;
+  // Other processes change the files too, so it must not remember what it has looked up.
   FS.hashAddNode = (/** @type {Entry} */ entry) => entry.file || hashAddNode(entry);
+  FS.lookupPath = (/** @type {string} */ path, /** @type {any} */ options) => {
+    const found = lookupPath(path, options);
+    if (path.endsWith("/") && FS.isFile(found.node?.mode)) throw systemError("ENOTDIR");
+    return found;
+  };
+  // The current folder can be removed.
+  FS.mayDelete = (/** @type {unknown[]} */ ...args) => {
+    const refusal = mayDelete(...args);
+    return refusal === errno("EBUSY") ? 0 : refusal;
+  };
   FS.open = (/** @type {string} */ path, /** @type {number} */ flags, mode = 0o666) => {
     const fd = /^\/dev\/fd\/\d+$/.test(path) ? Number(path.split("/")[3]) : STANDARD_STREAMS.indexOf(path);
     return fd < 0 ? open(path, flags, mode & ~mask) : FS.dupStream(FS.getStreamChecked(fd));
   };
-  // There is no terminal.
+  for (const path of STANDARD_STREAMS) FS.mkdev(path, FS.stat("/dev/null").rdev);
+  FS.createDevice("/dev", "zero", () => 0);
   FS.unlink("/dev/tty");
 }
 

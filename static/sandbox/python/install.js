@@ -2,7 +2,9 @@
 // installs there comes before what is pinned, and replaces none of it.
 
 import { concat } from "../output.js";
-import { patchBinary } from "./stack.js";
+import { translateErrors } from "./errors.js";
+import { guardStacks } from "./stack.js";
+import { Binary } from "./wasm.js";
 
 /** @import { FileSystem } from "../files.js" */
 /** @import { Process } from "../process.js" */
@@ -57,7 +59,10 @@ export async function install(process) {
   for (const folder of [`${LIBRARY}/lib-dynload`, SITE_PACKAGES[0], "/etc"]) fs.mkdir(folder, true);
   if (!fs.find("/etc/localtime", false)) fs.symlink("/usr/share/zoneinfo/Etc/UTC", "/etc/localtime");
   fs.put("/usr/local/pyvenv.cfg", "home = /usr/bin\ninclude-system-site-packages = true\n");
-  fs.put(ENGINE.binary, patchBinary(fs.read(`${pyodide}/pyodide.asm.wasm`)));
+  const binary = new Binary(fs.read(`${pyodide}/pyodide.asm.wasm`));
+  guardStacks(binary);
+  translateErrors(binary);
+  fs.put(ENGINE.binary, binary.toBytes());
   fs.put(EXECUTABLE, "", 0o755);
   await process.sync();
 }

@@ -1,8 +1,10 @@
 // The life of the CPython in this worker: it is loaded, started or restored, given a command line, and run.
 
 import { addCallFunction, commonCalls, offerCallFunction } from "./calls.js";
-import { mountDisk, umask } from "./disk.js";
+import { clockCalls } from "./clocks.js";
+import { diskCalls, mountDisk } from "./disk.js";
 import { c, engine, loadEngine, writeInt } from "./engine.js";
+import { fillErrorTables } from "./errors.js";
 import { ENGINE, EXECUTABLE } from "./install.js";
 import { localTimeCalls } from "./local-time.js";
 import { openStandardStreams, pipeCalls } from "./pipes.js";
@@ -40,15 +42,17 @@ export class Interpreter {
     };
     await loadEngine(process.fs, ENGINE, (stock) => ({
       ...pipeCalls(stock),
+      ...diskCalls(stock),
       ...socketCalls(),
       ...localTimeCalls(stock),
+      ...clockCalls(stock),
       ...stackCalls,
       exit,
       proc_exit: exit,
       _abort_js: () => exit(134),
-      __syscall_umask_js: umask,
       _Py_CheckEmscriptenSignals_Helper: whileComputing,
     }));
+    fillErrorTables();
     mountDisk(process.fs);
     openStandardStreams(process);
     this.#callFunction = addCallFunction({

@@ -1,10 +1,12 @@
 // The `python` and `pytest` commands.
 
+import { BELOW_PYTHON } from "../pip/jobs.js";
 import { withPackages } from "../pip/project.js";
 import { engine } from "./engine.js";
 import { ENGINE, install, LIBRARY, SITE_PACKAGES } from "./install.js";
 import { Interpreter, PythonExit } from "./interpreter.js";
 import { receiveInput } from "./pipes.js";
+import { addPartner } from "./sharing.js";
 import { Snapshot } from "./snapshots.js";
 import { canSuspend } from "./stack.js";
 import { sendSignal } from "./threads.js";
@@ -34,6 +36,7 @@ export async function prepare(process) {
  * @param {Interpreter} python
  */
 export function main(process, python) {
+  if (BELOW_PYTHON in process.env) addPartner(process);
   return withPackages(process, async () => ({
     status: await run(process, python),
     missing: python.reports.missing,

@@ -2,6 +2,7 @@
 
 import { concat } from "../output.js";
 import { engine, errno, memory, readInt, systemError, writeInt } from "./engine.js";
+import { afterHearing, beforeTelling } from "./sharing.js";
 import { blocking, nextTurn, noteWrite, Wait } from "./threads.js";
 
 /** @import { Process } from "../process.js" */
@@ -16,7 +17,7 @@ import { blocking, nextTurn, noteWrite, Wait } from "./threads.js";
 
 export const [POLLIN, POLLOUT, POLLERR, POLLHUP, POLLNVAL] = [1, 4, 8, 16, 32];
 export const [O_RDONLY, O_WRONLY, O_RDWR, O_APPEND, O_NONBLOCK] = [0, 1, 2, 0o2000, 0o4000];
-const [F_GETFD, F_SETFD, F_SETFL, F_DUPFD_CLOEXEC] = [1, 2, 4, 1030];
+const [F_DUPFD, F_GETFD, F_SETFD, F_SETFL, F_DUPFD_CLOEXEC] = [0, 1, 2, 4, 1030];
 const [FIONBIO, FIONCLEX, FIOCLEX] = [0x5421, 0x5450, 0x5451];
 const S_IFIFO = 0o010000;
 
@@ -112,21 +113,25 @@ export const standardInput = new Pipe();
 
 /** Opens descriptors 0, 1 and 2. @param {Process} process */
 export function openStandardStreams(process) {
-  Object.assign(engine.FS.getStream(openDevice(readingEnd(standardInput), O_RDONLY)).node, { standard: 0 });
+  openDevice(readingEnd(standardInput), O_RDONLY);
   for (const fd of [1, 2]) {
     const write = (/** @type {Uint8Array} */ bytes) => {
+      beforeTelling(process);
       process.write(fd, bytes.slice());
       return bytes.length;
     };
-    Object.assign(engine.FS.getStream(openDevice({ write, poll: () => POLLOUT }, O_WRONLY)).node, {
-      standard: fd,
-    });
+    openDevice({ write, poll: () => POLLOUT }, O_WRONLY);
+  }
+  for (const fd of [0, 1, 2]) {
+    const stream = engine.FS.getStream(fd);
+    [stream.isInherited, stream.node.standard] = [true, fd];
   }
 }
 
 /** Resolves at the end of the standard input. @param {Process} process */
 export async function receiveInput(process) {
   for (let bytes = await process.read(); bytes; bytes = await process.read()) {
+    await afterHearing(process);
     if (standardInput.hasReader) standardInput.write(bytes);
     nextTurn();
   }
@@ -196,7 +201,16 @@ export function pipeCalls(stock) {
       if (stream && command === F_GETFD) return stream.isInherited ? 0 : 1;
       if (stream && command === F_SETFD) stream.isInherited = !readInt(rest);
       if (stream && command === F_SETFL) stream.flags &= ~(O_APPEND | O_NONBLOCK);
-      return stock.__syscall_fcntl64(fd, command === F_DUPFD_CLOEXEC ? 0 : command, rest);
+      if (command !== F_DUPFD_CLOEXEC) return stock.__syscall_fcntl64(fd, command, rest);
+      const copy = stock.__syscall_fcntl64(fd, F_DUPFD, rest);
+      if (copy >= 0) engine.FS.getStream(copy).isInherited = false;
+      return copy;
+    },
+    /** @type {(fd: number, copy: number, flags: number) => number} */
+    __syscall_dup3(fd, copy, flags) {
+      const result = stock.__syscall_dup3(fd, copy, flags);
+      if (result >= 0) engine.FS.getStream(copy).isInherited = flags === 0;
+      return result;
     },
     /** @type {(fd: number, request: number, rest: number) => number} */
     __syscall_ioctl(fd, request, rest) {

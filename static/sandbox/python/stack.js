@@ -3,12 +3,12 @@
 // keep the second from filling first:
 //
 // - A function that guards against recursion takes extra memory, about as much as it takes of the browser's stack.
-// - When a browser's stack is partly used, the evaluation of Python goes on in a new one.
+// - When a browser's stack is partly used, such a function goes on in a new one.
 
 import { c, engine, readInt, writeInt } from "./engine.js";
 import {
-  Binary,
   CALL,
+  constant,
   ELSE,
   END,
   GLOBAL_GET,
@@ -16,13 +16,14 @@ import {
   getArguments,
   I32,
   I32_ADD,
-  I32_CONST,
   I32_LOAD,
   I32_LT_U,
-  I32_SUB,
+  I32_STORE,
   IF,
   number,
 } from "./wasm.js";
+
+/** @import { Binary } from "./wasm.js" */
 
 const { Suspending, promising } = /** @type {any} */ (WebAssembly);
 
@@ -30,63 +31,87 @@ export const canSuspend = Boolean(Suspending);
 
 const PADDING_BYTES = 256;
 /** How much of the stack in memory may be used on one of the browser's, and after how much Python moves on. */
-const [PART_BYTES, MOVE_BYTES] = canSuspend ? [640_000, 128_000] : [300_000, Infinity];
+const [PART_BYTES, MOVE_BYTES] = [640_000, 128_000];
+/** How much may be used where there is no moving on. */
+const LAST_PART_BYTES = 300_000;
+/** CPython raises RecursionError with 16 KB left, and aborts with 8 KB. */
+const NO_ROOM_BYTES = 14_000;
+/** C functions move later than the evaluator, so that a loop near the mark does not move at each of its steps. */
+const C_SLACK_BYTES = 300_000;
 /** A function this small that checks the depth does only that, for its callers. */
 const HELPER_BYTES = 100;
-/** Holds the stack pointer below which Python moves on. C leaves the first kilobyte of memory unused. */
-const MARK = 1000;
-/** An import that only Pyodide's bridge uses, with the evaluator's signature. */
+/**
+ * Addresses in the first kilobyte of memory, which C leaves unused. They hold the stack pointer below which Python
+ * moves on, and the number of the function that is moving.
+ */
+const [MARK, MOVER] = [1000, 1004];
+/** An import that only Pyodide's bridge uses. It takes three integers and gives one. */
 const MOVE_IMPORT = "emscripten_asm_const_int";
 
 /** The lowest address that the running thread's stack may reach. */
 let floor = 0;
 
-/** @param {Uint8Array} bytes Pyodide's WebAssembly. */
-export function patchBinary(bytes) {
-  const binary = new Binary(bytes);
+/** @param {Binary} binary */
+export function guardStacks(binary) {
   const { exported } = binary;
-  const [pointer, padding] = [number(exported.__stack_pointer), [I32_CONST, ...number(PADDING_BYTES)]];
-
   const checkers = binary.callersOf(exported._Py_CheckRecursiveCall);
-  const helpers = [
-    exported.Py_EnterRecursiveCall,
-    ...checkers.filter((each) => binary.sizeOf(each) < HELPER_BYTES),
-  ];
+  const small = checkers.filter((each) => binary.sizeOf(each) < HELPER_BYTES);
+  const helpers = [exported.Py_EnterRecursiveCall, ...small];
   const helped = helpers.flatMap((each) => binary.callersOf(each));
-  const shift = (/** @type {number} */ how) => [
-    GLOBAL_GET,
-    ...pointer,
-    ...padding,
-    how,
-    GLOBAL_SET,
-    ...pointer,
-  ];
-  for (const each of new Set([...checkers, ...helped, exported._Py_Dealloc])) {
-    binary.wrap(each, (call) => [...shift(I32_SUB), ...call, ...shift(I32_ADD)]);
-  }
+  const recursive = new Set([
+    ...checkers,
+    ...helped,
+    exported._Py_Dealloc,
+    exported._PyEval_EvalFrameDefault,
+  ]);
 
-  const isDeep = [GLOBAL_GET, ...pointer, I32_CONST, ...number(MARK), I32_LOAD, 2, 0, I32_LT_U];
-  const move = [...getArguments(3), CALL, ...number(binary.imported.indexOf(MOVE_IMPORT))];
-  binary.wrap(exported._PyEval_EvalFrameDefault, (call) => [...isDeep, IF, I32, ...move, ELSE, ...call, END]);
-  return binary.toBytes();
+  const pointer = number(exported.__stack_pointer);
+  /** @type {(amount: number) => number[]} */
+  const pointerPlus = (amount) => [GLOBAL_GET, ...pointer, ...constant(amount), I32_ADD];
+  /** @type {(amount: number) => number[]} */
+  const shift = (amount) => [...pointerPlus(amount), GLOBAL_SET, ...pointer];
+
+  for (const index of recursive) {
+    binary.wrap(index, (call) => [...shift(-PADDING_BYTES), ...call, ...shift(PADDING_BYTES)]);
+    const { parameters, results } = binary.typeOf(index);
+    const fitsImport =
+      parameters.length <= 3 && results[0] === I32 && parameters.every((type) => type === I32);
+    // A helper that moved would find room, while its caller stayed where there is none.
+    if (!fitsImport || helpers.includes(index)) continue;
+
+    const slack = index === exported._PyEval_EvalFrameDefault ? 0 : C_SLACK_BYTES;
+    const isDeep = [...pointerPlus(slack), ...constant(MARK), I32_LOAD, 2, 0, I32_LT_U];
+    const noteMover = [...constant(MOVER), ...constant(index), I32_STORE, 2, 0];
+    const args = [
+      ...getArguments(parameters.length),
+      ...Array(3 - parameters.length)
+        .fill(constant(0))
+        .flat(),
+    ];
+    const move = [...noteMover, ...args, CALL, ...number(binary.imported.indexOf(MOVE_IMPORT))];
+    binary.wrap(index, (call) => [...isDeep, IF, I32, ...move, ELSE, ...call, END]);
+    binary.addExport(`mover ${index}`, index);
+  }
 }
 
-export const stackCalls = canSuspend ? { [MOVE_IMPORT]: new Suspending(evaluateOnNewStack) } : {};
+export const stackCalls = canSuspend ? { [MOVE_IMPORT]: new Suspending(callOnNewStack) } : {};
 
 /** @param {number[]} args */
-async function evaluateOnNewStack(...args) {
+async function callOnNewStack(...args) {
   const top = readInt(MARK) + MOVE_BYTES;
   beginPart(engine.stackSave());
-  const result = await enter(c._PyEval_EvalFrameDefault, ...args);
+  const result = await enter(c[`mover ${readInt(MOVER)}`], ...args);
   beginPart(top);
   return result;
 }
 
 /** @param {number} top Where the stack in memory was when the browser's stack began. */
 function beginPart(top) {
-  const size = Math.min(PART_BYTES, top - floor);
-  c.PyUnstable_ThreadState_SetStackProtection(c.PyThreadState_Get(), top - size, size);
-  writeInt(MARK, size > 2 * MOVE_BYTES ? top - MOVE_BYTES : 0);
+  const canMove = canSuspend && top - floor > PART_BYTES + MOVE_BYTES;
+  // Code that never checks may have gone past the floor. Then the next check fails.
+  const size = canMove ? PART_BYTES : Math.min(LAST_PART_BYTES, Math.max(top - floor, NO_ROOM_BYTES));
+  c.PyUnstable_ThreadState_SetStackProtection(c.PyThreadState_Get(), top - size, PART_BYTES);
+  writeInt(MARK, canMove ? top - MOVE_BYTES : 0);
 }
 
 /** Lets the running thread use this much, from where its stack is now. @param {number} bytes */

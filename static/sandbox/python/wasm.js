@@ -5,10 +5,10 @@ import { concat } from "../output.js";
 
 const [TYPES, IMPORTS, FUNCTIONS, EXPORTS, CODE] = [1, 2, 3, 7, 10];
 export const [I32, FUNCTION_TYPE] = [0x7f, 0x60];
-export const [IF, ELSE, END, CALL, LOCAL_GET, GLOBAL_GET, GLOBAL_SET] = [
-  0x04, 0x05, 0x0b, 0x10, 0x20, 0x23, 0x24,
-];
-export const [I32_LOAD, I32_CONST, I32_LT_U, I32_ADD, I32_SUB] = [0x28, 0x41, 0x49, 0x6a, 0x6b];
+export const [IF, ELSE, END, CALL] = [0x04, 0x05, 0x0b, 0x10];
+export const [LOCAL_GET, LOCAL_SET, GLOBAL_GET, GLOBAL_SET] = [0x20, 0x21, 0x23, 0x24];
+export const [I32_LOAD, I32_LOAD8, I32_STORE] = [0x28, 0x2d, 0x36];
+export const [I32_CONST, I32_LT_U, I32_ADD, I32_AND] = [0x41, 0x49, 0x6a, 0x71];
 const decoder = new TextDecoder();
 const HEADER = [0, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
 
@@ -35,7 +35,7 @@ export function choice(count) {
 export class Binary {
   /** @type {Map<number, Uint8Array>} */
   #sections = new Map();
-  #arities;
+  #signatures;
   #types;
   #bodies;
 
@@ -49,7 +49,10 @@ export class Binary {
     }
     /** @type {<T>(id: number, readItem: (reader: ByteReader) => T) => T[]} */
     const read = (id, readItem) => new ByteReader(this.#sections.get(id) ?? new Uint8Array(1)).list(readItem);
-    this.#arities = read(TYPES, (each) => each.number() && [each.sized(), each.sized()][0].length);
+    this.#signatures = read(TYPES, (each) => {
+      const [, parameters, results] = [each.number(), each.sized(), each.sized()];
+      return { parameters, results };
+    });
     this.#types = read(FUNCTIONS, (each) => each.number());
     this.#bodies = read(CODE, (each) => each.sized());
     /** The number of each exported function or global. */
@@ -69,6 +72,11 @@ export class Binary {
     return this.#bodies[index - this.imported.length].length;
   }
 
+  /** @param {number} index */
+  typeOf(index) {
+    return this.#signatures[this.#types[index - this.imported.length]];
+  }
+
   /** The functions whose bytes include a call of this one. A few may do so by chance. @param {number} index */
   callersOf(index) {
     const call = [CALL, ...number(index)];
@@ -85,8 +93,19 @@ export class Binary {
     const moved = this.imported.length + this.#bodies.length;
     this.#types.push(this.#types[at]);
     this.#bodies.push(this.#bodies[at]);
-    const call = [...getArguments(this.#arities[this.#types[at]]), CALL, ...number(moved)];
+    const call = [...getArguments(this.typeOf(index).parameters.length), CALL, ...number(moved)];
     this.#bodies[at] = new Uint8Array([0, ...write(call), END]);
+  }
+
+  /**
+   * @param {string} name
+   * @param {number} index A function's.
+   */
+  addExport(name, index) {
+    const old = this.#sections.get(EXPORTS) ?? new Uint8Array(1);
+    const count = new ByteReader(old).number();
+    const entry = [name.length, ...new TextEncoder().encode(name), 0, ...number(index)];
+    this.#sections.set(EXPORTS, join([number(count + 1), old.subarray(number(count).length), entry]));
   }
 
   toBytes() {
@@ -136,6 +155,11 @@ class ByteReader {
 /** @param {number} value @returns {number[]} */
 export function number(value) {
   return value < 0x80 ? [value] : [(value & 0x7f) | 0x80, ...number(value >>> 7)];
+}
+
+/** The code for an integer of up to 28 bits, which may be negative. @param {number} value */
+export function constant(value) {
+  return [I32_CONST, ...[0, 7, 14, 21].map((shift) => ((value >> shift) & 0x7f) | (shift < 21 ? 0x80 : 0))];
 }
 
 /** @param {number} count */

@@ -20,7 +20,7 @@ _kept: list[object] = []
 
 def install() -> None:
     """Runs once, before any snapshot is taken."""
-    from . import epoll, machine, processes, threads  # noqa: F401
+    from . import epoll, errors, machine, processes, threads  # noqa: F401
 
     # First in, last out: it runs after the job's own.
     atexit.register(_end)

@@ -1,23 +1,20 @@
 """The sandbox's groups: one for each user."""
 
 from pwd import getpwall
-from typing import NamedTuple
+from typing import Any
+
+from _sandbox.records import record
+
+struct_group = record("grp.struct_group", "gr_name gr_passwd gr_gid gr_mem")
 
 
-class struct_group(NamedTuple):
-    gr_name: str
-    gr_passwd: str
-    gr_gid: int
-    gr_mem: list[str]
+def getgrall() -> list[Any]:
+    return [struct_group((user.pw_name, "x", user.pw_gid, [])) for user in getpwall()]
 
 
-def getgrall() -> list[struct_group]:
-    return [struct_group(user.pw_name, "x", user.pw_gid, []) for user in getpwall()]
-
-
-def getgrgid(id: int) -> struct_group:
+def getgrgid(id: int) -> Any:
     return {group.gr_gid: group for group in getgrall()}[id]
 
 
-def getgrnam(name: str) -> struct_group:
+def getgrnam(name: str) -> Any:
     return {group.gr_name: group for group in getgrall()}[name]
