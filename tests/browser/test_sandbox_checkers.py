@@ -47,3 +47,18 @@ def test_eslint_reports_and_fixes_by_the_projects_settings(sandbox):
     result = box.shell("eslint --fix a.js")
     assert result.failed and "Expected '===' and instead saw '=='" in result.text
     assert box.text("a.js").startswith("const a")
+
+
+def test_the_native_resolver_of_eslints_import_plugins_is_stood_in_for(sandbox):
+    box = sandbox(
+        {
+            "package.json": json.dumps({"devDependencies": {"unrs-resolver": "1.11.1"}}),
+            "tsconfig.json": '{"compilerOptions": {"paths": {"~/*": ["./src/*"]}}}',
+            "src/a.ts": "",
+            "find.mjs": """import { ResolverFactory } from "unrs-resolver";
+                const options = { extensions: [".ts"], tsconfig: { configFile: "tsconfig.json" } };
+                const find = (name) => new ResolverFactory(options).sync("/repository", name).path;
+                console.log(find("~/a"), find("~/b"));""",
+        }
+    )
+    assert box.shell("node find.mjs").text.split() == ["/repository/src/a.ts", "undefined"]

@@ -9,6 +9,7 @@ import { describe } from "./locks.js";
 import { commandsOf, fits, isPlatformBinary, needsOf, overridden, parseSpec, readJson } from "./manifest.js";
 import { findProject } from "./project.js";
 import { NpmRegistry } from "./registry.js";
+import { refusal, replaceNativeCode } from "./stand-ins.js";
 
 /** @import { Process } from "../process.js" */
 /** @import { PackageNote } from "./layout.js" */
@@ -98,14 +99,14 @@ async function mount(process, registry, folder, note) {
   const files = await filesOf(process, registry, note);
   const text = new TextDecoder().decode(files.get("package.json")?.bytes);
   const manifest = JSON.parse(text || "{}");
-  const needs = needsOf(manifest, false).filter(
-    ({ alias }) => !files.has(`node_modules/${alias}/package.json`),
-  );
-  const links = note.links ?? (await chooseDependencies(process, registry, note, needs));
-  for (const { alias } of needs.filter(({ alias }) => /linux-(x64|64)/.test(alias))) {
-    const reason = `${note.name} needs a native binary, which cannot run in the sandbox. Errors that follow from this are not the project's.`;
-    for (const [path, file] of refusal(reason)) files.set(`node_modules/${alias}/${path}`, file);
-  }
+  const isBundled = (/** @type {Need} */ { alias }) => files.has(`node_modules/${alias}/package.json`);
+  const declared = needsOf(manifest, false).filter((need) => !isBundled(need));
+  const further = needsOf({ dependencies: replaceNativeCode(files, manifest) }, false);
+  const needs = [...declared, ...further];
+  const links = {
+    ...note.links,
+    ...(await chooseDependencies(process, registry, note, note.links ? further : needs)),
+  };
   const commands = Object.values(commandsOf(manifest));
   fs.mount(
     folder,
@@ -136,28 +137,14 @@ async function filesOf(process, registry, { name, version, integrity, origin, ro
 }
 
 /**
- * The files of a package that fails with this reason when it is loaded. It prints it too, since callers tend to
- * replace the error with one of their own.
- * @param {string} reason
- */
-function refusal(reason) {
-  const file = (/** @type {string} */ text) => ({ bytes: new TextEncoder().encode(text), mode: 0o755 });
-  const manifest = { version: "0.0.0", exports: { ".": "./index.js", "./*": "./index.js" } };
-  const code = `const reason = ${JSON.stringify(reason)};\nconsole.error(reason);\nthrow new Error(reason);\n`;
-  return new Map([
-    ["package.json", file(JSON.stringify(manifest))],
-    ["index.js", file(`#!/usr/bin/env node\n${code}`)],
-  ]);
-}
-
-/**
- * Chooses and reserves the dependencies of a package that no lock file has. Gives their folders, by alias.
+ * Chooses and reserves dependencies that no lock file has. Gives their folders, by alias.
  * @param {Process} process
  * @param {NpmRegistry} registry
  * @param {PackageNote} note
  * @param {Need[]} needs
  */
 async function chooseDependencies({ fs }, registry, { name: parent, root }, needs) {
+  if (needs.length === 0) return {};
   const { overrides, top } = readJson(fs, join(root, RECORD));
   const modules = join(root, "node_modules");
   /** @param {Need} need @returns {Promise<string | undefined>} */
