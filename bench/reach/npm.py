@@ -114,11 +114,12 @@ def _outcomes(run: str, report: str) -> Outcomes:
     found: Outcomes = {}
     counts: Counter[str] = Counter()
     heading = ""
-    lines = re.sub(r"\x1b\[[\d;]*m", "", report).splitlines()
+    lines = re.split(r"[\r\n]+|\x1b\[\d*[A-K]", re.sub(r"\x1b\[[\d;]*m", "", report))
+    form = _TAP if any(map(_TAP.fullmatch, lines)) else _MOCHA
     for at, line in enumerate(lines):
         if line.lstrip().startswith("# "):
             heading = line.strip()
-        elif test := _TAP.fullmatch(line) or _MOCHA.fullmatch(line):
+        elif test := form.fullmatch(line):
             key = f"{heading}: {test['name']}"
             counts[key] += 1
             result = "skipped" if test["skipped"] else "failed" if test["failed"] else "passed"
