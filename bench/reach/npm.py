@@ -50,7 +50,6 @@ FURTHER = {
     "fast-uri": "4.2.3",
     "xtend": "4.0.2",
     "split2": "4.2.0",
-    "requires-port": "1.0.0",
     "through": "2.3.8",
     "process": "0.11.10",
     "text-table": "0.2.0",
