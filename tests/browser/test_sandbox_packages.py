@@ -51,6 +51,7 @@ PACKAGES = {
     **source_archive("native", NEEDS_RUST),
     **wheel("rewritten", {"rewritten.py": ""}, version="1.0"),
     **wheel("rewritten", {"rewritten.py": ""}, ["native"], version="1.1"),
+    **wheel("user", {}, ["rewritten"]),
     **wheel("changed", {"changed.py": ""}),
     **source_archive("computed", COMPUTING),
 }
@@ -103,6 +104,9 @@ def test_what_cannot_be_had_is_named_and_stops_nothing_else(project):
     ):
         assert part in result.text
 
+    ruled_out = box.shell("pip uninstall -y rewritten; pip install 'rewritten>1.0' user").text
+    assert "Not installed: user." in ruled_out and "Successfully installed" not in ruled_out
+
 
 def test_tests_get_what_the_project_declares_until_that_changes(project):
     pyproject = """
@@ -153,6 +157,26 @@ def test_a_project_with_no_dependencies_asks_nothing(project):
     assert (box.questions, box.asked, box.changes()) == ([], [], {})
 
 
+def test_a_workspaces_members_come_from_the_repository_unless_they_are_compiled(project):
+    def member(name, *needs):
+        return f'[project]\nname = "{name}"\nversion = "1"\ndependencies = {list(needs)}\n'
+
+    box = project(
+        {
+            "pyproject.toml": 'tool.uv = {workspace.members=["libs/*"], dev-dependencies=["pytest-answer"]}',
+            "libs/app/pyproject.toml": member("app", "changed"),
+            "libs/app/tests/test_it.py": "import changed, voice\ndef test_it(answer): assert voice.loud",
+            "libs/changed/pyproject.toml": member("changed", "voice"),
+            "libs/changed/src/changed.py": "",
+            "libs/voice/pyproject.toml": member("voice") + NEEDS_RUST["pyproject.toml"],
+            "libs/voice/voice.py": "",
+        }
+    )
+
+    assert "1 passed" in box.shell("pytest -q libs/app/tests").text
+    assert "changed" not in box.asked
+
+
 def test_dependencies_that_only_the_build_backend_knows(project):
     box = project({**COMPUTING, "test_it.py": "import whisper\ndef test_it(): ..."})
 
@@ -169,6 +193,9 @@ def test_a_missing_module_is_installed_and_the_code_runs_again(project):
 
     assert box.call("run_python", code=code).text.startswith("once\n2\n") and box.text("log") == "once"
     assert "1 passed" in box.shell("pytest -q").text
+    assert (
+        "ours" in box.shell("mkdir src; echo 'print(\"ours\")' > src/voice.py; python -c 'import voice'").text
+    )
     assert "No module named 'changed'" in box.call("run_python", code="import changed").text
     assert "changed" not in box.asked
 

@@ -12,7 +12,7 @@ from sandbox_pip import InstallError
 from sandbox_pip.index import IndexFile
 from sandbox_pip.requirements import applicable, name_of
 from sandbox_pip.resolve import PackageChooser
-from sandbox_pip.settings import read_toml
+from sandbox_pip.settings import dig, lines, read_toml
 from sandbox_pip.wheels import SiteFolder
 
 _BACKENDS = SiteFolder.apart(Path("/var/cache/pip/backends"))
@@ -23,6 +23,12 @@ _COMPILING = {"maturin", "meson-python", "scikit-build", "scikit-build-core", "s
 _COMPILER_SIGNS = re.compile(r"(?i)'(g?cc|[cg]\+\+|cargo|cmake|make)'|compiler|cython|\.(c|cpp|pyx)\b")
 
 _building: set[str] = set()
+
+
+def is_compiled(source: Path) -> bool:
+    """Whether the project in `source` is built with a tool that can only compile."""
+    tools = lines(dig(read_toml(source / "pyproject.toml"), "build-system", "requires"))
+    return not _COMPILING.isdisjoint(map(name_of, tools))
 
 
 def build_download(file: IndexFile) -> bytes:
@@ -48,6 +54,8 @@ def build_folder(source: Path, **variables: str) -> bytes:
 
 
 def _build(source: Path, variables: dict[str, str]) -> bytes:
+    if is_compiled(source):
+        raise _needs_compiler(source)
     system = read_toml(source / "pyproject.toml").get("build-system", {})
     backend = system.get("build-backend", "setuptools.build_meta:__legacy__")
     # The usual ways to ask for a package's pure fallback.
@@ -83,8 +91,6 @@ def _build(source: Path, variables: dict[str, str]) -> bytes:
 def _install_tools(needs: list[str], source: Path) -> None:
     # Cython's output would be of no use. Packages that have a fallback manage without it.
     requirements = applicable(line for line in needs if name_of(line) != "cython")
-    if any(each.name in _COMPILING for each in requirements):
-        raise _needs_compiler(source)
     try:
         packages = PackageChooser(build_download, _BACKENDS.packages()).choose(requirements)
     except InstallError as error:

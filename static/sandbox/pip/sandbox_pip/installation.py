@@ -33,13 +33,13 @@ class Installation:
         local = {name: package for name, package in installed.items() if package.is_marked("direct_url.json")}
         local |= {name: Package(name, Version("0"), []) for name in _BUILT_IN}
         self.chooser = PackageChooser(build.build_download, installed, local, constraints=[_WORKING_PYTEST])
-        self._linked: dict[Path, PythonProject] = {}
+        self.linked: dict[Path, PythonProject] = {}
 
     def link(self, folder: Path, *, may_download: bool) -> PythonProject:
         """Make the project in `folder` importable, and those in the repository that it refers to."""
-        if folder in self._linked:
-            return self._linked[folder]
-        project = self._linked[folder] = PythonProject.read(folder)
+        if folder in self.linked:
+            return self.linked[folder]
+        project = self.linked[folder] = PythonProject.read(folder)
         if may_download and not project.is_complete:
             try:
                 editable.ask_backend(project)
@@ -108,7 +108,7 @@ class Installation:
             )
             self.chooser.local[package.name] = package
             return applicable([package.name + suffix])
-        is_new = path not in self._linked
+        is_new = path not in self.linked
         project = self.link(path, may_download=True)
         if not project.name:
             raise InstallError("No pyproject.toml, setup.cfg or setup.py names a project there.")
@@ -130,6 +130,9 @@ class Installation:
                 failures[str(error)].append(str(requirement))
                 if requirement.extras:
                     waiting.append(Requirement(f"{requirement.name}{requirement.specifier}"))
+                elif requirement.name not in {each.name for each in accepted}:
+                    # Or another package would bring in a version that the project has ruled out.
+                    self.chooser.constraints.append(requirement)
         self.notes += [f"Not installed: {', '.join(names)}. {why}" for why, names in failures.items()]
         return accepted
 
@@ -146,7 +149,7 @@ def _path(requirement: Requirement) -> Path:
 
 
 def _members(project: PythonProject) -> list[Path]:
-    """The folders of the other projects in its workspace."""
+    """The folders of the other projects in its workspace. A compiled one has to come from the index."""
     patterns = lines(project.tool("uv", "workspace", "members"))
     folders = [folder for pattern in patterns if pattern != "." for folder in project.folder.glob(pattern)]
     sources = (dig(source, "path") for source in dig(project.tool("uv"), "sources").values())
@@ -154,4 +157,4 @@ def _members(project: PythonProject) -> list[Path]:
     folders += [
         _path(each) for each in applicable(project.dependencies) if (each.url or "").startswith("file:")
     ]
-    return [folder.resolve() for folder in folders if folder.is_dir()]
+    return [folder.resolve() for folder in folders if folder.is_dir() and not build.is_compiled(folder)]

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from collections import defaultdict
 from importlib.machinery import PathFinder
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from sandbox_pip.groups import read_groups, read_pins
 from sandbox_pip.installation import Installation
 from sandbox_pip.project import PythonProject
 from sandbox_pip.requirements import name_of
-from sandbox_pip.settings import read_text
+from sandbox_pip.settings import dig, read_text, read_toml
 from sandbox_pip.wheels import SITE, SiteFolder
 
 _REPOSITORY = Path("/repository")
@@ -25,7 +26,8 @@ def main(job: str, folder: str, *words: str) -> int:
     installation = Installation(SiteFolder.apart(Path(words[1])) if job == "tool" else SITE)
     succeeded = True
     if job == "link":
-        installation.link(Path(folder), may_download=False)
+        for each in (Path(folder), *_workspaces_above(Path(folder))):
+            installation.link(each, may_download=False)
     elif job == "tool":
         succeeded = _install_tool(installation, Path(folder), words[0])
     elif job == "missing":
@@ -43,9 +45,21 @@ def main(job: str, folder: str, *words: str) -> int:
 
 
 def _open(installation: Installation, folder: Path) -> tuple[PythonProject, dict[str, list[str]]]:
-    project = installation.link(folder, may_download=True)
-    installation.pin(read_pins(project))
-    return project, read_groups(project)
+    """The project and its groups. A workspace shares its groups and its lock file with its members."""
+    projects = [installation.link(each, may_download=True) for each in (folder, *_workspaces_above(folder))]
+    groups: dict[str, list[str]] = defaultdict(list)
+    for project in projects:
+        installation.pin(read_pins(project))
+        for name, found in read_groups(project).items():
+            groups[name] += found
+    groups["workspace"] += [line for each in installation.linked.values() for line in each.dependencies]
+    return projects[0], groups
+
+
+def _workspaces_above(folder: Path) -> list[Path]:
+    return [
+        each for each in folder.parents if dig(read_toml(each / "pyproject.toml"), "tool", "uv", "workspace")
+    ]
 
 
 def _install_tool(installation: Installation, folder: Path, tool: str) -> bool:
