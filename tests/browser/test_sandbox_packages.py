@@ -105,7 +105,7 @@ def test_what_cannot_be_had_is_named_and_stops_nothing_else(project):
         assert part in result.text
 
     ruled_out = box.shell("pip uninstall -y rewritten; pip install 'rewritten>1.0' user").text
-    assert "Not installed: user." in ruled_out and "Successfully installed" not in ruled_out
+    assert "Not installed: rewritten>1.0, user." in ruled_out and "Successfully installed" not in ruled_out
 
 
 def test_tests_get_what_the_project_declares_until_that_changes(project):

@@ -80,9 +80,11 @@ def begin() -> None:
     if not sys.flags.no_site:
         import site
 
-        first = len(sys.path)
         site.main()
         # The repository's own modules win over installed ones of the same name.
+        first = next(
+            (at for at, path in enumerate(sys.path) if path.endswith("/site-packages")), len(sys.path)
+        )
         sys.path[first:] = sorted(sys.path[first:], key=lambda folder: not folder.startswith("/repository"))
     if _imported_for_pytest:
         _forget_shadowed_modules()
