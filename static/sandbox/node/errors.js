@@ -1,7 +1,10 @@
 // Errors as Node.js makes them, and the ones for what the sandbox lacks.
 
 /** @typedef {(this: any, ...args: any[]) => any} Callback */
-/** A part of Node's API, whose arguments come from other people's code. @typedef {Record<string, Callback>} Functions */
+/**
+ * A part of Node's API, whose arguments come from other people's code.
+ * @typedef {Record<string, Callback>} Functions
+ */
 
 /**
  * @param {string} code
@@ -55,7 +58,7 @@ export function refusing(module, names) {
     function refused() {
       throw unavailable(`${module}.${name}`);
     };
-  return Object.fromEntries(names.split(" ").map((name) => [name, refuse(name)]));
+  return Object.fromEntries(names.split(/\s+/).map((name) => [name, refuse(name)]));
 }
 
 /**

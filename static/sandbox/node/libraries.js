@@ -1,4 +1,5 @@
-// The pinned libraries that the loader and the built-in modules are made of. They have a registry of their own.
+// The pinned libraries that the loader and the built-in modules are made of. They have a registry of their
+// own.
 
 import { NotFetched } from "../files.js";
 import { ModuleLoader } from "./loader/loader.js";
@@ -8,7 +9,9 @@ import { ModuleLoader } from "./loader/loader.js";
 
 const ROOT = "/usr/lib/node_modules";
 
-/** Each pin's name, package and entry. All are mounted at the start, because `require` cannot wait for one. */
+/**
+ * Each pin's name, package and entry. All are mounted at the start, because `require` cannot wait for one.
+ */
 const LIBRARIES = {
   acorn: ["acorn", "dist/acorn.js"],
   "base64-js": ["base64-js", "index.js"],
@@ -40,7 +43,10 @@ const ALIASES = {
   "string_decoder/": "node:string_decoder",
 };
 
-/** What Sucrase needs only for source maps, its debugging aids and a check of our own options. @type {Record<string, object>} */
+/**
+ * What Sucrase needs only for source maps, its debugging aids and a check of our own options.
+ * @type {Record<string, object>}
+ */
 const UNUSED = {
   "@jridgewell/gen-mapping": {},
   "lines-and-columns": {},

@@ -12,7 +12,10 @@ export class EventLoop {
   context = new Map();
   /** Once it is halted, no more callbacks run. */
   isHalted = false;
-  /** The timers that are set, whether or not they keep the process alive. @type {Set<{close(): unknown, _idleTimeout: number}>} */
+  /**
+   * The timers that are set, whether or not they keep the process alive.
+   * @type {Set<{close(): unknown, _idleTimeout: number}>}
+   */
   timers = new Set();
 
   /** What keeps the process alive. @type {Set<object>} */

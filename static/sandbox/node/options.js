@@ -14,8 +14,14 @@ const SHORT = {
 };
 
 /** The options whose value may be the next word. */
-const WITH_VALUE =
-  /^(eval|print|require|import|(experimental-)?loader|conditions|input-type|env-file(-if-exists)?|title|tsconfig|project|compiler-options|disable-warning|unhandled-rejections|watch-path|test-(name-pattern|skip-pattern|reporter|reporter-destination|concurrency|timeout|shard|isolation|coverage-.*)|experimental-test-isolation)$/;
+const WITH_VALUE = new Set(
+  `eval print require import loader experimental-loader conditions input-type env-file
+  env-file-if-exists title tsconfig project compiler-options disable-warning
+  unhandled-rejections watch-path test-name-pattern test-skip-pattern test-reporter
+  test-reporter-destination test-concurrency test-timeout test-shard test-isolation
+  experimental-test-isolation test-coverage-include test-coverage-exclude test-coverage-lines
+  test-coverage-branches test-coverage-functions`.split(/\s+/),
+);
 
 /** What a child process must not be given again. */
 const NOT_INHERITED = /^(eval|print|test|input-type)$/;
@@ -66,7 +72,7 @@ export class NodeOptions {
       }
       const name = dashes === "-" ? (SHORT[spelled] ?? spelled) : spelled.replaceAll("_", "-");
       const isBarePrint = name === "print" && /^(-e|--eval)$/.test(words[0]);
-      const taken = attached === undefined && WITH_VALUE.test(name) && !isBarePrint ? words.splice(0, 1) : [];
+      const taken = attached === undefined && WITH_VALUE.has(name) && !isBarePrint ? words.splice(0, 1) : [];
       this.#values.set(name, [...this.all(name), ...(attached === undefined ? taken : [attached])]);
       if (!NOT_INHERITED.test(name)) this.execArgv.push(word, ...taken);
     }

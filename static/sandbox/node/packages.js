@@ -22,7 +22,10 @@ export class PackageFetcher {
   #seen = new Set();
   /** @type {Promise<unknown>} */
   #lookingAhead = Promise.resolve();
-  /** What synchronous code has missed. @type {{error: NotFetched, loader?: ModuleLoader, parent?: string}[]} */
+  /**
+   * What synchronous code has missed.
+   * @type {{error: NotFetched, loader?: ModuleLoader, parent?: string}[]}
+   */
   #missed = [];
   #hasInstalled = false;
   #node;
@@ -69,7 +72,8 @@ export class PackageFetcher {
   }
 
   /**
-   * Downloads what the specifiers lead to, by way of the project's files and of packages' declared dependencies.
+   * Downloads what the specifiers lead to, by way of the project's files and of packages' declared
+   * dependencies.
    * @param {ModuleLoader} loader
    * @param {Lead[]} leads
    */
@@ -110,8 +114,11 @@ export class PackageFetcher {
         try {
           leads.push(...this.#lookThrough(loader.resolveIfFetched(...lead), missing));
         } catch (error) {
-          if (error instanceof NotFetched) again.push(lead) && missing.push(error);
-          else if (/^[@\w]/.test(lead[0]) && !lead[1].includes("/node_modules/")) unknown.push(lead);
+          const [specifier, parent] = lead;
+          if (error instanceof NotFetched) {
+            again.push(lead);
+            missing.push(error);
+          } else if (/^[@\w]/.test(specifier) && !parent.includes("/node_modules/")) unknown.push(lead);
         }
       }
       if (missing.length > 0) await this.#fetch(missing, true);

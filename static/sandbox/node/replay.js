@@ -1,5 +1,6 @@
-// A worker cannot block. So where synchronous code must wait, for a download or for a child process, we stop the
-// program, do the waiting, undo the program's changes to files, and run it again. This time the answer is there.
+// A worker cannot block. So where synchronous code must wait, for a download or for a child process, we stop
+// the program, do the waiting, undo the program's changes to files, and run it again. This time the answer is
+// there.
 
 import { apply, differences } from "../differences.js";
 import { Output } from "../output.js";
@@ -26,7 +27,7 @@ const MAX_CHILDREN = 40;
 
 export class Replay {
   /** @type {Memory} */
-  #memory;
+  #memory = { values: [], children: [] };
   #valuesUsed = 0;
   #childrenUsed = 0;
   #start;
@@ -35,8 +36,14 @@ export class Replay {
   /** @param {NodeRuntime} node */
   constructor(node) {
     this.#node = node;
-    this.#memory = node.system.memory ?? { values: [], children: [] };
     this.#start = node.system.fs.root.freeze();
+  }
+
+  /** Notes the files as the program finds them, and takes up what an earlier run has learnt. */
+  begin() {
+    const { fs, memory } = this.#node.system;
+    this.#start = fs.root.freeze();
+    this.#memory = memory ?? this.#memory;
   }
 
   /**
@@ -56,11 +63,12 @@ export class Replay {
     if (loop.isHalted) return;
     loop.isHalted = true;
     loop.post(async () => {
+      // First, because while we wait we may receive other processes' changes, which must stay.
+      this.#goBackTo(this.#start);
       const failure = await work().then(
         () => undefined,
         (error) => error,
       );
-      this.#goBackTo(this.#start);
       await system.sync();
       if (!failure) return system.restart(this.#memory);
       system.write(2, `node: ${failure.message}\n`);
@@ -89,7 +97,6 @@ export class Replay {
       throw unavailable(`Running more than ${MAX_CHILDREN} synchronous child processes`, advice);
     const before = fs.root.freeze();
     this.restartAfter(async () => {
-      // The program may have caught what we throw, and tidied up.
       this.#goBackTo(before);
       const result = await this.#capture(job, timeout);
       children.push({
@@ -97,6 +104,7 @@ export class Replay {
         result,
         changes: differences(before, fs.root.freeze()).filter(([path]) => UNDONE.test(path)),
       });
+      this.#goBackTo(this.#start);
     });
     throw new Error("The program starts again in the sandbox, once this child process has ended.");
   }

@@ -25,8 +25,12 @@ import { Replay } from "./replay.js";
 /** @import { LoaderHooks } from "./loader/loader.js" */
 
 /** Packages that teach Node to load TypeScript or ES modules. The loader does that already. */
-const TRANSPILER =
-  /^(tsx(\/(cjs|esm))?|ts-node\/(register|esm)(\/.*|\.m?js)?|esm|tsm|(@swc(-node)?|esbuild-runner|sucrase|tsconfig-paths|jiti|tsimp|@oxc-node\/core)\/(register|import|loader).*|esbuild-register(\/loader)?|@esbuild-kit\/(cjs|esm)-loader)$/;
+const TRANSPILERS = [
+  /^(esm|tsm|tsx|tsx\/cjs|tsx\/esm|esbuild-register|esbuild-register\/loader)$/,
+  /^(@oxc-node\/core|@swc|@swc-node|esbuild-runner|jiti|sucrase|tsconfig-paths|tsimp)\/(register|import|loader)/,
+  /^ts-node\/(register|esm)\b/,
+  /^@esbuild-kit\/(cjs|esm)-loader$/,
+];
 
 /** These exist only with `node:` before them. */
 const PREFIXED = /^(test|sqlite|sea)(\/|$)/;
@@ -41,7 +45,7 @@ let prepared;
 export function prepareNode(system) {
   prepared ??= mountLibraries(system).then(() => {
     const node = new NodeRuntime(system);
-    for (const name of ["events", "buffer", "util"]) node.builtin(name);
+    for (const name of ["events", "buffer", "util", "fs"]) node.builtin(name);
     return node;
   });
   return prepared;
@@ -60,7 +64,7 @@ export async function startNode(system, { argv = system.argv, execArgv = [] } = 
   const { [LINK_VARIABLE]: greeting, ...env } = system.env;
   Object.assign(node.process.env, env);
   system.env = env;
-  node.replay = new Replay(node);
+  node.replay.begin();
   if (greeting) node.parent = new ParentLink(node, greeting);
   installGlobals(node);
   return node;
@@ -131,9 +135,12 @@ export class NodeRuntime {
     return new ModuleLoader(this, hooks);
   }
 
-  /** Whether the specifier names a transpiler. If so, the program is taken to want one. @param {string} specifier */
+  /**
+   * Whether the specifier names a transpiler. If so, the program is taken to want one.
+   * @param {string} specifier
+   */
   acceptTranspiler(specifier) {
-    const isTranspiler = TRANSPILER.test(specifier);
+    const isTranspiler = TRANSPILERS.some((pattern) => pattern.test(specifier));
     this.isTranspiling ||= isTranspiler;
     return isTranspiler;
   }
@@ -214,12 +221,7 @@ export class NodeRuntime {
     this.loop.call(() => {
       const { process } = this;
       if (process.emit("unhandledRejection", reason, promise)) return;
-      if (
-        process.execArgv.some((/** @type {string} */ flag) =>
-          /^--unhandled-rejections=(warn|none)/.test(flag),
-        )
-      )
-        return;
+      if (/--unhandled-rejections[= ](warn|none)/.test(process.execArgv.join(" "))) return;
       const shown = () => this.builtin("util").format("%s", reason);
       const wrap = () =>
         codedError(

@@ -6,7 +6,10 @@ const OURS = /\/usr\/lib\/(?:tabloop\/(?:node\/)?|node_modules\/)/;
 
 const OUR_LAST_FRAMES = 2;
 
-/** For the files whose lines a compiler has moved: the source's line for each. @type {Map<string, number[]>} */
+/**
+ * For the files whose lines a compiler has moved: the source's line for each.
+ * @type {Map<string, number[]>}
+ */
 const shifted = new Map();
 
 /**
@@ -87,9 +90,10 @@ class StackFrame {
   }
 
   static {
-    const others =
-      "getThis getTypeName getFunction getMethodName getPosition getPromiseIndex getScriptHash getEnclosingLineNumber getEnclosingColumnNumber isToplevel isNative isConstructor isAsync isPromiseAll";
-    for (const name of others.split(" ")) {
+    const others = `getThis getTypeName getFunction getMethodName getPosition getPromiseIndex getScriptHash
+  getEnclosingLineNumber getEnclosingColumnNumber isToplevel isNative isConstructor isAsync
+  isPromiseAll`;
+    for (const name of others.split(/\s+/)) {
       /** @type {any} */ (StackFrame.prototype)[name] = /** @this {StackFrame} */ function () {
         return this.#site?.[name]();
       };
@@ -140,7 +144,10 @@ export function installStackTraces() {
   if (firefoxStack) imitateV8(firefoxStack);
 }
 
-/** Firefox has a form of its own, with no message, and never calls `prepareStackTrace`. @param {Callback} nativeStack */
+/**
+ * Firefox has a form of its own, with no message, and never calls `prepareStackTrace`.
+ * @param {Callback} nativeStack
+ */
 function imitateV8(nativeStack) {
   const V8Error = /** @type {any} */ (Error);
   const { captureStackTrace } = V8Error;

@@ -111,7 +111,10 @@ function showContents() {
   }
 }
 
-/** `call` runs the method, with other arguments if it is given any. @type {(owner: any, name: string, around: (call: Callback, args: any[], self: any) => unknown) => void} */
+/**
+ * `call` runs the method, with other arguments if it is given any.
+ * @type {(owner: any, name: string, around: (call: Callback, args: any[], self: any) => unknown) => void}
+ */
 function wrapMethod(owner, name, around) {
   owner[name] = new Proxy(owner[name], {
     apply: (method, self, args) =>

@@ -1,4 +1,5 @@
-// The TZ variable. A browser keeps its user's time zone, so for another one Date's local time is worked out here.
+// The TZ variable. A browser keeps its user's time zone, so for another one Date's local time is worked out
+// here.
 
 /** @import { Callback, Functions } from "./errors.js" */
 
@@ -54,7 +55,10 @@ function offsetAt(time) {
   return (sign === "-" ? -1 : 1) * ((Number(hours) * 60 + Number(minutes)) * MINUTE + Number(seconds) * 1000);
 }
 
-/** The moment when the clocks show this. Around a change of the clocks, the earlier offset counts. @param {number} clock */
+/**
+ * The moment when the clocks show this. Around a change of the clocks, the earlier offset counts.
+ * @param {number} clock
+ */
 function fromClock(clock) {
   const offsets = [offsetAt(clock - DAY), offsetAt(clock + DAY)];
   return clock - (offsets.find((offset) => offsetAt(clock - offset) === offset) ?? offsets[0]);

@@ -42,6 +42,7 @@ require("#lib/show")({
   paths: () => [path.win32.join("a", "b"), url.pathToFileURL("/a b").href, url.parse("//a?b=1", true).query],
   badUrl: () => new URL("no scheme"),
   url: () => new URL("http://127.0.0.1/a?b=1"),
+  statuses: () => [http.STATUS_CODES[404], http.STATUS_CODES[418], http.STATUS_CODES[511]],
   aborted: () => AbortSignal.abort().reason.message,
   cookies: () => [
     new Request(new Request("http://127.0.0.1", { headers: { cookie: "a" } })).headers.get("cookie"),

@@ -68,7 +68,8 @@ export function createAssert(node) {
 
   /**
    * @param {unknown} message The caller's, which wins over `generated`.
-   * @param {{operator: string, stackStartFn: Function, actual?: unknown, expected?: unknown, generated?: string}} facts
+   * @param {{operator: string, stackStartFn: Function, actual?: unknown, expected?: unknown, generated?:
+   *   string}} facts
    * @returns {never}
    */
   function fail(message, { generated, ...facts }) {
@@ -87,7 +88,10 @@ export function createAssert(node) {
       fail(args[1], { actual: args[0], expected: true, operator: "==", stackStartFn: ok, generated });
     };
 
-  /** Why an error is not as expected, if it is not. @type {(actual: any, expected: any) => string | undefined} */
+  /**
+   * Why an error is not as expected, if it is not.
+   * @type {(actual: any, expected: any) => string | undefined}
+   */
   function mismatch(actual, expected) {
     if (expected instanceof RegExp) {
       if (expected.test(String(actual))) return undefined;

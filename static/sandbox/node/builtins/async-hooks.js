@@ -1,7 +1,7 @@
 // The `async_hooks` module, as far as a script can follow its own callbacks.
 //
-// A store follows timers, ticks, file operations and promises. Nothing can see an `await` of a plain value, so
-// after one of those the store is that of the latest async function which has not ended.
+// A store follows timers, ticks, file operations and promises. Nothing can see an `await` of a plain value,
+// so after one of those the store is that of the latest async function which has not ended.
 
 /** @import { Callback } from "../errors.js" */
 /** @import { NodeRuntime } from "../runtime.js" */
@@ -12,8 +12,9 @@ const { then } = Promise.prototype;
 /** @param {NodeRuntime} node */
 export function createAsyncHooks({ loop }) {
   /**
-   * Both `await` and `then` first read the promise's constructor. At that moment we add a handler of our own, which
-   * runs just before theirs and brings the context back. That slows every promise, so it waits for the first storage.
+   * Both `await` and `then` first read the promise's constructor. At that moment we add a handler of our own,
+   * which runs just before theirs and brings the context back. That slows every promise, so it waits for the
+   * first storage.
    */
   function followPromises() {
     let isOurs = false;
@@ -125,7 +126,10 @@ export function createAsyncHooks({ loop }) {
     triggerAsyncId: () => 0,
     executionAsyncResource: () => loop.context,
   };
-  /** Its callbacks are never called. Test runners make one as they load, only to tell which test an error is from. */
+  /**
+   * Its callbacks are never called. Test runners make one as they load, only to tell which test an error is
+   * from.
+   */
   const createHook = () => {
     /** @type {Record<string, () => object>} */
     const hook = { enable: () => hook, disable: () => hook };

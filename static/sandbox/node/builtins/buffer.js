@@ -1,4 +1,5 @@
-// The `buffer` and `string_decoder` modules: the libraries, with base64url and with the browser's quick UTF-8.
+// The `buffer` and `string_decoder` modules: the libraries, with base64url and with the browser's quick
+// UTF-8.
 
 import { invalidType } from "../errors.js";
 

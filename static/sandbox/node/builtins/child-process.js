@@ -299,7 +299,10 @@ export function createChildProcess(node) {
   return { ...functions, ChildProcess };
 }
 
-/** Sorts out arguments, of which all but the first may be left out. @type {(args: any[], defaults?: object) => Command} */
+/**
+ * Sorts out arguments, of which all but the first may be left out.
+ * @type {(args: any[], defaults?: object) => Command}
+ */
 function commandOf([file, ...rest], defaults) {
   if (typeof file !== "string") throw invalidType("file", "of type string", file);
   const options = rest.find((each) => typeof each === "object" && each !== null && !Array.isArray(each));
@@ -318,7 +321,10 @@ function stdioOf({ stdio = "pipe" }) {
   return [...[0, 1, 2].map((fd) => given[fd] ?? "pipe"), ...given.slice(3)];
 }
 
-/** The error for a command that does not exist. @type {(status: number, command: Command, call: string) => Error | undefined} */
+/**
+ * The error for a command that does not exist.
+ * @type {(status: number, command: Command, call: string) => Error | undefined}
+ */
 function startError(status, { file, args, options }, call) {
   if (status !== NOT_FOUND || options.shell || /(^|\/)(node|sh|bash)$/.test(file)) return undefined;
   const error = codedError("ENOENT", `${call} ${file} ENOENT: there is no such command in the sandbox`);

@@ -34,7 +34,10 @@ export function createConsole(node) {
     _stderr: { get: () => node.process.stderr, configurable: true },
     [Symbol.toStringTag]: { value: "console", configurable: true },
   });
-  /** The streams are costly to load, and matter only once the program has touched them. @type {(fd: number, text: string) => void} */
+  /**
+   * The streams are costly to load, and matter only once the program has touched them.
+   * @type {(fd: number, text: string) => void}
+   */
   const write = (fd, text) => {
     const name = fd === 1 ? "stdout" : "stderr";
     const isUntouched = !node.hasLoaded("stream") && Object.getOwnPropertyDescriptor(node.process, name)?.set;

@@ -28,8 +28,9 @@ const HASHES = {
   blake2s256: ["blake2", "blake2s"],
 };
 
-const NEED_OPENSSL =
-  "createCipheriv createDecipheriv createSign createVerify createPrivateKey createPublicKey createDiffieHellman createECDH generateKeyPair generateKeyPairSync sign verify publicEncrypt publicDecrypt privateEncrypt privateDecrypt X509Certificate";
+const NEED_OPENSSL = `createCipheriv createDecipheriv createSign createVerify createPrivateKey createPublicKey
+  createDiffieHellman createECDH generateKeyPair generateKeyPairSync sign verify publicEncrypt
+  publicDecrypt privateEncrypt privateDecrypt X509Certificate`;
 
 /** @param {NodeRuntime} node */
 export function createCrypto(node) {

@@ -1,6 +1,9 @@
 // Deep equality by Node's rules, for `assert` and `util.isDeepStrictEqual`.
 
-/** @typedef {"loose" | "strict" | "partial"} Strictness With "partial", the first value may hold more than the second. */
+/**
+ * @typedef {"loose" | "strict" | "partial"} Strictness With "partial", the first value may hold more than the
+ *   second.
+ */
 
 const { getPrototypeOf, getOwnPropertySymbols, is, keys } = Object;
 const { propertyIsEnumerable: isEnumerable, toString: tagOf } = Object.prototype;
@@ -13,7 +16,10 @@ const BOXES = [Number, String, Boolean, BigInt, Symbol, Date];
  */
 export function isDeepEqual(actual, expected, strictness) {
   const [isLoose, isPartial] = [strictness === "loose", strictness === "partial"];
-  /** The pairs that are being compared. One that comes up again is part of a cycle. @type {Map<object, Set<object>>} */
+  /**
+   * The pairs that are being compared. One that comes up again is part of a cycle.
+   * @type {Map<object, Set<object>>}
+   */
   const open = new Map();
 
   /** @type {(a: any, b: any) => boolean} */

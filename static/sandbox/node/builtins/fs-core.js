@@ -1,4 +1,5 @@
-// The synchronous half of `fs`, over the sandbox's file system. The other forms are made from these functions.
+// The synchronous half of `fs`, over the sandbox's file system. The other forms are made from these
+// functions.
 
 import { FileError } from "../../files.js";
 import { FileNode } from "../../nodes.js";
@@ -36,7 +37,10 @@ const [O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_APPEND] = [1, 2, 64, 128, 5
 const TYPE_BITS = { file: 0o100000, folder: 0o040000, link: 0o120000 };
 const STANDARD_FILES = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
 
-/** The system call that an error names, where that is not the function's name. @type {Record<string, string>} */
+/**
+ * The system call that an error names, where that is not the function's name.
+ * @type {Record<string, string>}
+ */
 const SYSTEM_CALLS = {
   readFile: "open",
   writeFile: "open",
@@ -148,7 +152,11 @@ export class Dirent extends FileType {
   }
 }
 
-/** An argument that is an encoding or an object, as an object. @param {any} options @returns {Record<string, any>} */
+/**
+ * An argument that is an encoding or an object, as an object.
+ * @param {any} options
+ * @returns {Record<string, any>}
+ */
 export function optionsOf(options) {
   return typeof options === "string" ? { encoding: options } : (options ?? {});
 }

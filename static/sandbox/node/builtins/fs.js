@@ -33,7 +33,10 @@ export function createFs(node) {
   operations.opendir = (path, options) =>
     new Dir(node, pathText(path), operations.readdir(path, { ...options, withFileTypes: true }));
 
-  /** Does an operation now, and gives its outcome in a later turn. @type {(name: string, args: any[], done: Callback) => void} */
+  /**
+   * Does an operation now, and gives its outcome in a later turn.
+   * @type {(name: string, args: any[], done: Callback) => void}
+   */
   const perform = (name, args, done) => {
     const signal = args.find((each) => each?.signal)?.signal;
     /** @param {unknown[]} outcome */
@@ -108,7 +111,10 @@ export function createFs(node) {
   return Object.assign(fs, others, { Stats, Dirent, Dir, constants, promises, F_OK, R_OK, W_OK, X_OK });
 }
 
-/** The arguments of `read`, with a buffer in second place. @type {(node: NodeRuntime, args: any[]) => any[]} */
+/**
+ * The arguments of `read`, with a buffer in second place.
+ * @type {(node: NodeRuntime, args: any[]) => any[]}
+ */
 function withBuffer(node, [fd, second, ...rest]) {
   if (ArrayBuffer.isView(second)) return [fd, second, ...rest];
   return [fd, second?.buffer ?? node.builtin("buffer").Buffer.alloc(16384), second];

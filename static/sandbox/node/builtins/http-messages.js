@@ -7,8 +7,11 @@ import { toBuffer } from "./buffer.js";
 /** @import { NodeRuntime } from "../runtime.js" */
 
 /** Of these, a repeat is dropped, and not joined to the first. */
-const SINGLE =
-  /^(age|authorization|content-(length|type)|etag|expires|from|host|if-(un)?modified-since|last-modified|location|max-forwards|proxy-authorization|referer|retry-after|server|user-agent)$/;
+const SINGLE = new Set(
+  `age authorization content-length content-type etag expires from host if-modified-since
+  if-unmodified-since last-modified location max-forwards proxy-authorization referer
+  retry-after server user-agent`.split(/\s+/),
+);
 
 /** @param {unknown} name */
 export function validateHeaderName(name) {
@@ -88,8 +91,8 @@ export function createIncomingMessage(node) {
 }
 
 /**
- * What a request that is sent and a response that is sent share. A subclass has `_implicitHeader`, which calls
- * `_storeHeader` with its first line, and `_hasBody`.
+ * What a request that is sent and a response that is sent share. A subclass has `_implicitHeader`, which
+ * calls `_storeHeader` with its first line, and `_hasBody`.
  * @param {NodeRuntime} node
  */
 export function createOutgoingMessage(node) {
@@ -259,9 +262,10 @@ export function createOutgoingMessage(node) {
  * Reads messages from a socket.
  * @param {NodeRuntime} node
  * @param {any} socket
- * @param {(words: string[]) => {message: any, length?: (headers: Record<string, any>) => number | undefined, start: (rest: Uint8Array) => boolean}} begin
- *   Gets the words of a first line. `length` gives the body's, where the headers do not decide it. `start` is
- *   called when the headers are in, and gives whether the socket still speaks HTTP.
+ * @param {(words: string[]) => {message: any, length?: (headers: Record<string, any>) => number | undefined,
+ *   start: (rest: Uint8Array) => boolean}} begin Gets the words of a first line. `length` gives the body's,
+ *   where the headers do not decide it. `start` is called when the headers are in, and gives whether the
+ *   socket still speaks HTTP.
  */
 export function readMessages(node, socket, begin) {
   const { Buffer } = node.builtin("buffer");
@@ -331,5 +335,5 @@ function addHeader({ headers, rawHeaders }, line) {
   rawHeaders.push(name, value);
   if (key === "set-cookie") headers[key] = [...(headers[key] ?? []), value];
   else if (!Object.hasOwn(headers, key)) headers[key] = value;
-  else if (!SINGLE.test(key)) headers[key] += `${key === "cookie" ? ";" : ","} ${value}`;
+  else if (!SINGLE.has(key)) headers[key] += `${key === "cookie" ? ";" : ","} ${value}`;
 }

@@ -13,24 +13,29 @@ import {
 /** @import { Callback, Functions } from "../errors.js" */
 /** @import { NodeRuntime } from "../runtime.js" */
 
-const METHODS =
-  "ACL BIND CHECKOUT CONNECT COPY DELETE GET HEAD LINK LOCK M-SEARCH MERGE MKACTIVITY MKCALENDAR MKCOL MOVE NOTIFY OPTIONS PATCH POST PROPFIND PROPPATCH PURGE PUT QUERY REBIND REPORT SEARCH SOURCE SUBSCRIBE TRACE UNBIND UNLINK UNLOCK UNSUBSCRIBE".split(
-    " ",
-  );
+const METHODS = `ACL BIND CHECKOUT CONNECT COPY DELETE GET HEAD LINK LOCK M-SEARCH MERGE MKACTIVITY
+  MKCALENDAR MKCOL MOVE NOTIFY OPTIONS PATCH POST PROPFIND PROPPATCH PURGE PUT QUERY REBIND
+  REPORT SEARCH SOURCE SUBSCRIBE TRACE UNBIND UNLINK UNLOCK UNSUBSCRIBE`.split(/\s+/);
 
 /** The reasons of consecutive statuses, by the first. */
 const REASONS = {
   100: "Continue|Switching Protocols|Processing|Early Hints",
-  200: "OK|Created|Accepted|Non-Authoritative Information|No Content|Reset Content|Partial Content|Multi-Status|Already Reported",
+  200: "OK|Created|Accepted|Non-Authoritative Information|No Content|Reset Content|Partial Content",
+  207: "Multi-Status|Already Reported",
   226: "IM Used",
   300: "Multiple Choices|Moved Permanently|Found|See Other|Not Modified|Use Proxy",
   307: "Temporary Redirect|Permanent Redirect",
-  400: "Bad Request|Unauthorized|Payment Required|Forbidden|Not Found|Method Not Allowed|Not Acceptable|Proxy Authentication Required|Request Timeout|Conflict|Gone|Length Required|Precondition Failed|Payload Too Large|URI Too Long|Unsupported Media Type|Range Not Satisfiable|Expectation Failed|I'm a Teapot",
+  400: "Bad Request|Unauthorized|Payment Required|Forbidden|Not Found|Method Not Allowed|Not Acceptable",
+  407: "Proxy Authentication Required|Request Timeout|Conflict|Gone|Length Required|Precondition Failed",
+  413: "Payload Too Large|URI Too Long|Unsupported Media Type|Range Not Satisfiable|Expectation Failed",
+  418: "I'm a Teapot",
   421: "Misdirected Request|Unprocessable Entity|Locked|Failed Dependency|Too Early|Upgrade Required",
   428: "Precondition Required|Too Many Requests",
   431: "Request Header Fields Too Large",
   451: "Unavailable For Legal Reasons",
-  500: "Internal Server Error|Not Implemented|Bad Gateway|Service Unavailable|Gateway Timeout|HTTP Version Not Supported|Variant Also Negotiates|Insufficient Storage|Loop Detected|Bandwidth Limit Exceeded|Not Extended|Network Authentication Required",
+  500: "Internal Server Error|Not Implemented|Bad Gateway|Service Unavailable|Gateway Timeout",
+  505: "HTTP Version Not Supported|Variant Also Negotiates|Insufficient Storage|Loop Detected",
+  509: "Bandwidth Limit Exceeded|Not Extended|Network Authentication Required",
 };
 const STATUS_CODES = Object.fromEntries(
   Object.entries(REASONS).flatMap(([first, reasons]) =>
@@ -329,7 +334,10 @@ function createClientRequest(node, IncomingMessage, OutgoingMessage) {
   });
 }
 
-/** Sets headers from an object, a list of pairs, or a list of names and values. @type {(message: any, headers: any) => void} */
+/**
+ * Sets headers from an object, a list of pairs, or a list of names and values.
+ * @type {(message: any, headers: any) => void}
+ */
 function setAll(message, headers) {
   if (!Array.isArray(headers)) return void message.setHeaders(Object.entries(headers ?? {}));
   const flat = Array.isArray(headers[0]) ? headers.flat() : headers;
@@ -341,7 +349,10 @@ function setAll(message, headers) {
 export function createFetch(node) {
   const { Readable } = node.builtin("stream");
 
-  /** @type {(url: URL, options: {method: string, headers: object, signal: AbortSignal}, body?: Uint8Array) => Promise<any>} */
+  /**
+   * @type {(url: URL, options: {method: string, headers: object, signal: AbortSignal}, body?: Uint8Array) =>
+   *   Promise<any>}
+   */
   const exchange = (url, options, body) =>
     new Promise((resolve, reject) => {
       const fail = (/** @type {any} */ cause) => {

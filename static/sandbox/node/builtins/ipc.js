@@ -1,7 +1,8 @@
-// Messages between a Node process and one that it has forked, or a worker thread, which is a process here too.
+// Messages between a Node process and one that it has forked, or a worker thread, which is a process here
+// too.
 //
-// The parent has only the child's standard input, so each write to that starts with a byte that says what it is.
-// The child answers in lines on descriptor 3.
+// The parent has only the child's standard input, so each write to that starts with a byte that says what it
+// is. The child answers in lines on descriptor 3.
 
 import { concat, toBytes } from "../../output.js";
 import { fromText, toText } from "./v8.js";

@@ -1,4 +1,5 @@
-// The `net` and `dns` modules. There is no network: a client reaches only the servers of its own process, in memory.
+// The `net` and `dns` modules. There is no network: a client reaches only the servers of its own process, in
+// memory.
 
 import { codedError, refusing, unavailable } from "../errors.js";
 

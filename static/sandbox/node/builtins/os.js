@@ -10,8 +10,9 @@ const GIGABYTE = 2 ** 30;
 
 /** @type {Record<string, number>} */
 export const SIGNALS = Object.fromEntries(
-  "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS"
-    .split(" ")
+  `HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP
+  TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS`
+    .split(/\s+/)
     .map((name, index) => [`SIG${name}`, index + 1]),
 );
 

@@ -16,6 +16,10 @@ export const VERSION = "22.22.0";
 const now = performance.now.bind(performance);
 const MEGABYTE = 2 ** 20;
 
+const FLAGS = `conditions deprecation disable-warning enable-source-maps expose-gc import loader
+  max-old-space-size pending-deprecation preserve-symlinks preserve-symlinks-main require
+  stack-trace-limit throw-deprecation unhandled-rejections warnings`.split(/\s+/);
+
 /** @param {NodeRuntime} node */
 export function createProcess(node) {
   const { system, loop } = node;
@@ -169,9 +173,8 @@ function createEnvironment() {
 class NodeFlags extends Set {
   /** @param {string} flag */
   has(flag) {
-    const known =
-      /^(experimental-.*|no-experimental-.*|trace-.*|(no-|throw-|pending-)deprecation|(no-)?warnings|disable-warning|loader|import|require|conditions|enable-source-maps|preserve-symlinks.*|unhandled-rejections|max-old-space-size|expose-gc|stack-trace-limit)$/;
-    return known.test(flag.replaceAll("_", "-").replace(/^--?|=.*/g, ""));
+    const name = flag.replaceAll("_", "-").replace(/^--?(no-)?|=.*/g, "");
+    return /^(experimental|trace)-/.test(name) || FLAGS.includes(name);
   }
 }
 

@@ -129,9 +129,16 @@ export function createTimers({ loop }) {
   return { ...timers, promises };
 }
 
-/** The `timers/promises` module, over real timers or fake ones. @param {Functions} timers @returns {Record<string, any>} */
+/**
+ * The `timers/promises` module, over real timers or fake ones.
+ * @param {Functions} timers
+ * @returns {Record<string, any>}
+ */
 export function promisesOver(timers) {
-  /** @type {(set: (done: () => void) => any, value: unknown, options?: {signal?: AbortSignal, ref?: boolean}) => Promise<unknown>} */
+  /**
+   * @type {(set: (done: () => void) => any, value: unknown, options?: {signal?: AbortSignal, ref?: boolean})
+   *   => Promise<unknown>}
+   */
   const wait = (set, value, { signal, ref = true } = {}) =>
     new Promise((resolve, reject) => {
       if (signal?.aborted) return reject(abortError(signal));

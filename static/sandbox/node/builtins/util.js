@@ -180,7 +180,10 @@ function createTypes() {
     Object.getPrototypeOf(Int8Array.prototype),
     Symbol.toStringTag,
   )?.get;
-  /** A method or getter of a class throws for any value that only claims to be one. @type {(Class: any, name: string) => (value: unknown) => boolean} */
+  /**
+   * A method or getter of a class throws for any value that only claims to be one.
+   * @type {(Class: any, name: string) => (value: unknown) => boolean}
+   */
   const branded = (Class, name) => {
     const { get, value: method } = Object.getOwnPropertyDescriptor(Class.prototype, name) ?? {};
     return (value) => {

@@ -1,4 +1,5 @@
-// The `vm` module. A worker has one realm, so a context is only a scope: it shares Object, Array and the rest.
+// The `vm` module. A worker has one realm, so a context is only a scope: it shares Object, Array and the
+// rest.
 
 import { invalidType } from "../errors.js";
 import { LANGUAGE } from "../globals.js";
@@ -23,7 +24,10 @@ const WRAPPER = /^\((\{"[^"]*":)?function\b/;
 
 /** @param {NodeRuntime} node */
 export function createVm(node) {
-  /** For each context, a scope around it that hides the globals of ours which it lacks. @type {WeakMap<object, object>} */
+  /**
+   * For each context, a scope around it that hides the globals of ours which it lacks.
+   * @type {WeakMap<object, object>}
+   */
   const covers = new WeakMap();
   const optionsOf = (/** @type {any} */ options) =>
     typeof options === "string" ? { filename: options } : (options ?? {});
@@ -97,7 +101,8 @@ export function createVm(node) {
     runInContext(context) {
       if (!covers.has(context)) throw invalidType("contextifiedObject", "an vm.Context", context);
       if (this.#wrapper) return this.#wrapper(context);
-      // Every name is claimed, so that an assignment or a `var` lands in the context and not among our globals.
+      // Every name is claimed, so that an assignment or a `var` lands in the context and not among our
+      // globals.
       const scope = new Proxy(context, {
         has: (_, name) => !OUR_NAMES.has(String(name)),
         get: (_, name) => context[name],

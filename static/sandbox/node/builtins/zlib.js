@@ -6,7 +6,10 @@ import { toBuffer } from "./buffer.js";
 /** @import { Callback } from "../errors.js" */
 /** @import { NodeRuntime } from "../runtime.js" */
 
-/** For each format: whether it compresses, and what is added to the window's bits to choose its header. @type {Record<string, [boolean, (bits: number) => number]>} */
+/**
+ * For each format: whether it compresses, and what is added to the window's bits to choose its header.
+ * @type {Record<string, [boolean, (bits: number) => number]>}
+ */
 const FORMATS = {
   Deflate: [true, (bits) => bits],
   DeflateRaw: [true, (bits) => -bits],
@@ -26,7 +29,10 @@ export function createZlib(node) {
   const constants = { ...node.library("unenv", "dist/runtime/node/internal/zlib/constants.mjs") };
   const { Z_NO_FLUSH, Z_FULL_FLUSH, Z_FINISH, Z_OK, Z_STREAM_END, Z_BUF_ERROR, Z_NEED_DICT } = constants;
 
-  /** Gives a function that takes the next bytes, and gives what comes out. @type {(format: string, options?: any) => (bytes: Uint8Array, flush: number) => Uint8Array} */
+  /**
+   * Gives a function that takes the next bytes, and gives what comes out.
+   * @type {(format: string, options?: any) => (bytes: Uint8Array, flush: number) => Uint8Array}
+   */
   function createCodec(
     format,
     { level = -1, windowBits = 15, memLevel = 8, strategy = 0, dictionary, finishFlush = Z_FINISH } = {},
@@ -68,7 +74,10 @@ export function createZlib(node) {
 
   class ZlibStream extends node.builtin("stream").Transform {
     bytesWritten = 0;
-    /** The empty chunks that stand for a flush, which must keep its place among the writes. @type {WeakMap<object, number>} */
+    /**
+     * The empty chunks that stand for a flush, which must keep its place among the writes.
+     * @type {WeakMap<object, number>}
+     */
     #flushes = new WeakMap();
     #codec;
     #flush;

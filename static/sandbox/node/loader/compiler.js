@@ -1,4 +1,5 @@
-// From a file's text to a function that runs it. The costly steps are kept in /var/cache, by a hash of the text.
+// From a file's text to a function that runs it. The costly steps are kept in /var/cache, by a hash of the
+// text.
 
 import { dirname } from "../../paths.js";
 import { shiftLines } from "../stacks.js";
@@ -19,8 +20,14 @@ import { TYPESCRIPT, transpile } from "./typescript.js";
  * @property {Jsx} [jsx]
  */
 
-/** @typedef {{code: string, lines?: number[]} & Partial<Rewritten>} Translated Only an ES module has `requests`. */
-/** @typedef {Omit<Translated, "code"> & {run: Callback}} Compiled An ES module's `run` gives its generator function. */
+/**
+ * @typedef {{code: string, lines?: number[]} & Partial<Rewritten>} Translated Only an ES module has
+ *   `requests`.
+ */
+/**
+ * @typedef {Omit<Translated, "code"> & {run: Callback}} Compiled An ES module's `run` gives its generator
+ *   function.
+ */
 
 const CACHE = "/var/cache/node";
 
@@ -139,7 +146,10 @@ export class Compiler {
     return translated;
   }
 
-  /** Tells a module from a script without parsing it, which would take seconds for a large one. @param {string} source */
+  /**
+   * Tells a module from a script without parsing it, which would take seconds for a large one.
+   * @param {string} source
+   */
   #scan(source) {
     if (!/\b(import|export)\b/.test(source)) return { code: source, isModule: false };
     try {

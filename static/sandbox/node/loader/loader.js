@@ -17,19 +17,25 @@ import { TYPESCRIPT } from "./typescript.js";
  * A parent is a file's path, or a folder's with a slash at its end.
  *
  * @typedef {object} LoaderHooks
- * @property {"node" | "bundler" | "commonjs"} [flavor] How `import` behaves outside node_modules. "node" goes by the
- *   file's name and its package's type. With the others, `__esModule` picks the default export, and `require` and
- *   `__dirname` exist. "bundler" asks packages for their "import" entry, and "commonjs" for "require".
+ * @property {"node" | "bundler" | "commonjs"} [flavor] How `import` behaves outside node_modules. "node" goes
+ *   by the file's name and its package's type. With the others, `__esModule` picks the default export, and
+ *   `require` and `__dirname` exist. "bundler" asks packages for their "import" entry, and "commonjs" for
+ *   "require".
  * @property {string[]} [conditions] More conditions for `exports`, such as "browser".
- * @property {(specifier: string, parent: string, next: (specifier: string, parent?: string) => string) => string} [resolve]
- * @property {(source: string, path: string) => string} [transform] Gets a file's text. May give any syntax that we load.
- * @property {(id: string, parent: string, kind?: "import" | "require") => {exports: any} | Promise<{exports: any}> | undefined} [mock] Asked at
- *   every import and require. `exports` then stands for the module. Only an import can wait for a promise.
+ * @property {(specifier: string, parent: string, next: (specifier: string, parent?: string) => string) =>
+ *   string} [resolve]
+ * @property {(source: string, path: string) => string} [transform] Gets a file's text. May give any syntax
+ *   that we load.
+ * @property {(id: string, parent: string, kind?: "import" | "require") => {exports: any} | Promise<{exports:
+ *   any}> | undefined} [mock] Asked at every import and require. `exports` then stands for the module. Only
+ *   an import can wait for a promise.
  * @property {RegExp} [hoist] A top-level statement whose callee matches, as in `vi.mock(…)` or
- *   `const a = await vi.hoisted(…)`, runs before the file's imports. `import("./a")` as its argument means "./a".
+ *   `const a = await vi.hoisted(…)`, runs before the file's imports. `import("./a")` as its argument means
+ *   "./a".
  * @property {(path: string) => Record<string, unknown>} [variables] More variables in a module's scope.
  * @property {(meta: Record<string, unknown>, path: string) => void} [meta] Adds to `import.meta`.
- * @property {(module: {filename: string, exports: any}) => void} [loaded] Is told of each CommonJS module that has run.
+ * @property {(module: {filename: string, exports: any}) => void} [loaded] Is told of each CommonJS module
+ *   that has run.
  * @property {Jsx} [jsx] Wins over tsconfig.json.
  */
 
@@ -121,7 +127,10 @@ export class ModuleLoader {
     await this.import(path, parent);
   }
 
-  /** Downloads the packages that these files name, and the project's files that they import. @param {string[]} paths */
+  /**
+   * Downloads the packages that these files name, and the project's files that they import.
+   * @param {string[]} paths
+   */
   prefetch(paths) {
     return this.#node.packages.prefetch(
       this,
@@ -139,7 +148,10 @@ export class ModuleLoader {
     return Object.assign(new this.Module(path), { filename: path, paths: moduleFolders(dirname(path)) });
   }
 
-  /** Forgets modules, so that they run again. Their compiled code is kept. @param {(id: string) => boolean} [keep] */
+  /**
+   * Forgets modules, so that they run again. Their compiled code is kept.
+   * @param {(id: string) => boolean} [keep]
+   */
   reset(keep) {
     for (const id of Object.keys(this.Module._cache)) if (!keep?.(id)) delete this.Module._cache[id];
   }
@@ -434,7 +446,10 @@ export class ModuleLoader {
     return this.#flavorOf(path) === "node" && !path.endsWith("/") && this.#node.resolver.isModule(path);
   }
 
-  /** Whether a transpiler would have handled the file, and forgiven what Node does not. @param {string} path */
+  /**
+   * Whether a transpiler would have handled the file, and forgiven what Node does not.
+   * @param {string} path
+   */
   #isLenient(path) {
     return (
       this.#flavorOf(path) !== "node" ||

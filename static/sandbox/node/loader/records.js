@@ -1,7 +1,7 @@
 // ES modules as they link and run, and the namespace that stands for any other kind of module.
 //
-// The steps are generators that yield a promise wherever they must wait. So the same code serves `import`, which
-// waits, and `require`, which cannot.
+// The steps are generators that yield a promise wherever they must wait. So the same code serves `import`,
+// which waits, and `require`, which cannot.
 
 import { codedError } from "../errors.js";
 
@@ -65,7 +65,10 @@ export class ModuleRecord {
       defineProperty(this.namespace, "__esModule", { value: true, configurable: true });
   }
 
-  /** Declares the module's names, and runs none of its statements. @param {unknown[]} values Of its variables. */
+  /**
+   * Declares the module's names, and runs none of its statements.
+   * @param {unknown[]} values Of its variables.
+   */
   instantiate(values) {
     /** @type {(getters: [string, () => unknown][], setters: any[], hoisted: any[]) => void} */
     const link = (getters, setters, hoisted) => {
@@ -191,7 +194,9 @@ export class ModuleRecord {
     for (const record of this.#starredBy) record.#exportAgain(name, this.namespace);
   }
 
-  /** Makes the constant exports plain properties, which are quicker and print better. Node sorts the names. */
+  /**
+   * Makes the constant exports plain properties, which are quicker and print better. Node sorts the names.
+   */
   #settleExports() {
     const { namespace } = this;
     for (const name of this.#compiled.constants ?? []) {

@@ -22,14 +22,18 @@ export const EXTENSIONS = [".js", ".json", ".node", ".ts", ".tsx", ".jsx", ".mjs
 const { parse } = JSON;
 
 export class Resolver {
-  /** By the file's node and time, so that an edit is seen. @type {WeakMap<object, [number, Record<string, any>]>} */
+  /**
+   * By the file's node and time, so that an edit is seen.
+   * @type {WeakMap<object, [number, Record<string, any>]>}
+   */
   #manifests = new WeakMap();
   #fs;
   #builtinId;
 
   /**
    * @param {FileSystem} fs
-   * @param {(specifier: string) => string | undefined} builtinId A package's `imports` may name a built-in module.
+   * @param {(specifier: string) => string | undefined} builtinId A package's `imports` may name a built-in
+   *   module.
    */
   constructor(fs, builtinId) {
     this.#builtinId = builtinId;
@@ -68,7 +72,11 @@ export class Resolver {
     return path?.startsWith("/") ? this.#fs.realpath(path) : path;
   }
 
-  /** The nearest package.json at or above a folder. @param {string} start @returns {PackageScope | undefined} */
+  /**
+   * The nearest package.json at or above a folder.
+   * @param {string} start
+   * @returns {PackageScope | undefined}
+   */
   scopeOf(start) {
     for (let folder = start; basename(folder) !== "node_modules"; folder = dirname(folder)) {
       const manifest = this.#manifest(folder);

@@ -1,7 +1,7 @@
 // Turns an ES module into the body of a generator function, with every line where it was.
 //
-// The generator's first step hands over getters for the exports, and its second runs the module. Each use of an
-// imported name becomes a property of the other module's namespace, which is what keeps bindings live.
+// The generator's first step hands over getters for the exports, and its second runs the module. Each use of
+// an imported name becomes a property of the other module's namespace, which is what keeps bindings live.
 
 /** @typedef {any} Syntax A node of acorn's tree. */
 
@@ -94,7 +94,10 @@ export function hoistInScript(source, program, hoist) {
 class ModuleRewriter {
   /** @type {Request[]} */
   #requests = [];
-  /** For each imported name, its request and the expression that reads it. @type {Map<string, [Request, string]>} */
+  /**
+   * For each imported name, its request and the expression that reads it.
+   * @type {Map<string, [Request, string]>}
+   */
   #imported = new Map();
   /** For each exported name, a local name or an expression. @type {Map<string, string>} */
   #exported = new Map();
@@ -286,7 +289,8 @@ class ModuleRewriter {
 }
 
 /**
- * Wraps each statement that calls `hoist` in a function declaration, which can be called before its line is reached.
+ * Wraps each statement that calls `hoist` in a function declaration, which can be called before its line is
+ * reached.
  * @param {TextEdits} edits
  * @param {Syntax[]} statements
  * @param {RegExp} hoist
@@ -332,7 +336,10 @@ function declaresHoister(node, hoist) {
   return declaredNames(node).some((name) => hoist.test(`${name}.mock`));
 }
 
-/** The names of the scope that a node opens, if it opens one. @type {(node: Syntax, parent: Syntax) => string[]} */
+/**
+ * The names of the scope that a node opens, if it opens one.
+ * @type {(node: Syntax, parent: Syntax) => string[]}
+ */
 function scopeNames(node, parent) {
   switch (node.type) {
     case "FunctionDeclaration":

@@ -1,7 +1,8 @@
 // TypeScript and JSX to JavaScript, by the project's tsconfig.json.
 //
 // Sucrase does nearly all of it: it is quick, synchronous and keeps lines. It knows neither decorators nor
-// namespaces that hold values, so a file with those goes to the TypeScript compiler, which is loaded only then.
+// namespaces that hold values, so a file with those goes to the TypeScript compiler, which is loaded only
+// then.
 
 import { dirname, join, resolve } from "../../paths.js";
 
@@ -9,7 +10,10 @@ import { dirname, join, resolve } from "../../paths.js";
 /** @import { Libraries } from "../libraries.js" */
 
 /** @typedef {Record<string, any>} CompilerOptions With `baseUrl` absolute, and `pathsBase` for `paths`. */
-/** @typedef {{runtime?: "automatic" | "classic", importSource?: string, factory?: string, fragment?: string}} Jsx */
+/**
+ * @typedef {{runtime?: "automatic" | "classic", importSource?: string, factory?: string, fragment?: string}}
+ *   Jsx
+ */
 
 export const TYPESCRIPT = /\.[cm]?tsx?$/;
 
@@ -111,7 +115,8 @@ export function needsCompiler(source, path) {
  * @param {string} source
  * @param {string} path
  * @param {{libraries: Libraries, options?: CompilerOptions, jsx?: Jsx}} settings
- * @returns {{code: string, lines?: number[]}} `lines` has the source's line for each of the code's, if they differ.
+ * @returns {{code: string, lines?: number[]}} `lines` has the source's line for each of the code's, if they
+ *   differ.
  */
 export function transpile(source, path, { libraries, options, jsx: chosen }) {
   const pragma = (/** @type {string} */ name) =>
@@ -181,7 +186,10 @@ function markTypeExports(source) {
   );
 }
 
-/** For each generated line of a source map, the first source line that it comes from. @param {string} mappings */
+/**
+ * For each generated line of a source map, the first source line that it comes from.
+ * @param {string} mappings
+ */
 function sourceLines(mappings) {
   let line = 1;
   return mappings.split(";").map((segments) => {

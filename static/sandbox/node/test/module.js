@@ -48,7 +48,10 @@ export function createTestModule(node) {
   const current = () => declaring.at(-1) ?? run.running.at(-1) ?? root;
   let isWatching = false;
 
-  /** @type {(parent: TestCase, args: any[], facts: {isSuite: boolean, marks?: object, caller: Function}) => Promise<void>} */
+  /**
+   * @type {(parent: TestCase, args: any[], facts: {isSuite: boolean, marks?: object, caller: Function}) =>
+   *   Promise<void>}
+   */
   function declare(parent, args, { isSuite, marks, caller }) {
     if (!isWatching) watchProcess();
     const body = args.find((each) => typeof each === "function");
@@ -160,7 +163,11 @@ export function createTestModule(node) {
   return Object.assign(test, hooks, parts, refusing("node:test", "run"));
 }
 
-/** Which tests run, by `only` and by name. @param {NodeOptions} options @returns {(test: TestCase) => boolean} */
+/**
+ * Which tests run, by `only` and by name.
+ * @param {NodeOptions} options
+ * @returns {(test: TestCase) => boolean}
+ */
 function selector(options) {
   const patterns = (/** @type {string} */ name) =>
     options.all(name).map((text) => {
@@ -195,7 +202,8 @@ function selector(options) {
  * @param {NodeRuntime} node
  * @param {TestCase} test
  * @param {SnapshotFile} snapshots
- * @param {(parent: TestCase, args: any[], facts: {isSuite: boolean, caller: Function}) => Promise<void>} declare
+ * @param {(parent: TestCase, args: any[], facts: {isSuite: boolean, caller: Function}) => Promise<void>}
+ *   declare
  */
 function createContext(node, test, snapshots, declare) {
   const fullName = test.lineage.map(({ name }) => name).join(" > ");

@@ -63,7 +63,8 @@ export class TestCase {
   /**
    * @param {TestRun} run
    * @param {TestCase | undefined} parent The root has none.
-   * @param {{name: string, isSuite: boolean, body?: Callback, options: Record<string, any>, place?: string}} declaration
+   * @param {{name: string, isSuite: boolean, body?: Callback, options: Record<string, any>, place?: string}}
+   *   declaration
    */
   constructor(run, parent, { name, isSuite, body, options, place }) {
     this.#run = run;
@@ -87,7 +88,10 @@ export class TestCase {
     return this.parent ? [...this.parent.lineage, this] : [];
   }
 
-  /** Takes a child, and runs it in its turn. A suite's children wait until the suite runs. @param {TestCase} child */
+  /**
+   * Takes a child, and runs it in its turn. A suite's children wait until the suite runs.
+   * @param {TestCase} child
+   */
   add(child) {
     this.children.push(child);
     this.plan.made++;
@@ -191,7 +195,10 @@ export class TestCase {
       if (evenAfterFailure || !this.#failure) await this.#attempt(hook, test, "hookFailed");
   }
 
-  /** Calls a test's function or a hook, and waits for its promise or its callback. @type {(body: Callback, test: TestCase, type: string) => Promise<void>} */
+  /**
+   * Calls a test's function or a hook, and waits for its promise or its callback.
+   * @type {(body: Callback, test: TestCase, type: string) => Promise<void>}
+   */
   async #attempt(body, { context }, type) {
     const { setTimeout, clearTimeout } = this.#run.node.builtin("internal/timers");
     const limit =
