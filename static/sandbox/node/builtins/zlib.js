@@ -165,5 +165,6 @@ export function createZlib(node) {
 
   const brotli =
     "brotliCompress brotliCompressSync brotliDecompress brotliDecompressSync createBrotliCompress createBrotliDecompress";
-  return { ...zlib, ...refusing("zlib", brotli) };
+  const zstd = brotli.replaceAll("brotli", "zstd").replaceAll("Brotli", "Zstd");
+  return { ...zlib, ...refusing("zlib", `${brotli} ${zstd}`) };
 }

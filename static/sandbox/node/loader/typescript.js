@@ -18,6 +18,7 @@ import { dirname, join, resolve } from "../../paths.js";
 export const TYPESCRIPT = /\.[cm]?tsx?$/;
 
 const DECORATOR = /(^|[\s(,;{}])@[a-z_$]/i;
+const MEMBER_NAMED_AS_ENUM = /\benum (\w+)\s*\{(?:[^}]*,)?\s*\1\b/;
 const NAMESPACE =
   /^([ \t]*)(?!.*\bdeclare )(?:\S.*\s)?(?:namespace|module) [\w$.]+\s*\{(.*\}[ \t]*$|[\s\S]*?^\1\})/gm;
 const COMMENT_OR_STRING =
@@ -103,9 +104,10 @@ export class TsConfigs {
  * @param {string} path
  */
 export function needsCompiler(source, path) {
-  if (!TYPESCRIPT.test(path) || !/@|\b(namespace|module|accessor) /.test(source)) return false;
+  if (!TYPESCRIPT.test(path) || !/@|\b(namespace|module|accessor|enum) /.test(source)) return false;
   const code = source.replace(COMMENT_OR_STRING, '""');
-  if (DECORATOR.test(code) || /^\s*(\w+ )*accessor [\w#]/m.test(code)) return true;
+  if (MEMBER_NAMED_AS_ENUM.test(code) || DECORATOR.test(code) || /^\s*(\w+ )*accessor [\w#]/m.test(code))
+    return true;
   return [...code.matchAll(NAMESPACE)].some(([, , body]) =>
     /\b(const|let|var|function|class|enum)\s/.test(body),
   );
