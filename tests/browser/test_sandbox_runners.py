@@ -30,11 +30,14 @@ def statuses(box, path):
 
 
 @pytest.mark.parametrize("version", ["1.6.1", "3.2.7", VITEST])
-def test_vitest_follows_the_configuration_and_mocks_and_writes_snapshots(sandbox, version):
-    box = sandbox(project("vitest", version))
+def test_vitest_follows_the_configuration_and_mocks_and_writes_snapshots(sandbox, mirror, version):
+    box, before = sandbox(project("vitest", version)), len(mirror.asked)
     result = box.shell("vitest")
     assert "Tests  19 passed | 1 skipped | 1 todo (21)" in result.text, result.text
     assert not result.failed
+    assert not [
+        path for path in mirror.asked[before:] if re.search(r"/(vite|esbuild|roll\w+)-[\d.]+tgz", path)
+    ]
     assert result.text.count("printed once") == 1
     assert set(box.changes()) == {"test/snapshots.test.ts", "test/__snapshots__/snapshots.test.ts.snap"}
     assert "as number).toMatchInlineSnapshot(`4`)" in box.text("test/snapshots.test.ts")
@@ -46,6 +49,18 @@ def test_vitest_follows_the_configuration_and_mocks_and_writes_snapshots(sandbox
     assert "❯ test/snapshots.test.ts:4:" in result.text
     assert "Snapshots  2 updated" in box.shell("vitest run snapshots -u").text
     assert '"three": 4' in box.text("test/__snapshots__/snapshots.test.ts.snap")
+
+
+def test_vitest_hoists_a_mock_from_inside_a_suite(sandbox):
+    test = """
+    import { hostname } from "node:os";
+    describe("suite", () => {
+      test("is mocked", () => expect(hostname()).toBe("mocked :)"));
+      vi.mock("node:os", () => ({ hostname: () => "mocked :)" }));
+    });
+    """
+    result = sandbox({"a.test.js": test} | manifest({"vitest": "3.2.7"})).shell("vitest --globals")
+    assert "Tests  1 passed (1)" in result.text, result.text
 
 
 def test_vitest_reports_each_kind_of_failure(sandbox):
@@ -142,12 +157,23 @@ def test_jest_follows_the_configuration_and_mocks_and_writes_snapshots(sandbox, 
     assert statuses(box, "out.json") == {"snapshots in a file": "failed", "snapshots inline": "passed"}
 
 
-def test_jest_runs_swc_and_jsdom(sandbox):
+MODULE_TEST = """
+import { jest } from "@jest/globals";
+
+jest.unstable_mockModule("node:os", () => ({ hostname: () => "mocked" }));
+const { hostname } = await import("node:os");
+test("mocks", () => expect([hostname(), import.meta.url]).toEqual(["mocked", "file:///repository/a.mjs"]));
+"""
+
+
+def test_jest_runs_swc_and_jsdom_and_es_modules(sandbox):
     config = """
     const swc = ["@swc/jest", { jsc: { transform: { react: { runtime: "automatic" } } } }];
     export default { testEnvironment: "jsdom" as string, transform: { "tsx$": swc } };
     """
     packages = {"jest": JEST, "jest-environment-jsdom": JEST, "@swc/jest": "0.2.39"}
-    files = {"jest.config.ts": config, "counter.test.tsx": COMPONENT_TEST}
-    result = sandbox(files | manifest(packages | REACT)).shell("jest", timeout=300)
-    assert "Tests:       1 passed, 1 total" in result.text, result.text
+    files = {"jest.config.ts": config, "counter.test.tsx": COMPONENT_TEST, "a.mjs": MODULE_TEST}
+    box = sandbox(files | manifest(packages | REACT))
+    for command in ("jest", "NODE_OPTIONS=--experimental-vm-modules jest --env node --testRegex mjs$"):
+        result = box.shell(command, timeout=300)
+        assert "Tests:       1 passed, 1 total" in result.text, result.text

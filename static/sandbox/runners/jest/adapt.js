@@ -1,17 +1,13 @@
 // Changes Jest's packages as they load, so that it runs once, in one process, and with no native program.
 
 import { LANGUAGE } from "../../node/globals.js";
-import { dirname } from "../../paths.js";
 import { SharedObjects } from "../shared-objects.js";
+import { fetchDeclared } from "./declared.js";
 import { standInForNativePackages } from "./native.js";
 
 /** @import { NodeRuntime } from "../../node/runtime.js" */
 
 const ENTRY = /\/node_modules\/(jest-config|jest-runner|jest-runtime)\/build\/index\.js$/;
-
-// What Jest loads by a name in some configuration, which looking ahead in its source cannot find.
-const LOADED_BY_NAME =
-  /^(ts-jest|@swc\/jest|jest-.*|babel-(jest|(plugin|preset)-.*)|@babel\/(plugin|preset)-.*)$/;
 
 // Each test file has its own global object, but not its own `Math` or `Array.prototype`.
 const shared = new SharedObjects();
@@ -33,13 +29,11 @@ export function adaptJest(node, module) {
 function adaptConfig(node, module) {
   const { readConfigs } = module.exports;
   standInForNativePackages(node);
-  /** @type {(argv: object, roots: string[]) => Promise<object>} */
-  const readForSandbox = async (argv, roots) => {
-    await fetchDeclared(node, node.process.cwd(), LOADED_BY_NAME);
-    const forced = { runInBand: true, watch: false, watchAll: false, watchman: false };
-    const { globalConfig, configs, ...rest } = await readConfigs({ ...argv, ...forced }, roots);
-    if (globalConfig.collectCoverage)
+  /** @param {any} settings */
+  const adjust = ({ globalConfig, configs, ...rest }) => {
+    if (globalConfig.collectCoverage) {
       node.write(2, "No coverage is taken in the sandbox. The tests run without it.\n");
+    }
     return {
       ...rest,
       globalConfig: { ...globalConfig, collectCoverage: false },
@@ -51,6 +45,14 @@ function adaptConfig(node, module) {
         testEnvironmentOptions: { ...config.testEnvironmentOptions, globalsCleanup: "off" },
       })),
     };
+  };
+  /** Before Jest 25, it is synchronous. @type {(argv: object, roots: string[]) => object} */
+  const readForSandbox = (argv, roots) => {
+    const settings = readConfigs(
+      { ...argv, runInBand: true, watch: false, watchAll: false, watchman: false },
+      roots,
+    );
+    return settings instanceof Promise ? settings.then(adjust) : adjust(settings);
   };
   module.exports = Object.create(module.exports, { readConfigs: { value: readForSandbox } });
 }
@@ -92,22 +94,4 @@ function adaptRuntime(node, { exports }) {
     for (const timer of node.loop.timers) if (timer._idleTimeout > 0) timer.close();
     shared.restore();
   };
-}
-
-/**
- * Downloads those of the project's dependencies whose names match.
- * @param {NodeRuntime} node
- * @param {string} folder
- * @param {RegExp} wanted
- */
-async function fetchDeclared({ resolver, packages, loader }, folder, wanted) {
-  for (let scope = resolver.scopeOf(folder); scope; scope = resolver.scopeOf(dirname(scope.folder))) {
-    const { manifest, folder: root } = scope;
-    const names = Object.keys({ ...manifest.dependencies, ...manifest.devDependencies });
-    await packages.prefetch(
-      loader,
-      names.filter((name) => wanted.test(name)).map((name) => [name, `${root}/`, "require"]),
-    );
-    if (root === "/") break;
-  }
 }

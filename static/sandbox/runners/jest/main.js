@@ -2,8 +2,12 @@
 
 import { prepareNode, startNode } from "../../node/runtime.js";
 import { installedPackage } from "../installed.js";
+import { fetchDeclared } from "./declared.js";
 
 /** @import { Process } from "../../process.js" */
+
+const LOADED_BY_NAME =
+  /^(ts-jest|@swc\/jest|jest-.*|babel-(jest|(plugin|preset)-.*)|@babel\/(plugin|preset)-.*)$/;
 
 export const prepare = prepareNode;
 
@@ -11,5 +15,8 @@ export const prepare = prepareNode;
 export async function main(system) {
   const command = `${await installedPackage(system, "jest")}/bin/jest.js`;
   const node = await startNode(system, { argv: [command, ...system.argv.slice(1)] });
-  return node.run(() => node.loader.runMain(command));
+  return node.run(async () => {
+    await fetchDeclared(node, system.cwd, LOADED_BY_NAME);
+    await node.loader.runMain(command);
+  });
 }

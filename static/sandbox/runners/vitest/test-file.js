@@ -186,7 +186,12 @@ export class TestFile {
       evaluatedModules: { idToModuleMap: registry, getModuleById() {} },
       resolvingModules: new Set(),
       durations: { prepare: 0, environment: 0, fetch: 0 },
-      rpc: new Proxy(calls, { get: (_, name) => calls[name] ?? (() => {}) }),
+      rpc: new Proxy(calls, {
+        get:
+          (_, name) =>
+          async (/** @type {unknown[]} */ ...args) =>
+            calls[name]?.(...args),
+      }),
       onCleanup: (/** @type {() => unknown} */ cleanup) => this.#cleanups.push(cleanup),
       onFilterStackTrace: (/** @type {string} */ stack) => stack,
     };
