@@ -101,7 +101,7 @@ def test_the_usual_libraries_are_there(tmp_path):
     )
 
 
-@pytest.mark.parametrize("zone", ["America/New_York", "EST5EDT,M3.2.0,M11.1.0"])
+@pytest.mark.parametrize("zone", ["America/New_York", "EST5EDT,M3.2.0,M11.1.0", "EST+5EDT"])
 def test_time_zones(zone):
     july = datetime(2024, 7, 1, 12, tzinfo=ZoneInfo("America/New_York"))
     assert july.utcoffset() == timedelta(hours=-4)

@@ -3,6 +3,7 @@
 import io
 import os
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -32,14 +33,12 @@ def follow_variable() -> None:
 
 def _zone(name: str) -> tzinfo:
     """A zone by its name or file, or by a rule like `EST5EDT,M3.2.0,M11.1.0`. Anything else means UTC."""
-    try:
-        with open(os.path.join("/usr/share/zoneinfo", name), "rb") as file:
-            return ZoneInfo.from_file(file)
-    except (OSError, ValueError):
-        pass
+    with suppress(OSError, ValueError), open(os.path.join("/usr/share/zoneinfo", name), "rb") as file:
+        return ZoneInfo.from_file(file)
     # A zone file with no history: two empty blocks, and the rule for the time after them. See RFC 8536.
     block = b"TZif2" + bytes(39)
-    try:
-        return ZoneInfo.from_file(io.BytesIO(block + block + f"\n{name}\n".encode()))
-    except ValueError:
-        return UTC
+    # Summer time with no dates has those of the United States.
+    for rule in (name, f"{name},M3.2.0,M11.1.0"):
+        with suppress(ValueError):
+            return ZoneInfo.from_file(io.BytesIO(block + block + f"\n{rule}\n".encode()))
+    return UTC
