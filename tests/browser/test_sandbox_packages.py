@@ -243,3 +243,4 @@ def test_a_tool_has_the_projects_version_and_its_own_libraries(sandbox):
 
     assert "25.1.0" in box.shell("black --version && python -m black -q .").text
     assert box.text("click/__init__.py") == 'raise SystemExit("ours")\n'
+    assert "24.10.0" in box.shell("pip install -q black==24.10.0 && black --version").text

@@ -6,6 +6,7 @@ import { dirname, join } from "../paths.js";
 /** @import { Process } from "../process.js" */
 
 export const REPOSITORY = "/repository";
+export const SITE = "/usr/local/lib/python3.14/site-packages";
 export const INSTALLER = "/usr/lib/tabloop/pip/start.py";
 
 /** A variable that is set for whatever Python starts. */
@@ -50,7 +51,9 @@ export function declaresAnything(fs, folder) {
  */
 export async function once(process, job, folder, ...words) {
   const { fs } = process;
-  const stamp = declarations(fs, folder);
+  // A tool has the version that `pip install` last gave it.
+  const versions = job === "tool" ? namesIn(fs, SITE).filter((name) => name.startsWith(`${words[0]}-`)) : [];
+  const stamp = [declarations(fs, folder), ...versions].join("\n");
   const record = `${DONE}/${encodeURIComponent([job, folder, ...words].join(" "))}`;
   const earlier = fs.find(record) && JSON.parse(fs.readText(record));
   if (earlier?.stamp === stamp) return { ...earlier, isNew: false };

@@ -3,13 +3,12 @@
 
 import { apply, differences } from "../differences.js";
 import { resolve } from "../paths.js";
-import { BELOW_PYTHON, declaresAnything, INSTALLER, once, projectOf, REPOSITORY } from "./jobs.js";
+import { BELOW_PYTHON, declaresAnything, INSTALLER, once, projectOf, REPOSITORY, SITE } from "./jobs.js";
 import { TOOLS } from "./tools.js";
 
 /** @import { FileSystem } from "../files.js" */
 /** @import { Process } from "../process.js" */
 
-const SITE = "/usr/local/lib/python3.14/site-packages";
 const SOURCE_FOLDERS = ["src", "lib", "py", "python"];
 const FAILED_IMPORT = /^E +ModuleNotFoundError: No module named '(\w+)'/gm;
 

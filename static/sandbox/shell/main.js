@@ -27,6 +27,7 @@ const LIMITS = Object.fromEntries(
 // Small commands that the library lacks. Its own `yes` would fill the memory, since a pipe is not a stream.
 const SCRIPTS = {
   cmp: 'if [ "$1" = -s ]; then shift; diff -q "$@" >/dev/null; else diff -q "$@"; fi',
+  less: 'for word; do case $word in -*) shift;; esac; done; cat "$@"',
   nproc: "echo 1",
   realpath: 'readlink -f "$@"',
   uname: "echo Linux",

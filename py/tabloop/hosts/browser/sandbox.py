@@ -115,9 +115,8 @@ class FrameSandbox:
                     raise _not_started(opened.data)
                 handlers = {"output": self._show, "library": self._library, "request": self._request}
                 self._kernel = kernel = PortChannel(opened.ports[0], handlers)
-                own = files("tabloop.hosts")
-                guest = {"script.py": own / "guest.py", "bytecode.py": own / "browser/bytecode.py"}
-                started = kernel.call("start", {name: file.read_text() for name, file in guest.items()})
+                script = (files("tabloop.hosts") / "guest.py").read_text()
+                started = kernel.call("start", {"script.py": script})
                 trouble = asyncio.ensure_future(events.get())
                 await asyncio.wait([started, trouble], return_when=asyncio.FIRST_COMPLETED)
                 if not trouble.cancel():

@@ -1,9 +1,11 @@
 """What the model is told of failed tests: the new ones first and in full, the others by name."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tabloop.hosts import IN_BROWSER
 from tabloop.tools.workbench.testing.failures import FailedTest
 
 FEW_FAILURES = 5
@@ -11,6 +13,10 @@ FEW_FAILURES = 5
 NEW_CHARS, OLD_CHARS, DETAIL_CHARS, REST_CHARS = 12_000, 3_000, 3_000, 1_500
 MAX_NAMED = 10
 
+# In the tab, Python's sockets can give only the system's own words.
+_SANDBOX_LIMIT = re.compile(
+    "in the sandbox" + "|Network is unreachable|Address family not supported" * IN_BROWSER
+)
 _NEW, _DIFFERENT, _UNKNOWN, _OLD, _SANDBOX = _KINDS = (
     "NEW",
     "failing on the untouched branch too, but with another error",
@@ -80,7 +86,7 @@ def _sorted_out(failures: Sequence[FailedTest], before: SuiteResult) -> dict[str
             kind, changed[test.name] = _DIFFERENT, changed[test.name] - 1
         else:
             kind = _UNKNOWN if before.doubt else _NEW
-        if reason := next((line for line in test.error.split("\n") if "in the sandbox" in line), None):
+        if reason := next((line for line in test.error.split("\n") if _SANDBOX_LIMIT.search(line)), None):
             kind, test = _SANDBOX, test._replace(name=test.name + " (NEW)" * (kind == _NEW), error=reason)
         kinds[kind].append(test)
     return {kind: tests for kind, tests in kinds.items() if tests}
