@@ -6,6 +6,7 @@ from tests.code import probes
 from tests.code.either_host import run_python, shell
 from tests.code.tab import assert_pytest_runs, play_in, readable_beside_the_keys
 from tests.firefox import FirefoxPage, firefox
+from tests.sandbox import Box, use_mirror
 from tests.support import serving
 
 clone, site = hosting.clone, hosting.site
@@ -23,6 +24,24 @@ def test_in_firefox_tests_run_a_loop_is_ended_and_nothing_gets_out(app_url):
         assert (run["results"], server.seen) == (["[]\n0000"], set())
         assert "caches" in readable_beside_the_keys(page, server.url)
         assert server.seen == probes.WAYS_OUT
+
+
+def test_in_firefox_a_typescript_bug_goes_from_red_to_green(app_url, mirror):
+    files = {
+        "package.json": '{"scripts": {"test": "vitest"}, "devDependencies": {"vitest": "3.2.4"}}',
+        "add.ts": "export const add = (a: number, b: number) => a - b;\n",
+        "add.test.ts": 'import { expect, test } from "vitest";\nimport { add } from "./add";\n'
+        'test("adds", () => expect(add(2, 3)).toBe(5));\n',
+    }
+    with firefox() as driver:
+        driver.get(app_url + "blank.html")
+        use_mirror(page := start_console(FirefoxPage(driver)), mirror.setting)
+        box = Box(page, files)
+        red = box.shell("npm test")
+        assert red.failed and "expected -1 to be 5" in red.text
+        green = box.shell("grep -rl 'a - b' . | xargs sed -i 's/a - b/a + b/' && npm test && git status -s")
+        assert not green.failed and "1 passed" in green.text and " M add.ts" in green.text
+        assert box.changes() == {"add.ts": "modified"}
 
 
 def test_tests_run_from_a_site_under_a_sub_path_with_no_other_host(site, new_profile):
