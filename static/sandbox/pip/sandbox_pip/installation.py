@@ -132,7 +132,7 @@ class Installation:
                     waiting.append(Requirement(f"{requirement.name}{requirement.specifier}"))
                 elif requirement.name not in {each.name for each in accepted}:
                     # Or another package would bring in a version that the project has ruled out.
-                    self.chooser.constraints.append(requirement)
+                    self.chooser.give_up_on(requirement.name, str(error))
         self.notes += [f"Not installed: {', '.join(names)}. {why}" for why, names in failures.items()]
         return accepted
 

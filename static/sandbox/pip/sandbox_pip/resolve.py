@@ -18,7 +18,7 @@ from sandbox_pip.wheels import Package
 
 # Each try is a download. After the first few, only the newest of each minor series is tried.
 _EVERY_VERSION, _MAX_TRIES = 3, 14
-_MAX_ROUNDS = 2000
+_MAX_ROUNDS = 600
 
 
 class _Choice(NamedTuple):
@@ -44,6 +44,7 @@ class PackageChooser(resolvelib.AbstractProvider):  # type: ignore[misc]
     _loaded: dict[IndexFile, Package | None] = field(default_factory=dict)
     _problems: dict[str, str] = field(default_factory=dict)
     _failed: dict[str, IndexFile] = field(default_factory=dict)
+    _given_up: set[str] = field(default_factory=set)
 
     def choose(self, requirements: list[Requirement]) -> list[Package]:
         """The packages that satisfy the requirements, with all that those need."""
@@ -54,6 +55,11 @@ class PackageChooser(resolvelib.AbstractProvider):  # type: ignore[misc]
         except resolvelib.ResolutionTooDeep:
             raise InstallError("No versions were found that fit together.") from None
         return [choice.package for choice in result.mapping.values() if not choice.extras]
+
+    def give_up_on(self, name: str, why: str) -> None:
+        """From now on, take no version of this package that is not there already."""
+        self._problems[name] = why
+        self._given_up.add(name)
 
     def download_ahead(self, requirements: list[Requirement]) -> None:
         """Start the requests that these will probably need, so that they run side by side."""
@@ -104,7 +110,7 @@ class PackageChooser(resolvelib.AbstractProvider):  # type: ignore[misc]
         specifier = self._specifier(name, wanted)
         if kept := self._kept(name, specifier):
             yield kept
-        if name in self.local:
+        if name in self.local or name in self._given_up:
             return
         if address := next((each.url for each in wanted if each.url), None):
             self._problems[name] = f"{address} cannot be reached in the sandbox: only the package index can."
