@@ -138,8 +138,14 @@ function isLocal(addr) {
   return addr === ANY || addr.startsWith("127.");
 }
 
-/** @type {(at: number, size: number) => Address} */
-const readAddress = (at, size) => engine.getSocketAddress(at >>> 0, size);
+/**
+ * Where a program gave a host's name, Emscripten hands that on in place of a number.
+ * @type {(at: number, size: number) => Address}
+ */
+const readAddress = (at, size) => {
+  const address = engine.getSocketAddress(at >>> 0, size);
+  return address.addr === "localhost" ? { ...address, addr: "127.0.0.1" } : address;
+};
 
 /** @type {(address: Address | undefined, at: number, sizeAt: number) => void} */
 function writeAddress(address, at, sizeAt) {
