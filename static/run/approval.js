@@ -64,7 +64,9 @@ export function approvalCard({ name, params, scope }, answer) {
       icon("shield"),
       h("strong", {}, QUESTIONS.get(name) ?? ["The agent asks to use ", h("code", {}, name)]),
     ),
-    parameterList(params),
+    isKept
+      ? h("p", {}, `${params.repository ?? "It"} needs ${[params.packages].flat().join(", ")} first.`)
+      : parameterList(params),
     h(
       "div",
       { class: "row wrap" },

@@ -2,6 +2,7 @@
 
 import { apply } from "./differences.js";
 import { FileNode, LinkNode } from "./nodes.js";
+import { toBytes } from "./output.js";
 import { pack, unpack } from "./packs.js";
 import { dirname } from "./paths.js";
 
@@ -67,7 +68,10 @@ export class Repository {
 
   /** The files' bytes, one after another, and their sizes. @param {string[]} paths */
   read(paths) {
-    const contents = paths.map((path) => this.#fs.read(`${ROOT}/${path}`));
+    const contents = paths.map((path) => {
+      const node = this.#fs.lookup(`${ROOT}/${path}`, false);
+      return node.kind === "link" ? toBytes(node.target) : this.#fs.read(`${ROOT}/${path}`);
+    });
     return {
       content: new Blob(/** @type {BlobPart[]} */ (contents)),
       sizes: contents.map((each) => each.length),

@@ -43,7 +43,7 @@ def test_the_question_about_packages_outlasts_a_reload_and_is_asked_once(github,
     screen.say("Once more")
     screen.press("Deny")
     expect(screen.transcript).to_contain_text("Third.")
-    assert "Not installed" in model_server.requests[5].body["messages"][-1]["content"]
+    assert "install_packages" in model_server.requests[5].body["messages"][-1]["content"]
 
 
 def test_output_shows_in_the_card_while_the_command_runs(model_server, app):

@@ -23,7 +23,9 @@ SCRIPTS = [
     "grep -rniE 'WöRLD|retu+rn|colou?r' src notes | sort; grep -r 'secondx* line' notes",
     "grep -rc f src | sort; grep -rv . src || echo $?",
     "grep -rl -e nothing -e 'x\\.f' src; grep -rL import src; grep -r -A1 -h 'def f' src",
-    r"sed 's|f|\\.\\n&\n|' src/x.py; cp latin.txt /tmp/l$$; sed -i s/J/j/ /tmp/l$$; base64 /tmp/l$$; rm /tmp/l$$",
+    r"sed 's|f|\\.\\n&\n|' src/x.py",
+    """run() { "$@"; }; run printf '%s|' 'a b' c; run run echo d""",
+    "cp latin.txt /tmp/l$$; sed -i s/J/j/ /tmp/l$$; base64 /tmp/l$$; rm /tmp/l$$",
     "find . -name '*.py' | sort | xargs wc -l | awk '{print $1, $2}'",
     "sed -n 1p 'notes/a b.txt' | tr a-z A-Z; cut -d' ' -f2 notes/*.txt; head -c 3 latin.txt; echo",
     "cat latin.txt >/dev/null; cat latin.txt | sh -c cat | base64",
@@ -135,7 +137,7 @@ def test_one_question_for_a_repository_lasts_across_runs_and_downloads_are_kept(
 
     mirror.asked.clear()
     refused = Box(page, files, refuse=["install_packages"], store="current_host().store")
-    assert "Not installed" in refused.shell(both).text and refused.shell(both).failed
+    assert "denied" in refused.shell(both).text.lower() and refused.shell(both).failed
     assert (len(refused.questions), mirror.asked) == (1, [])
 
     for questions in (1, 0):

@@ -30,6 +30,7 @@ def test_the_types_that_are_checked_are_those_of_the_pinned_versions():
     tools = json.loads((ROOT / "package.json").read_text())["devDependencies"]
     pinned = {pin["package"]: pin["version"] for pin in read_pins(ROOT)["npm"].values()}
     assert "pyodide" in tools
+    del tools["typescript"]  # The checker itself. The sandbox's compiler is another, and lends it no types.
     assert all(tools[name] == pinned[name] for name in tools.keys() & pinned.keys())
 
 

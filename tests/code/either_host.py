@@ -147,10 +147,17 @@ for cache in ("__pycache__", ".pytest_cache", ".git"):
         assert "time limit" in run["results"][0] and "link cannot be brought back" in run["results"][1]
         assert (run["results"][2], run["changes"]) == ("1\n2\nkept\na\nc", {})
 
-    def test_a_file_that_is_ignored_no_longer_does_not_linger_unstaged(self, play):
+    def test_a_file_that_is_ignored_no_longer_is_staged(self, play):
         unignore = ["fs_edit", {"path": ".gitignore", "old": "a.gen\n", "new": ""}]
-        run = play({".gitignore": "a.gen\nb.gen\n"}, [shell("touch a.gen b.gen"), unignore, shell("ls")])
-        assert (run["results"][2], run["changes"]) == ("b.gen", {".gitignore": "modified"})
+        calls = [shell("touch a.gen b.gen c.gen"), unignore, shell("ls"), shell("sed -i /b.gen/d .gitignore")]
+        run = play({".gitignore": "a.gen\nb.gen\nc.gen\n"}, calls)
+        assert run["results"][2] == "a.gen\nb.gen\nc.gen\nWrote: a.gen"
+        assert run["changes"] == {".gitignore": "modified", "a.gen": "added", "b.gen": "added"}
+
+    def test_a_file_of_secrets_that_a_command_wrote_stays_in_sight(self, play):
+        calls = [shell("echo a=1 >.npmrc"), shell("echo b=2 >>.npmrc"), shell("cat .npmrc; rm .npmrc")]
+        run = play({"a": ""}, calls)
+        assert (run["results"][2], run["changes"]) == ("a=1\nb=2\nDeleted: .npmrc", {})
 
     def test_moves_have_no_limit(self, play):
         files = {f"old/{n}": str(n % 3) for n in range(2001)} | {"big": 50_000_001, "c": "copy"}

@@ -14,6 +14,8 @@ from tests.code.either_host import OnEitherHost, run_python, run_tests, shell
 from tests.code.live_run import LiveRun
 from tests.core.worktrees import Author
 
+NUMBERS = "".join(f"{n}\n" for n in range(10))
+
 
 @pytest.fixture
 def play():
@@ -128,7 +130,9 @@ def test_the_biggest_files_of_a_huge_repository_are_left_out_and_named(play, mon
 async def test_a_background_command_is_followed_and_ends_with_the_run(tmp_path):
     run = await LiveRun().start({"a": ""})
     command = "echo up; until [ -f go ]; do sleep 0.05; done; echo made >made; exit 2"
-    assert (await run.call("shell", {"command": command, "background": True}))[0] == "Started. Its id is 1."
+    assert (await run.call("shell", {"command": command, "background": True}))[0].startswith(
+        "Started. Its id is 1."
+    )
     while "up" not in (text := (await run.call("shell_output", {"id": 1}))[0]):
         await asyncio.sleep(0.02)
     assert text == "up\nIt is still running."
@@ -144,3 +148,48 @@ async def test_a_background_command_is_followed_and_ends_with_the_run(tmp_path):
         await asyncio.sleep(0.02)
     await run.stop()
     await asyncio.wait_for(all_ended(record), 120)
+
+
+async def test_what_a_background_command_wrote_is_merged_with_a_later_edit(tmp_path):
+    run = await LiveRun().start({"n.txt": NUMBERS})
+    command = f"sed -i s/^0$/zero/ n.txt; touch {tmp_path}/done"
+    await run.call("shell", {"command": command, "background": True})
+    while not (tmp_path / "done").exists():
+        await asyncio.sleep(0.02)
+    await run.call("fs_edit", {"path": "n.txt", "old": "9", "new": "nine"})
+    assert "Wrote: n.txt" in (await run.call("shell_output", {"id": 1}))[0]
+    assert await run.text("n.txt") == NUMBERS.replace("0", "zero").replace("9", "nine")
+    await run.stop()
+
+
+async def test_a_command_sees_a_colleagues_push_in_a_file_that_is_staged():
+    run = await LiveRun().start({"n.txt": NUMBERS})
+    await run.call("shell", {"command": "sed -i s/^0$/zero/ n.txt"})
+    await run.stop()
+    await run.fs.write_file("n.txt", NUMBERS.replace("9", "nine"))
+    run.follow_up()
+    assert (await run.call("shell", {"command": "grep '[a-z]' n.txt"}))[0] == "zero\nnine"
+    await run.stop()
+
+
+@pytest.mark.parametrize("change", ["echo more >>n.txt", "echo more >>new", "mv new moved"])
+async def test_what_the_user_discards_during_a_command_does_not_come_back(tmp_path, change):
+    run = await LiveRun().start({"n.txt": NUMBERS})
+    await run.call("shell", {"command": "sed -i s/^0$/zero/ n.txt; echo new >new"})
+    run.begin("shell", {"command": f"echo up; until [ -f {tmp_path}/go ]; do sleep 0.02; done; {change}"})
+    await run.until_streamed("up")
+    await run.agent.discard()
+    (tmp_path / "go").touch()
+    assert "The user discarded" in (await run.results.get())["content"]
+    assert (await run.call("shell", {"command": "ls; head -1 n.txt"}))[0] == "n.txt\n0"
+    assert await run.changes() == {}
+    await run.stop()
+
+
+async def test_git_restore_brings_back_a_link(tmp_path):
+    (tmp_path / "real.txt").write_text("text")
+    (tmp_path / "link.txt").symlink_to("real.txt")
+    author = Author(open_file_system({"forge": "folder", "path": str(tmp_path)}))
+    await author.call("shell", command="rm link.txt real.txt")
+    assert not (await author.call("shell", command="git restore .")).is_error
+    assert author.worktree.paths == []

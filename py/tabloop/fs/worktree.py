@@ -721,10 +721,14 @@ class Worktree:
         return commit
 
     async def refresh(self) -> None:
-        """Take up the branch's head, and merge it into each staged file where that is no conflict."""
+        """Take up the branch's head, and merge it into the staged files."""
+        await self.branch.refresh()
+        await self.merge_snapshot()
+
+    async def merge_snapshot(self) -> None:
+        """Merge what others have committed into each staged file, where that is no conflict."""
         from tabloop.fs.merge import contested, merge_files, their_sides
 
-        await self.branch.refresh()
         async with self._writing:
             files = dict(self.staged)
             if others := contested(files, their_sides(self.branch.snapshot, files)):

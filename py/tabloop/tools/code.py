@@ -46,7 +46,8 @@ async def shell(
 variables do not last. timeout is in seconds. With background, you get an id for shell_output."""
     argv, workbench = ["bash", "-c", command], _workbench(context)
     if background:
-        return Output(f"Started. Its id is {await workbench.start(context, argv)}.")
+        id = await workbench.start(context, argv)
+        return Output(f"Started. Its id is {id}. Call shell_output before you answer, to keep its files.")
     return await workbench.call(context, argv, timeout or SHELL_SECONDS)
 
 

@@ -40,6 +40,9 @@ export async function main(process) {
   if (command === "install" && options.has("global")) return installGlobally(process, call);
 
   if (command === "install" && words.length > 0 && !(await findProject(process, process.cwd))) {
+    // First, so that a refusal leaves no empty manifest.
+    if (/^[@\w]/.test(words[0]) && !words[0].includes(":"))
+      await new NpmRegistry(process).list(splitAtVersion(words[0])[0]);
     startManifest(process, {});
   }
   const project = await findProject(process, process.cwd);

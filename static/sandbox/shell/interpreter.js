@@ -49,6 +49,7 @@ export function extend(interpreter, running) {
   /** @param {any[]} args The command's syntax first. */
   interpreter.executeSimpleCommand = async function (...args) {
     const outer = running().command;
+    args[0] = withArgumentsAsCommand(args[0], this.ctx.state.env);
     running().command = args[0];
     try {
       return await executeSimpleCommand.apply(this, args);
@@ -84,6 +85,23 @@ function forgiveMiscounts(scope) {
   const { appendOutput } = Object.getPrototypeOf(scope);
   scope.appendOutput = (/** @type {any[]} */ ...[stream, text, where, counted = 0, kind]) =>
     appendOutput.call(scope, stream, text, where, Math.min(counted, text.length), kind);
+}
+
+/**
+ * The library takes "$@" for one word where it names the command.
+ * @param {any} command
+ * @param {Map<string, string>} variables
+ */
+function withArgumentsAsCommand(command, variables) {
+  const [quoted, ...others] = command.name?.parts ?? [];
+  const [inner, ...more] = quoted?.type === "DoubleQuoted" ? quoted.parts : [];
+  if (inner?.parameter !== "@" || inner.operation || others.length + more.length > 0) return command;
+  const words = Array.from({ length: Number(variables.get("#")) }, (_, at) => ({
+    type: "Word",
+    parts: [{ type: "SingleQuoted", value: variables.get(`${at + 1}`) }],
+  }));
+  const [name = null, ...args] = [...words, ...command.args];
+  return { ...command, name, args };
 }
 
 /** A redirection to a file that cannot be written fails its command, and not the script. @param {unknown} error */

@@ -95,9 +95,7 @@ export async function main(process, { Bash, commands }) {
   });
   const quoted = args.map((word) => `'${word.replaceAll("'", "'\\''")}'`);
   const preamble = `set ${options.join(" ")} -- ${quoted.join(" ")}; `;
-  // The library takes "$@" for one word where it names the command.
-  const script = text === '"$@"' ? quoted.join(" ") : text;
-  const result = await bash.exec(preamble + script, {
+  const result = await bash.exec(preamble + text, {
     rawScript: true,
     stdin,
     stdinKind: "bytes",

@@ -22,7 +22,7 @@ class PackageConsent:
             if not (self._is_given or self._refusal):
                 await self._ask(context, package)
         if self._refusal:
-            raise Denied(f"Not installed: {package}. {self._refusal}")
+            raise Denied(self._refusal)
 
     async def _ask(self, context: ToolContext, package: str) -> None:
         repository = await context.worktree.branch.open()

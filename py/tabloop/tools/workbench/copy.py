@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from tabloop.errors import TabloopError
-from tabloop.forges.base import EXECUTABLE, FILE, SUBMODULE, Entry
+from tabloop.forges.base import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Entry
 from tabloop.fs import Worktree
-from tabloop.fs.content import Blob, Version
+from tabloop.fs.content import Blob, Version, same
 from tabloop.fs.paths import is_secret, normalise
 from tabloop.hosts.sandbox import Changed, Sandbox, is_cache
 from tabloop.text import well_formed
@@ -50,9 +50,12 @@ class SandboxCopy:
         """Paths that a command changed, and that the next `sync` makes as the worktree has them."""
         self._leftovers: dict[str, Changed] = {}
         """Ignored files that commands made."""
+        self._have_rules_changed = False
+        self._staged: set[str] = set()
+        """The paths that were staged at the last `sync`."""
         self._snapshot: object = None
         self._to_compare: set[str] = set()
-        """While the snapshot is the same, all that can differ: paths that were staged, and secrets."""
+        """While the snapshot is the same, all else that can differ: secrets and unreadable files."""
 
     async def sync(self, worktree: Worktree, is_withheld: Callable[[str], bool]) -> None:
         """Make the copy as the worktree is."""
@@ -63,7 +66,13 @@ class SandboxCopy:
         found = await self.sandbox.changes(settle=settle)
         gone = {path for path, file in found.items() if file is None and path in self._held}
         files = self._outside_caches({path: file for path, file in found.items() if file}, gone)
+        if self._have_rules_changed or any(map(_is_rules, found)):
+            # A file that is ignored no longer would make tests pass here, and be missing from the commit.
+            files = {
+                p: file._replace(origin=None) for p, file in self._leftovers.items() if p not in found
+            } | files
         if settle:
+            self._have_rules_changed = False
             self._dirty |= gone | files.keys()
             self._forget(found.keys() - files.keys())
 
@@ -82,14 +91,17 @@ class SandboxCopy:
         )
         if settle:
             self._dirty -= ignored
+            self._forget(kept)
             self._leftovers |= {path: file for path, file in files.items() if path not in kept}
         if result.deleted:
             others = {path: file for path, file in files.items() if path not in kept}
             renamed = {path: file for path, file in others.items() if file.origin in gone}
             fitting = (each for each in (others, renamed) if _fits(list(each.values())))
             result.perhaps_moved = await self._read(next(fitting, {}))
+        if links := await self._known_links(worktree, kept):
+            kept = {path: file for path, file in kept.items() if path not in links}
         if _fits(list(kept.values())):
-            result.written = await self._read(kept)
+            result.written = await self._read(kept) | links
         else:
             result.refused = sorted(path for path, file in kept.items() if not _fits([file])) or sorted(kept)
         return result
@@ -105,6 +117,10 @@ class SandboxCopy:
         moved = {normalise(new): old for new, old in changes.moved.items()}
         if unseen := [path for path in (*written, *moved) if path in self._given and path not in self._held]:
             raise TabloopError(f"It would replace {names(unseen)}, which it was not given. Write elsewhere.")
+        touched = self._staged.intersection([*written, *moved, *moved.values(), *changes.deleted])
+        was = {path: self._given[path].entry if path in self._given else None for path in touched}
+        if discarded := [p for p in was if p not in worktree.staged and not same(was[p], worktree.entry(p))]:
+            raise TabloopError(f"The user discarded {names(sorted(discarded))} while it ran.")
         if written or moved or changes.deleted:
             ignored = await worktree.take(
                 written | changes.perhaps_moved, changes.deleted, moved, self._given
@@ -141,6 +157,18 @@ class SandboxCopy:
                 await self.sandbox.update(aside, sorted(written))
                 self._forget(written)
 
+    async def _known_links(self, worktree: Worktree, files: Mapping[str, Changed]) -> dict[str, Blob]:
+        """The links that are as the branch has them, as after `git restore`. No other link is taken."""
+        tree = worktree.branch.snapshot.tree
+        links = {
+            p: file
+            for p, file in files.items()
+            if file.mode == SYMLINK and p in tree and file.size == tree[p].size
+        }
+        return {
+            path: blob for path, blob in (await self._read(links)).items() if same(blob.entry, tree[path])
+        }
+
     def _forget(self, leftovers: Iterable[str]) -> None:
         for path in leftovers:
             self._leftovers.pop(path, None)
@@ -150,7 +178,7 @@ class SandboxCopy:
         if is_whole := snapshot is not self._snapshot:
             paths = {*snapshot.tree, *staged, *self._given, *self._dirty}
         else:
-            paths = staged | self._to_compare | self._dirty
+            paths = staged | self._staged | self._to_compare | self._dirty
         versions = {path: worktree.version(path) for path in paths}
         entries = {
             p: each.entry for p, each in versions.items() if each.entry and each.entry.mode != SUBMODULE
@@ -166,9 +194,7 @@ class SandboxCopy:
         written = {path: (wanted[path].mode, data) for path, data in read.items() if isinstance(data, bytes)}
         deleted = ((self._held.keys() & paths) | self._dirty) - (wanted.keys() - unreadable)
         self._forget(entries)
-        if self._leftovers and any(map(_is_rules, [*written, *deleted])):
-            # What is no longer ignored would make tests pass here, and be missing from the commit.
-            deleted |= self._leftovers.keys() - await worktree.ignored(self._leftovers)
+        self._have_rules_changed |= any(map(_is_rules, [*written, *deleted]))
 
         # If this is cut short, the next one sends the same again.
         self._dirty |= deleted | written.keys()
@@ -181,7 +207,7 @@ class SandboxCopy:
         self._given |= {path: versions[path] for path in entries}
         self._dirty = set()
         self._forget(deleted)
-        self._snapshot, self._to_compare = snapshot, staged | secrets | unreadable
+        self._snapshot, self._staged, self._to_compare = snapshot, staged, secrets | unreadable
         self.too_big, self.withheld = (too_big - wanted.keys()) | unreadable, withheld
 
     def _outside_caches(self, files: dict[str, Changed], gone: set[str]) -> dict[str, Changed]:

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from tabloop.errors import Conflict, StorageError, TabloopError
 from tabloop.fs import Worktree
 from tabloop.fs.content import Blob
+from tabloop.fs.paths import is_secret
 from tabloop.hosts import current_host
 from tabloop.hosts.sandbox import Command, Handler, Outcome, Transcript, without_colours
 from tabloop.text import well_formed
@@ -40,6 +41,10 @@ class Workbench:
         """Whether a command's changes have been neither staged nor set aside."""
         self._noted: list[str] = []
         self._background: dict[str, _Background] = {}
+        self._may_have_background_changes = False
+        self._background_notes: list[str] = []
+        self._own_secrets: set[str] = set()
+        """The SHAs of files with a secret's name that commands wrote, which were given no secret."""
 
     @classmethod
     def of(cls, context: ToolContext) -> "Workbench":
@@ -93,6 +98,8 @@ class Workbench:
         """Stage what the last command changed. Gives the notes that follow its output."""
         failed, images = status != 0, []
         notes = [*self._left_out(repeat=failed), *([f"Exit status {status}."] if failed else [])]
+        notes, self._background_notes = notes + self._background_notes, []
+        self._may_have_background_changes = any(each.is_running for each in self._background.values())
         changes = await self.copy.changes(context.worktree)
         self._is_unsettled = False
         try:
@@ -106,6 +113,7 @@ class Workbench:
             failed, notes = True, [*notes, f"None of the code's changes to files were kept. {cause}"]
         else:
             images = _images(changes.written)
+            self._own_secrets |= {blob.entry.sha for p, blob in changes.written.items() if is_secret(p)}
             notes += [
                 *_listed("Wrote", sorted(changes.written)),
                 *_listed("Moved", [f"{old} to {new}" for new, old in changes.moved.items()]),
@@ -118,6 +126,7 @@ class Workbench:
         """Start a command in the background, and give its id. It ends with the run at the latest."""
         await self._sync(context)
         self._background[id := str(len(self._background) + 1)] = _Background(self.copy, argv)
+        self._may_have_background_changes = True
         return id
 
     async def follow(self, context: ToolContext, id: str, stop: bool) -> Output:
@@ -130,15 +139,25 @@ class Workbench:
 
     def _requests(self, context: ToolContext) -> Mapping[str, Handler]:
         """What programs in the sandbox may ask for, by name."""
-        return {"git": partial(answer_git, partial(self.copy.preview, context.worktree), context.has_read)}
+        return {
+            "git": partial(
+                answer_git, partial(self.copy.preview, context.worktree), self._knowing(context).has_read
+            )
+        }
 
     async def _sync(self, context: ToolContext) -> None:
         if self.copy.sandbox.is_lost:
             self.copy = SandboxCopy(current_host().sandbox())
         elif self._is_unsettled:
             await self.copy.changes(context.worktree)
+        elif self._may_have_background_changes:  # Before the worktree's files are written over them.
+            self._background_notes = (await self.keep(context, 0)).content.splitlines()
         self._is_unsettled = False
-        await self.copy.sync(context.worktree, partial(is_withheld, context))
+        await context.worktree.merge_snapshot()
+        await self.copy.sync(context.worktree, partial(is_withheld, self._knowing(context)))
+
+    def _knowing(self, context: ToolContext) -> ToolContext:
+        return replace(context, has_read=lambda sha: sha in self._own_secrets or context.has_read(sha))
 
     def _left_out(self, repeat: bool) -> list[str]:
         """Notes on the files that the copy lacks: when they are news, or may explain a failure."""
@@ -155,7 +174,7 @@ class Workbench:
         while _resting:
             _resting.popitem()[1].copy.sandbox.close()
         _resting[key], self._consent = self, PackageConsent()
-        running, self._background = self._background, {}
+        running, self._background, self._may_have_background_changes = self._background, {}, False
         for background in running.values():
             self._is_unsettled = True
             await background.state(stop=True)
