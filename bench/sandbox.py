@@ -45,8 +45,8 @@ VITEST_FILES = {
 def warm_commands() -> list[Row]:
     with _tab() as (page, bare):
         box = Box(page, source_files(5000))
-        ls = _median(lambda _: _seconds(box, "ls -l package7", "module7.txt"))
-        grep = _median(lambda _: _seconds(box, f"grep -rn {NEEDLE} . | wc -l", str(MATCHES)))
+        ls = _median(lambda n: _seconds(box, f"ls -l package7 # {n}", "module7.txt"))
+        grep = _median(lambda n: _seconds(box, f"grep -rn {NEEDLE} . | wc -l # {n}", str(MATCHES)))
         box.close()
 
         box = Box(page, PYTHON_FILES)

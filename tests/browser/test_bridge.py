@@ -1,6 +1,8 @@
 """The page and Python, talking through the worker."""
 
+from tabloop.cli.third_party import read_pins
 from tests.chromium import python
+from tests.support import ROOT
 
 FAILURE = "(error) => ({kind: error.kind, message: error.message, details: error.details})"
 
@@ -190,7 +192,7 @@ def test_a_page_author_can_use_requests_urllib_and_micropip(app):
         "<!"
     )
     assert python(page, f"import requests\nrequests.get({url!r}).text").startswith("<!")
-    wheel = python(page, "from tabloop.hosts.browser.packages import PINS\nPINS['pluggy']['file']")
+    wheel = read_pins(ROOT)["wheels"]["pluggy"]["file"]
     python(page, f"import micropip\nawait micropip.install('{app.app_url}vendor/wheels/{wheel}')")
     assert python(page, "__import__('pluggy').PluginManager.__name__") == "PluginManager"
 

@@ -135,7 +135,7 @@ async def test_a_background_command_is_followed_and_ends_with_the_run(tmp_path):
     )
     while "up" not in (text := (await run.call("shell_output", {"id": 1}))[0]):
         await asyncio.sleep(0.02)
-    assert text == "up\nIt is still running."
+    assert text.startswith("up\nIt is still running")
     await run.call("fs_write", {"path": "go", "content": ""})
     while "running" in (text := (await run.call("shell_output", {"id": "1"}))[0]):
         await asyncio.sleep(0.02)

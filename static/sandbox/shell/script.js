@@ -10,6 +10,8 @@ import { fromLatin1, toLatin1 } from "./files.js";
 
 /** @typedef {{stdout: string, stderr: string, exitCode: number, stdoutKind?: string, stdoutEncoding?: string}} Result */
 
+const SYNC_EVERY_MILLISECONDS = 100;
+
 export class Script {
   /** @type {Set<any> | undefined} */
   direct;
@@ -20,6 +22,8 @@ export class Script {
   /** The names that the next interpreter is to export. @type {string[]} */
   inherited = [];
 
+  #syncedAt = 0;
+
   /** @param {Process} process */
   constructor(process) {
     this.process = process;
@@ -28,6 +32,11 @@ export class Script {
   /** Writes the output, and gives the result without it. @param {Result} result */
   print(result) {
     const isBytes = (result.stdoutKind ?? (result.stdoutEncoding && "bytes")) === "bytes";
+    // A shell that is killed loses what it has not handed over, such as its files in /tmp.
+    if (result.stdout && Date.now() - this.#syncedAt > SYNC_EVERY_MILLISECONDS) {
+      this.#syncedAt = Date.now();
+      this.process.sync();
+    }
     this.process.write(1, isBytes ? fromLatin1(result.stdout) : result.stdout);
     this.process.write(2, result.stderr);
     return { ...result, stdout: "", stderr: "" };

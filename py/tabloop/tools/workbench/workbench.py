@@ -23,6 +23,7 @@ from tabloop.tools.workbench.git.request import answer_git
 MAX_SECONDS = 3600.0
 MAX_SHOWN_IMAGES, MAX_SHOWN_IMAGE_BYTES = 8, 2_000_000
 SHOWN_CHARS_A_SECOND = 100_000
+SILENT_WAIT_SECONDS = 5.0
 
 _IMAGE_TYPES = {"png": "png", "jpg": "jpeg", "jpeg": "jpeg", "gif": "gif", "webp": "webp", "svg": "svg+xml"}
 
@@ -182,7 +183,7 @@ class Workbench:
 
 class _Background:
     def __init__(self, copy: SandboxCopy, argv: Sequence[str]) -> None:
-        self._output = Transcript()
+        self._output, self._began = Transcript(), time.monotonic()
         command = Command(argv, None, on_output=lambda text: self._output.add(text))
         self._task = asyncio.ensure_future(copy.sandbox.run(command))
 
@@ -198,8 +199,11 @@ class _Background:
         """In words, and as an exit status."""
         if stop and self._task.cancel():
             await asyncio.wait([self._task])
+        if not str(self._output):  # So that waiting for it takes few steps.
+            await asyncio.wait([self._task], timeout=SILENT_WAIT_SECONDS)
         if not self._task.done():
-            return "It is still running.", 0
+            # With the time, so that asking again does not pass for an agent that is stuck.
+            return f"It is still running, after {time.monotonic() - self._began:.0f} s.", 0
         if self._task.cancelled():
             return "It was stopped.", 0
         if error := self._task.exception():
