@@ -1,6 +1,6 @@
 // What the worker downloads for the sandbox. The bytes stay in Blobs, and nothing here runs them.
 
-import { keep, ROOT } from "./vendor.js";
+import { digest, keep, ROOT } from "./vendor.js";
 
 export { importBytes, pinnedFile } from "./vendor.js";
 
@@ -27,10 +27,8 @@ export function index(url, accept) {
  */
 export async function download(url, algorithm, expected) {
   const key = new URL(`packages/${algorithm}-${expected}`, ROOT);
-  const matches = async (/** @type {Blob} */ blob) => {
-    const hash = new Uint8Array(await crypto.subtle.digest(algorithm, await blob.arrayBuffer()));
-    return Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join("") === expected;
-  };
+  const matches = async (/** @type {Blob} */ blob) =>
+    (await digest(await blob.arrayBuffer(), algorithm)) === expected;
   const kept = await caches
     .match(key)
     .then((response) => response?.blob())

@@ -116,8 +116,8 @@ export async function importBytes(bytes) {
 }
 
 /** @param {BufferSource} bytes */
-export async function digest(bytes) {
-  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
+export async function digest(bytes, algorithm = "SHA-256") {
+  const hash = new Uint8Array(await crypto.subtle.digest(algorithm, bytes));
   return Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
