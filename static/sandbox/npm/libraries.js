@@ -26,10 +26,7 @@ let tar;
 /** @param {Process} process */
 export async function loadSemver(process) {
   if ("satisfies" in semver) return;
-  const text = process.fs.readText(`${await process.library("semver")}/semver.js`);
-  const module = { exports: {} };
-  new Function("module", "exports", text)(module, module.exports);
-  Object.assign(semver, module.exports);
+  Object.assign(semver, await process.requireLibrary("semver"));
 }
 
 /**
