@@ -5,11 +5,12 @@ import { CallOutput } from "./call-output.js";
 import { Channel } from "./channel.js";
 import { FileSystem } from "./files.js";
 import { toBytes } from "./output.js";
+import { REPOSITORY } from "./paths.js";
 import { Processes, Task } from "./processes.js";
-import { Repository, ROOT } from "./repository.js";
+import { Repository } from "./repository.js";
 
 const ENVIRONMENT = {
-  PATH: `${ROOT}/node_modules/.bin:/usr/local/bin:/usr/bin:/bin`,
+  PATH: `${REPOSITORY}/node_modules/.bin:/usr/local/bin:/usr/bin:/bin`,
   HOME: "/home/user",
   USER: "user",
   LANG: "C.UTF-8",
@@ -74,7 +75,7 @@ export function start(port, { sources }) {
     // Through the shell, which first puts its commands into /usr/bin.
     const invocation = {
       argv: argv[0] === "bash" ? argv : ["bash", "-c", '"$@"', "bash", ...argv],
-      cwd: ROOT,
+      cwd: REPOSITORY,
       env: ENVIRONMENT,
     };
     return new Promise((resolve) => {

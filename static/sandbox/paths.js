@@ -1,5 +1,8 @@
 // Paths in the sandbox, which are those of Linux.
 
+/** Where the worktree's copy lies. */
+export const REPOSITORY = "/repository";
+
 /** Joins the parts and takes out `.`, `..` and doubled slashes. @param {...string} parts */
 export function join(...parts) {
   const path = parts.filter(Boolean).join("/");

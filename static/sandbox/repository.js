@@ -4,12 +4,10 @@ import { apply } from "./differences.js";
 import { FileNode, LinkNode } from "./nodes.js";
 import { toBytes } from "./output.js";
 import { pack, unpack } from "./packs.js";
-import { dirname } from "./paths.js";
+import { dirname, REPOSITORY } from "./paths.js";
 
 /** @import { FileSystem } from "./files.js" */
 /** @import { Image, Node } from "./nodes.js" */
-
-export const ROOT = "/repository";
 
 const [FILE, EXECUTABLE, SYMLINK] = ["100644", "100755", "120000"];
 
@@ -21,13 +19,13 @@ export class Repository {
   /** @param {FileSystem} fs */
   constructor(fs) {
     this.#fs = fs;
-    fs.mkdir(ROOT);
+    fs.mkdir(REPOSITORY);
   }
 
   /** @param {{written: [path: string, mode: string, size: number][], bytes: Uint8Array, deleted: string[]}} update */
   update({ written, bytes, deleted }) {
     const fs = this.#fs;
-    for (const path of deleted) this.#remove(`${ROOT}/${path}`);
+    for (const path of deleted) this.#remove(`${REPOSITORY}/${path}`);
     let end = 0;
     const contents = written.map(([, , size]) => {
       end += size;
@@ -39,10 +37,10 @@ export class Repository {
         mode === SYMLINK
           ? new LinkNode(new TextDecoder().decode(contents[at]))
           : new FileNode({ mode: mode === EXECUTABLE ? 0o755 : 0o644 }).replace(places[at], size);
-      apply(fs, [[`${ROOT}/${path}`, node.freeze()]]);
+      apply(fs, [[`${REPOSITORY}/${path}`, node.freeze()]]);
     }
-    if (fs.find(ROOT, false)?.kind !== "folder") fs.mount(ROOT, []);
-    this.#settled = fs.lookup(ROOT).freeze();
+    if (fs.find(REPOSITORY, false)?.kind !== "folder") fs.mount(REPOSITORY, []);
+    this.#settled = fs.lookup(REPOSITORY).freeze();
   }
 
   /**
@@ -50,7 +48,7 @@ export class Repository {
    * @param {boolean} settle Whether the next call starts from here.
    */
   changes(settle) {
-    const root = this.#fs.find(ROOT, false);
+    const root = this.#fs.find(REPOSITORY, false);
     /** @type {[string, Image | undefined, Node | undefined][]} */
     const found = [];
     compare(this.#settled, root?.kind === "folder" ? root : undefined, "", found);
@@ -69,8 +67,8 @@ export class Repository {
   /** The files' bytes, one after another, and their sizes. @param {string[]} paths */
   read(paths) {
     const contents = paths.map((path) => {
-      const node = this.#fs.lookup(`${ROOT}/${path}`, false);
-      return node.kind === "link" ? toBytes(node.target) : this.#fs.read(`${ROOT}/${path}`);
+      const node = this.#fs.lookup(`${REPOSITORY}/${path}`, false);
+      return node.kind === "link" ? toBytes(node.target) : this.#fs.read(`${REPOSITORY}/${path}`);
     });
     return {
       content: new Blob(/** @type {BlobPart[]} */ (contents)),
@@ -82,7 +80,7 @@ export class Repository {
   #remove(path) {
     apply(this.#fs, [[path, null]]);
     const folder = this.#fs.find(dirname(path), false);
-    if (dirname(path) !== ROOT && folder?.kind === "folder" && folder.children.size === 0) {
+    if (dirname(path) !== REPOSITORY && folder?.kind === "folder" && folder.children.size === 0) {
       this.#remove(dirname(path));
     }
   }

@@ -1,27 +1,30 @@
 // `git`. The host has the branch's files and does the work: see tools/workbench/git.
 
-import { dirname } from "../paths.js";
+import { dirname, REPOSITORY } from "../paths.js";
 
 /** @import { FileSystem } from "../files.js" */
 /** @import { Process } from "../process.js" */
 
 export const reusable = true;
 
-const ROOT = "/repository";
 const [EXECUTABLE, SYMLINK] = ["100755", "120000"];
 
 /** @param {Process} process */
 export async function main(process) {
   const { fs, argv, cwd } = process;
   await process.sync();
-  const result = await process.request("git", { args: argv.slice(1), cwd: fs.realpath(cwd), root: ROOT });
+  const result = await process.request("git", {
+    args: argv.slice(1),
+    cwd: fs.realpath(cwd),
+    root: REPOSITORY,
+  });
   for (const [from, to] of result.moved) {
-    fs.mkdir(dirname(`${ROOT}/${to}`), true);
-    fs.rename(`${ROOT}/${from}`, `${ROOT}/${to}`);
+    fs.mkdir(dirname(`${REPOSITORY}/${to}`), true);
+    fs.rename(`${REPOSITORY}/${from}`, `${REPOSITORY}/${to}`);
   }
-  for (const path of result.deleted) remove(fs, `${ROOT}/${path}`, cwd);
+  for (const path of result.deleted) remove(fs, `${REPOSITORY}/${path}`, cwd);
   for (const [name, mode, bytes] of result.written) {
-    const path = `${ROOT}/${name}`;
+    const path = `${REPOSITORY}/${name}`;
     makeFolder(fs, dirname(path));
     if (fs.find(path, false)) fs.remove(path);
     if (mode === SYMLINK) fs.symlink(new TextDecoder().decode(bytes), path);
@@ -41,7 +44,7 @@ export async function main(process) {
 function remove(fs, path, cwd) {
   fs.remove(path);
   const folder = dirname(path);
-  if (folder !== ROOT && folder !== cwd && fs.list(folder).length === 0) remove(fs, folder, cwd);
+  if (folder !== REPOSITORY && folder !== cwd && fs.list(folder).length === 0) remove(fs, folder, cwd);
 }
 
 /**
@@ -50,7 +53,7 @@ function remove(fs, path, cwd) {
  * @param {string} path
  */
 function makeFolder(fs, path) {
-  if (path !== ROOT) makeFolder(fs, dirname(path));
+  if (path !== REPOSITORY) makeFolder(fs, dirname(path));
   const node = fs.find(path, false);
   if (node?.kind === "folder") return;
   if (node) fs.remove(path);

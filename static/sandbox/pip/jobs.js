@@ -1,11 +1,10 @@
 // Runs the installer's jobs (sandbox_pip/jobs.py), each only once until the project's declarations change.
 
-import { dirname, join } from "../paths.js";
+import { dirname, join, REPOSITORY } from "../paths.js";
 
 /** @import { FileSystem } from "../files.js" */
 /** @import { Process } from "../process.js" */
 
-export const REPOSITORY = "/repository";
 export const SITE = "/usr/local/lib/python3.14/site-packages";
 export const INSTALLER = "/usr/lib/tabloop/pip/start.py";
 

@@ -2,8 +2,8 @@
 // dependencies, and its linters are there.
 
 import { apply, differences } from "../differences.js";
-import { resolve } from "../paths.js";
-import { BELOW_PYTHON, declaresAnything, INSTALLER, once, projectOf, REPOSITORY, SITE } from "./jobs.js";
+import { REPOSITORY, resolve } from "../paths.js";
+import { BELOW_PYTHON, declaresAnything, INSTALLER, once, projectOf, SITE } from "./jobs.js";
 import { TOOLS } from "./tools.js";
 
 /** @import { FileSystem } from "../files.js" */

@@ -1,7 +1,7 @@
 // Stands in for Vite, whose compilers are native programs: the helpers that configurations and plugins import, and
 // the plugins whose work the module loader does anyway.
 
-import { join, resolve } from "../../paths.js";
+import { join, REPOSITORY, resolve } from "../../paths.js";
 
 /** @import { NodeRuntime } from "../../node/runtime.js" */
 
@@ -86,7 +86,7 @@ function viteExports(node) {
     mergeConfig,
     normalizePath: join,
     isCSSRequest: (/** @type {string} */ id) => STYLES.test(id),
-    searchForWorkspaceRoot: () => "/repository",
+    searchForWorkspaceRoot: () => REPOSITORY,
     createLogger: () => console,
     createFilter: (/** @type {any} */ include, /** @type {any} */ exclude) =>
       pathFilter(node, include, exclude),
