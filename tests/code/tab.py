@@ -12,10 +12,6 @@ def play_in(page, *args, **options):
     return python(page, f"{SCENARIO}\nawait play(*{args!r}, **{options!r})")
 
 
-def use_index(page, index):
-    python(page, f"import micropip\nmicropip.set_index_urls({index.url!r})")
-
-
 def readable_beside_the_keys(page, url):
     """What the probe can read in the app's own worker."""
     return python(page, f"from pyodide.code import run_js\nawait run_js({IN_A_WORKER!r})({url!r})")
