@@ -49,7 +49,7 @@ _PARTS = {
         "hosts/browser/sandbox.py",
     ),
     "syntax": ("tools/syntax.py", "hosts/browser/babel.py"),
-    "gitea": ("forges/gitea/", "forges/gogs.py"),
+    "gitea": ("forges/gitea/", "forges/gogs/"),
 }
 """What most visits never import. The tab downloads each part at its first import."""
 

@@ -39,6 +39,6 @@ def open_collaboration(config: Mapping[str, str]) -> "Collaboration":
         from tabloop.forges.gitea.collaboration import GiteaCollaboration
 
         return GiteaCollaboration(api)
-    from tabloop.forges.gogs import GogsCollaboration
+    from tabloop.forges.gogs.collaboration import GogsCollaboration
 
     return GogsCollaboration(api)
