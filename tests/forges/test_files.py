@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tabloop.errors import Denied, NotFound
-from tabloop.forges import open_forge
+from tabloop.forges import open_collaboration, open_forge
 from tabloop.forges.base import EXECUTABLE, FILE, SUBMODULE, SYMLINK, BranchMoved
 from tests.forges.helpers import commit, read_all
 
@@ -161,3 +161,39 @@ async def test_a_file_of_twenty_megabytes_is_written_and_read(server):
     forge = open_forge(repo.config())
     await commit(forge, {"big.bin": data})
     assert (await read_all(forge))["big.bin"] == data
+
+
+async def test_refs_of_every_kind_resolve_and_two_commits_have_a_merge_base(server):
+    repo = server.create_repo({"a": "1"})
+    forge, root = open_forge(repo.config()), repo.head()
+    repo.git("-c", "user.name=a", "-c", "user.email=a@b", "tag", "-m", "Release", "v1", root)
+    fork_point = repo.push({"a": "2"})
+    topic = repo.push({"b": "1"}, branch="x/topic")
+    main = repo.push({"a": "3"})
+    pull = await open_collaboration(repo.config()).open_pull_request(head="x/topic", base="main", title="T")
+    ref = f"refs/pull/{pull.number}/head"
+
+    names = ["main", "x/topic", "v1", root[:7], root, ref]
+    assert [await forge.resolve(name) for name in names] == [main, topic, root, root, root, topic]
+    assert await read_all(forge.sibling(repo.name), ref) == repo.files(topic)
+    for missing in ("x", "0" * 40, "refs/pull/9/head"):
+        with pytest.raises(NotFound, match=missing):
+            await forge.resolve(missing)
+    with pytest.raises(Denied, match="can only be read"):
+        await commit(forge, {"c": "1"}, branch=ref)
+
+    def made(*parents):
+        options = [word for parent in parents for word in ("-p", parent)]
+        return repo.git(
+            "-c", "user.name=a", "-c", "user.email=a@b", "commit-tree", "-m", "M", *options, "v1:"
+        )
+
+    pairs = [
+        (main, topic),
+        (root, main),
+        (main, root),
+        (main, main),
+        (main, made(topic, main)),
+        (main, made()),
+    ]
+    assert [await forge.merge_base(*pair) for pair in pairs] == [fork_point, root, root, main, main, None]

@@ -1,14 +1,22 @@
 """The interface between the file system and whatever stores a repository's files."""
 
 import hashlib
+import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tabloop.errors import Denied, TabloopError
+from tabloop.errors import Denied, NotFound, TabloopError
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+
+PULL_HEAD = re.compile(r"refs/(pull/[0-9]+/head)")
+"""The ref of a pull request's last commit. It outlasts the pull request's branch, and can only be read."""
+
+MAX_WALKED = 1000
+"""How many commits are looked through for one answer."""
 
 
 class Entry(NamedTuple):
@@ -34,6 +42,11 @@ def parents(path: str) -> Iterator[str]:
     """The folders above `path`, nearest first, without the root."""
     while path := path.rpartition("/")[0]:
         yield path
+
+
+def is_sha(word: str) -> bool:
+    """Whether `word` could be a commit's SHA, perhaps shortened."""
+    return bool(re.fullmatch(r"[0-9a-f]{4,40}", word))
 
 
 def blob_sha(data: bytes) -> str:
@@ -118,7 +131,10 @@ class Forge(ABC):
 
     @abstractmethod
     async def head(self, branch: str) -> str | None:
-        """The branch's commit: None in an empty repository, `NotFound` if there is no such branch."""
+        """The branch's commit: None in an empty repository, `NotFound` if there is no such branch.
+
+        On a server, `branch` can also be `refs/pull/N/head`.
+        """
 
     @abstractmethod
     async def tree(self, commit: str) -> Tree: ...
@@ -147,6 +163,26 @@ class Forge(ABC):
     @abstractmethod
     async def log(self, commit: str, path: str, limit: int) -> list[Commit]:
         """History from `commit` back, newest first, of `path` or, for "", of everything."""
+
+    async def resolve(self, ref: str) -> str:
+        """The commit that a branch, a tag or a short or long SHA names. Raises `NotFound`."""
+        with suppress(NotFound):
+            if head := await self.head(ref):
+                return head
+        if is_sha(ref) and (head := await self.head((await self.describe()).default_branch)):
+            found = [each.sha for each in await self.log(head, "", MAX_WALKED) if each.sha.startswith(ref)]
+            if len(found) == 1:
+                return found[0]
+        raise NotFound(f"There is no branch, tag or commit {ref} here. Check the spelling.")
+
+    async def merge_base(self, a: str, b: str) -> str | None:
+        """The newest commit that the histories of both commits have, or None if they share none."""
+        known = {commit.sha for commit in await self.log(a, "", MAX_WALKED)}
+        return next((each.sha for each in await self.log(b, "", MAX_WALKED) if each.sha in known), None)
+
+    def sibling(self, name: str) -> "Forge":
+        """The repository `owner/name` on the same server, with the same token."""
+        raise Denied(f"This place is on no server, so {name} cannot be reached from it.")
 
     def still_has(self, path: str, entry: Entry) -> bool:
         """Whether the head is known, without asking for it, to have `entry` at `path`."""

@@ -8,9 +8,10 @@ from functools import partial
 from typing import Self
 
 from tabloop.errors import Denied, NotFound, Transient
-from tabloop.forges.api import Api, Json, first, login_of, write_once
+from tabloop.forges.api import Api, Json, check_branch, first, login_of, write_once
 from tabloop.forges.base import (
     FILE,
+    PULL_HEAD,
     BranchMoved,
     Commit,
     Difference,
@@ -40,6 +41,9 @@ class RestForge(Forge):
     first_commit_files: int | None = 1
     """How many files the first commit of an empty repository can hold. None is any number."""
 
+    only_one_commit: Mapping[str, str | int]
+    """The query that cuts a list of commits down to the first."""
+
     def __init__(self, api: Api) -> None:
         self.api = api
         self.location = {
@@ -63,9 +67,23 @@ class RestForge(Forge):
                 return []
             raise self.api.refusals.not_found(f"commit {commit} in {self.api.name}") from None
 
+    async def resolve(self, ref: str) -> str:
+        if PULL_HEAD.fullmatch(ref):
+            if head := await self.head(ref):
+                return head
+        elif newest := await self._newest(check_branch(ref)):
+            return newest
+        raise self.api.refusals.not_found(f"a branch, tag or commit {ref} in {self.api.name}")
+
+    def sibling(self, name: str) -> Self:
+        owner, _, repo = name.partition("/")
+        return type(self)(Api({**self.api.config, "owner": owner, "repo": repo}))
+
     async def commit(
         self, branch: str, parent: str | None, edits: Sequence[Edit], message: str, on_intent: OnIntent
     ) -> Commit:
+        if PULL_HEAD.fullmatch(branch):
+            raise Denied(f"{branch} can only be read. Commit to the pull request's branch, or to a new one.")
         if parent:
             return await self._commit_on(branch, parent, edits, message, on_intent)
         # An empty repository takes only the contents API, which knows no modes. The rest is a second commit.
@@ -96,7 +114,7 @@ class RestForge(Forge):
 
     async def find_commit(self, intent: Intent) -> Commit | None:
         if intent["repository"] != self.api.name:
-            return await self._sibling(intent["repository"]).find_commit(intent)
+            return await self.sibling(intent["repository"]).find_commit(intent)
         try:
             history = await first(COMMITS_SEARCHED, self.api.history(intent["branch"]))
         except NotFound:  # The branch was never made, or is gone.
@@ -124,7 +142,7 @@ class RestForge(Forge):
                     f"Fork it at {page}, give the token access to the fork, and commit again.",
                     "forge",
                 ) from error
-        fork: Self = self._sibling(name)
+        fork: Self = self.sibling(name)
         await retrying(fork._check_copied)
         return fork
 
@@ -134,6 +152,18 @@ class RestForge(Forge):
         """Report `intent`, then call `publish`, retrying so that the commit lands exactly once."""
         await on_intent(intent)
         return await write_once(publish, lambda: self.find_commit(intent))
+
+    async def _newest(self, ref: str) -> str | None:
+        """The first commit of the ref's history, which either server finds by any kind of name."""
+        try:
+            commits = await self.api.get(f"{self.api.repo}/commits", sha=ref, **self.only_one_commit)
+        except NotFound:
+            return None
+        except Rejected as error:
+            if error.status in (409, 422):  # an empty repository, or an ambiguous SHA
+                return None
+            raise
+        return str(commits[0]["sha"]) if commits else None
 
     async def _existing_fork(self) -> str | None:
         login = login_of(await self.api.get("/user"))
@@ -146,10 +176,6 @@ class RestForge(Forge):
             if await self.head((await self.describe()).default_branch):
                 return
         raise Transient(f"{self.api.service} is still making the fork {self.api.name}. Try again shortly.")
-
-    def _sibling(self, name: str) -> Self:
-        owner, repo = name.split("/")
-        return type(self)(Api({**self.api.config, "owner": owner, "repo": repo}))
 
     def _intent(self, branch: str, parent: str | None, edits: Sequence[Edit], message: str) -> Intent:
         """Describe a commit by its message and files, for when its SHA is not known in advance."""

@@ -1,11 +1,13 @@
 """The git database: blobs, trees, commits and references."""
 
+import re
 from base64 import b64decode, encodebytes
 
+from dulwich.graph import find_merge_base
 from dulwich.objects import Blob, Commit, Tree
 from dulwich.refs import check_ref_format
 
-from tests.standins.github import objects
+from tests.standins.github import objects, pulls
 from tests.standins.github.routing import Refusal, Reply, not_found, paged, route
 
 LARGEST_TREE_REQUEST = 2_500_000
@@ -99,17 +101,42 @@ def list_commits(request):
     reply = paged(
         request, repo.git("rev-list", start, "--", *filter(None, [request.query.get("path")])).split()
     )
-    commits = [objects.commit_json(repo, repo.store[sha.encode()]) for sha in reply.body]
-    outer = ("sha", "html_url", "parents")
-    reply.body = [
-        {key: commit.pop(key) for key in outer} | {"author": None, "commit": commit} for commit in commits
-    ]
+    reply.body = [_listed_commit(repo, sha) for sha in reply.body]
     return reply
+
+
+@route("GET", "~/compare/{basehead}", "contents")
+def compare(request, basehead):
+    repo = request.repo
+    base, head = (objects.resolve(repo, each).id.decode() for each in basehead.split("..."))
+    if not find_merge_base(repo.store, [base.encode(), head.encode()]):
+        raise Refusal(404, f"No common ancestor between {base} and {head}.")
+    ahead = repo.git("rev-list", "--reverse", f"{base}..{head}").split()
+    reply = paged(request, ahead)
+    reply.body = {
+        "merge_base_commit": _listed_commit(repo, repo.git("merge-base", base, head)),
+        "ahead_by": len(ahead),
+        "behind_by": int(repo.git("rev-list", "--count", f"{head}..{base}")),
+        "total_commits": len(ahead),
+        "commits": [_listed_commit(repo, sha) for sha in reply.body],
+    }
+    return reply
+
+
+def _listed_commit(repo, sha):
+    commit = objects.commit_json(repo, repo.store[sha.encode()])
+    return {key: commit.pop(key) for key in ("sha", "html_url", "parents")} | {
+        "author": None,
+        "commit": commit,
+    }
 
 
 @route("GET", "~/git/ref/{ref}", "contents")
 def get_ref(request, ref):
     objects.require_commits(request.repo)
+    if pull := re.fullmatch(r"pull/(\d+)/head", ref):
+        sha = pulls.get_pull(request, pull[1])["head"]["sha"]
+        return {"ref": f"refs/{ref}", "object": {"type": "commit", "sha": sha}}
     branch = ref.removeprefix("heads/")
     stale = request.repo.stale_heads.get(branch)
     if branch == ref or not (sha := stale.pop() if stale else request.repo.head(branch)):

@@ -24,8 +24,10 @@ def get(repo, sha, kind):
 
 
 def resolve(repo, revision):
-    """The commit of a branch name or a SHA, which may be shortened."""
+    """The commit of a branch, a tag or a SHA, which may be shortened."""
     sha = repo.head(revision) or revision
+    if f"refs/tags/{revision}".encode() in repo.store.refs.allkeys():
+        sha = repo.git("rev-parse", f"refs/tags/{revision}^{{commit}}")
     if re.fullmatch("[0-9a-f]{7,39}", sha):
         sha = repo.git("rev-parse", f"--disambiguate={sha}")
     if commit := get(repo, sha, Commit):

@@ -5,6 +5,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from types import MappingProxyType
 from urllib.parse import quote
 
 from tabloop.errors import Denied, NotFound, TabloopError, Transient, Unreachable
@@ -50,6 +51,8 @@ UPLOAD_PAUSE_SECONDS = 1.0
 class GitHubForge(RestForge):
     """Files and commits on GitHub or GitHub Enterprise."""
 
+    only_one_commit = MappingProxyType({"per_page": 1})
+
     def __init__(self, api: Api) -> None:
         super().__init__(api)
         self.batch_size = BLOBS_PER_QUERY if api.http.has_key else 1  # GraphQL needs a token
@@ -63,6 +66,18 @@ class GitHubForge(RestForge):
 
     async def tree(self, commit: str) -> Tree:
         return await _read_tree(self.api, commit)
+
+    async def resolve(self, ref: str) -> str:
+        return (self._refs.may_lag(ref) and await self.head(ref)) or await super().resolve(ref)
+
+    async def merge_base(self, a: str, b: str) -> str | None:
+        # Ask for the second page: only the first carries the patches of all changed files.
+        try:
+            compared = await self.api.get(f"{self.api.repo}/compare/{a}...{b}", per_page=1, page=2)
+        except NotFound:  # They share no history, or one is no commit, which `resolve` tells.
+            await asyncio.gather(self.resolve(a), self.resolve(b))
+            return None
+        return str(compared["merge_base_commit"]["sha"])
 
     async def create_branch(self, branch: str, at: str) -> bool:
         return await self._refs.create(branch, at)

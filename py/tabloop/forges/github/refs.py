@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tabloop.errors import Denied, NotFound, Transient
 from tabloop.forges.api import Api, check_branch, quote_branch, write_once
-from tabloop.forges.base import BranchMoved
+from tabloop.forges.base import PULL_HEAD, BranchMoved
 from tabloop.forges.refusals import Rejected
 from tabloop.hosts.retry import retrying
 
@@ -90,6 +90,11 @@ class Refs:
         """Record that the branch moved from `old` to our commit `new`, or (None) to someone else's."""
         self._recent[branch] = Recent(new, self._known(branch).left | {old})
 
+    def may_lag(self, branch: str) -> bool:
+        """Whether the branch moved so recently that only `head` can be trusted to know where it is."""
+        recent = self._known(branch)
+        return bool(recent.written or recent.left)
+
     def _known(self, branch: str) -> Recent:
         recent = self._recent.get(branch)
         return recent if recent and time.monotonic() < recent.until else Recent()
@@ -115,7 +120,8 @@ class Refs:
 
     def _url(self, branch: str, section: str) -> str:
         """GitHub reads at `ref` and writes at `refs`."""
-        return f"{self.api.repo}/git/{section}/heads/{quote_branch(branch)}"
+        pull = PULL_HEAD.fullmatch(branch)
+        return f"{self.api.repo}/git/{section}/{pull[1] if pull else f'heads/{quote_branch(branch)}'}"
 
     def _missing(self, branch: str) -> NotFound:
         return self.api.refusals.not_found(f"the branch {branch} in {self.api.name}")
