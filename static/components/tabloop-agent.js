@@ -107,6 +107,25 @@ export class TabloopAgent extends Component {
     this.#composer.input.focus();
   }
 
+  /** A stored run, to drive whether or not it is on screen. @param {string} id */
+  async openSession(id) {
+    if (id !== this.session?.agent.id) return (await (await this.#loadRuns()).open(id)).session;
+    const { session } = this;
+    await session.look();
+    return session;
+  }
+
+  /** The runs that this tab drives, on screen or not. */
+  get driven() {
+    return this.#runs?.driven ?? [];
+  }
+
+  /** Does `action` now or, if no model is saved, once the user has saved one. @param {() => void} action */
+  withModel(action) {
+    if (hasModel()) action();
+    else this.openSettings("model", action);
+  }
+
   /**
    * Shows a run once it is there, unless the user has moved on. Undefined if it could not be opened.
    *
@@ -277,7 +296,7 @@ export class TabloopAgent extends Component {
     else this.#composer.mode = session.driving ? "running" : "idle";
     if (this.#opening) return;
     if (!this.hasAttribute("data-listed")) this.#rememberUnfinished();
-    const phases = [session, ...(this.#runs?.driven ?? [])].map((each) => [
+    const phases = [session, ...this.driven].map((each) => [
       each?.agent.id,
       each?.phase,
       !each?.activity.start,
@@ -301,7 +320,7 @@ export class TabloopAgent extends Component {
   #settingsChanged() {
     this.#welcome.showSettings();
     this.#composer.showSettings();
-    for (const session of this.#runs?.driven ?? []) session.applySettings();
+    for (const session of this.driven) session.applySettings();
     if (this.#run) this.#draw();
   }
 }

@@ -17,6 +17,8 @@ import { Session } from "./session.js";
 export class OpenRuns {
   /** @type {Map<string, Run>} */
   #driven = new Map();
+  /** @type {Map<string, Promise<Run>>} */
+  #opening = new Map();
   #pythonTools;
   #listeners;
 
@@ -44,7 +46,11 @@ export class OpenRuns {
 
   /** @param {string} id */
   async open(id) {
-    return this.#driven.get(id) ?? this.#adopt(await Session.open(id, this.#pythonTools));
+    const known = this.#driven.get(id) ?? this.#opening.get(id);
+    if (known) return known;
+    const opening = Session.open(id, this.#pythonTools).then((session) => this.#adopt(session));
+    this.#opening.set(id, opening);
+    return opening.finally(() => this.#opening.delete(id));
   }
 
   /** @param {Session} session */
