@@ -114,6 +114,8 @@ def test_only_a_signed_first_delivery_from_a_writer_for_the_bots_issue_starts_wo
             400,
             200,
         ]
+        for number in (1e999, 1.5, 0, -1, 10**30, True, "1"):
+            assert deliver(url, event(repo, number=number)) == 400
         assert (
             deliver(url, event(repo, "created", comment={"body": "Done.\n\n<!-- tabloop:done/0//x -->"}))
             == 200

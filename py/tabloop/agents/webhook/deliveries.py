@@ -46,5 +46,7 @@ def trigger_in(body: bytes) -> Trigger | None:
 
 
 def _trigger(event: dict[str, Any], subject: dict[str, Any], is_pull: bool, is_remark: bool) -> Trigger:
-    repo = str(event["repository"]["full_name"])
-    return Trigger(repo, int(subject["number"]), is_pull, login_of(event["sender"]), is_remark)
+    repo, number = str(event["repository"]["full_name"]), subject["number"]
+    if type(number) is not int or not 0 < number < 2**63:
+        raise ValueError("its number is not that of an issue or a pull request")
+    return Trigger(repo, number, is_pull, login_of(event["sender"]), is_remark)
