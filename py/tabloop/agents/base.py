@@ -51,7 +51,7 @@ class BaseAgent(ABC):
         self, repository_path: str, issue_number: int, branch_name: str
     ) -> AsyncIterator[AgentEvent]:
         """Commit the changes to `branch_name`."""
-        from tabloop.agents.git import Git
+        from tabloop.hosts.cpython.git import Git
 
         try:
             git = await Git.at(repository_path)

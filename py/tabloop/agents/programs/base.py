@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from tabloop.agents.config import section_of
-from tabloop.agents.environment import child_environment
 from tabloop.agents.prompted import AgentSession, PromptedAgent
 from tabloop.errors import NotFound, TabloopError
+from tabloop.hosts.cpython.environment import child_environment
 from tabloop.hosts.cpython.processes import end_tree, start_process
 
 MAX_LINE_BYTES = 64_000_000  # one JSON message, which can hold a whole file

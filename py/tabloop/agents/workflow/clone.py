@@ -14,7 +14,6 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
-from tabloop.agents.git import Git, GitFailed
 from tabloop.agents.workflow.project import Project
 from tabloop.agents.workflow.working_copy import SetAside, WorkingCopy
 from tabloop.errors import Denied, NotFound, TabloopError, Transient
@@ -22,6 +21,7 @@ from tabloop.forges.address import token_may_go
 from tabloop.forges.base import SUBMODULE, Commit
 from tabloop.fs.content import Blob
 from tabloop.hosts.cpython import data_folder
+from tabloop.hosts.cpython.git import Git, GitFailed
 from tabloop.hosts.retry import retrying
 from tabloop.hosts.secrets import register_secret
 from tabloop.text import decode

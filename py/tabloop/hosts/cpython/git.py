@@ -1,20 +1,28 @@
-"""Runs git on one work tree, whose files may be anything that an agent wrote."""
+"""Runs the real git on a bare clone, or on a work tree whose files may be anything that an agent wrote."""
 
 import asyncio
 import os
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tabloop.agents.environment import child_environment
 from tabloop.errors import TabloopError
+from tabloop.hosts.cpython.environment import child_environment
 from tabloop.hosts.cpython.processes import end_tree, start_process
 from tabloop.hosts.secrets import redact
 
 # Turn hooks off: a relative hooks path in the user's config would run scripts from the work tree.
-_SETTINGS = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "core.quotePath": "false"}
-_NOBODY = {"user.name": "tabloop", "user.email": "tabloop@users.noreply.invalid"}
+_SETTINGS = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.quotePath": "false",
+    "core.safecrlf": "false",
+    "log.showSignature": "false",
+}
+NOBODY = {"user.name": "tabloop", "user.email": "tabloop@users.noreply.invalid"}
 _LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
@@ -28,6 +36,8 @@ class Git:
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Passed in the environment, so they reach neither a config file nor a command line."""
     identity: Mapping[str, str] = field(default_factory=dict)
+    index: Path | None = None
+    """An index file to use in place of the repository's own."""
 
     @classmethod
     async def at(cls, path: str) -> "Git":
@@ -49,8 +59,10 @@ class Git:
                 stderr=subprocess.PIPE,
             )
         except FileNotFoundError:
+            if not self.folder.is_dir():
+                raise TabloopError(f"The folder {self.folder} was deleted while in use. Try again.") from None
             raise TabloopError(
-                "git is not on PATH. Install it, or use an agent that needs no clone."
+                "git is not on PATH. Install it: Gogs needs it, as does every agent but tabloop's own."
             ) from None
         try:
             output, errors = await process.communicate(input)
@@ -61,6 +73,18 @@ class Git:
         if process.returncode:
             raise GitFailed(f"git {arguments[0]} failed: {redact(errors.decode(errors='replace').strip())}")
         return output
+
+    async def names(self, *arguments: str) -> list[str]:
+        """The fields of an output that ends each one with a NUL, as `-z` does."""
+        return (await self(*arguments)).split("\0")[:-1]
+
+    @asynccontextmanager
+    async def with_index_of(self, tree: str | None) -> AsyncIterator["Git"]:
+        """This git with a temporary index that holds `tree`. The repository's own index is left alone."""
+        with tempfile.TemporaryDirectory(prefix="tabloop-index-") as folder:
+            git = replace(self, index=Path(folder, "index"))
+            await git("read-tree", tree or "--empty")
+            yield git
 
     async def find(self, *arguments: str) -> str | None:
         """Run git and return its output, or None if it exits with an error."""
@@ -86,11 +110,13 @@ class Git:
         await self.as_author("commit", "--quiet", "--cleanup=whitespace", "--file=-", input=message.encode())
         return await self("rev-parse", "HEAD")
 
-    async def as_author(self, *arguments: str, input: bytes = b"") -> None:
+    async def as_author(self, *arguments: str, input: bytes = b"") -> str:
         """Run a command that makes commits, with a fallback author if git has none configured."""
-        known = await self.find("config", "user.email") and await self.find("config", "user.name")
-        identity = self.identity or ({} if known else _NOBODY)
-        await replace(self, settings={**self.settings, **identity})(*arguments, input=input)
+        identity = self.identity or ({} if await self.has_author() else NOBODY)
+        return await replace(self, settings={**self.settings, **identity})(*arguments, input=input)
+
+    async def has_author(self) -> bool:
+        return bool(await self.find("config", "user.email") and await self.find("config", "user.name"))
 
     def _environment(self) -> dict[str, str]:
         inherited = child_environment().items()
@@ -98,6 +124,8 @@ class Git:
         variables |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
         if self.git_dir:
             variables |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.folder)}
+        if self.index:
+            variables["GIT_INDEX_FILE"] = str(self.index)
         first = int(variables.get("GIT_CONFIG_COUNT") or 0)
         for number, (key, value) in enumerate({**_SETTINGS, **self.settings}.items(), first):
             variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
