@@ -43,6 +43,22 @@ async def test_the_missing_permission_is_named(github, repo):
         await open_collaboration(config).post_comment(repo.add_issue("Title"), "Text")
 
 
+async def test_a_token_that_does_not_reach_the_repository_is_told_every_likely_cause(github, repo):
+    private = github.create_repo({"a": "1"}, "owner/private", private=True)
+    causes = "resource owner.*approve.*collaborator.*classic token with the repo scope"
+    # A collaborator's own, and one that an organisation has yet to approve.
+    for token in (github.fine_grained_token("bot"), github.fine_grained_token(approved=False)):
+        with pytest.raises(NotFound, match=causes):
+            await open_forge(private.config(auth=token)).describe()
+        with pytest.raises(Denied, match=f"“Contents: write”.*{causes}"):
+            await commit(open_forge(repo.config(auth=token)), {"a": "2"})
+    with pytest.raises(NotFound, match="classic token needs the repo scope"):
+        await open_collaboration(repo.config(auth=github.classic_token(scopes=()))).create_issue("Title")
+
+    await commit(open_forge(private.config(auth=github.classic_token("bot"))), {"a": "2"})
+    await commit(open_forge(private.config(auth=github.fine_grained_token())), {"a": "3"})
+
+
 async def test_a_bare_404_for_a_workflow_file_is_explained(github, repo):
     forge = open_forge(repo.config(auth=github.token(workflows=None)))
     with pytest.raises(Denied, match=r"workflows/ci\.yml.*“Workflows: write”"):
@@ -65,6 +81,7 @@ async def test_a_token_that_cannot_fork_is_told_where_to_do_it_and_then_finds_th
             {"X-GitHub-SSO": "required"},
             "single sign-on",
         ),
+        ("`acme` forbids access via a personal access token (classic).", {}, "Make a fine-grained one"),
         ("Repository was archived so is read-only.", {}, "Unarchive"),
         ("GitHub Actions is not permitted to create or approve pull requests.", {}, "Settings, Actions"),
     ],

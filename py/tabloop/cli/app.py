@@ -48,6 +48,7 @@ _PARTS = {
         "hosts/browser/pypi.py",
         "hosts/browser/sandbox.py",
     ),
+    "doctor": ("doctor/", "forges/github/probes.py"),
     "syntax": ("tools/syntax.py", "hosts/browser/babel.py"),
     "gitea": ("forges/gitea/", "forges/gogs/"),
 }

@@ -73,6 +73,16 @@ class Api:
         except NotFound:
             return None
 
+    async def send_invalid(self, url: str, json: Json) -> None:
+        """Test a permission with a write that cannot succeed: servers authorise before they validate."""
+        try:
+            await self.call("POST", url, json)
+        except Rejected as error:
+            if error.status == 422:
+                return
+            raise
+        raise TabloopError(f"{self.service} accepted an invalid write to {url}. Delete what it made there.")
+
     async def pages(self, url: str, within: str = "", **query: str | int | None) -> AsyncIterator[Json]:
         """Every item of a list, which is the reply itself or its field `within`."""
         size = {"per_page": 100} if self.kind == "github" else {"limit": 50}

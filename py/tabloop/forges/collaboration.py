@@ -11,7 +11,7 @@ from tabloop.errors import Denied, NotFound, TabloopError
 from tabloop.forges.api import Api, Json, first, login_of, quote_branch, utc, with_query, write_once
 from tabloop.forges.base import Commit, Repository
 from tabloop.forges.claims import Claims
-from tabloop.forges.records import BranchHead, Check, Comment, Issue, PullRequest, Review, User
+from tabloop.forges.records import BranchHead, Check, Comment, Issue, Probes, PullRequest, Review, User
 from tabloop.forges.refusals import BadToken, Rejected
 from tabloop.hosts.retry import retrying
 from tabloop.hosts.secrets import redact
@@ -249,6 +249,10 @@ class Collaboration(ABC):
         """The end of the job's log or, where that cannot be read, its annotations or its summary."""
         return check.summary
 
+    def probes(self, branch: str, head: str | None) -> Probes:
+        """The forge's own tests of what the token may do, on a branch that is at `head`."""
+        return {}
+
     async def _ask_user(self) -> User:
         data = await self.api.get("/user")
         return User(login_of(data), data.get("name") or data.get("full_name") or "", data.get("email") or "")
@@ -339,7 +343,8 @@ def _head_branch(pull: Json) -> str:
 
 
 def _branch_from(data: Json) -> BranchHead:
-    return BranchHead(data["name"], data["commit"].get("sha") or data["commit"]["id"])
+    sha = data["commit"].get("sha") or data["commit"]["id"]
+    return BranchHead(data["name"], sha, bool(data.get("protected")))
 
 
 def _review_from(data: Json) -> Review:

@@ -1,7 +1,13 @@
 """What `Collaboration` returns, the same for every forge. Times are ISO 8601 in UTC, so they sort."""
 
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
+
+Ability = Literal["graphql", "push", "pull_requests", "issues", "checks"]
+
+Probes = Mapping[Ability, Callable[[], Awaitable[None]]]
+"""Each changes nothing, and raises what real use would."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,7 @@ class BranchHead:
 
     name: str
     sha: str
+    protected: bool = False
 
 
 @dataclass(frozen=True)

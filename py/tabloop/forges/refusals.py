@@ -20,6 +20,12 @@ _PROTECTED = re.compile(
 )
 _UNSIGNED = re.compile(r"(verified|valid) signatures|signed commits", re.I)
 
+# Why a GitHub token may not reach a repository that its user can. GitHub's replies do not say which.
+_OUT_OF_REACH = (
+    "A fine-grained token must have the repository's owner as its resource owner, and an organisation "
+    "may need to approve it. As a collaborator or an outsider, use a classic token with the repo scope."
+)
+
 
 class BadToken(Denied):
     """The token is missing, wrong or expired, so every other request would fail too."""
@@ -80,13 +86,16 @@ class Refusals:
             return protected
         if status == 403:
             return self._forbidden(method, url, reason, reply.headers)
+        on_github = self.service == "GitHub" and self.has_token
         if status == 404 and method != "GET":
             return BareNotFound(
                 f"{self.service} answered a write to {self.repository} with “not found”. "
                 "Check that what it changes still exists, and that the token's user may write there."
+                + (" A classic token needs the repo scope." if on_github else "")
             )
         if status == 404:
-            return self.not_found(self.repository or "that address")
+            missing = self.not_found(self.repository or "that address")
+            return NotFound(f"{missing} {_OUT_OF_REACH}") if on_github else missing
         if status < 400:
             return NotFound(f"{self.repository} has moved. Use its new name or address.")
         return Rejected(self.service, status, reason)
@@ -121,6 +130,8 @@ class Refusals:
             cure = "Unarchive the repository, or work on a fork."
         elif "not permitted to create" in reason:
             cure = "Allow it under Settings, Actions, General, Workflow permissions."
+        elif "personal access token (classic)" in reason:
+            cure = "Make a fine-grained one, with the organisation as its resource owner."
         elif not self.has_token:
             cure = "Add a token."
         elif self.service != "GitHub":
@@ -128,6 +139,9 @@ class Refusals:
         else:
             level, place = "read" if method == "GET" else "write", self.repository or "the repository"
             cure = f"Give the token access to {place}, with “{_permission_for(url)}: {level}”."
+            if "by personal access token" in reason:  # An app's token gets "by integration".
+                no_checks = "A fine-grained token cannot read check runs. Use a classic one."
+                cure = no_checks if "/check-runs" in url else f"{cure} {_OUT_OF_REACH}"
         return Denied(f"{self.service} did not allow this ({reason}). {cure}", "forge")
 
 

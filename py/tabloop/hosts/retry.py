@@ -4,7 +4,7 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from tabloop.errors import Transient
 
@@ -18,6 +18,11 @@ on_retry: ContextVar[Callable[[Transient, float], Awaitable[None]] | None] = Con
     "on_retry", default=None
 )
 """Told the cause and the delay before each wait. A run sets it, so that waiting shows on screen."""
+
+
+async def give_up(error: Transient, delay: float) -> NoReturn:
+    """For `on_retry`, where a person waits to hear whether it works: the first failure is the answer."""
+    raise error
 
 
 async def retrying(attempt: Callable[[], Awaitable[T]], attempts: int = ATTEMPTS) -> T:

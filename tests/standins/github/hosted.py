@@ -112,10 +112,16 @@ class HostedRepo(BareRepo):
         self.statuses.setdefault(sha, {})[context] = status
 
     def can_write(self, token):
-        return bool(token) and (token.is_app or self.collaborators.get(token.login) in ("write", "admin"))
+        return self._is_open_to(token) and (token.is_app or self.is_writer(token.login))
 
     def can_read(self, token):
-        return not self.private or (bool(token) and (token.is_app or token.login in self.collaborators))
+        return not self.private or self._is_open_to(token)
+
+    def is_writer(self, login):
+        return self.collaborators.get(login) in ("write", "admin")
+
+    def _is_open_to(self, token):
+        return bool(token) and token.reaches(self) and (token.is_app or token.login in self.collaborators)
 
     def _record(self, author):
         now = self.github.now()

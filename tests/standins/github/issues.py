@@ -22,6 +22,8 @@ def list_issues(request):
 @route("POST", "~/issues", "issues")
 def create_issue(request):
     fields = _checked(request)
+    if not fields["title"]:
+        raise Refusal(422, "Validation Failed", "title can't be blank")
     return request.repo.issues[request.repo.add_issue(**fields, author=request.login)]
 
 

@@ -77,7 +77,8 @@ def repo_json(request, repo):
     }
     if token := request.token:
         # These are the user's rights, whatever the token's are; and an app is no user.
-        data["permissions"] = {"pull": not token.is_app, "push": not token.is_app and repo.can_write(token)}
+        is_user = not token.is_app
+        data["permissions"] = {"pull": is_user, "push": is_user and repo.is_writer(token.login)}
     return data
 
 

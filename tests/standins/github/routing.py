@@ -15,6 +15,12 @@ class Token:
     permissions: dict
     """The level, "read" or None, of each permission that is not "write"."""
     is_app: bool = False
+    reach: tuple | None = None
+    """The repositories that it was given, or None for all. Of the others it can read the public ones."""
+    is_classic: bool = False
+
+    def reaches(self, repo):
+        return self.reach is None or repo.name in self.reach
 
     def allows(self, permission, level):
         return self.permissions.get(permission, "write") in (level, "write")

@@ -91,8 +91,21 @@ class GitHub:
         The others are issues, pull_requests, checks, actions, statuses and administration (for forking).
         Deleting it from `tokens` expires it.
         """
-        token = Token(login, permissions, app)
-        secret = "github_pat_" + hashlib.sha256(repr(token).encode()).hexdigest()[:40]
+        return self._issue(Token(login, permissions, app))
+
+    def fine_grained_token(self, login="owner", *, resource_owner=None, approved=True, **permissions):
+        """It reaches the repositories that its one resource owner has now, and cannot be given Checks."""
+        owner = resource_owner or login
+        reach = tuple(name for name, repo in self.repos.items() if approved and repo.owner == owner)
+        return self._issue(Token(login, permissions | {"checks": None}, reach=reach))
+
+    def classic_token(self, login="owner", *, scopes=("repo",)):
+        permissions = {} if "workflow" in scopes else {"workflows": None}
+        return self._issue(Token(login, permissions, reach=None if "repo" in scopes else (), is_classic=True))
+
+    def _issue(self, token):
+        prefix = "ghp_" if token.is_classic else "github_pat_"
+        secret = prefix + hashlib.sha256(repr(token).encode()).hexdigest()[:40]
         self.tokens[secret] = token
         return secret
 
@@ -196,6 +209,11 @@ class GitHub:
         if not request.token:
             if level == "write" or not request.repo:
                 raise Refusal(401, "Requires authentication")
+        elif request.repo and not request.token.reaches(request.repo):
+            if level == "write" and request.token.is_classic:
+                raise not_found()
+            if level == "write":
+                raise Refusal(403, "Resource not accessible by personal access token")
         elif needs and not request.token.allows(needs, level):
             kind = "integration" if request.token.is_app else "personal access token"
             raise Refusal(403, f"Resource not accessible by {kind}")

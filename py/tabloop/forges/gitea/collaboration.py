@@ -11,7 +11,7 @@ from tabloop.forges.api import Api, Json, first, login_of
 from tabloop.forges.base import blob_sha
 from tabloop.forges.claims import BranchClaims, Tip
 from tabloop.forges.collaboration import Collaboration
-from tabloop.forges.records import Check, LineComment, PullRequest, Review
+from tabloop.forges.records import Check, LineComment, Probes, PullRequest, Review
 from tabloop.forges.refusals import BadToken
 
 JOBS_SEARCHED = 200
@@ -60,6 +60,11 @@ class GiteaCollaboration(Collaboration):
         with suppress(TabloopError):
             return await self._read_log(f"{self.api.site}/{self.api.name}{page[0]}/logs")
         return f"The log could not be read. Gitea shows it only to the owner's token.\n{check.summary}"
+
+    def probes(self, branch: str, head: str | None) -> Probes:
+        from tabloop.forges.gitea.probes import probes
+
+        return probes(self.api)
 
     async def _create_pull(self, wanted: PullRequest, body: str) -> PullRequest:
         title = f"WIP: {wanted.title}" if wanted.draft else wanted.title

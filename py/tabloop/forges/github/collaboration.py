@@ -11,7 +11,7 @@ from tabloop.forges.api import Api, Json, first, write_once
 from tabloop.forges.claims import BranchClaims, Tip
 from tabloop.forges.collaboration import Collaboration
 from tabloop.forges.github.graphql import graphql
-from tabloop.forges.records import Check, LineComment, PullRequest, Review, User
+from tabloop.forges.records import Check, LineComment, Probes, PullRequest, Review, User
 from tabloop.forges.refusals import BadToken, Rejected
 from tabloop.hosts.retry import retrying
 
@@ -83,6 +83,11 @@ class GitHubCollaboration(Collaboration):
                     f"{note['path']}:{note['start_line']}: {note['annotation_level']}: {note['message']}"
                 )
         return "\n".join(filter(None, lines))
+
+    def probes(self, branch: str, head: str | None) -> Probes:
+        from tabloop.forges.github.probes import probes
+
+        return probes(self.api, branch, head)
 
     async def _jobs(self, sha: str) -> list[Check]:
         """Read a commit's checks through the Actions API, since some tokens cannot be given “Checks”."""
