@@ -133,7 +133,6 @@ async def test_a_name_that_no_branch_can_have_is_refused_before_any_request(gith
     [
         ({"forge": "gitlab"}, "github, gitea, gogs"),
         ({"forge": "gitea", "api_url": ""}, "--api-url"),
-        ({"forge": "gogs"}, "--dir"),
     ],
 )
 def test_a_config_that_cannot_work_says_what_would(repo, config, cure):

@@ -55,7 +55,7 @@ class Checkout:
         if not (snapshot.commit and theirs.commit):
             raise NotFound(f"{base.repository.name} has no branch {home.name}. Push one first.")
         await clone.fetch()
-        await clone.fetch_commit(theirs.commit, home.name, clone)
+        await clone.fetch_commit(theirs.commit, home.name)
         await clone.fetch_commit(snapshot.commit, worktree.branch.name, BareClone.of(worktree.branch.forge))
 
         changes = {path: each.entry for path, each in staged.items()}

@@ -27,8 +27,11 @@ _CPYTHON_ONLY = (
     "hosts/cpython/",
     "tracker/",
     "web/",
+    "agents/checkout.py",
+    "forges/clone.py",
     "forges/disk.py",
     "forges/folder.py",
+    "forges/gogs/forge.py",
 )
 _PARTS = {
     "issues": ("agents/", "worker/issues.py"),

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from tabloop.errors import TabloopError
 from tabloop.forges.base import Forge
+from tabloop.hosts import IN_BROWSER
 
 if TYPE_CHECKING:
     from tabloop.forges.collaboration import Collaboration
@@ -24,7 +25,11 @@ def open_forge(config: Mapping[str, str]) -> Forge:
         from tabloop.forges.gitea.forge import GiteaForge
 
         return GiteaForge(api)
-    raise TabloopError("Gogs has no API for commits. Clone the repository and work in it with --dir.")
+    if IN_BROWSER:
+        raise TabloopError("Gogs has no API for commits, so a tab cannot work on it. Use the command line.")
+    from tabloop.forges.gogs.forge import GogsForge
+
+    return GogsForge(api)
 
 
 def open_collaboration(config: Mapping[str, str]) -> "Collaboration":

@@ -47,6 +47,20 @@ class Api:
         self.repo = f"/repos/{quote(owner, safe='')}/{quote(repo, safe='')}"
         self.refusals = Refusals(self.service, self.name, self.http.has_key)
 
+    @property
+    def location(self) -> dict[str, str]:
+        """The config that opens this repository again, without its key."""
+        kept = {key: self.config[key] for key in ("owner", "repo", "email") if self.config.get(key)}
+        return {"forge": self.kind, "api_url": self.http.base_url, **kept}
+
+    @property
+    def author(self) -> dict[str, str] | None:
+        """The `name` and `email` to put on commits, if the config has an email."""
+        if not (email := self.config.get("email")):
+            return None
+        name = email.partition("@")[0].rpartition("+")[2]  # GitHub's private addresses are NUMBER+LOGIN@…
+        return {"name": name, "email": email}
+
     async def send(
         self, method: str, url: str, json: Any = None, headers: Mapping[str, str] | None = None
     ) -> WholeResponse:

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import os
+import re
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -10,16 +11,22 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
-from tabloop.errors import NotFound, TabloopError, Transient
+from tabloop.errors import Denied, TabloopError, Transient
 from tabloop.forges.address import token_may_go
 from tabloop.forges.api import Api, check_branch
 from tabloop.forges.base import SUBMODULE, Entry, Forge, Tree
 from tabloop.hosts.cpython import data_folder
 from tabloop.hosts.cpython.git import Git, GitFailed
+from tabloop.hosts.retry import retrying
 from tabloop.hosts.secrets import register_secret
 
 BRANCHES = "refs/remotes/origin/"
 """Where the clone keeps the forge's branches."""
+
+# What git says, in the C locale, when asking again would get the same answer.
+_REFUSED = re.compile(
+    r"could not read Username|Authentication failed|repository '.*' not found|error: (30\d|40[134])"
+)
 
 
 class BareClone:
@@ -40,6 +47,9 @@ class BareClone:
 
     async def fetch(self) -> None:
         """Make the clone if there is none, and bring its branches up to date."""
+        await retrying(self._fetch_branches, attempts=3)
+
+    async def _fetch_branches(self) -> None:
         git, url = await self.remote()
         async with self.locked():
             self.git.folder.mkdir(exist_ok=True)
@@ -49,27 +59,22 @@ class BareClone:
             try:
                 await git("fetch", "--quiet", "--prune", "origin")
             except GitFailed as error:
-                raise _unreachable(error, url) from None
+                raise explain(error, url) from None
 
-    async def fetch_commit(self, sha: str, ref: str, source: "BareClone") -> None:
+    async def fetch_commit(self, sha: str, ref: str = "", source: "BareClone | None" = None) -> None:
         """Make sure of a commit that was at `ref`, a branch or a full ref, of this repository or a fork."""
-        git, url = await source.remote()
+        git, url = await (source or self).remote()
         git, failure = replace(git, folder=self.git.folder), None
         # Ask by name first, since not every server gives a commit by its SHA.
-        for wanted in (ref if ref.startswith("refs/") else f"refs/heads/{ref}", sha):
-            if not await self.has(sha):
+        for wanted in (ref if not ref or ref.startswith("refs/") else f"refs/heads/{ref}", sha):
+            if wanted and not await self._has(sha):
                 try:
                     async with self.locked():
                         await git("fetch", "--quiet", "--no-tags", url, check_branch(wanted))
                 except GitFailed as error:
                     failure = failure or error
-        if not await self.has(sha):
-            if failure:
-                raise _unreachable(failure, url)
-            raise NotFound(f"{ref} no longer has the commit {sha[:7]}. Try again, to start from its head.")
-
-    async def has(self, sha: str) -> bool:
-        return bool(await self.git.resolve(f"{sha}^{{commit}}"))
+        if failure and not await self._has(sha):
+            raise explain(failure, url)
 
     async def remote(self) -> tuple[Git, str]:
         """A git that sends the token, if it may go to the repository's address; and that address."""
@@ -139,9 +144,14 @@ class BareClone:
         finally:
             lock.release()
 
+    async def _has(self, sha: str) -> bool:
+        return bool(await self.git.resolve(f"{sha}^{{commit}}"))
 
-def _unreachable(error: GitFailed, url: str) -> Transient:
-    return Transient(
-        f"{error}\nCheck that the token may read the contents, and that {url} is reachable and on "
+
+def explain(error: GitFailed, url: str, right: str = "read") -> TabloopError:
+    """The error to raise when git could not get through to `url`."""
+    message = (
+        f"{error}\nCheck that the token may {right} the contents, and that {url} is reachable and on "
         "the same server as the API: the token is sent to no other."
     )
+    return Denied(message, "forge") if _REFUSED.search(str(error)) else Transient(message)

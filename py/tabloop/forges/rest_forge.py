@@ -45,12 +45,7 @@ class RestForge(Forge):
     """The query that cuts a list of commits down to the first."""
 
     def __init__(self, api: Api) -> None:
-        self.api = api
-        self.location = {
-            "forge": api.kind,
-            "api_url": api.http.base_url,
-            **{key: api.config[key] for key in ("owner", "repo", "email") if api.config.get(key)},
-        }
+        self.api, self.location = api, api.location
 
     async def describe(self) -> Repository:
         return await self.api.describe()
@@ -199,10 +194,7 @@ class RestForge(Forge):
 
     def _author(self) -> Json:
         """The request's author field. Without an email it is empty, and the token's user is credited."""
-        if not (email := self.api.config.get("email")):
-            return {}
-        name = email.partition("@")[0].rpartition("+")[2]  # GitHub's private addresses are NUMBER+LOGIN@…
-        return {"author": {"name": name, "email": email}}
+        return {"author": author} if (author := self.api.author) else {}
 
     @abstractmethod
     async def _commit_on(

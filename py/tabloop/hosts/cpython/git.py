@@ -71,7 +71,8 @@ class Git:
             await process.wait()
             raise
         if process.returncode:
-            raise GitFailed(f"git {arguments[0]} failed: {redact(errors.decode(errors='replace').strip())}")
+            said = redact(errors.decode(errors="replace").strip())
+            raise GitFailed(f"git {arguments[0]} failed: {said}", output.decode(errors="replace"))
         return output
 
     async def names(self, *arguments: str) -> list[str]:
@@ -134,4 +135,8 @@ class Git:
 
 
 class GitFailed(TabloopError):
-    """git ran, and ended with an error."""
+    """git ran, and ended with an error. `output` is its standard output."""
+
+    def __init__(self, message: str, output: str) -> None:
+        super().__init__(message)
+        self.output = output
