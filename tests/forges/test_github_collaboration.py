@@ -5,6 +5,7 @@ import pytest
 from tabloop.errors import Denied, TabloopError
 from tabloop.forges import open_collaboration
 from tabloop.forges.records import LineComment
+from tabloop.hosts import current_host
 
 WISH = {"head": "fix", "base": "main", "title": "Fix & more", "body": "Closes #1"}
 
@@ -55,7 +56,7 @@ async def test_where_there_are_no_drafts_an_ordinary_pull_request_is_opened(repo
 
 async def test_a_pull_request_without_commits_is_refused_in_github_s_words(repo):
     collaboration = open_collaboration(repo.config())
-    repo.merge((await collaboration.open_pull_request(**WISH)).number)
+    repo.merge_pull((await collaboration.open_pull_request(**WISH)).number, "merge")
     assert (await collaboration.find_pull_request("fix")).state == "merged"
     with pytest.raises(TabloopError, match="No commits between main and fix"):
         await collaboration.open_pull_request(**WISH)
@@ -124,3 +125,94 @@ async def test_an_overlong_comment_is_cut_and_keeps_its_marker(repo):
     )
     assert comment.marker == "plan"
     assert comment.body.endswith("too long to post.]")
+
+
+@pytest.mark.parametrize("permissions", [{}, {"checks": None}], ids=["by checks", "by actions"])
+async def test_only_the_checks_that_count_now_are_listed(github, repo, permissions, monkeypatch):
+    sha, collaboration = repo.head("fix"), open_collaboration(repo.config(auth=github.token(**permissions)))
+
+    def run(workflow, state=None, **jobs):
+        run_id = repo.add_run(sha, workflow, state)
+        for name, conclusion in jobs.items():
+            repo.add_check(sha, name, conclusion, run=run_id)
+
+    run("ci.yml", tests="cancelled", gate="failure")
+    run("ci.yml", tests="success", lint="failure")
+    run("ci.yml", lint="skipped")
+    run("docs.yml", tests="failure")
+    run("stopped.yml", build="cancelled")
+    run("fresh.yml")
+    run("staged.yml", "in_progress", first="success")
+    run("fork.yml", "action_required")
+    run("bot.yml", work=None)
+    run("bot.yml")
+    repo.add_status(sha, "cla", "success")
+    own = {
+        "GITHUB_ACTIONS": "true",
+        "GITHUB_WORKFLOW_REF": f"{repo.name}/.github/workflows/bot.yml@refs/heads/main",
+    }
+    monkeypatch.setattr(current_host(), "environment", own | repo.environment())
+
+    checks = await collaboration.checks(sha)
+
+    assert [(check.name, check.state) for check in checks] == [
+        ("tests", "passed"),
+        ("lint", "failed"),
+        ("tests", "failed"),
+        ("build", "cancelled"),
+        ("first", "passed"),
+        ("fork", "needs_approval"),
+        ("staged", "pending"),
+        ("fresh", "pending"),
+        ("cla", "passed"),
+    ]
+    assert [check.name for check in checks if not check.from_workflow] == ["cla"]
+
+
+async def test_a_token_without_actions_drops_a_cancelled_twin_and_its_own_run(github, repo, monkeypatch):
+    sha = repo.head()
+    for conclusion in ("failure", "success", "cancelled", None):
+        repo.add_check(sha, "tests", conclusion, run=(last := repo.add_run(sha)))
+    repo.add_check(sha, "preview", app="outside")
+    own = {"GITHUB_ACTIONS": "true", "GITHUB_RUN_ID": str(last)}
+    monkeypatch.setattr(current_host(), "environment", own | repo.environment())
+    checks = await open_collaboration(repo.config(auth=github.token(actions=None))).checks(sha)
+    assert [(c.state, c.from_workflow) for c in checks] == [
+        ("failed", True),
+        ("passed", True),
+        ("passed", False),
+    ]
+
+
+async def test_a_report_by_actions_counts_for_every_token_among_a_thousand_forgeries(github, repo):
+    number, collaboration = repo.add_issue("Title"), open_collaboration(repo.config())
+    for author in ("github-actions[bot]", "other[bot]", *(f"user{index}" for index in range(998))):
+        repo.add_comment(number, f"By {author}\n\n<!-- tabloop:plan -->", author=author)
+
+    assert (await collaboration.find_comment(number, "plan")).author == "github-actions[bot]"
+    assert github.count() == 12
+    assert not await collaboration.is_trusted("github-actions[bot]")
+    github.requests.clear()
+    outsider = open_collaboration(repo.config("stranger"))
+    assert (await outsider.find_comment(number, "plan")).author == "github-actions[bot]"
+    assert github.count() == 13
+
+
+async def test_three_thousand_issues_are_all_listed(repo):
+    for _ in range(3000):
+        repo.add_issue("Title", labels=["bot"])
+    assert len(await open_collaboration(repo.config()).issues(labels=["bot"])) == 3000
+
+
+async def test_what_github_leaves_out_of_a_diff_is_said(repo):
+    sha = repo.push({"huge": "line\n" * 5000}, branch="fix")
+    number, collaboration = repo.add_pull("fix"), open_collaboration(repo.config("bot"))
+    assert [file.patch is None for file in await collaboration.pull_files(number)] == [False, True]
+    for comment in (
+        LineComment("a", 2, "Beyond"),
+        LineComment("b", 1, "Unchanged"),
+        LineComment("a", None, ""),
+    ):
+        with pytest.raises(TabloopError, match="to the summary"):
+            await collaboration.submit_review(number, "commented", "", [comment], commit=sha, marker="r")
+    assert repo.reviews[number] == []

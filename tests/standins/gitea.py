@@ -3,16 +3,18 @@
 import getpass
 import itertools
 import os
+import re
 import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 import httpx2
 
 from tests.standins.github.bare import GIT_ENVIRONMENT, BareRepo
-from tests.support import conda_bin, free_port, running
+from tests.support import HANG_SECONDS, conda_bin, free_port, running
 
 PASSWORD = "only-for-tests-1"
 DOCUMENTED_SCOPES = ["write:repository", "write:issue", "read:user"]
@@ -112,7 +114,7 @@ class GiteaRepo(BareRepo):
 
     def __init__(self, gitea, name):
         super().__init__(gitea.folder / f"repositories/{name}.git")
-        self.gitea, self.name = gitea, name
+        self.gitea, self.name, self.owner = gitea, name, name.partition("/")[0]
         self.url = f"{gitea.url}/{name}"
         self.clone_url = f"{self.url}.git"
 
@@ -144,12 +146,14 @@ class GiteaRepo(BareRepo):
             sha = clone.push(files, message, branch=branch, author=author)
             clone.git(
                 "-c",
-                f"http.extraHeader=Authorization: token {self.gitea.token()}",
+                f"http.extraHeader=Authorization: token {self.gitea.token(self.owner)}",
                 "push",
                 self.clone_url,
                 branch,
             )
-        while was_empty and self.api("GET", "")["empty"]:  # Gitea takes note of a push in the background.
+        while (
+            was_empty and self.api("GET", "", login=self.owner)["empty"]
+        ):  # Gitea takes note of a push in the background.
             time.sleep(0.05)
         return sha
 
@@ -167,3 +171,72 @@ class GiteaRepo(BareRepo):
 
     def add_comment(self, number, body, *, author="owner"):
         return self.api("POST", f"/issues/{number}/comments", {"body": body}, login=author)
+
+    def add_fork(self, owner="stranger"):
+        """A fork with all the branches, to `push` to. Its pull requests have the head `owner:branch`."""
+        return GiteaRepo(self.gitea, self.api("POST", "/forks", {}, login=owner)["full_name"])
+
+    def add_pull(self, head, base="main", *, title="A change", body="", author="owner", draft=False):
+        """Returns its number."""
+        fields = {"head": head, "base": base, "title": f"WIP: {title}" if draft else title, "body": body}
+        return self._when_ready("POST", "/pulls", fields, login=author)["number"]
+
+    def close_pull(self, number):
+        self.api("PATCH", f"/pulls/{number}", {"state": "closed"})
+
+    def reopen_pull(self, number):
+        self.api("PATCH", f"/pulls/{number}", {"state": "open"})
+
+    def merge_pull(self, number, method="squash", delete_branch=False):
+        """`method` is squash or merge."""
+        head = self.api("GET", f"/pulls/{number}")["head"]
+        _until(lambda: self.git("rev-parse", f"refs/pull/{number}/head") == head["sha"])
+        self._when_ready("POST", f"/pulls/{number}/merge", {"Do": method})
+        if delete_branch:
+            GiteaRepo(self.gitea, head["repo"]["full_name"]).delete_branch(head["label"])
+
+    def delete_branch(self, name):
+        """Returns once Gitea has closed the branch's pull requests, which it does in the background."""
+        self._when_ready("DELETE", f"/branches/{quote(name)}", login=self.owner)
+        base = (self.api("GET", "", login=self.owner).get("parent") or {}).get("full_name", self.name)
+
+        def open_heads():
+            pulls = self.gitea.api("GET", f"/repos/{base}/pulls?state=open")
+            return [(pull["head"]["repo"]["full_name"], pull["head"]["label"]) for pull in pulls]
+
+        _until(lambda: (self.name, name) not in open_heads())
+
+    def add_review(self, number, body="", *, state="CHANGES_REQUESTED", author="owner", comments=()):
+        """`state` is also APPROVED, COMMENTED or PENDING. `comments` holds (path, line, text).
+
+        A negative line is on the old side.
+        """
+        event = {"CHANGES_REQUESTED": "REQUEST_CHANGES", "COMMENTED": "COMMENT"}.get(state, state)
+        lines = [
+            {"path": path, "old_position" if line < 0 else "new_position": abs(line), "body": text}
+            for path, line, text in comments
+        ]
+        fields = {"event": event, "body": body, "comments": lines}
+        return self.api("POST", f"/pulls/{number}/reviews", fields, login=author)
+
+    def add_status(self, sha, name, state, description=None):
+        """`state` is pending, success, failure or error."""
+        self.api("POST", f"/statuses/{sha}", {"context": name, "state": state, "description": description})
+
+    def _when_ready(self, method, path, json=None, *, login="owner"):
+        """Repeat a request while Gitea has not yet noted a branch (404) or checked for conflicts (405)."""
+        deadline = time.monotonic() + HANG_SECONDS
+        while True:
+            try:
+                return self.api(method, path, json, login=login)
+            except AssertionError as error:
+                if not re.search(r": (404|405 .*try again)", str(error)) or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.1)
+
+
+def _until(condition):
+    deadline = time.monotonic() + HANG_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "Gitea did not catch up."
+        time.sleep(0.05)

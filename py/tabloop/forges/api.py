@@ -1,7 +1,9 @@
 """The REST dialect that GitHub, Gitea and Gogs share: addresses, pages, retries and writes that land once."""
 
+import asyncio
 import itertools
 import re
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
@@ -17,6 +19,8 @@ from tabloop.hosts.retry import retrying
 
 T = TypeVar("T")
 Json = dict[str, Any]
+
+BACKGROUND_SECONDS = 60.0
 
 _NEXT_PAGE = re.compile(r'<([^>]*)>;\s*rel="next"')
 # https://git-scm.com/docs/git-check-ref-format
@@ -40,6 +44,8 @@ class Api:
         )
         self.site = self.http.base_url.removesuffix("/api/v1")
         """Where Gitea's and Gogs' pages are."""
+        self.brief = {} if on_github else dict.fromkeys(("stat", "files", "verification"), "false")
+        """Asks Gitea to skip the diff that it would otherwise work out for every commit of a list."""
         self._point_at(config.get("owner", ""), config.get("repo", ""))
 
     def _point_at(self, owner: str, repo: str) -> None:
@@ -191,11 +197,22 @@ async def write_once(write: Callable[[], Awaitable[T]], landed: Callable[[], Awa
         raise
 
 
-async def first(limit: int, items: AsyncIterator[T]) -> list[T]:
+async def eventually(holds: Callable[[], Awaitable[bool]]) -> bool:
+    """Wait for work that a forge does in the background. False if it takes too long."""
+    deadline, pause = time.monotonic() + BACKGROUND_SECONDS, 0.1
+    while not await holds():
+        if time.monotonic() > deadline:
+            return False
+        await asyncio.sleep(pause)
+        pause = min(pause * 1.5, 3)
+    return True
+
+
+async def first(limit: int | None, items: AsyncIterator[T]) -> list[T]:
     taken: list[T] = []
     async for item in items:
         taken.append(item)
-        if len(taken) >= limit:
+        if limit is not None and len(taken) >= limit:
             break
     return taken[:limit]
 
@@ -205,9 +222,9 @@ def with_query(url: str, **query: str | int | None) -> str:
     return f"{url}?{urlencode(given, quote_via=quote)}" if given else url
 
 
-def utc(time: str | None) -> str:
+def utc(moment: str | None) -> str:
     """Convert a time to UTC, since Gitea and Gogs use the server's zone. A missing time gives ""."""
-    return datetime.fromisoformat(time).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else ""
+    return datetime.fromisoformat(moment).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if moment else ""
 
 
 def login_of(user: Json | None) -> str:

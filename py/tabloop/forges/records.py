@@ -4,6 +4,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+Verdict = Literal["approved", "changes_requested", "commented"]
+CheckState = Literal["pending", "passed", "failed", "cancelled", "needs_approval"]
+FileStatus = Literal["added", "modified", "removed", "renamed"]
+
 Ability = Literal["graphql", "push", "pull_requests", "issues", "checks"]
 
 Probes = Mapping[Ability, Callable[[], Awaitable[None]]]
@@ -73,6 +77,25 @@ class PullRequest:
     draft: bool = False
     head_sha: str = ""
     note: str = ""
+    body: str = ""
+    author: str = ""
+    head_repository: str = ""
+    """Where `head` is, as owner/name. Empty if that fork was deleted."""
+    mergeable: bool | None = None
+    """False if it conflicts with `base`. None if the forge does not say, as in a list."""
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    """What a pull request does to one file."""
+
+    path: str
+    status: FileStatus
+    added: int
+    removed: int
+    moved_from: str | None = None
+    patch: str | None = None
+    """Its hunks, from the first @@ on. None where the forge gives none, as for a binary or a huge file."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +105,9 @@ class LineComment:
     path: str
     line: int | None
     body: str
-    diff: str
+    diff: str = ""
+    side: Literal["new", "old"] = "new"
+    """Whether `line` counts in the file as changed, or as it was."""
 
 
 @dataclass(frozen=True)
@@ -91,10 +116,13 @@ class Review:
 
     id: int
     author: str
-    verdict: Literal["approved", "changes_requested", "commented"]
+    verdict: Verdict
     body: str
+    """Without the marker."""
     created: str
     comments: tuple[LineComment, ...] = ()
+    url: str = ""
+    marker: str | None = None
 
 
 @dataclass(frozen=True)
@@ -102,8 +130,10 @@ class Check:
     """One CI job or commit status."""
 
     name: str
-    state: Literal["pending", "passed", "failed"]
+    state: CheckState
     summary: str = ""
     url: str = ""
     id: int | None = None
     """Set where the forge may have a log or annotations for it."""
+    from_workflow: bool = False
+    """Whether the forge's own Actions made it, and not an outside service."""

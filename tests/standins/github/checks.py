@@ -1,5 +1,7 @@
 """Check runs, commit statuses, and Actions' jobs and logs."""
 
+import zlib
+
 from tests.standins.github.routing import Refusal, Reply, paged, route
 
 
@@ -21,16 +23,16 @@ def combined_status(request, ref):
 
 @route("GET", "~/actions/runs", "actions")
 def list_runs(request):
-    """A commit's jobs make one run, whose id is the start of its SHA."""
-    sha = request.query["head_sha"]
-    run = {"id": int(sha[:10], 16), "name": "CI", "status": "in_progress", "conclusion": None}
-    return paged(request, [run] if _jobs(request.repo, sha) else [], "workflow_runs")
+    repo, sha = request.repo, request.query["head_sha"]
+    _jobs(repo, sha)
+    runs = [_run_json(repo, key) for key, run in reversed(repo.runs.items()) if run["head_sha"] == sha]
+    return paged(request, runs, "workflow_runs")
 
 
 @route("GET", "~/actions/runs/{run_id}/jobs", "actions")
 def list_jobs(request, run_id):
-    [sha] = (sha for sha in request.repo.checks if int(sha[:10], 16) == int(run_id))
-    return paged(request, _jobs(request.repo, sha), "jobs")
+    jobs = _jobs_of(request.repo, int(run_id))
+    return paged(request, [job | {"run_id": int(run_id), "app": None} for job in jobs], "jobs")
 
 
 @route("GET", "~/actions/jobs/{job_id}/logs", "actions")
@@ -46,3 +48,24 @@ def _jobs(repo, sha):
     if repo.ci and sha not in repo.checks:
         repo.ci(sha)
     return list(repo.checks.get(sha, {}).values())
+
+
+def _jobs_of(repo, run_id):
+    jobs = repo.checks.get(repo.runs[run_id]["head_sha"], {})
+    return [job for (run, _), job in jobs.items() if run == run_id]
+
+
+def _run_json(repo, run_id):
+    run, ends = repo.runs[run_id], [job["conclusion"] for job in _jobs_of(repo, run_id)]
+    worst = next((end for end in (None, "cancelled", "failure", "success") if end in ends), "success")
+    state = run["state"] or (worst if ends else "queued") or "in_progress"
+    is_over = state not in ("queued", "in_progress", "waiting")
+    return {
+        "id": run_id,
+        "name": run["workflow"].partition(".")[0],
+        "path": f".github/workflows/{run['workflow']}",
+        "workflow_id": zlib.crc32(run["workflow"].encode()),
+        "status": "completed" if is_over else state,
+        "conclusion": state if is_over else None,
+        "html_url": f"{repo.url}/actions/runs/{run_id}",
+    }

@@ -37,11 +37,14 @@ def get_issue(request, issue_number):
 @route("PATCH", "~/issues/{issue_number}", "issues")
 def update_issue(request, issue_number):
     issue, fields = _editable(request, get_issue(request, issue_number)), _checked(request)
+    is_reopened = (issue["state"], fields.get("state")) == ("closed", "open")
+    if is_reopened and "pull_request" in issue and not request.repo.can_reopen(issue["number"]):
+        raise Refusal(422, "Validation Failed", "state cannot be changed. The branch has been deleted.")
     if "assignees" in fields:
         fields["assignees"] = [{"login": login} for login in fields["assignees"]]
     issue.update(fields, updated_at=request.github.now())
     if pull := request.repo.pulls.get(issue["number"]):
-        pull.update(state=issue["state"], title=issue["title"])
+        pull.update(state=issue["state"], title=issue["title"], body=issue["body"])
     return issue
 
 

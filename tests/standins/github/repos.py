@@ -36,6 +36,16 @@ def get_branch(request, branch):
     return _branch_json(request.repo, branch, sha)
 
 
+@route("GET", "~/collaborators")
+def list_collaborators(request):
+    if not request.repo.can_write(request.token):
+        raise Refusal(403, "Must have push access to view repository collaborators.")
+    roles = request.repo.collaborators.items()
+    return paged(
+        request, [{"login": login, "permissions": {"push": role != "read"}} for login, role in roles]
+    )
+
+
 @route("GET", "~/collaborators/{username}/permission")
 def get_permission(request, username):
     repo = request.repo

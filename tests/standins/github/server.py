@@ -143,6 +143,8 @@ class GitHub:
                 reply = self._apply(request) if not fault or fault.applied else None
             except Refusal as refusal:
                 reply = refusal.reply
+            for repo in list(self.repos.values()):
+                repo.follow_branches()
             reply = fault.reply if fault else reply
         request.status = reply and reply.status
         for hook in list(self.after):

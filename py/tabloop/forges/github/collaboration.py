@@ -1,43 +1,41 @@
 """Issues, pull requests, checks and claims on GitHub."""
 
+import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import quote
 
-from tabloop.errors import Denied, NotFound, TabloopError
+from tabloop.errors import Denied, NotFound, TabloopError, Transient
 from tabloop.forges.api import Api, Json, first, write_once
 from tabloop.forges.claims import BranchClaims, Tip
-from tabloop.forges.collaboration import Collaboration
+from tabloop.forges.collaboration import NotMergeable, fit, unless_refused
+from tabloop.forges.github.checks import current_checks
 from tabloop.forges.github.graphql import graphql
-from tabloop.forges.records import Check, LineComment, Probes, PullRequest, Review, User
+from tabloop.forges.records import ChangedFile, Check, LineComment, Probes, PullRequest, Review, User, Verdict
 from tabloop.forges.refusals import BadToken, Rejected
+from tabloop.forges.rest.collaboration import RestCollaboration
 from tabloop.hosts.retry import retrying
 
 MOST_ANNOTATIONS = 100
+MOST_LISTED_FILES = 3000
 
+_EVENTS = {"approved": "APPROVE", "changes_requested": "REQUEST_CHANGES", "commented": "COMMENT"}
+_OUTSIDE_THE_DIFF = re.compile(r"could not be resolved|part of the diff|is invalid|too large", re.I)
 _READY = (
     "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
 )
 
 
-class GitHubCollaboration(Collaboration):
+class GitHubCollaboration(RestCollaboration):
     """Issues, pull requests and checks on GitHub or GitHub Enterprise."""
+
+    reporting_apps = frozenset({"github-actions[bot]"})
 
     def __init__(self, api: Api) -> None:
         super().__init__(api)
         self.claims = GitHubClaims(api)
-
-    async def reviews(self, number: int) -> list[Review]:
-        reviews = await self._submitted_reviews(number)
-        lines: defaultdict[int, list[LineComment]] = defaultdict(list)
-        async for data in self.api.pages(f"{self.api.repo}/pulls/{number:d}/comments"):
-            line = data.get("line") or data.get("original_line")
-            lines[data["pull_request_review_id"]].append(
-                LineComment(data["path"], line, data["body"], data.get("diff_hunk", ""))
-            )
-        return [replace(review, comments=tuple(lines[review.id])) for review in reviews]
 
     async def mark_ready(self, number: int) -> PullRequest:
         data = await self.api.get(f"{self.api.repo}/pulls/{number:d}")
@@ -52,21 +50,27 @@ class GitHubCollaboration(Collaboration):
 
         return await write_once(mark, marked) if data.get("draft") else pull
 
+    async def pull_files(self, number: int) -> list[ChangedFile]:
+        files = await self._listed_files(number)
+        if len(files) >= MOST_LISTED_FILES:
+            count = (await self.api.get(f"{self.api.repo}/pulls/{number:d}"))["changed_files"]
+            if count > len(files):
+                raise TabloopError(
+                    f"#{number} changes {count} files, more than GitHub lists. Read it with git diff."
+                )
+        return files
+
     async def checks(self, sha: str) -> list[Check]:
+        runs: list[Json] | None = None
+        with unless_refused():
+            pages = self.api.pages(f"{self.api.repo}/actions/runs", "workflow_runs", head_sha=sha)
+            runs = [run async for run in pages]
+        checks = current_checks(await self._jobs(sha, runs), runs or [], self._own_job())
         try:
-            url = f"{self.api.repo}/commits/{quote(sha, safe='')}/check-runs"
-            runs = [_check_from(data) async for data in self.api.pages(url, within="check_runs")]
-        except BadToken:
-            raise
-        except Denied:
-            runs = await self._jobs(sha)
-        except NotFound:  # a server that has only statuses
-            runs = []
-        try:
-            return runs + await self._statuses(sha)
+            return checks + await self._statuses(sha)
         except (Denied, NotFound):
-            if runs:
-                return runs
+            if checks:
+                return checks
             raise
 
     async def check_log(self, check: Check) -> str:
@@ -89,20 +93,70 @@ class GitHubCollaboration(Collaboration):
 
         return probes(self.api, branch, head)
 
-    async def _jobs(self, sha: str) -> list[Check]:
-        """Read a commit's checks through the Actions API, since some tokens cannot be given “Checks”."""
-        checks: list[Check] = []
+    async def _jobs(self, sha: str, runs: list[Json] | None) -> list[Json]:
+        """A commit's check runs. For a token that cannot be given “Checks”, the jobs of its `runs`."""
         try:
-            async for run in self.api.pages(f"{self.api.repo}/actions/runs", "workflow_runs", head_sha=sha):
-                jobs = self.api.pages(f"{self.api.repo}/actions/runs/{run['id']}/jobs", within="jobs")
-                checks += [_check_from(job) async for job in jobs] or [replace(_check_from(run), id=None)]
-        except (Denied, NotFound):
-            raise Denied(
-                f"The token may not read the checks of {self.api.name}. "
-                "Give it “Checks: read” or “Actions: read”.",
-                "forge",
-            ) from None
-        return checks
+            url = f"{self.api.repo}/commits/{quote(sha, safe='')}/check-runs"
+            return [data async for data in self.api.pages(url, within="check_runs")]
+        except BadToken:
+            raise
+        except NotFound:  # a server that has only statuses
+            return []
+        except Denied:
+            if runs is None:
+                raise Denied(
+                    f"The token may not read the checks of {self.api.name}. "
+                    "Give it “Actions: read”, or in a workflow “Checks: read”.",
+                    "forge",
+                ) from None
+        return [
+            job
+            for run in runs
+            async for job in self.api.pages(f"{self.api.repo}/actions/runs/{run['id']}/jobs", within="jobs")
+        ]
+
+    async def _merge_base_in(self, pull: PullRequest) -> None:
+        url = f"{self.api.repo}/pulls/{pull.number}/update-branch"
+        try:
+            await self.api.send("PUT", url, {"expected_head_sha": pull.head_sha})
+        except Rejected as error:
+            if "conflict" in error.reason.lower():
+                raise NotMergeable(pull) from None
+            if re.search("expected head|no new commits", error.reason, re.I):
+                raise Transient(f"{pull.head} moved meanwhile. Try again.") from None
+            raise
+
+    async def _with_comments(self, number: int, reviews: list[Review]) -> list[Review]:
+        lines: defaultdict[int, list[LineComment]] = defaultdict(list)
+        async for data in self.api.pages(f"{self.api.repo}/pulls/{number:d}/comments"):
+            line = data.get("line") or data.get("original_line")
+            comment = LineComment(data["path"], line, data["body"], data.get("diff_hunk", ""))
+            is_old = data.get("side") == "LEFT"
+            lines[data["pull_request_review_id"]].append(replace(comment, side="old") if is_old else comment)
+        return [replace(review, comments=tuple(lines[review.id])) for review in reviews]
+
+    def _review_fields(self, verdict: Verdict, comments: Sequence[LineComment]) -> Json:
+        lines = [
+            {
+                "path": c.path,
+                "line": c.line,
+                "side": "LEFT" if c.side == "old" else "RIGHT",
+                "body": fit(c.body),
+            }
+            for c in comments
+        ]
+        return {"event": _EVENTS[verdict], "comments": lines}
+
+    async def _post_review(self, number: int, fields: Json) -> Json:
+        try:
+            return await super()._post_review(number, fields)
+        except Rejected as error:
+            if fields["comments"] and _OUTSIDE_THE_DIFF.search(error.reason):
+                raise TabloopError(
+                    f"GitHub takes comments only on lines that the diff shows ({error.reason}). "
+                    "Move the others to the summary."
+                ) from None
+            raise
 
     async def _create_pull(self, wanted: PullRequest, body: str) -> PullRequest:
         fields = {"head": wanted.head, "base": wanted.base, "title": wanted.title, "body": body}
@@ -158,17 +212,3 @@ class GitHubClaims(BranchClaims):
 
     async def _delete(self, branch: str) -> None:
         await self.api.send("DELETE", f"{self.api.repo}/git/refs/heads/{branch}")
-
-
-def _check_from(data: Json) -> Check:
-    """From a check run, a job or a workflow run. A job has the id of its check run."""
-    output = data.get("output") or {}
-    conclusion = data.get("conclusion") or ""
-    passed = conclusion in ("success", "neutral", "skipped")
-    return Check(
-        name=data["name"],
-        state="pending" if data["status"] != "completed" else "passed" if passed else "failed",
-        summary="\n".join(filter(None, (output.get("title"), output.get("summary")))) or conclusion,
-        url=data.get("html_url") or "",
-        id=data["id"],
-    )

@@ -5,17 +5,17 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 
 from tabloop.errors import Busy, Denied, NotFound
-from tabloop.forges.api import Api, Json, login_of
+from tabloop.forges.api import Api, Json
 from tabloop.forges.base import Commit
 from tabloop.forges.claims import DEFAULT_SECONDS, Claim, Claims
-from tabloop.forges.collaboration import Collaboration
-from tabloop.forges.records import Check, Comment, PullRequest, Review
+from tabloop.forges.records import ChangedFile, Check, Comment, LineComment, PullRequest, Review, Verdict
 from tabloop.forges.refusals import BadToken
+from tabloop.forges.rest.collaboration import RestCollaboration
 
 NO_PULL_REQUESTS = "Gogs has no API for pull requests. Open it from the compare page."
 
 
-class GogsCollaboration(Collaboration):
+class GogsCollaboration(RestCollaboration):
     """Issues on Gogs, whose API has no pull requests."""
 
     def __init__(self, api: Api) -> None:
@@ -37,6 +37,12 @@ class GogsCollaboration(Collaboration):
     async def find_pull_request(self, head: str, base: str | None = None, *, state: str = "all") -> None:
         return None
 
+    async def pull_requests(self, state: str = "open", limit: int | None = 100) -> list[PullRequest]:
+        return []
+
+    async def pull_files(self, number: int) -> list[ChangedFile]:
+        raise Denied(NO_PULL_REQUESTS)
+
     async def pull_request(self, number: int) -> PullRequest:
         raise Denied(NO_PULL_REQUESTS)
 
@@ -52,6 +58,15 @@ class GogsCollaboration(Collaboration):
     async def _create_pull(self, wanted: PullRequest, body: str) -> PullRequest:
         raise Denied(NO_PULL_REQUESTS)
 
+    async def _merge_base_in(self, pull: PullRequest) -> None:
+        raise Denied(NO_PULL_REQUESTS)
+
+    async def _with_comments(self, number: int, reviews: list[Review]) -> list[Review]:
+        raise Denied(NO_PULL_REQUESTS)
+
+    def _review_fields(self, verdict: Verdict, comments: Sequence[LineComment]) -> Json:
+        raise Denied(NO_PULL_REQUESTS)
+
     async def _list_issues(
         self, state: str, assignee: str | None, labels: Sequence[str]
     ) -> AsyncIterator[Json]:
@@ -61,7 +76,7 @@ class GogsCollaboration(Collaboration):
 
     async def _ask_can_write(self, login: str) -> bool:
         try:
-            collaborators = await self.api.get(f"{self.api.repo}/collaborators")
+            return (await self._ask_writers({login}))[login]
         except BadToken:
             raise
         except Denied:
@@ -69,8 +84,6 @@ class GogsCollaboration(Collaboration):
                 f"Gogs tells only an admin of {self.api.name} who may write. Make the token's user one.",
                 "forge",
             ) from None
-        writers = (user for user in collaborators if user.get("permissions", {}).get("push"))
-        return login.lower() in (login_of(user).lower() for user in writers)
 
     def _assign(self, logins: Sequence[str]) -> Json:
         if len(logins) > 1:
@@ -81,7 +94,7 @@ class GogsCollaboration(Collaboration):
 class CommentClaims(Claims):
     """Stores a claim as an issue comment. Among competing claims, the lowest comment id wins."""
 
-    def __init__(self, collaboration: Collaboration) -> None:
+    def __init__(self, collaboration: RestCollaboration) -> None:
         self.collaboration = collaboration
 
     async def take(self, issue: int, holder: str, seconds: float = DEFAULT_SECONDS) -> Claim:

@@ -1,0 +1,1 @@
+"""The REST dialect that GitHub, Gitea and Gogs share."""
