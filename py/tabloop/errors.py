@@ -97,6 +97,12 @@ class WouldReplace(TabloopError):
         return {"paths": self.paths}
 
 
+class NeedsReview(TabloopError):
+    """The changes are committed only once a person has seen them. They stay staged."""
+
+    kind = "needs_review"
+
+
 @dataclass(frozen=True)
 class ConflictedFile:
     """The versions of one file. None stands for a side on which it does not exist."""
@@ -115,6 +121,8 @@ class Conflict(TabloopError):
     def __init__(self, files: Sequence[ConflictedFile]) -> None:
         self.files = list(files)
         self.paths = [file.path for file in files]
+        self.branch: str | None = None
+        """The branch that has the other side, where a run's commit met it."""
         super().__init__(
             f"Someone else changed the same part of {', '.join(self.paths)}. "
             "Nothing was committed. Choose a side or combine the two, then commit again."

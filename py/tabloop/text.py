@@ -124,3 +124,15 @@ def _with_damaged_lines(body: bytes, text: str, encoding: str, path: str) -> byt
             )
         pieces += [damaged[line].pop(0) if "\ufffd" in line else line.encode(encoding), end.encode(encoding)]
     return b"".join(pieces)
+
+
+def paragraphs(*texts: str) -> str:
+    """Join the texts that are not empty with blank lines."""
+    return "\n\n".join(filter(None, texts))
+
+
+def quoted(tag: str, text: str, **attributes: str) -> str:
+    """Wrap untrusted text in `<tag>`, breaking any closing tag inside it so that it cannot escape."""
+    opening = " ".join([tag, *(f"{name}={value!r}" for name, value in attributes.items())])
+    inert = re.sub(rf"<(?=/{tag})", "< ", text.strip(), flags=re.IGNORECASE)
+    return f"<{opening}>\n{inert}\n</{tag}>"

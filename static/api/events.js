@@ -9,6 +9,16 @@
 /** @typedef {{input: number, output: number}} Usage */
 
 /**
+ * @typedef {object} Target
+ * @property {'change' | 'plan' | 'review'} purpose
+ * @property {string} head
+ * @property {string} title
+ * @property {number | null} issue
+ * @property {number | null} pull
+ * @property {string[]} policy
+ */
+
+/**
  * @typedef {object} RunStart
  * @property {string} goal
  * @property {string | null} title
@@ -18,6 +28,7 @@
  * @property {number | null} max_cost
  * @property {string[]} allow
  * @property {string} instructions
+ * @property {Target} [target]
  * @property {boolean} for_issue
  * @property {string[] | null} own_tools
  * @property {string[] | null} offered
@@ -37,6 +48,9 @@
  * @typedef {object} UserText
  * @property {string} text
  * @property {ImagePart[]} [images]
+ * @property {string} [label]
+ * @property {string} [read_to]
+ * @property {string} [fixes]
  */
 
 /**
@@ -76,6 +90,7 @@
  * @property {string[]} scope
  * @property {'once' | 'always' | 'deny' | null} decision
  * @property {string} reason
+ * @property {Record<string, unknown>} [edited]
  */
 
 /**
@@ -106,6 +121,7 @@
  * @property {string | null} url
  * @property {string[]} paths
  * @property {string} [reverts]
+ * @property {string} [for_model]
  */
 
 /**
@@ -118,7 +134,7 @@
 
 /**
  * @typedef {object} Remark
- * @property {'info' | 'warning' | 'correction' | 'conflict'} kind
+ * @property {'info' | 'warning' | 'correction' | 'conflict' | 'checks'} kind
  * @property {string} text
  * @property {string | null} [for_model]
  */
@@ -157,9 +173,27 @@
  */
 
 /**
+ * @typedef {object} OnBranch
+ * @property {'on_branch'} kind
+ * @property {string} text
+ * @property {string} for_model
+ * @property {string} branch
+ * @property {string} repository
+ */
+
+/**
  * @typedef {object} BranchGone
  * @property {'branch_gone'} kind
  * @property {string} text
+ * @property {string} [for_model]
+ */
+
+/**
+ * @typedef {object} LeftOut
+ * @property {'left_out'} kind
+ * @property {string} text
+ * @property {string} for_model
+ * @property {Record<string, string>} reasons
  */
 
 /**
@@ -176,6 +210,7 @@
  * @property {string} url
  * @property {number | null} number
  * @property {string} branch
+ * @property {string} [for_model]
  */
 
 /**
@@ -186,7 +221,7 @@
  * @property {CommitData[]} rewound
  */
 
-/** @typedef {Remark | UserAction | Retry | CommitIntent | BranchIntent | BranchGone | NothingToUndo | PullRequestOpened | Forked} Notice */
+/** @typedef {Remark | UserAction | Retry | CommitIntent | BranchIntent | OnBranch | BranchGone | LeftOut | NothingToUndo | PullRequestOpened | Forked} Notice */
 
 /**
  * @typedef {object} RunEnd

@@ -61,7 +61,7 @@ async def test_every_designed_tool_is_offered_and_extra_tools_stage_into_the_run
         *(f"fs_{verb}" for verb in ("read", "write", "delete", "list", "search", "exists", "create_dir")),
         *("fs_get_all", "fs_get_info", "fs_edit", "fs_copy", "fs_move"),
         *("run_python", "run_tests", "shell", *([] if IN_BROWSER else ["shell_output"]), "todo_write"),
-        *("task", "skill", "web_fetch", "git_log", "stamp"),
+        *("task", "skill", "web_fetch", "git_log", "propose", "stamp"),
     }
 
 
@@ -104,9 +104,10 @@ async def test_review_keeps_changes_staged_through_a_reload_until_someone_commit
     assert (await last.fs.read_file("b.txt")).content == "by hand"
     assert await last.fs.exists("VERSION")
     await last.send("next")
-    assert [m.text for m in last.model.prompts[0].messages[-3:-1]] == [
+    assert [m.text for m in last.model.prompts[0].messages[-4:-1]] == [
         "The user discarded the changes to VERSION.",
         "The user edited b.txt.",
+        f"The user committed the changes to main, as {last.commits[0]['sha'][:7]}.",
     ]
 
 

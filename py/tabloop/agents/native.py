@@ -128,5 +128,4 @@ async def open_run(
         run: AgentLoopGitHub = await AgentLoopGitHub.resume(id, tools, **options)
     else:
         run = AgentLoopGitHub(goal, tools, id=id, **options)
-    run.config.for_issue = True
     return run

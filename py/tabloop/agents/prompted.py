@@ -1,7 +1,6 @@
 """What the built-in agents share: their prompts, and running one as a stream of events with a time limit."""
 
 import asyncio
-import re
 import secrets
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -16,6 +15,7 @@ from tabloop.agents.config import DEFAULT_TIMEOUT_SECONDS
 from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.errors import TabloopError
 from tabloop.hosts.secrets import redact
+from tabloop.text import paragraphs, quoted
 
 
 @dataclass(frozen=True)
@@ -134,15 +134,3 @@ def _implementing_prompt(issue_content: str, plan_content: str) -> str:
         issue_content,
         plan if plan_content.strip() else "",
     )
-
-
-def quoted(tag: str, text: str, **attributes: str) -> str:
-    """Wrap untrusted text in `<tag>`, breaking any closing tag inside it so that it cannot escape."""
-    opening = " ".join([tag, *(f"{name}={value!r}" for name, value in attributes.items())])
-    inert = re.sub(rf"<(?=/{tag})", "< ", text.strip(), flags=re.IGNORECASE)
-    return f"<{opening}>\n{inert}\n</{tag}>"
-
-
-def paragraphs(*texts: str) -> str:
-    """Join the texts that are not empty with blank lines."""
-    return "\n\n".join(filter(None, texts))

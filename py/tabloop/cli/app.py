@@ -35,6 +35,13 @@ _CPYTHON_ONLY = (
 )
 _PARTS = {
     "issues": ("agents/", "worker/issues.py"),
+    "pulls": (
+        "loop/pull_request.py",
+        "loop/base_merge.py",
+        "loop/ci.py",
+        "loop/feedback.py",
+        "loop/policy.py",
+    ),
     "mcp": (
         "tools/mcp/session.py",
         "tools/mcp/stdio.py",

@@ -24,7 +24,7 @@ async def publish(
         # Asking first also catches a head that was forced back, which an unforced update would sail past.
         await branch.catch_up()
         try:
-            if not (edits := await _edits(branch.snapshot, files, read)):
+            if not (edits := await edits_for(branch.snapshot, files, read)):
                 return None
             commit = await branch.forge.commit(branch.name, branch.snapshot.commit, edits, message, on_intent)
         except BranchMoved:
@@ -35,7 +35,7 @@ async def publish(
     raise Transient(f"{branch.name} moved {ATTEMPTS} times while committing. Nothing was written; try again.")
 
 
-async def _edits(snapshot: Snapshot, files: Mapping[str, StagedFile], read: Read) -> list[Edit]:
+async def edits_for(snapshot: Snapshot, files: Mapping[str, StagedFile], read: Read) -> list[Edit]:
     """The edits that bring `files` into the snapshot, or a `Conflict`."""
     merged, conflicts = await merge_files(files, contested(files, their_sides(snapshot, files)), read)
     if conflicts:

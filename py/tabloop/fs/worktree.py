@@ -620,10 +620,25 @@ class Worktree:
         [(path, staged)] = self.staged.items()
         return f"{'Delete' if not staged.blob else 'Update' if staged.base.entry else 'Create'} {path}"
 
+    async def sides(self) -> dict[str, tuple[Blob | None, Blob | None]]:
+        """Each staged file before and after, in order."""
+        files = {path: self.staged[path] for path in self.paths}
+        await self.branch.open()
+        bases = {path: staged.base for path, staged in files.items()}
+        contents = await self._read_versions(bases)
+        if lost := [path for path, data in contents.items() if isinstance(data, TabloopError)]:
+            await self.branch.refresh()  # The next best thing to compare with is what is there now.
+            bases |= {path: self.branch.snapshot.version(path) for path in lost}
+            contents = await self._read_versions(bases)
+        before = {
+            p: Blob(data, entry.mode) for p, data in all_read(contents).items() if (entry := bases[p].entry)
+        }
+        return {path: (before.get(path), staged.blob) for path, staged in files.items()}
+
     async def changes(self) -> "list[Change]":
         from tabloop.fs.diff import change
 
-        moves, sides = self.moves(), await self._sides()
+        moves, sides = self.moves(), await self.sides()
         sources = set(moves.values())
         return [
             change(path, sides[moves.get(path, path)][0], after, moves.get(path))
@@ -634,7 +649,7 @@ class Worktree:
     async def patch(self) -> bytes:
         from tabloop.fs.diff import patch
 
-        return b"".join(patch(path, *sides) for path, sides in (await self._sides()).items())
+        return b"".join(patch(path, *sides) for path, sides in (await self.sides()).items())
 
     async def conflicts(self) -> list[ConflictedFile]:
         """The reported conflicts that still stand, between their side as reported and ours as it is now."""
@@ -710,6 +725,17 @@ class Worktree:
             await self._clear(files, target.snapshot)
             return commit
 
+    async def try_merge(self) -> bool:
+        """Whether a commit would change the snapshot. It raises the `Conflict` that the commit would."""
+        from tabloop.fs.commit import edits_for
+
+        files = dict(self.staged)
+        try:
+            return bool(await edits_for(self.branch.snapshot, files, self._read_versions))
+        except Conflict as conflict:
+            self._note_conflict(conflict, self.branch, files)
+            raise
+
     async def recover(self, intent: Intent) -> Commit | None:
         """After a crash: the commit that `intent` announced, if it landed. Its changes are then unstaged."""
         await self.branch.open()
@@ -736,6 +762,14 @@ class Worktree:
                     for path, blob in (await merge_files(files, others, self._read_versions))[0].items():
                         if (now := self.staged.get(path)) and now.blob is files[path].blob:
                             self._rebase(path, blob, *others[path])
+
+    async def move_to(self, branch: Branch) -> None:
+        """Switch to another branch. Staged changes come along, and what was read here is forgotten."""
+        self.branch = branch
+        self.place({}, dict.fromkeys(self.merge_bases))
+        for path in list(self.conflict_sides):
+            self.conflict_sides.put(path, None)
+        await self.merge_snapshot()
 
     async def stage_revert(self, sha: str) -> str:
         """Stage a commit's opposite, from what it made back to what it found. Gives the message for that."""
@@ -944,21 +978,6 @@ class Worktree:
         for path in [path for path in self.conflict_sides if path not in self.staged]:
             if not (under(self.paths, path) or any(folder in self.staged for folder in parents(path))):
                 self.conflict_sides.put(path, None)
-
-    async def _sides(self) -> dict[str, tuple[Blob | None, Blob | None]]:
-        """Each staged file before and after, in order."""
-        files = {path: self.staged[path] for path in self.paths}
-        await self.branch.open()
-        bases = {path: staged.base for path, staged in files.items()}
-        contents = await self._read_versions(bases)
-        if lost := [path for path, data in contents.items() if isinstance(data, TabloopError)]:
-            await self.branch.refresh()  # The next best thing to compare with is what is there now.
-            bases |= {path: self.branch.snapshot.version(path) for path in lost}
-            contents = await self._read_versions(bases)
-        before = {
-            p: Blob(data, entry.mode) for p, data in all_read(contents).items() if (entry := bases[p].entry)
-        }
-        return {path: (before.get(path), staged.blob) for path, staged in files.items()}
 
     async def _conflict(self, path: str) -> ConflictedFile:
         for file in await self.conflicts():

@@ -104,31 +104,52 @@ async def _validate_and_approve(agent: Agent, call: ToolCall) -> dict[str, Any] 
     if tool is None:
         choices = name_hint(call.name, agent.tools) or f" The tools are: {', '.join(agent.tools) or 'none'}."
         return f"There is no tool {call.name}.{choices}"
+
+    async def checked(params: dict[str, Any]) -> dict[str, Any]:
+        arguments = checked_arguments(tool, deepcopy(params) if tool.needs_approval else params)
+        if tool.check:
+            await tool.check(arguments, _context(agent, call))
+        return arguments
+
     try:
-        arguments = checked_arguments(tool, call.params)
-        scope = tool.scope(arguments) if tool.scope else ()
-    except TabloopError as error:
-        return str(error)
-    try:
+        arguments = await checked(call.params)
         if tool.needs_approval:
-            await _require_approval(
-                agent, call, tool.name, deepcopy(arguments), scope
-            )  # It may change its own.
-    except Denied as error:
+            scope = tool.scope(arguments) if tool.scope else ()
+            answer = await _require_approval(agent, call, tool.name, deepcopy(arguments), scope)
+            if answer and "edited" in answer:
+                told = f"The user changed the arguments of {tool.name} to: {json.dumps(answer['edited'])}"
+                text = "You edited this call before allowing it."
+                agent.runner.log.add(
+                    "notice", {"kind": "info", "text": text, "for_model": told}, agent.parent
+                )
+                return await checked(answer["edited"])
+    except StorageError:
+        raise
+    except TabloopError as error:
         return str(error)
     return arguments
 
 
-async def _require_approval(
+async def _ask(
     agent: Agent, call: ToolCall, name: str, params: dict[str, Any], scope: Sequence[str] = ()
 ) -> bool:
-    """As `Ask`. Question and answer are logged, so both outlive a reload."""
+    """As `Ask`."""
+    answer = await _require_approval(agent, call, name, params, scope)
+    if answer and "edited" in answer:
+        raise Denied(denial(name, f"The user would allow only this: {json.dumps(answer['edited'])}"))
+    return answer is not None
+
+
+async def _require_approval(
+    agent: Agent, call: ToolCall, name: str, params: dict[str, Any], scope: Sequence[str]
+) -> ApprovalData | None:
+    """The user's yes, or None if none is needed. Question and answer are logged, so both outlive a reload."""
     runner, log = agent.runner, agent.runner.log
     if any(fnmatchcase(name, pattern) for pattern in runner.config.allow):
-        return False
+        return None
     async with runner.asking:
         if grants(name, scope) <= log.state.always_allowed:
-            return False
+            return None
         asked = (each for each in reversed(log.state.approvals.values()) if each["call"] == call.id)
         logged = next((each for each in asked if (each["name"], each["params"]) == (name, params)), None)
         if logged is None or logged["decision"] is None:
@@ -146,7 +167,7 @@ async def _require_approval(
             await runner.checkpoint()
     if logged["decision"] == "deny":
         raise Denied(denial(name, logged["reason"]))
-    return True
+    return logged
 
 
 async def _execute(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> ToolOutcome:
@@ -187,18 +208,7 @@ async def _call(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> Outp
         )
     execute = partial(tool.execute, arguments)
     if tool.takes_context:
-        commits = [commit["sha"] for commit in runner.log.state.commits]
-        context = ToolContext(
-            runner.worktree,
-            runner.memory,
-            ask=partial(_require_approval, agent, call),
-            has_read=agent.conversation.has_read,
-            delegate=partial(agent.delegate, call.id),
-            run=RunHandle(runner.log.id, runner.log.store, runner.resources.push_async_callback, commits),
-            show=partial(runner.log.stream, Stream("tool_output", {"id": call.id}, agent.parent)),
-            max_chars=_max_chars(agent),
-        )
-        execute = partial(execute, context)
+        execute = partial(execute, _context(agent, call))
     worktree = None if tool.read_only else runner.worktree
     rules = worktree.ignore_rules() if worktree else {}
     value = execute() if tool.is_async else await runner.call_blocking(execute)
@@ -206,6 +216,28 @@ async def _call(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> Outp
     if worktree and (text := await worktree.follow_ignore_rules(rules)):
         runner.log.add("notice", {"kind": "info", "text": text, "for_model": text}, agent.parent)
     return output
+
+
+def _context(agent: Agent, call: ToolCall) -> ToolContext:
+    runner, log = agent.runner, agent.runner.log
+    run = RunHandle(
+        log.id,
+        log.store,
+        at_end=runner.resources.push_async_callback,
+        commits=[commit["sha"] for commit in log.state.commits],
+        target=runner.config.target,
+        home=runner.committer.home.as_branch() if runner.committer else None,
+    )
+    return ToolContext(
+        runner.worktree,
+        runner.memory,
+        ask=partial(_ask, agent, call),
+        has_read=agent.conversation.has_read,
+        delegate=partial(agent.delegate, call.id),
+        run=run,
+        show=partial(log.stream, Stream("tool_output", {"id": call.id}, agent.parent)),
+        max_chars=_max_chars(agent),
+    )
 
 
 async def _rescan(worktree: Worktree, only: str | None) -> None:

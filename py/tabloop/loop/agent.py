@@ -1,8 +1,9 @@
 """`AgentLoop` and `AgentLoopGitHub`: what a program does with a run."""
 
+import asyncio
 import copy
 import secrets
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -17,18 +18,22 @@ from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.hosts.store import Store
 from tabloop.loop.commits import Committer
 from tabloop.loop.config import Approval, Approve, RunConfig, stored_model, stored_place
-from tabloop.loop.events import CommitData, CommitMode, Event, Proposal, Status, TotalsData, Wording
+from tabloop.loop.events import CommitData, CommitMode, Event, Proposal, Status, TotalsData, UserText, Wording
 from tabloop.loop.log import Listener, RunLog
-from tabloop.loop.runner import Ending, EventStream, Runner, answered, log_end, log_start
+from tabloop.loop.runner import STOPPED_ANSWER, Ending, EventStream, Runner, answered, log_end, log_start
+from tabloop.loop.state import RunState
 from tabloop.loop.steps import run_steps
+from tabloop.loop.wording import pull_request_wording
 from tabloop.models.base import Model
 from tabloop.text import well_formed
-from tabloop.tools.base import Tool, Toolbox
+from tabloop.tools.base import Target, Tool, Toolbox
 
 if TYPE_CHECKING:
     from tabloop.forges.records import PullRequest
     from tabloop.fs.diff import Change
     from tabloop.fs.merge import Side
+    from tabloop.loop.ci import CiLimits
+    from tabloop.loop.pull_request import PullRequestWork, PullStatus
 
 
 class AgentLoop:
@@ -107,7 +112,7 @@ class AgentLoop:
             "toolboxes": None if start["saved_toolboxes"] else [],
         }
         if began_as is AgentLoopGitHub:
-            stored["commit"] = start["commit"]
+            stored["commit"], stored["target"] = start["commit"], start.get("target")
             stored["memory"] = stored_place(start, start["memory"], store) if start["memory"] else None
         agent: AgentLoop = kind(
             start["goal"], tools, model=model, fs=fs, store=log.store, id=id, **stored | options
@@ -174,6 +179,11 @@ class AgentLoop:
         return self._log.events
 
     @property
+    def state(self) -> RunState:
+        """What the events fold to."""
+        return self._log.state
+
+    @property
     def totals(self) -> TotalsData:
         """Steps, input and output tokens, cost in US dollars (None if unknown) and seconds."""
         return self._log.state.totals.as_json()
@@ -222,7 +232,7 @@ class AgentLoop:
         """A new run, with the conversation and the files as they were before event `seq`. Commits stay."""
         await self._log.catch_up()
         if self._log.start["for_issue"]:
-            raise TabloopError(f"Run {self.id} works on an issue. Steer it with a comment on that issue.")
+            raise TabloopError(f"Run {self.id} works on an issue, which has one run. Send it a follow-up.")
         log = await self._log.fork(_new_id(), seq)
         fork: Self = copy.copy(self)
         fork.config = replace(self.config)
@@ -268,8 +278,12 @@ class AgentLoop:
         await self._log.wait_until_released()
         if self._active_runner():
             raise Busy(f"Run {self.id} is already going. Use watch() to follow it, or stop() it first.")
-        self._runner = Runner(self._log, self.config, self._committer, run_steps, message)
+        self._runner = Runner(self._log, self.config, self._committer, self.take_steps, message)
         return self._runner
+
+    async def take_steps(self, runner: Runner) -> Ending:
+        """The work between `run_start` and `run_end`. A run of another agent's has its own."""
+        return await run_steps(runner)
 
 
 class AgentLoopGitHub(AgentLoop):
@@ -279,6 +293,7 @@ class AgentLoopGitHub(AgentLoop):
     """
 
     _committer: Committer
+    _fixing: "asyncio.Task[str] | None" = None
 
     def __init__(
         self,
@@ -289,11 +304,14 @@ class AgentLoopGitHub(AgentLoop):
         commit: CommitMode = "end",
         offer: Callable[[Tool], bool] | None = None,
         memory: FileSystem | None = None,
+        target: Target | None = None,
         **options: Any,
     ) -> None:
         fs = GitHubFileSystem(store=options.get("store")) if fs is None else fs
         super().__init__(goal, tools or (), fs=fs, **options)
-        self.config = replace(self.config, kind="github", commit=commit, offer=offer, memory=memory)
+        self.config = replace(
+            self.config, kind="github", commit=commit, offer=offer, memory=memory, target=target
+        )
         self._attach(self._log, fs)
 
     @property
@@ -310,6 +328,23 @@ class AgentLoopGitHub(AgentLoop):
     def commits(self) -> Sequence[CommitData]:
         """The data of the run's `commit` events."""
         return self._log.state.commits
+
+    @property
+    def target_branch(self) -> str | None:
+        """The only branch that the run may commit to, if it has one."""
+        return self._committer.target_branch
+
+    async def begin(self, message: UserText | None = None) -> None:
+        """Store the run with its goal, or with a later `message`, for the next `run()` to act on."""
+        async with self._log.held():
+            if self._log.state.start is None:
+                await self._committer.open()
+                log_start(self._log, self.config, self._committer, [])
+                await self._committer.follow()
+                message = message or {"text": self.goal}
+            if message:
+                self._log.add("user_message", message)
+                await self._log.save()
 
     async def worktree(self) -> Worktree:
         """The run's files, to look at. If a crash left a commit in doubt, that is cleared up first."""
@@ -342,7 +377,8 @@ class AgentLoopGitHub(AgentLoop):
         """Commit what is staged, merging with what others pushed. None if nothing changes.
 
         A `branch` is created if need be, on the user's fork if they may not push. The run goes on there.
-        With `reviewed`, it refuses unless that is still the `review_id`.
+        With `reviewed`, it refuses unless that is still the `review_id`. A run with a target, or one whose
+        pull request has ended, opens a pull request.
         """
         async with self._held():
             return await self._committer.commit(
@@ -351,25 +387,101 @@ class AgentLoopGitHub(AgentLoop):
 
     async def open_pull_request(
         self,
-        message: str | None,
-        branch: str,
+        message: str | None = None,
+        branch: str | None = None,
         title: str | None = None,
         body: str = "",
         draft: bool = False,
         *,
         reviewed: str | None = None,
     ) -> "PullRequest":
-        """Commit to a new `branch` and propose it. If the token may not, `url` is a compare page."""
-        if self._committer.home.collaboration is None:
+        """Commit to a new `branch` and propose it. If the token may not, `url` is a compare page.
+
+        Without `branch`, it is one that the run has pushed and not proposed, or one named by the title.
+        """
+        committer = self._committer
+        if committer.home.collaboration is None:
             raise TabloopError("This place has no pull requests. Commit here, or download a patch.")
         async with self._held():
+            state, staged = self._log.state, (await self.worktree()).staged
+            pushed = state.proposal if committer.lacks_pull_request else None
+            worded = pushed["wording"] if pushed and not (message or staged) else None
             message = (message or "").strip() or self.commit_message()
-            subject, _, rest = message.partition("\n")
-            wording: Wording = {"title": title or subject, "body": body or rest.strip(), "draft": draft}
-            await self._committer.commit(message, proposal := self._proposal(branch, wording), reviewed)
+            worded = worded or pull_request_wording(message, state, self.config.target)
+            wording: Wording = {
+                "title": title or worded["title"],
+                "body": body or worded["body"],
+                "draft": draft or worded["draft"],
+            }
+            if branch is None:
+                is_retry = pushed or (state.proposal and not staged)
+                branch = self.fs.branch if is_retry else await committer.new_branch(wording["title"])
+            await committer.commit(message, proposal := self._proposal(branch, wording), reviewed)
             if (done := self._log.state.proposal) is None or done["branch"] != proposal["branch"]:
                 raise TabloopError("There is nothing to propose: no change is staged. Make one first.")
-            return await self._committer.open_pull_request(wording)
+            return await committer.open_pull_request(wording)
+
+    async def pull_request(self) -> "PullStatus | None":
+        """The run's pull request with its checks and reviews, as the forge shows them now."""
+        await self._log.catch_up()
+        if not (self.state.proposal or self.state.pull_request):
+            return None
+        status = await self._pull_request_work().status()
+        noted = self.state.pull_request and self.state.pull_request["number"]
+        is_news = (
+            status
+            and status["number"]
+            and (status["number"] != noted or (status["state"] == "open") != bool(self.state.proposal))
+        )
+        if is_news and not (self._active_runner() or self.state.status == "waiting"):
+            before = len(self.log)
+            with suppress(Busy):
+                async with self._held():
+                    await self._committer.follow()
+            if len(self.log) > before:
+                return await self._pull_request_work().status()
+        return status
+
+    async def fix_until_green(self, limits: "CiLimits | None" = None) -> str:
+        """Wait for the pull request's checks, and have the agent fix those that fail.
+
+        Fixes are committed unasked, but for one that may weaken a test or the CI: that raises `NeedsReview`.
+        """
+        from tabloop.loop.ci import CiLimits
+
+        self._require_idle()
+        if self._fixing:
+            raise Busy("The checks are being waited for already. Stop that first.")
+        return await self._until_stopped(self._pull_request_work().fix_until_green(limits or CiLimits()))
+
+    async def take_up_comments(self) -> str:
+        """Give the agent the comments and reviews that it has not had, and return its answer."""
+        self._require_idle()
+        return await self._pull_request_work().take_up_comments()
+
+    async def update_from_base(self) -> str:
+        """Merge the base into the pull request's branch. After a `Conflict`, settle it and call again."""
+        self._require_idle()
+        async with self._held():
+            return await self._pull_request_work().update_from_base()
+
+    @property
+    def updating(self) -> bool:
+        """Whether an update from the base waits for its conflicts to be settled."""
+        return self._committer.merge is not None
+
+    def cancel_update(self) -> None:
+        self._committer.merge = None
+
+    def stop(self) -> None:
+        super().stop()
+        if self._fixing:
+            self._fixing.get_loop().call_soon_threadsafe(self._fixing.cancel)
+
+    async def enforce_policy(self) -> None:
+        """Discard the changes that the target does not allow. A run does so by itself when it ends."""
+        async with self._held():
+            await self._committer.enforce_policy()
 
     async def revert(self, sha: str) -> Commit:
         """Undo a commit with a new one, on its own branch. After a `Conflict`, settle it and call again."""
@@ -394,9 +506,8 @@ class AgentLoopGitHub(AgentLoop):
         self._committer.undo = None
 
     async def conflicts(self) -> list[ConflictedFile]:
-        """What the last commit or undo could not merge and is still unsettled, with our side as it is now."""
-        undo = self._committer.undo
-        return await (undo.worktree if undo else await self.worktree()).conflicts()
+        """What the last commit, undo or update could not merge and is still unsettled."""
+        return await (self._committer.disputed or await self.worktree()).conflicts()
 
     async def settle(self, path: str, side: "Side") -> None:
         """Settle a conflict by letting `ours` or `theirs` win the lines in dispute."""
@@ -431,7 +542,8 @@ class AgentLoopGitHub(AgentLoop):
         """
         async with self._log.held():
             if self._log.state.start is None:
-                await self._begin_without_a_model()
+                await self.begin()
+                log_end(self._log, Ending("done"))
             async with self._changing("added") as worktree:
                 await worktree.branch.refresh()
                 blobs = {}
@@ -449,12 +561,34 @@ class AgentLoopGitHub(AgentLoop):
                     raise WouldReplace(lost)
                 return await worktree.take(blobs)
 
-    async def _begin_without_a_model(self) -> None:
-        await self._committer.open()
-        log_start(self._log, self.config, self._committer, [])
-        self._log.add("user_message", {"text": self.goal})
-        log_end(self._log, Ending("done"))
-        await self._log.save()
+    async def _start(self, message: str | None) -> Runner:
+        if self.config.target and self._log.state.start is None:
+            await self.begin()  # It moves to the target's branch, which only a stored run can note.
+        return await super()._start(message)
+
+    def _require_idle(self) -> None:
+        if self._active_runner():
+            raise Busy("The agent is still working. Stop it, or let it finish, then try again.")
+
+    def _pull_request_work(self) -> "PullRequestWork":
+        from tabloop.loop.pull_request import PullRequestWork
+
+        async def go_on(message: UserText | None) -> str:
+            await self.begin(message)
+            return await self.run()
+
+        return PullRequestWork(self._committer, go_on)
+
+    async def _until_stopped(self, work: Coroutine[Any, Any, str]) -> str:
+        self._fixing = asyncio.ensure_future(work)
+        try:
+            return await self._fixing
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            return STOPPED_ANSWER
+        finally:
+            self._fixing = None
 
     def _proposal(self, branch: str, wording: Wording | None) -> Proposal:
         if not (isinstance(branch, str) and (name := branch.strip())):
@@ -475,8 +609,8 @@ class AgentLoopGitHub(AgentLoop):
 
     @asynccontextmanager
     async def _settling(self) -> AsyncIterator[Worktree]:
-        if self._committer.undo:
-            yield self._committer.undo.worktree
+        if disputed := self._committer.disputed:
+            yield disputed
         else:
             async with self._changing("settled a conflict in") as files:
                 yield files

@@ -1,13 +1,11 @@
 """How a run's staged changes leave it. Each remote write is logged as an intent first."""
 
 import asyncio
-import textwrap
 import time
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from tabloop.errors import Conflict, NotFound, TabloopError
+from tabloop.errors import Conflict, NeedsReview, NotFound, TabloopError
 from tabloop.forges.base import Commit, Intent, blob_sha
 from tabloop.fs import FileSystem, Worktree
 from tabloop.fs.filesystem import nothing_to_undo
@@ -15,15 +13,16 @@ from tabloop.hosts.secrets import redact
 from tabloop.loop.config import RunConfig
 from tabloop.loop.events import CommitData, CommitIntent, Proposal, Wording
 from tabloop.loop.log import RunLog
+from tabloop.loop.run_branch import RunBranch
+from tabloop.loop.wording import branch_names, list_left_out, pull_request_wording, suggested_message
+from tabloop.text import paragraphs
 
 if TYPE_CHECKING:
     from tabloop.forges.records import PullRequest
+    from tabloop.loop.base_merge import BaseMerge
 
-SUBJECT_CHARS = 72
 LANDING_SECONDS = 120.0
 """How long after its sender died a request for a commit may still land."""
-
-_PLACE_FIELDS = ("owner", "repo", "path", "branch")
 
 
 class Undo(NamedTuple):
@@ -35,33 +34,48 @@ class Undo(NamedTuple):
 
 
 class Committer:
-    """Opens a run's worktree on the right branch, and commits, proposes and undoes for it."""
+    """Commits, proposes and undoes for a run, one thing at a time."""
 
     def __init__(self, log: RunLog, config: RunConfig, home: FileSystem) -> None:
         self.log, self.config, self.home = log, config, home
-        self.fs = home
-        """Where the run works: at home, until it commits to another branch, and from then on there."""
+        self.branch = RunBranch(log, config, home)
         self.undo: Undo | None = None
         """One that waits for its conflicts to be settled."""
+        self.merge: BaseMerge | None = None
+        """The same for an update from the base."""
         self._lock = asyncio.Lock()
         self._not_landed: CommitIntent | None = None
         self._tried_to_open = False
-        self._gone: Proposal | None = None
-        """The log's proposal, if its branch was found to be deleted."""
+
+    @property
+    def fs(self) -> FileSystem:
+        return self.branch.fs
+
+    @property
+    def disputed(self) -> Worktree | None:
+        """The files of the undo or the update whose conflicts wait to be settled."""
+        waiting = self.undo or self.merge
+        return waiting.worktree if waiting else None
 
     async def worktree(self) -> Worktree:
         async with self._lock:
-            return await self._worktree()
+            return await self.branch.worktree()
 
     async def open(self) -> Worktree:
         """For a run that starts or goes on: take up the branch's head, and finish what a crash left."""
         await self.home.refresh()
-        await self._require_own_place()
+        await self.branch.require_own_place()
         await self.recover_pending_writes()
-        await self._refresh_other_branch()
+        await self.follow()
         worktree = await self.worktree()
         worktree.forget_ended_conflicts()
         return worktree
+
+    async def follow(self) -> None:
+        """Take up what has become of the run's other branch and its pull request."""
+        if self.log.state.start:
+            async with self._lock:
+                await self.branch.follow()
 
     async def review_id(self, worktree: Worktree) -> str:
         """Changes whenever the staged files do, or the branch that they would go to."""
@@ -89,73 +103,179 @@ class Committer:
     async def commit(
         self, message: str | None = None, proposal: Proposal | None = None, reviewed: str | None = None
     ) -> Commit | None:
-        if self.log.start["for_issue"] and not self.config.for_issue:
+        """Commit to the branch of `proposal`, or else where the work belongs: perhaps a new pull request."""
+        if self.log.start["for_issue"] and not self.config.target:
             raise TabloopError(
                 "These changes are for an issue. Open their pull request under Issues, "
                 "or with `tabloop implement`."
             )
         async with self._lock:
-            recovered = await self._recover()
-            worktree = await self._worktree()
-            if not worktree.staged:
-                return recovered
-            if reviewed and reviewed != await self.review_id(worktree):
-                raise TabloopError(
-                    "Nothing was committed: the changes, or their branch, are no longer those that you saw. "
-                    "Look them over, then commit again."
-                )
-            if undo := self.undo:
-                self.undo = None
-                self.log.add("notice", {"kind": "info", "text": f"The undo of {undo.sha[:7]} was cancelled."})
-            await self._require_own_place()
-            paths, message = list(worktree.paths), redact(message or "").strip() or self.suggested_message()
-            if proposal:
-                await self._refresh_other_branch()
-                worktree = await self._worktree()
-            else:
-                await self._refuse_if_branch_is_gone()
-            fs = await self._start_branch(proposal, worktree) if proposal else self.fs
-            text = f"Committing {paths[0] if len(paths) == 1 else f'{len(paths)} files'} to {fs.branch}."
-            planned: CommitIntent = {
-                "kind": "intent",
-                "text": text,
-                "intent": {},
-                "paths": paths,
-                "proposal": proposal,
-            }
-            try:
+            commit = await self._recover()
+            if (await self.branch.worktree()).staged:
+                commit = await self._commit(redact(message or "").strip(), proposal, reviewed)
+        if proposal is None and (wording := self._pending_pull_request()):
+            await self.open_pull_request(wording)
+        return commit
+
+    async def commit_unasked(self) -> None:
+        """For the commit modes that do not wait for a person. What only a person may commit stays staged."""
+        await self.enforce_policy()
+        if self.log.state.proposal and (await self.worktree()).staged:
+            await self.follow()
+        try:
+            await self.commit()
+        except NeedsReview as refusal:
+            self.log.add("notice", {"kind": "warning", "text": str(refusal)})
+            await self.log.save()
+
+    async def enforce_policy(self) -> None:
+        """Discard the changes that the run's target does not allow, and say so."""
+        if (target := self.config.target) is None or not (worktree := await self.worktree()).staged:
+            return
+        from tabloop.loop.policy import refused
+
+        if target["purpose"] != "change":
+            worktree.discard()
+            text = "The changes that the agent tried out were dropped."
+            self.log.add("notice", {"kind": "info", "text": text, "for_model": text})
+        elif reasons := await refused(worktree, target["policy"]):
+            for path in reasons:
+                if path in worktree.staged:  # Discarding a move drops both of its paths.
+                    worktree.discard(path)
+            text = list_left_out(reasons)
+            self.log.add("notice", {"kind": "left_out", "text": text, "for_model": text, "reasons": reasons})
+        await self.log.save()
+
+    @property
+    def target_branch(self) -> str | None:
+        """The only branch that the run may commit to. A run on someone's pull request has none."""
+        target, proposal = self.config.target, self.log.state.proposal
+        if target is None or target["pull"]:
+            return None
+        return proposal["branch"] if proposal else target["head"].rpartition(":")[2]
+
+    async def new_branch(self, title: str) -> str:
+        """A name for the branch of a new pull request."""
+        if self.target_branch and not self.log.state.has_left_branch:
+            return self.target_branch
+        return await self.branch.first_free(branch_names(title, self.target_branch, self.log.state))
+
+    @property
+    def lacks_pull_request(self) -> bool:
+        """Whether the run is on another branch, for which it knows of no pull request."""
+        proposal, pull = self.log.state.proposal, self.log.state.pull_request
+        return bool(proposal and not (pull and pull["number"] and pull["branch"] == proposal["branch"]))
+
+    async def _commit(self, message: str, proposal: Proposal | None, reviewed: str | None) -> Commit | None:
+        await self.branch.require_own_place()
+        # Refuse once, so that work meant for a pull request does not land elsewhere unasked.
+        if (why := await self.branch.follow()) and not proposal:
+            raise NotFound(f"{why} Nothing was committed. Look the changes over, then commit again.")
+        worktree = await self.branch.worktree()
+        await self._require_allowed(worktree, proposal, None if why else reviewed)
+        self.merge = None
+        if undo := self.undo:
+            self.undo = None
+            self.log.add("notice", {"kind": "info", "text": f"The undo of {undo.sha[:7]} was cancelled."})
+        paths, message = list(worktree.paths), message or self.suggested_message()
+        proposal = proposal or await self._implied_proposal(message, reviewed)
+        fs, commit = self.fs, None
+        try:
+            is_target = bool(proposal and proposal["branch"] == self.target_branch)
+            if to := await self.branch.start(proposal, worktree, is_target) if proposal else fs:
+                fs = to
+                text = f"Committing {paths[0] if len(paths) == 1 else f'{len(paths)} files'} to {fs.branch}."
+                planned: CommitIntent = {
+                    "kind": "intent",
+                    "text": text,
+                    "intent": {},
+                    "paths": paths,
+                    "proposal": proposal,
+                }
                 commit = await worktree.commit(
-                    message, to=fs.as_branch(), on_intent=partial(self._announce, planned)
+                    paragraphs(message, self._trailer()),
+                    to=fs.as_branch(),
+                    on_intent=partial(self._announce, planned),
                 )
-            except Conflict as conflict:
-                text = f"Not committed: someone else changed the same part of {', '.join(conflict.paths)}."
-                self.log.add("notice", {"kind": "conflict", "text": text})
-                await self.log.save()
-                raise
-            except NotFound:
-                await self._refresh_other_branch()
-                await self._refuse_if_branch_is_gone()
-                raise
-            if commit:
-                self.fs = fs
-                await self._record(commit, planned)
-            elif not (commit := await self._recover()):  # An earlier try may have landed just now.
-                self.log.add("notice", {"kind": "info", "text": f"{fs.branch} has these changes already."})
-                await self.log.save()
-            return commit
+            else:  # This only unstages them.
+                await worktree.commit(message)
+        except Conflict as conflict:
+            changed = ", ".join(conflict.paths)
+            where = f" on {fs.branch}" if fs.forge.keeps_history else ""
+            text = f"Not committed: someone else changed the same part of {changed}{where}."
+            self.log.add("notice", {"kind": "conflict", "text": text})
+            await self.log.save()
+            conflict.branch = fs.branch
+            raise
+        if commit:
+            self.branch.fs, self._tried_to_open = fs, False
+            await self._record(commit, planned)
+        elif not (commit := await self._recover()):  # An earlier try may have landed just now.
+            self.log.add("notice", {"kind": "info", "text": f"{fs.branch} has these changes already."})
+            await self.log.save()
+        return commit
+
+    async def _require_allowed(
+        self, worktree: Worktree, proposal: Proposal | None, reviewed: str | None
+    ) -> None:
+        target, is_unseen_fix = self.config.target, self.log.state.request.is_fix and not reviewed
+        if reviewed and reviewed != await self.review_id(worktree):
+            raise TabloopError(
+                "Nothing was committed: the changes, or their branch, are no longer those that you saw. "
+                "Look them over, then commit again."
+            )
+        if not (target or is_unseen_fix):
+            return
+        from tabloop.loop.policy import refused, weakening
+
+        if target and target["purpose"] != "change":
+            raise TabloopError(
+                f"This run is for a {target['purpose']}, and commits nothing. Start a new one."
+            )
+        if proposal and (own := self.target_branch) and not proposal["branch"].startswith(own):
+            raise TabloopError(f"This run commits only to {own}. Leave the branch out.")
+        for path, reason in (await refused(worktree, target["policy"]) if target else {}).items():
+            raise TabloopError(
+                f"Nothing was committed, since {path} may not change: {reason}. Discard that change."
+            )
+        for path, sides in (await worktree.sides() if is_unseen_fix else {}).items():
+            if how := weakening(path, *sides):
+                raise NeedsReview(
+                    f"The fix {how}, so it was not committed. Review it, then commit or discard it."
+                )
+
+    async def _implied_proposal(self, message: str, reviewed: str | None) -> Proposal | None:
+        """The pull request that a plain commit opens: for a target, or after the last one has ended."""
+        state, target = self.log.state, self.config.target
+        if state.proposal:
+            is_due = bool(self.target_branch) and self.lacks_pull_request
+        else:  # A person who has seen that the run is back at home may commit there.
+            is_due = bool(
+                self.target_branch or (state.has_left_branch and not reviewed and self.home.collaboration)
+            )
+        if not is_due:
+            return None
+        wording = pull_request_wording(message, state, target)
+        return {"branch": await self.new_branch(wording["title"]), "wording": wording}
+
+    def _trailer(self) -> str:
+        """Marks an issue's finished work, so that any machine can tell which comments it deals with."""
+        state = self.log.state
+        is_finished = state.conversations[None].answer is not None and self.log.start["for_issue"]
+        return read_to_trailer(state.read_to) if is_finished and state.read_to else ""
 
     async def revert(self, sha: str) -> Commit:
         """Undo a commit, on the branch that the run made it on."""
         async with self._lock:
             await self._recover()
-            worktree, sha = await self._worktree(), sha.strip()
+            worktree, sha = await self.branch.worktree(), sha.strip()
             if self.undo is None or self.undo.sha != sha:
                 made = next(
                     (each for each in self.log.state.commits if sha and each["sha"].startswith(sha)), None
                 )
-                fs = await self._branch_of(made) if made else self.fs
+                fs = await self.branch.of_commit(made) if made else self.fs
                 undo = fs.new_worktree()
-                self.undo = Undo(sha, await undo.stage_revert(sha), undo)
+                self.undo, self.merge = Undo(sha, await undo.stage_revert(sha), undo), None
             _, message, undo = self.undo
             paths = list(undo.paths)
             planned: CommitIntent = {
@@ -189,25 +309,14 @@ class Committer:
     async def open_pull_request(self, wording: Wording) -> "PullRequest":
         """For the branch that the run has committed to. Asking twice finds the first one."""
         state, collaboration = self.log.state, self.home.collaboration
-        assert state.proposal and collaboration
+        assert collaboration
         self._tried_to_open = True
-        await self.home.initialize()
-        branch, owner = state.proposal["branch"], state.proposed_in.partition("/")[0]
-        head = branch if self._is_home(state.proposed_in) else f"{owner}:{branch}"
+        head = await self.branch.head()
         pull = await collaboration.open_pull_request(head=head, base=self.home.branch, **wording)
         if state.pull_request is None or state.pull_request["url"] != pull.url:
-            text = f"Opened pull request #{pull.number}." if pull.number else pull.note
-            self.log.add(
-                "notice",
-                {
-                    "kind": "pull_request",
-                    "text": text,
-                    "url": pull.url,
-                    "number": pull.number,
-                    "branch": branch,
-                },
+            await self.branch.note_pull_request(
+                pull, f"Opened pull request #{pull.number}." if pull.number else pull.note
             )
-            await self.log.save()
         return pull
 
     async def rewind(self, later: list[CommitData]) -> None:
@@ -221,123 +330,7 @@ class Committer:
             )
 
     def suggested_message(self) -> str:
-        """The message that came with the writes, if one covers them all, or else what the user asked for."""
-        staged = filter(None, self.log.state.files.get("staged", {}).values())
-        written = list(dict.fromkeys(text for record in staged for text in record["messages"]))
-        if len(written) == 1 and written[0]:
-            return written[0]
-        request = self.log.state.request.strip() or "Update files"
-        subject = textwrap.shorten(request.splitlines()[0], SUBJECT_CHARS, placeholder="…")
-        if subject == "…":  # One long word, or a script without spaces.
-            subject = request[: SUBJECT_CHARS - 1] + "…"
-        return "\n\n".join(filter(None, [subject, "\n".join(f"- {line}" for line in written if line)]))
-
-    async def _require_own_place(self) -> None:
-        """Refuse a run that was resumed with another `fs`, which must not get its changes."""
-        if not self.home.branch:  # The default one, whose name the forge knows.
-            await self.home.initialize()
-        began_in = (self.log.state.start["place"] if self.log.state.start else None) or {}
-        place = {name: began_in[name] for name in _PLACE_FIELDS if name in began_in}
-        if not place.items() <= self.home.location.items():
-            where = "/".join(place.values())
-            raise TabloopError(f"Run {self.log.id} works on {where}. Resume it there, or start a new run.")
-
-    async def _worktree(self) -> Worktree:
-        state = self.log.state
-        if state.proposal is None:
-            self.fs = self.home
-        elif self.fs is self.home or self.fs.branch != state.proposal["branch"]:
-            try:
-                self.fs = await self._file_system(state.proposed_in, state.proposal["branch"])
-                self._gone = None
-            except NotFound:
-                await self._go_home()
-        if self.log.worktree is None:
-            worktree = self.fs.new_worktree()
-            await worktree.restore(state.files, self.log.content)
-            if worktree.branch.repository and state.commits and state.commits[-1]["sha"] != self.fs.head:
-                # Another tab or process may have made that commit since the branch was opened here.
-                await (self.home.refresh() if self.fs is self.home else self._refresh_other_branch())
-            self.log.worktree = worktree
-        self.log.worktree.branch = self.fs.as_branch()
-        return self.log.worktree
-
-    async def _refresh_other_branch(self) -> None:
-        if self.fs is not self.home:
-            try:
-                await self.fs.refresh()
-            except NotFound:
-                await self._go_home()
-
-    async def _go_home(self) -> None:
-        """The run's other branch is deleted. If it was merged first, home's head has its work."""
-        if not self._gone:
-            await self.home.refresh()
-        self.fs, self._gone = self.home, self.log.state.proposal
-
-    async def _refuse_if_branch_is_gone(self) -> None:
-        """Refuse once, so that work meant for a pull request does not land at home unasked."""
-        if self._gone and self._gone == self.log.state.proposal:
-            gone, home = self._gone["branch"], self.home.branch
-            text = f"The branch {gone} is gone, as after a merge, so the run is back on {home}."
-            self.log.add("notice", {"kind": "branch_gone", "text": text})
-            self._gone = None
-            await self.log.save()
-            raise NotFound(f"{text} Nothing was committed. Commit again, or open a new pull request.")
-
-    async def _file_system(self, repository: str, branch: str) -> FileSystem:
-        """An existing branch, at home or on the user's fork."""
-        for fs in (self.home, self.fs):
-            name = (await fs.as_branch().open()).name
-            if (name.lower(), fs.branch) == (repository.lower(), branch):
-                return fs
-        forge = self.home.forge if self._is_home(repository) else await self.home.forge.fork()
-        fs = FileSystem(forge, branch, store=self.log.store)
-        await fs.initialize()
-        return fs
-
-    async def _branch_of(self, commit: CommitData) -> FileSystem:
-        try:
-            fs = await self._file_system(commit["repository"], commit["branch"])
-            await fs.refresh()
-        except NotFound:
-            raise NotFound(
-                f"The branch {commit['branch']} is gone, so there is nothing to undo there. "
-                "If its pull request was merged, revert that."
-            ) from None
-        return fs
-
-    def _is_home(self, repository: str) -> bool:
-        return repository.lower() == self.home.repository.name.lower()
-
-    async def _start_branch(self, proposal: Proposal, worktree: Worktree) -> FileSystem:
-        """The branch to commit to, started at the snapshot, on the user's fork if they may not push."""
-        name, own = proposal["branch"], worktree.branch
-        can_push = (await own.open()).can_push
-        if name == own.name and can_push:
-            return self.fs
-        if own.snapshot.commit is None:
-            raise TabloopError(
-                f"The repository is empty, so {name} has nothing to start from. Use {own.name}."
-            )
-        forge = own.forge if can_push else await own.forge.fork()
-        if proposal["wording"] and name not in self.log.state.own_branches:
-            with suppress(NotFound):
-                if (name, await forge.head(name)) not in self.log.state.announced_branches:
-                    raise TabloopError(
-                        f"There is a branch {name} already, and it is not this run's. Choose a new name."
-                    )
-            text = f"Creating the branch {name}."
-            self.log.add(
-                "notice", {"kind": "branch", "text": text, "branch": name, "at": own.snapshot.commit}
-            )
-            await self.log.save()
-        await forge.create_branch(name, own.snapshot.commit)
-        fs = FileSystem(forge, name, store=self.log.store)
-        branch = fs.as_branch()
-        branch.snapshot = own.snapshot  # which saves downloading the same tree
-        await branch.open()
-        return fs
+        return suggested_message(self.log.state, self.config.target)
 
     def _pending_commit(self) -> CommitIntent | None:
         return None if self.log.state.intent is self._not_landed else self.log.state.intent
@@ -352,7 +345,7 @@ class Committer:
     async def _recover(self) -> Commit | None:
         if (announced := self._pending_commit()) is None:
             return None
-        worktree = await self._worktree()
+        worktree = await self.branch.worktree()
         owner = self.fs.new_worktree() if "reverts" in announced else worktree
         if commit := await owner.recover(announced["intent"]):
             await self._record(commit, announced)
@@ -375,5 +368,16 @@ class Committer:
         }
         if "reverts" in announced:
             data["reverts"] = announced["reverts"]
+        elif self.config.commit != "each" and self.fs.forge.keeps_history:
+            who = (
+                "The user committed the changes"
+                if self.config.commit == "review"
+                else "The changes were committed"
+            )
+            data["for_model"] = f"{who} to {commit.branch}, as {commit.sha[:7]}."
         self.log.add("commit", data)
         await self.log.save()
+
+
+def read_to_trailer(position: str) -> str:
+    return f"Tabloop-Read-To: {position.rstrip('/')}"

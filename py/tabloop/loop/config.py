@@ -12,7 +12,9 @@ from tabloop.hosts.store import Store
 from tabloop.loop.events import CommitMode, Place, RunStart, StoredConfig
 from tabloop.models import get_model
 from tabloop.models.base import Model, ToolCall
-from tabloop.tools.base import Tool, Toolbox
+from tabloop.tools.base import Target, Tool, Toolbox
+
+_NOT_IN_A_REVIEW = ("propose", "forge_comment", "forge_write_issue")
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Approval:
     """Allow the same for the rest of the run, within the question's `scope`."""
     reason: str = ""
     """Why not. The model sees it."""
+    params: dict[str, Any] | None = None
+    """Run the call with these arguments in place of the model's."""
 
     @classmethod
     def of(cls, answer: object) -> "Approval":
@@ -57,8 +61,7 @@ class RunConfig:
     max_cost: float | None = None
     allow: list[str] = field(default_factory=list)
     instructions: str = ""
-    for_issue: bool = False
-    """Set by the issue workflow. It alone applies the labels' limits, so it alone commits its runs."""
+    target: Target | None = None
 
     # These hold functions or keys. They are not stored, but what they withhold is.
     model: Model | str | None = None
@@ -93,6 +96,8 @@ class RunConfig:
 
     async def offers(self, tool: Tool, before: StoredConfig | None) -> bool:
         """Whether the model gets `tool`. What was withheld `before` stays so, without a new `offer`."""
+        if self.target and not _serves(tool, self.target):
+            return False
         is_own = any(tool is own for own in self.tools or ())
         if before and not is_own and tool.name in (before["own_tools"] or ()):
             return False  # The run had replaced this one with its own, which was not given again.
@@ -109,7 +114,7 @@ class RunConfig:
         if before and before["own_tools"] is not None:
             own = list(dict.fromkeys([*before["own_tools"], *(own or ())]))
         allowed: list[str] | None = [] if self.offer else before["offered"] if before else None
-        return {
+        stored: StoredConfig = {
             "goal": self.goal,
             "title": self.title or (before["title"] if before else None),
             "kind": self.kind,
@@ -118,12 +123,20 @@ class RunConfig:
             "max_cost": self.max_cost,
             "allow": self.allow,
             "instructions": self.instructions,
-            "for_issue": self.for_issue or bool(before and before["for_issue"]),
+            "for_issue": bool(self.target["issue"] if self.target else before and before["for_issue"]),
             "own_tools": own,
             "offered": None if allowed is None else list(dict.fromkeys([*allowed, *offered])),
             "saved_toolboxes": self.toolboxes is None,
             "memory": self.memory.location if self.memory else None,
         }
+        return {**stored, "target": self.target} if self.target else stored
+
+
+def _serves(tool: Tool, target: Target) -> bool:
+    """Whether a run with this target's purpose has a use for the tool."""
+    if target["purpose"] == "plan":
+        return tool.read_only
+    return target["purpose"] == "change" or tool.name not in _NOT_IN_A_REVIEW
 
 
 def stored_place(start: RunStart, place: Place, store: Store | None) -> FileSystem:

@@ -72,6 +72,9 @@ class Conversation:
                 if text := event.data.get("for_model"):
                     self._tell(event.seq, str(text))
                     self.warned |= event.data["kind"] == "warning"
+            case "commit":
+                if text := event.data.get("for_model"):
+                    self._tell(event.seq, text)
             case "compaction":
                 self._take_compaction(event.data)
             case "run_end":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, NotRequired, TypedDict,
 
 from tabloop.forges.base import Intent
 from tabloop.fs.staged import Records
-from tabloop.tools.base import Seen
+from tabloop.tools.base import Seen, Target
 
 Status = Literal["new", "running", "waiting", "done", "stopped", "limit", "failed"]
 CommitMode = Literal["end", "each", "review"]
@@ -29,6 +29,7 @@ class StoredConfig(TypedDict):
     max_cost: float | None
     allow: list[str]
     instructions: str
+    target: NotRequired[Target]
     for_issue: bool
     own_tools: list[str] | None
     offered: list[str] | None
@@ -64,6 +65,12 @@ class UserText(TypedDict):
 
     text: str
     images: NotRequired[list[ImagePart]]
+    label: NotRequired[str]
+    """What to show in place of a text that tabloop wrote."""
+    read_to: NotRequired[str]
+    """The text quotes the comments and reviews up to this `Position`."""
+    fixes: NotRequired[str]
+    """The text asks to mend this commit's failing checks."""
 
 
 class Delta(TypedDict):
@@ -115,6 +122,8 @@ class ApprovalData(TypedDict):
     """What `always` covers: hosts, packages, commands or paths. Empty for every use of `name`."""
     decision: Decision | None
     reason: str
+    edited: NotRequired[dict[str, Any]]
+    """The arguments that were allowed, if the user changed them."""
 
 
 class ToolStart(TypedDict):
@@ -148,6 +157,7 @@ class CommitData(TypedDict):
     url: str | None
     paths: list[str]
     reverts: NotRequired[str]
+    for_model: NotRequired[str]
 
 
 class Compaction(Charge):
@@ -161,7 +171,7 @@ class Compaction(Charge):
 class Remark(TypedDict):
     """A notice that is only text."""
 
-    kind: Literal["info", "warning", "correction", "conflict"]
+    kind: Literal["info", "warning", "correction", "conflict", "checks"]
     text: str
     for_model: NotRequired[str | None]
     """What the model is told of it."""
@@ -221,11 +231,32 @@ class BranchIntent(TypedDict):
     """The commit that it is to start at."""
 
 
+class OnBranch(TypedDict):
+    """The run has moved to a branch that was there already."""
+
+    kind: Literal["on_branch"]
+    text: str
+    for_model: str
+    branch: str
+    repository: str
+
+
 class BranchGone(TypedDict):
-    """The branch that the run had moved to was deleted, so the run is back where it began."""
+    """The run is back where it began, since its branch was deleted or its pull request has ended."""
 
     kind: Literal["branch_gone"]
     text: str
+    for_model: NotRequired[str]
+
+
+class LeftOut(TypedDict):
+    """Changes that the target's policy refuses were discarded."""
+
+    kind: Literal["left_out"]
+    text: str
+    for_model: str
+    reasons: dict[str, str]
+    """By path."""
 
 
 class NothingToUndo(TypedDict):
@@ -244,6 +275,7 @@ class PullRequestOpened(TypedDict):
     url: str
     number: int | None
     branch: str
+    for_model: NotRequired[str]
 
 
 class Forked(TypedDict):
@@ -262,7 +294,9 @@ Notice = (
     | Retry
     | CommitIntent
     | BranchIntent
+    | OnBranch
     | BranchGone
+    | LeftOut
     | NothingToUndo
     | PullRequestOpened
     | Forked

@@ -1,5 +1,6 @@
 """The system prompt. It is written once, when a run begins, so that providers' caches keep hitting."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -8,10 +9,12 @@ from datetime import date
 from tabloop.errors import TabloopError
 from tabloop.fs import Worktree
 from tabloop.loop.config import RunConfig
+from tabloop.text import decode, quoted
 from tabloop.tools.skills import read_instructions, read_skill, skill_paths
 
 MAP_CHARS = 4_000
 MEMORY_CHARS = 32_000
+TEMPLATE_CHARS = 3_000
 MAX_SKILLS = 100
 MEMORY_FILES = ("AGENTS.md", "CLAUDE.md")
 
@@ -30,11 +33,17 @@ CHECKING = (
     "Say in your answer what you ran, and what went untested."
 )
 NO_CHECKING = "You cannot run code here, so say in your answer that a change to code is untested."
+PROPOSING = "If you changed files, call propose before your answer."
+CI = "What cannot run here is tested by the CI of a pull request, whose failures the user can hand to you."
+
+_TEMPLATE = re.compile(r"((\.github|\.gitea|\.forgejo|docs)/)?pull_request_template(\.md|\.txt)?", re.I)
 
 
 def what_happens_to_changes(config: RunConfig, worktree: Worktree) -> str:
-    if config.for_issue:
-        return "Your changes are staged, and published as a pull request after your answer."
+    if config.target and config.target["purpose"] != "change":
+        return "No change of yours is kept."
+    if config.target:
+        return "Your changes are staged, and go to a pull request after your answer."
     saved = "committed" if worktree.branch.forge.keeps_history else "written to the user's folder"
     return {
         "review": f"Your changes are only staged. The user reviews them, and decides if they are {saved}.",
@@ -44,21 +53,42 @@ def what_happens_to_changes(config: RunConfig, worktree: Worktree) -> str:
 
 
 async def system_prompt(
-    config: RunConfig, worktree: Worktree | None, memory: Worktree | None, tools: Collection[str]
+    config: RunConfig,
+    worktree: Worktree | None,
+    memory: Worktree | None,
+    tools: Collection[str],
+    has_pull_requests: bool,
 ) -> str:
     sections = [f"{ROLE} Today is {date.today().isoformat()}."]
     if worktree and memory:
         window = config.open_model().context_window
         await memory.branch.open()
         name = (await worktree.branch.open()).name
+        proposes = "propose" in tools and config.commit != "each"
+        advice = [
+            CHECKING if {"run_tests", "run_python", "shell"} & set(tools) else NO_CHECKING,
+            CI if has_pull_requests and "propose" in tools else "",
+            PROPOSING if proposes else "",
+        ]
         sections += [
             REPOSITORY.format(name=name, changes=what_happens_to_changes(config, worktree)),
-            CHECKING if {"run_tests", "run_python", "shell"} & set(tools) else NO_CHECKING,
+            " ".join(filter(None, advice)),
+            await pull_request_template(memory, window // 8) if has_pull_requests and proposes else "",
             await _project_memory(memory, min(MEMORY_CHARS, window // 2)),
             await _skills(memory) if "skill" in tools else "",
             f"Files:\n{repository_map(list(worktree.files()), min(MAP_CHARS, window // 4))}",
         ]
     return "\n\n".join(filter(None, [*sections, config.instructions]))
+
+
+async def pull_request_template(files: Worktree, limit: int = TEMPLATE_CHARS) -> str:
+    """The repository's template, as an instruction. "" if it has none."""
+    for path in filter(_TEMPLATE.fullmatch, files.files()):
+        with suppress(TabloopError):
+            text = decode(await files.content(await files.follow(path)))[: min(limit, TEMPLATE_CHARS)]
+            template = quoted("template", text, path=path)
+            return f"A pull request's body fills in this template, truthfully:\n{template}"
+    return ""
 
 
 def repository_map(paths: Sequence[str], limit: int = MAP_CHARS) -> str:

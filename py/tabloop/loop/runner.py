@@ -23,7 +23,7 @@ from tabloop.loop.log import RunLog
 from tabloop.loop.prompt import system_prompt, what_happens_to_changes
 from tabloop.models.base import ToolCall
 from tabloop.tools.base import Tool, Toolbox
-from tabloop.tools.builtin import built_in_tools
+from tabloop.tools.builtin import built_in_tools, propose
 from tabloop.tools.code import shell, shell_output
 
 if TYPE_CHECKING:
@@ -209,7 +209,7 @@ class Runner:
 
     async def after_write(self) -> None:
         if self.committer and self.config.commit == "each":
-            await self.committer.commit()
+            await self.committer.commit_unasked()
 
     # From start to end.
 
@@ -257,9 +257,14 @@ class Runner:
                 stack.enter_context(fs.using(self.worktree))
             if config.memory and config.memory is not committer.home:
                 self.memory = config.memory.new_worktree()
+            elif config.target:  # Whoever can push to that branch must not instruct the agent.
+                self.memory = committer.home.new_worktree()
+            if self.tools.get("propose") is propose and not committer.fs.forge.keeps_history:
+                del self.tools["propose"]
         system = None
         if self.log.state.system is None:
-            system = await system_prompt(config, self.worktree, self.memory, self.tools)
+            has_pulls = bool(committer and committer.home.collaboration)
+            system = await system_prompt(config, self.worktree, self.memory, self.tools, has_pulls)
         self._log_start(system)
         await self.checkpoint()
         for toolbox in self._toolboxes():
@@ -303,10 +308,12 @@ class Runner:
         await self.after_write()  # A crash may have come between a write and its commit.
         while True:
             ending = await steps(self)
+            if self.committer:
+                await self.committer.enforce_policy()
             if ending.status != "done":
                 return ending
             if self.committer and self.config.commit != "review":
-                await self.committer.commit()
+                await self.committer.commit_unasked()
             if self.log.state.conversations[None].answer is not None:  # Or a message came during the commit.
                 return ending
 
@@ -418,7 +425,12 @@ def log_end(log: RunLog, ending: Ending, error: Exception | None = None) -> None
 def answered(question: ApprovalData, answer: Approval) -> ApprovalData:
     if answer.allowed is not True:
         return {**question, "decision": "deny", "reason": answer.reason}
-    return {**question, "decision": "always" if answer.always else "once", "reason": answer.reason}
+    yes: ApprovalData = {
+        **question,
+        "decision": "always" if answer.always else "once",
+        "reason": answer.reason,
+    }
+    return yes if answer.params in (None, question["params"]) else {**yes, "edited": answer.params or {}}
 
 
 def denial(name: str, reason: str) -> str:

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, cast
+from dataclasses import dataclass, field
+from typing import Any, Literal, cast
 
 from tabloop.fs.staged import Records
 from tabloop.loop.conversation import Conversation
@@ -19,6 +19,7 @@ from tabloop.loop.events import (
     RunStart,
     Status,
     TotalsData,
+    UserText,
 )
 
 
@@ -48,6 +49,23 @@ class Totals:
             "cost": None if self.unpriced else self.spent,
             "seconds": round(self.seconds, 3),
         }
+
+
+@dataclass
+class UserRequest:
+    """What the user has asked for since they last committed, or discarded every change."""
+
+    text: str = ""
+    """Their first message, or its label."""
+    answers: list[str] = field(default_factory=list)
+    """Those that came with changes to the files."""
+    wording: dict[str, str] | None = None
+    """The `title` and `body` that the agent proposed."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The changes that the policy refused, by path, with the reason."""
+    is_fix: bool = False
+    """It is to mend failing checks."""
+    outcome: Literal["committed", "discarded"] | None = None
 
 
 class RunState:
@@ -82,10 +100,13 @@ class RunState:
         """Set once the run has committed to another branch."""
         self.proposed_in = ""
         """The repository of that branch, which may be a fork."""
+        self.has_left_branch = False
+        """It is back from another branch, and has committed nothing since."""
         self.pull_request: PullRequestOpened | None = None
-        self.request = ""
-        """The user's first message since the last commit, or since they discarded every change."""
-        self._request_is_done = True
+        self.read_to: str | None = None
+        """The `Position` up to which it was given people's comments and reviews."""
+        self.request = UserRequest()
+        self._has_unanswered_changes = False
         self._last_time = 0.0
 
     @property
@@ -102,14 +123,26 @@ class RunState:
         self._last_time = event.time
         if files := event.get("files"):
             self._take_files(files)
-            if event.type == "notice" and "action" in event.data and not self.files.get("staged"):
-                self._request_is_done = True  # The user dropped what that request had led to.
+            if event.type == "notice" and "action" in event.data:
+                if not self.files.get("staged"):
+                    self.request.outcome = "discarded"
+                elif self.request.outcome:  # Edits by hand are not what the last request's words describe.
+                    self.request = UserRequest(outcome=self.request.outcome)
+            elif "staged" in files and event.type in ("tool_result", "model_reply"):
+                self._has_unanswered_changes = True
+                if self.request.outcome:  # The agent goes on after a commit.
+                    self.request = UserRequest(self.request.text, is_fix=self.request.is_fix)
         match event.type:
             case "model_reply":
                 self.call_ids.update(call["id"] for call in event.data["calls"])
                 self.totals.steps += not event.data.get("stopped")
                 self.totals.charge(event.data)
+                if self._has_unanswered_changes and (answer := self.conversations[None].answer):
+                    self.request.answers.append(answer)
+                    self._has_unanswered_changes = False
             case "tool_result":
+                if event.data["name"] == "propose":
+                    self.request.wording = event.data["details"].get("wording", self.request.wording)
                 if self.approvals:
                     call = event.data["id"]
                     self.approvals = {id: each for id, each in self.approvals.items() if each["call"] != call}
@@ -120,8 +153,8 @@ class RunState:
             case "compaction":
                 self.totals.charge(event.data)
             case "user_message":
-                if parent is None and self._request_is_done:
-                    self.request, self._request_is_done = event.data["text"], False
+                if parent is None:
+                    self._take_message(event.data)
             case "notice":
                 self._take_notice(event.data)
             case "commit":
@@ -141,6 +174,13 @@ class RunState:
                 else:
                     known[path] = record
 
+    def _take_message(self, message: UserText) -> None:
+        if self.request.outcome or not self.request.text:
+            self.request = UserRequest(message.get("label") or message["text"])
+            self._has_unanswered_changes = False
+        self.request.is_fix |= "fixes" in message
+        self.read_to = message.get("read_to", self.read_to)
+
     def _take_approval(self, approval: ApprovalData) -> None:
         self.approvals[approval["id"]] = approval
         if self.status in ("running", "waiting"):
@@ -153,8 +193,17 @@ class RunState:
             self.intent, self.intent_time = notice, self._last_time
         elif notice["kind"] == "branch":
             self.announced_branches.add((notice["branch"], notice["at"]))
+        elif notice["kind"] == "on_branch":
+            self.proposal, self.proposed_in = (
+                {"branch": notice["branch"], "wording": None},
+                notice["repository"],
+            )
+            self.own_branches.add(notice["branch"])
+            self.has_left_branch = False
         elif notice["kind"] == "branch_gone":
-            self.proposal = None
+            self.proposal, self.has_left_branch = None, True
+        elif notice["kind"] == "left_out":
+            self.request.left_out |= notice["reasons"]
         elif notice["kind"] == "pull_request":
             self.pull_request = notice
         elif notice["kind"] == "forked":  # Whether an announced commit landed is the other run's to find out.
@@ -168,7 +217,9 @@ class RunState:
             self.proposal, self.proposed_in = proposal, commit["repository"]
             self.own_branches.add(proposal["branch"])
         self.commits.append(commit)
-        self.intent, self._request_is_done = None, True
+        self.intent = None
+        if "reverts" not in commit:
+            self.request.outcome, self.has_left_branch = "committed", False
 
 
 def grants(name: str, scope: Sequence[str]) -> set[tuple[str, str]]:

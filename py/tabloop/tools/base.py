@@ -14,6 +14,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypedDict, Uni
 from tabloop.errors import TabloopError
 from tabloop.forges.base import blob_sha
 from tabloop.fs import Worktree
+from tabloop.fs.branch import Branch
 from tabloop.hosts.store import Store
 
 MAX_RESULT_CHARS = 30_000
@@ -21,6 +22,7 @@ MAX_RESULT_CHARS = 30_000
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 
 Scope = Callable[[dict[str, Any]], Sequence[str]]
+CheckCall = Callable[[dict[str, Any], "ToolContext"], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Tool:
     """It is called as `execute(params, context)`, with a `ToolContext`."""
     scope: Scope | None = None
     """Gives the hosts or commands that a call reaches. Allowing it "always" then covers only those."""
+    check: CheckCall | None = None
+    """Raises for arguments that cannot work, so that nobody is asked to approve them."""
     validate: bool = True
     """False where `schema` is a stranger's, since the validator would compile it to Python."""
 
@@ -95,6 +99,26 @@ class Ask(Protocol):
         """Whether the user was asked. A no raises `Denied`. An "always" covers only `scope`, if given."""
 
 
+Rule = Literal["only_documentation", "no_workflow_files"]
+
+
+class Target(TypedDict):
+    """The branch that a run works on, as a pull request into the branch that it was given."""
+
+    purpose: Literal["change", "plan", "review"]
+    """A plan only reads. A review may write and run code, and its changes are dropped."""
+    head: str
+    """`branch`, or `owner:branch` on a fork. It is created by the first commit, if need be."""
+    title: str
+    """For the pull request, unless the agent proposes one."""
+    issue: int | None
+    """The issue that the pull request closes."""
+    pull: int | None
+    """The pull request, if it is someone else's."""
+    policy: list[Rule]
+    """Changes that break one of these are not committed."""
+
+
 class RunHandle(NamedTuple):
     """For a tool that keeps something from one call to the next."""
 
@@ -104,6 +128,9 @@ class RunHandle(NamedTuple):
     """Has a function called when the run next ends or stops."""
     commits: Sequence[str] = ()
     """The SHAs of those that it has made, oldest first."""
+    target: Target | None = None
+    home: Branch | None = None
+    """The branch that it was given, which is the base of its pull request."""
 
 
 @dataclass(frozen=True)
@@ -148,6 +175,7 @@ def tool(
     needs_approval: bool = False,
     replayable: bool = False,
     scope: Scope | None = None,
+    check: CheckCall | None = None,
 ) -> Callable[[Callable[..., Any]], Tool]: ...
 
 

@@ -1,12 +1,17 @@
 """The list of built-in tools, and those that are too small for a file of their own."""
 
+from contextlib import suppress
 from typing import Literal, TypedDict
 
+from tabloop.errors import TabloopError
 from tabloop.tools.base import Output, Tool, ToolContext, tool
 from tabloop.tools.code import code_tools
 from tabloop.tools.files import FILE_TOOLS
 from tabloop.tools.skills import skill
 from tabloop.tools.web import web_fetch
+
+MAX_TITLE_CHARS = 100
+STYLE_COMMITS = 8
 
 
 class Item(TypedDict):
@@ -30,5 +35,23 @@ async def task(context: ToolContext, goal: str) -> str:
     return await context.delegate(goal)
 
 
+# The wording lives in the run's log too. `loop/wording.py` reads it from there.
+@tool(replayable=True)
+async def propose(context: ToolContext, title: str, body: str = "") -> Output:
+    """Word the commit and pull request. body: what, why, what was tested, and "Closes #N" if it does."""
+    if not 0 < len(title := " ".join(title.split())) <= MAX_TITLE_CHARS:
+        raise TabloopError(f"The title must be one line of at most {MAX_TITLE_CHARS} characters.")
+    branch, content = context.run.home or context.worktree.branch, "Noted. Nothing is committed yet."
+    with suppress(TabloopError):  # The wording stands without the examples.
+        if (head := branch.snapshot.commit) and (latest := await branch.forge.log(head, "", STYLE_COMMITS)):
+            subjects = "\n".join(commit.message.partition("\n")[0][:MAX_TITLE_CHARS] for commit in latest)
+            content += f" If the title breaks a convention of these commits, propose again:\n{subjects}"
+    return Output(content, {"wording": {"title": title, "body": body.strip()}})
+
+
 def built_in_tools(*, files_only: bool = False) -> list[Tool]:
-    return [*FILE_TOOLS] if files_only else [*FILE_TOOLS, *code_tools(), todo_write, task, web_fetch, skill]
+    return (
+        [*FILE_TOOLS]
+        if files_only
+        else [*FILE_TOOLS, *code_tools(), propose, todo_write, task, web_fetch, skill]
+    )

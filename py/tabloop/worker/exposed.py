@@ -38,10 +38,10 @@ FILE_METHODS = (
 )
 """What "files.call" may call on a file system."""
 
-RUNNING_METHODS = ("run", "send", "events")
+RUNNING_METHODS = ("run", "send", "events", "fix_until_green", "take_up_comments")
 """The methods that make a run go on, and so need its model and tools."""
 
-AGENT_METHODS = (*RUNNING_METHODS, "retry", "answer", "fork", "image", "export", "refresh")
+AGENT_METHODS = ("run", "send", "events", "retry", "answer", "fork", "image", "export", "refresh")
 """What "runs.call" may call on any agent."""
 
 REVIEW_METHODS = (
@@ -52,6 +52,11 @@ REVIEW_METHODS = (
     "review_id",
     "commit_target",
     "open_pull_request",
+    "pull_request",
+    "fix_until_green",
+    "take_up_comments",
+    "update_from_base",
+    "cancel_update",
     "revert",
     "cancel_undo",
     "discard",

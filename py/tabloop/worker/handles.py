@@ -65,6 +65,10 @@ class Opened:
     def undoing(self) -> str | None:
         return self.agent.undoing if isinstance(self.agent, AgentLoopGitHub) else None
 
+    @property
+    def updating(self) -> bool:
+        return isinstance(self.agent, AgentLoopGitHub) and self.agent.updating
+
     def configure(self, options: dict[str, Any]) -> None:
         """Take up the options that can be set while a run goes."""
         agent, choice = self.agent, [options.get("model"), current_host().saved_model()]
@@ -80,7 +84,11 @@ class Opened:
         """The attributes that the page's proxy shows."""
         names = ("goal", "status", "totals", "max_iterations", "max_cost", "commit_mode")
         state = {name: getattr(self.agent, name) for name in names}
-        return state | {"location": self.agent.fs and self.agent.fs.location, "undoing": self.undoing}
+        return state | {
+            "location": self.agent.fs and self.agent.fs.location,
+            "undoing": self.undoing,
+            "updating": self.updating,
+        }
 
     def forward(self, event: Event) -> None:
         if not self.callers:
@@ -119,8 +127,10 @@ async def using(handle: Handle, *, to_run: bool = False) -> AsyncIterator[Opened
             opened.idle.set()
         caller.emit({"state": opened.state()})
         opened.callers.remove(caller)
-        # An undo that waits for its conflicts to be settled is not stored, so its agent stays.
-        spare = [key for key, each in opened_by_key.items() if not (each.callers or each.undoing)]
+        # An undo or an update that waits for its conflicts to be settled is not stored, so its agent stays.
+        spare = [
+            key for key, each in opened_by_key.items() if not (each.callers or each.undoing or each.updating)
+        ]
         for key in spare[:-IDLE_AGENTS_KEPT]:
             del opened_by_key[key]
 

@@ -50,9 +50,8 @@ def as_approval(answer: object) -> Approval:
     """Only `true` or `{allowed: true}` allows. Any other answer denies, however truthy."""
     if not isinstance(answer, dict):
         return Approval.of(answer)
-    return Approval(
-        answer.get("allowed") is True, answer.get("always") is True, str(answer.get("reason") or "")
-    )
+    allowed, always = answer.get("allowed") is True, answer.get("always") is True
+    return Approval(allowed, always, str(answer.get("reason") or ""), answer.get("params"))
 
 
 async def offered_by_page(tool: Tool) -> bool:

@@ -9,6 +9,7 @@ from tabloop.errors import Conflict, ConflictedFile, TabloopError
 from tabloop.hosts import current_host
 from tabloop.loop import log
 from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
+from tabloop.loop.wording import branch_names
 from tabloop.models import get_model
 from tabloop.worker.dispatch import call_page
 from tabloop.worker.exposed import AGENT_METHODS, REVIEW_METHODS, RUNNING_METHODS
@@ -73,16 +74,23 @@ async def _commit_target(opened: Opened) -> dict[str, Any]:
     agent = _on_repository(opened)
     review_id = await agent.review_id()
     fs, repository = agent.fs, agent.fs.repository
-    at_home = fs is agent.home
+    state, message, own = agent.state, agent.commit_message(), agent.target_branch
+    at_home, pull = fs is agent.home, state.pull_request
+    joined = pull["number"] if pull and not at_home and pull["branch"] == fs.branch else None
+    branch = own if own and not state.has_left_branch else next(branch_names(message, own, state))
     return {
         "repository": repository.name,
         "branch": fs.branch,
         "can_push": repository.can_push,
         "pull_requests": agent.home.collaboration is not None,
         # The choice holds for later runs too, and those start at home: not on a fork or a proposed branch.
-        "automatic": at_home and repository.can_push,
-        "new_branch": f"tabloop/{agent.id}",
-        "message": agent.commit_message(),
+        "automatic": at_home and repository.can_push and not agent.config.target,
+        "target": {"branch": branch, "base": agent.home.branch} if own else None,
+        "pull": joined,
+        "propose": state.has_left_branch,
+        "left_out": {} if state.request.outcome else state.request.left_out,
+        "new_branch": branch,
+        "message": message,
         "review_id": review_id,
     }
 

@@ -5,12 +5,12 @@ import time
 from contextlib import suppress
 
 from tabloop.agents import config
-from tabloop.agents.prompted import quoted
 from tabloop.agents.workflow.job import Job
 from tabloop.agents.workflow.project import Project
 from tabloop.errors import NotFound, TabloopError
 from tabloop.forges.records import Check, PullRequest
 from tabloop.fs import FileSystem
+from tabloop.text import quoted
 
 FIRST_POLL_SECONDS = 1.0
 LONGEST_POLL_SECONDS = 20.0

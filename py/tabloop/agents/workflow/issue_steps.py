@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field
 
 from tabloop.agents.base import AgentResult
 from tabloop.agents.native import TabloopAgent
-from tabloop.agents.prompted import paragraphs
 from tabloop.agents.workflow import ci
 from tabloop.agents.workflow.job import Job
 from tabloop.agents.workflow.policy import has_label
@@ -16,6 +15,7 @@ from tabloop.agents.workflow.working_copy import SetAside
 from tabloop.errors import NotFound, TabloopError
 from tabloop.fs.diff import change
 from tabloop.hosts.secrets import redact
+from tabloop.text import paragraphs
 
 
 @dataclass

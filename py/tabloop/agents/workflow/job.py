@@ -11,7 +11,7 @@ from typing import Any
 from tabloop.agents.base import AgentResult, BaseAgent, default_message
 from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.agents.native import TabloopAgent
-from tabloop.agents.prompted import PromptedAgent, paragraphs
+from tabloop.agents.prompted import PromptedAgent
 from tabloop.agents.registry import get_registry
 from tabloop.agents.workflow import policy
 from tabloop.agents.workflow.project import Project
@@ -20,6 +20,7 @@ from tabloop.errors import TabloopError
 from tabloop.forges.records import PullRequest
 from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.secrets import redact
+from tabloop.text import paragraphs
 from tabloop.tools.mcp import saved_toolboxes
 
 

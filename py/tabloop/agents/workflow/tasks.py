@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tabloop.agents.base import AgentResult
-from tabloop.agents.prompted import paragraphs, quoted
 from tabloop.agents.workflow.ci import fix_until_green
 from tabloop.agents.workflow.flow import Workflow
 from tabloop.agents.workflow.job import Job
 from tabloop.agents.workflow.policy import instructions_for
 from tabloop.agents.workflow.thread import branch_name
 from tabloop.errors import NotFound, TabloopError
+from tabloop.text import paragraphs, quoted
 
 MAX_DIFF_CHARS = 60_000
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from tabloop.agents.prompted import paragraphs, quoted
 from tabloop.agents.workflow.policy import instructions_for
 from tabloop.agents.workflow.project import Project
 from tabloop.errors import TabloopError
 from tabloop.forges.records import Comment, Issue, PullRequest, Review
+from tabloop.text import paragraphs, quoted
 
 PLAN_HEADING = "## Plan\n\n"
 MAX_SLUG_CHARS = 40
