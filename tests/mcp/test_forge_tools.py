@@ -1,5 +1,6 @@
 from tabloop import GitHubFileSystem
-from tabloop.tools.mcp import saved_toolboxes, toolboxes_from
+from tabloop.hosts.cpython import config_folder
+from tabloop.tools.mcp import saved_toolboxes
 from tests.mcp.scenario import play
 
 
@@ -22,17 +23,21 @@ async def test_with_no_config_the_forge_is_read_freely_and_written_with_approval
         ["forge_read_issue", {"number": 1}],
         *(["forge_list", {"what": what}] for what in kinds),
     ]
-    run = await play({}, calls, toolboxes=toolboxes_from(None, collaboration))
+    run = await play({}, calls, toolboxes=saved_toolboxes(None, collaboration))
     _, issue, opened, closed, branches, commits, repositories = run["results"]
     assert run["questions"] == ["forge_comment"]
-    assert (
-        issue == f"#1 First [bug] (closed, by owner)\n\nIt is broken\n\nComment {comment.id} by owner:\nFixed"
+    assert issue == (
+        "<issue state='closed' author='owner'>\n#1 First [bug]\n\nIt is broken\n</issue>\n\n"
+        f"<comment id='{comment.id}' author='owner'>\nFixed\n</comment>"
     )
     assert (opened, closed) == ("#2 Second", "#1 First [bug]")
     assert branches == f"main {commits[:7]}"
     assert repositories == (await collaboration.describe()).name
 
 
-async def test_a_config_takes_the_place_of_the_forge_tools(github):
+async def test_a_config_takes_the_place_of_the_forge_tools_but_those_for_pull_requests(github):
     collaboration = GitHubFileSystem(github.create_repo({"a": ""}).config()).collaboration
-    assert (await play({}, toolboxes=toolboxes_from('{"mcpServers": {}}', collaboration)))["offered"] == []
+    (config_folder() / "mcp").mkdir(parents=True)
+    (config_folder() / "mcp/default.json").write_text('{"mcpServers": {}}')
+    run = await play({}, toolboxes=saved_toolboxes("owner/project", collaboration))
+    assert sorted(run["offered"]) == ["forge_checks", "forge_read_pull", "forge_review"]

@@ -59,6 +59,7 @@ _PARTS = {
         "hosts/browser/sandbox.py",
     ),
     "doctor": ("doctor/", "forges/github/probes.py"),
+    "reviews": ("tools/pulls/", "worker/pulls.py"),
     "syntax": ("tools/syntax.py", "hosts/browser/babel.py"),
     "gitea": ("forges/gitea/", "forges/gogs/"),
 }

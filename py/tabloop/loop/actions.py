@@ -227,6 +227,7 @@ def _context(agent: Agent, call: ToolCall) -> ToolContext:
         commits=[commit["sha"] for commit in log.state.commits],
         target=runner.config.target,
         home=runner.committer.home.as_branch() if runner.committer else None,
+        pulls_read=log.state.pulls_read,
     )
     return ToolContext(
         runner.worktree,

@@ -105,6 +105,10 @@ class RunState:
         self.pull_request: PullRequestOpened | None = None
         self.read_to: str | None = None
         """The `Position` up to which it was given people's comments and reviews."""
+        self.pulls_read: dict[int, str] = {}
+        """The head of each pull request that the model has read, as it was then."""
+        self.review_url: str | None = None
+        """Of the last review that it posted."""
         self.request = UserRequest()
         self._has_unanswered_changes = False
         self._last_time = 0.0
@@ -141,8 +145,7 @@ class RunState:
                     self.request.answers.append(answer)
                     self._has_unanswered_changes = False
             case "tool_result":
-                if event.data["name"] == "propose":
-                    self.request.wording = event.data["details"].get("wording", self.request.wording)
+                self._take_details(event.data["name"], event.data["details"])
                 if self.approvals:
                     call = event.data["id"]
                     self.approvals = {id: each for id, each in self.approvals.items() if each["call"] != call}
@@ -173,6 +176,14 @@ class RunState:
                     known.pop(path, None)
                 else:
                     known[path] = record
+
+    def _take_details(self, tool: str, details: dict[str, Any]) -> None:
+        if tool == "propose":
+            self.request.wording = details.get("wording", self.request.wording)
+        elif tool == "forge_read_pull" and "pull" in details:
+            self.pulls_read[details["pull"]] = details["commit"]
+        elif tool == "forge_review":
+            self.review_url = details.get("url", self.review_url)
 
     def _take_message(self, message: UserText) -> None:
         if self.request.outcome or not self.request.text:

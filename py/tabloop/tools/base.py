@@ -131,6 +131,8 @@ class RunHandle(NamedTuple):
     target: Target | None = None
     home: Branch | None = None
     """The branch that it was given, which is the base of its pull request."""
+    pulls_read: Mapping[int, str] = {}
+    """The head of each pull request that it has read, as it was then."""
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,43 @@
-"""Tools for issues, branches and commits. They are in every prompt, so there are few and they are terse."""
+"""Tools for issues, pull requests and checks. They are in every prompt, so they are few and terse."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from tabloop.errors import TabloopError
-from tabloop.tools.base import Tool, tool
+from tabloop.text import quoted
+from tabloop.tools.base import Output, Tool, ToolContext, tool
+from tabloop.tools.writers import heeded, left_out, require_heeded
 
 if TYPE_CHECKING:
     from tabloop.forges.collaboration import Collaboration
-    from tabloop.forges.records import Issue
+    from tabloop.forges.records import Issue, PullRequest
 
 MAX_LISTED = 100
+
+
+class CommentOnLine(TypedDict):
+    """One of the `comments` of `forge_review`. `line` counts in the new file."""
+
+    path: str
+    line: int
+    body: str
 
 
 def forge_tools(collaboration: "Collaboration") -> list[Tool]:
     @tool(read_only=True)
     async def forge_list(
-        what: Literal["issues", "closed issues", "branches", "commits", "repositories"],
+        context: ToolContext,
+        what: Literal[
+            "issues",
+            "closed issues",
+            "pull requests",
+            "closed pull requests",
+            "branches",
+            "commits",
+            "repositories",
+        ],
     ) -> str:
         """List from the forge."""
-        limit = MAX_LISTED + 1
+        limit, authors = MAX_LISTED + 1, []
         if what == "branches":
             lines = [f"{branch.name} {branch.sha[:7]}" for branch in await collaboration.branches(limit)]
         elif what == "commits":
@@ -26,18 +45,34 @@ def forge_tools(collaboration: "Collaboration") -> list[Tool]:
             lines = [f"{c.sha[:7]} {c.date[:10]} {c.author}: {c.message}".splitlines()[0] for c in commits]
         elif what == "repositories":
             lines = [repository.name for repository in await collaboration.repositories(limit)]
+        elif what.endswith("pull requests"):
+            pulls = await collaboration.pull_requests("open" if what == "pull requests" else "closed", limit)
+            lines, authors = [_pull_heading(pull) for pull in pulls], [pull.author for pull in pulls]
         else:
             issues = await collaboration.issues(state="open" if what == "issues" else "closed", limit=limit)
-            lines = [_heading(issue) for issue in issues]
-        lines[MAX_LISTED:] = [f"[Only the first {MAX_LISTED} are listed.]"] if len(lines) == limit else []
-        return "\n".join(lines) or f"There are no {what}."
+            lines, authors = [_heading(issue) for issue in issues], [issue.author for issue in issues]
+        more, lines = (
+            [f"[Only the first {MAX_LISTED} are listed.]"] * (len(lines) == limit),
+            lines[:MAX_LISTED],
+        )
+        if authors:
+            writers = await heeded(context.run, collaboration, authors)
+            kept = [line for line, author in zip(lines, authors, strict=False) if author in writers]
+            lines = kept + left_out(len(lines) - len(kept))
+        return "\n".join(lines + more) or f"There are no {what}."
 
     @tool(read_only=True)
-    async def forge_read_issue(number: int) -> str:
+    async def forge_read_issue(context: ToolContext, number: int) -> str:
         """Read an issue and its comments."""
         issue = await collaboration.issue(number)
-        comments = [f"Comment {c.id} by {c.author}:\n{c.body}" for c in await collaboration.comments(number)]
-        return "\n\n".join([f"{_heading(issue)} ({issue.state}, by {issue.author})", issue.body, *comments])
+        await require_heeded(context.run, collaboration, number, issue.author)
+        comments = await collaboration.comments(number)
+        writers = await heeded(context.run, collaboration, (comment.author for comment in comments))
+        kept = [
+            quoted("comment", c.body, id=str(c.id), author=c.author) for c in comments if c.author in writers
+        ]
+        text = quoted("issue", f"{_heading(issue)}\n\n{issue.body}", state=issue.state, author=issue.author)
+        return "\n\n".join([text, *kept, *left_out(len(comments) - len(kept))])
 
     @tool(needs_approval=True)
     async def forge_write_issue(
@@ -69,5 +104,53 @@ def forge_tools(collaboration: "Collaboration") -> list[Tool]:
     return [forge_list, forge_read_issue, forge_write_issue, forge_comment]
 
 
+def pull_request_tools(collaboration: "Collaboration") -> list[Tool]:
+    @tool(read_only=True)
+    async def forge_read_pull(context: ToolContext, number: int, path: str = "", page: int = 1) -> Output:
+        """Read a pull request with its diff and reviews, or one file's diff."""
+        from tabloop.tools.pulls.reading import read_pull
+
+        return await read_pull(context, collaboration, number, path, page)
+
+    @tool(read_only=True)
+    async def forge_checks(context: ToolContext, ref: str = "") -> str:
+        """CI results and failed jobs' logs of your branch, or of a branch, commit or #N."""
+        from tabloop.tools.pulls.checks import report_checks
+
+        return await report_checks(context, collaboration, ref)
+
+    async def check_review(params: dict[str, Any], context: ToolContext) -> None:
+        from tabloop.tools.pulls import draft
+
+        await draft.check_review(context.run, collaboration, params)
+
+    # A replay finds the review by its marker, and posts no second one.
+    @tool(
+        needs_approval=True,
+        replayable=True,
+        scope=lambda params: [f"#{params['number']}"],
+        check=check_review,
+    )
+    async def forge_review(
+        context: ToolContext,
+        number: int,
+        verdict: Literal["comment", "approve", "request_changes"],
+        body: str,
+        comments: list[CommentOnLine] | None = None,
+    ) -> Output:
+        """Review a pull request. A comment's line is as forge_read_pull numbers it."""
+        from tabloop.tools.pulls.draft import post_review
+
+        params = {"number": number, "verdict": verdict, "body": body, "comments": comments or []}
+        return await post_review(context.run, collaboration, params)
+
+    return [forge_read_pull, forge_checks, forge_review]
+
+
 def _heading(issue: "Issue") -> str:
     return f"#{issue.number} {issue.title}" + "".join(f" [{label}]" for label in issue.labels)
+
+
+def _pull_heading(pull: "PullRequest") -> str:
+    state = "draft" if pull.draft and pull.state == "open" else pull.state
+    return f"#{pull.number} {pull.title} ({state}, by {pull.author}, {pull.head} into {pull.base})"

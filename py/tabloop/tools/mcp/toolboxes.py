@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER
 from tabloop.tools.base import Notify, Tool, Toolbox
-from tabloop.tools.forge import forge_tools
+from tabloop.tools.forge import forge_tools, pull_request_tools
 from tabloop.tools.mcp.config import Server, parse_config
 
 if TYPE_CHECKING:
@@ -21,27 +21,34 @@ CONNECT_SECONDS = 12.0
 START_SECONDS = 45.0  # npx and uvx download a server the first time
 
 
-def toolboxes_from(text: str | None, collaboration: "Collaboration | None" = None) -> list[Toolbox]:
-    """The servers in `text`, or, where there is no text, the built-in tools for the forge."""
-    if text and text.strip():
-        return [partial(_toolbox, parse_config(text), ())]
-    return [lambda notify: nullcontext(forge_tools(collaboration))] if collaboration else []
+def toolboxes_from(text: str | None) -> list[Toolbox]:
+    """The servers in `text`."""
+    return [partial(_toolbox, parse_config(text), ())] if text and text.strip() else []
 
 
 def saved_toolboxes(
     repository: str | None = None, collaboration: "Collaboration | None" = None
 ) -> list[Toolbox]:
-    """From the user's settings for `owner/name`. Never from a repository: a config can start programs."""
-    name = (repository or "").lower()  # as forges ignore case
-    if IN_BROWSER:
-        from tabloop.hosts.browser.page import hold_keys, setting
+    """The tools for pull requests, and the user's servers for `owner/name` or else the forge's other tools.
 
-        texts = {level.lower(): text for level, text in setting("tabloop-mcp").items()}
-        text = texts.get(name) or texts.get("default")
-        for server in parse_config(text) if text else ():
-            hold_keys("tabloop-mcp", server.keys.values())
-        return toolboxes_from(text, collaboration)
-    return _from_config_folder(name) or toolboxes_from(None, collaboration)
+    Servers come from the user's settings and never from a repository, since a config can start programs.
+    """
+    name = (repository or "").lower()  # as forges ignore case
+    servers = _from_page(name) if IN_BROWSER else _from_config_folder(name)
+    if collaboration is None:
+        return servers
+    tools = [*([] if servers else forge_tools(collaboration)), *pull_request_tools(collaboration)]
+    return [lambda notify: nullcontext(tools), *servers]
+
+
+def _from_page(repository: str) -> list[Toolbox]:
+    from tabloop.hosts.browser.page import hold_keys, setting
+
+    texts = {level.lower(): text for level, text in setting("tabloop-mcp").items()}
+    text = texts.get(repository) or texts.get("default")
+    for server in parse_config(text) if text else ():
+        hold_keys("tabloop-mcp", server.keys.values())
+    return toolboxes_from(text)
 
 
 def _from_config_folder(repository: str) -> list[Toolbox]:
