@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import time
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 from mcp import Client
@@ -58,6 +60,24 @@ async def test_forbidden_moves_name_the_state_and_change_nothing(tmp_path):
             with pytest.raises(Refused, match=cause):
                 await call(client, tool, **arguments, **BY)
     assert file.read_bytes() == before
+
+
+async def test_a_claim_lasts_while_its_holder_renews_it(tmp_path, monkeypatch):
+    async def after(seconds, agent):
+        clock.now += seconds
+        await queue.expire_claims()
+        return await call(client, "renew_claim", issue_id=issue["id"], agent=agent)
+
+    clock = SimpleNamespace(now=time.time(), time=lambda: clock.now)
+    monkeypatch.setattr("tabloop.tracker.queue.time", clock)
+    file = issues_file(tmp_path, [issue := stored_issue("one")])
+    async with Client(mcp_server(queue := IssueQueue(DataFile(file), claim_seconds=1000))) as client:
+        claimed = await call(client, "get_next_issue", agent="a")
+        for _ in range(3):
+            assert await after(600, "a") == {"held": True, "status": "in_progress", "seconds": 1000}
+        assert issues_in(file) == [claimed]
+        assert (await after(600, "b"))["held"] is False
+        assert await after(600, "a") == {"held": False, "status": "created", "seconds": 1000}
 
 
 async def test_age_decides_and_reading_changes_nothing(tmp_path):

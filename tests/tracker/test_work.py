@@ -6,8 +6,13 @@ import json
 from tabloop.tracker.client import connect
 from tests.cli.terminal import tabloop
 from tests.core.scripts import action, answer
-from tests.standins.model import Fail
+from tests.standins.model import Fail, Hold
 from tests.tracker.process import issues_file, issues_in, stored_issue, tracker
+
+
+async def withdraw(server, issue):
+    async with connect(server.url, None) as client:
+        await client.call("close_issue", issue_id=issue["id"], resolution="rejected", comment="", agent="a")
 
 
 def test_a_worker_implements_passes_over_a_failure_and_then_reviews(tmp_path, github, model_server):
@@ -40,15 +45,9 @@ def test_a_worker_implements_passes_over_a_failure_and_then_reviews(tmp_path, gi
 
 
 def test_an_issue_that_is_closed_under_a_worker_does_not_end_it(tmp_path, github, model_server):
-    async def withdraw():
-        async with connect(server.url, None) as client:
-            await client.call(
-                "close_issue", issue_id=first["id"], resolution="rejected", comment="", agent="a"
-            )
-
     def respond(request):
         if issues_in(file)[0]["status"] == "in_progress":
-            asyncio.run(withdraw())
+            asyncio.run(withdraw(server, first))
         return answer() if request.turn else action("fs_write", path="fix.txt", content="fixed\n")
 
     repo = github.create_repo({"README.md": "Hi\n"})
@@ -58,3 +57,15 @@ def test_an_issue_that_is_closed_under_a_worker_does_not_end_it(tmp_path, github
         result = tabloop("work", "--tracker", server.url, env=repo.environment() | model_server.environment())
     assert "is rejected" in result.stdout
     assert [issue["status"] for issue in issues_in(file)] == ["rejected", "completed"]
+
+
+def test_a_worker_that_renews_its_claim_finds_it_lost_and_stops(tmp_path, github, model_server):
+    def respond(request):
+        asyncio.run(withdraw(server, issue))
+        return Hold(answer())
+
+    repo, model_server.respond = github.create_repo({"README.md": "Hi\n"}), respond
+    with tracker(issues_file(tmp_path, [issue := stored_issue("Slow")]), "--claim-seconds", "8") as server:
+        result = tabloop("work", "--tracker", server.url, env=repo.environment() | model_server.environment())
+    assert "The claim is lost: the issue is rejected now." in result.stdout
+    assert not repo.pulls

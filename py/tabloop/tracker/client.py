@@ -1,8 +1,9 @@
 """The client that a worker uses to call the tracker."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -14,9 +15,15 @@ from tabloop.tools.mcp.config import Server
 from tabloop.tools.mcp.session import McpSession
 from tabloop.tools.mcp.streamable_http import HttpChannel
 
+RENEW_SECONDS = 60
+
 
 class Refused(TabloopError):
     """The tracker answered a tool call with an error."""
+
+
+class ClaimLost(TabloopError):
+    """The claim on an issue expired, or someone else moved the issue."""
 
 
 class Tracker:
@@ -34,6 +41,37 @@ class Tracker:
         if result.get("isError"):
             raise Refused(f"The tracker refused {tool}: {text}")
         return json.loads(text) if text.startswith("{") else None
+
+    @asynccontextmanager
+    async def holding(self, issue_id: str, agent: str) -> AsyncIterator[None]:
+        """Keep renewing a claim. If it is lost, the block is stopped, and raises `ClaimLost`."""
+
+        async def renew() -> str:
+            status = await self._renew_until_lost(issue_id, agent)
+            block.reschedule(0)
+            return status
+
+        try:
+            async with asyncio.timeout(None) as block:
+                renewing = asyncio.create_task(renew())
+                yield
+        except TimeoutError:
+            if not block.expired():
+                raise
+            raise ClaimLost(f"The claim is lost: the issue is {renewing.result()} now.") from None
+        finally:
+            renewing.cancel()
+
+    async def _renew_until_lost(self, issue_id: str, agent: str) -> str:
+        """Gives the issue's status."""
+        pause: float = RENEW_SECONDS
+        while True:
+            with suppress(TabloopError):  # The tracker may be down for now, or be one without renewals.
+                claim = await self.call("renew_claim", issue_id=issue_id, agent=agent)
+                if not claim["held"]:
+                    return str(claim["status"])
+                pause = min(claim["seconds"] / 4, RENEW_SECONDS)
+            await asyncio.sleep(pause)
 
 
 @asynccontextmanager

@@ -60,6 +60,16 @@ def mcp_server(queue: IssueQueue) -> MCPServer[Any]:
         return await _outcome(queue.claim("in_progress", agent, kinds))
 
     @writes
+    async def renew_claim(issue_id: str, agent: AgentName) -> str:
+        """Keep your claim for another `seconds`. If `held` is false, you have lost it: stop the work."""
+        try:
+            issue = queue.get(issue_id)
+        except TabloopError as error:
+            raise ToolError(str(error)) from None
+        is_held = queue.renew(issue, agent)
+        return json.dumps({"held": is_held, "status": issue["status"], "seconds": queue.claim_seconds})
+
+    @writes
     async def return_issue(issue_id: str, comment: str, agent: AgentName) -> str:
         """Put an issue back in the queue, and say why."""
         return await _outcome(queue.move(issue_id, "created", agent, comment))

@@ -13,6 +13,8 @@ from tabloop.errors import NotFound, StorageError, TabloopError
 from tabloop.tracker.datafile import DataFile, encode_issue
 from tabloop.tracker.issue import CLASSIFICATIONS, Classification, TrackerIssue, TrackerStatus, now, seconds
 
+CLAIM_SECONDS = 7200
+
 _OPEN: tuple[TrackerStatus, ...] = ("created", "in_progress", "completed", "in_review")
 _ALLOWED_FROM: dict[TrackerStatus, tuple[TrackerStatus, ...]] = {
     "created": ("in_progress", "completed", "in_review"),
@@ -36,8 +38,10 @@ class _Ticket(NamedTuple):
 class IssueQueue:
     """The issues in memory, indexed by status and classification. A change is saved before it returns."""
 
-    def __init__(self, file: DataFile) -> None:
-        self._file, self._started = file, time.time()
+    def __init__(self, file: DataFile, claim_seconds: float = CLAIM_SECONDS) -> None:
+        self._file, self.claim_seconds, self._started = file, claim_seconds, time.time()
+        self._renewed: dict[str, float] = {}
+        """When each claim was last renewed. It need not be saved, since a start renews them all."""
         self._saving = asyncio.Lock()
         self._next_save: asyncio.Task[None] | None = None
         self._load()
@@ -96,23 +100,36 @@ class IssueQueue:
         await self._saved()
         return issue
 
-    async def expire_claims(self, max_seconds: float) -> None:
+    def get(self, issue_id: str) -> TrackerIssue:
+        if (issue := self._issues.get(issue_id.strip())) is None:
+            raise NotFound(f"There is no issue {issue_id}. Take an id from list_issues.")
+        return issue
+
+    def renew(self, issue: TrackerIssue, agent: str) -> bool:
+        """Give a claim its full time again. False if the claim is not that agent's."""
+        last_agent = issue["history"][-1].get("agent") if issue["history"] else None
+        if is_held := issue["status"] in _WHEN_CLAIM_EXPIRES and last_agent == agent:
+            self._renewed[issue["id"]] = time.time()
+        return is_held
+
+    async def expire_claims(self) -> None:
         # Nobody could report while the tracker was down, so every claim gets the full time after a start.
-        cutoff = time.time() - max_seconds
+        cutoff = time.time() - self.claim_seconds
         expired = [
             (issue["id"], status)
             for claimed, status in _WHEN_CLAIM_EXPIRES.items()
             for issue in self.find(claimed)
-            if max(seconds(issue["modifiedAt"]), self._started) < cutoff
+            if max(seconds(issue["modifiedAt"]), self._renewed.get(issue["id"], self._started)) < cutoff
         ]
         for issue_id, status in expired:
-            self._move(issue_id, status, "tracker", f"The claim expired after {max_seconds:g} seconds.")
+            self._move(
+                issue_id, status, "tracker", f"The claim expired after {self.claim_seconds:g} seconds."
+            )
         if expired:
             await self._saved()
 
     def _move(self, issue_id: str, status: TrackerStatus, agent: str, comment: str | None) -> TrackerIssue:
-        if (before := self._issues.get(issue_id.strip())) is None:
-            raise NotFound(f"There is no issue {issue_id}. Take an id from list_issues.")
+        before = self.get(issue_id)
         if before["status"] not in _ALLOWED_FROM[status]:
             rule = (
                 f"only from {', '.join(_ALLOWED_FROM[status])}"

@@ -50,10 +50,10 @@ def application(queue: IssueQueue, token: str | None, origins: Collection[str]) 
     return Access(app, token, origins)
 
 
-async def keep_expiring_claims(queue: IssueQueue, max_seconds: float) -> None:
+async def keep_expiring_claims(queue: IssueQueue) -> None:
     while True:
-        await asyncio.sleep(min(max_seconds / 4, 30))
+        await asyncio.sleep(min(queue.claim_seconds / 4, 30))
         try:
-            await queue.expire_claims(max_seconds)
+            await queue.expire_claims()
         except StorageError as error:
             logging.getLogger(__name__).error("%s", error)

@@ -16,7 +16,7 @@ from tabloop.errors import TabloopError
 from tabloop.hosts.http import origin_of
 from tabloop.tracker.access import is_loopback
 from tabloop.tracker.datafile import DataFile
-from tabloop.tracker.queue import IssueQueue
+from tabloop.tracker.queue import CLAIM_SECONDS, IssueQueue
 from tabloop.tracker.server import application, keep_expiring_claims
 
 
@@ -35,9 +35,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--claim-seconds",
         type=positive_float,
-        default=7200,
+        default=CLAIM_SECONDS,
         metavar="N",
-        help="a claim older than this goes back to the queue (default: two hours)",
+        help="a claim that is not renewed for this long goes back to the queue (default: two hours)",
     )
 
 
@@ -49,7 +49,7 @@ async def main(args: argparse.Namespace) -> int:
         )
     origins = [origin_of(url.strip()) for url in args.allow_origin]
     with DataFile(args.file) as file:
-        queue = IssueQueue(file)
+        queue = IssueQueue(file, args.claim_seconds)
         with listen(args.host, args.port) as listener:
             url = f"http://{f'[{args.host}]' if ':' in args.host else args.host}:{listener.getsockname()[1]}"
             print(
@@ -59,7 +59,7 @@ async def main(args: argparse.Namespace) -> int:
             settings = uvicorn.Config(
                 app, log_level="warning", timeout_keep_alive=75, timeout_graceful_shutdown=3
             )
-            expiring = asyncio.create_task(keep_expiring_claims(queue, args.claim_seconds))
+            expiring = asyncio.create_task(keep_expiring_claims(queue))
             try:
                 await uvicorn.Server(settings).serve([listener])
             finally:

@@ -18,7 +18,7 @@ from tabloop.cli.settings import load_settings
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
 from tabloop.hosts.secrets import register_secret
-from tabloop.tracker.client import Refused, Tracker, connect
+from tabloop.tracker.client import ClaimLost, Refused, Tracker, connect
 from tabloop.tracker.issue import CLASSIFICATIONS, TrackerIssue
 
 POLL_SECONDS = 5
@@ -88,7 +88,11 @@ class _Worker:
 
     async def _attend_to(self, issue: TrackerIssue) -> None:
         try:
-            await (self._review(issue) if self.args.review else self._implement(issue))
+            async with self.tracker.holding(issue["id"], self.name):
+                report = await (self._review(issue) if self.args.review else self._implement(issue))
+            await self._report(issue, **report)
+        except ClaimLost as lost:
+            print(printable(f"{issue['title']} ({issue['id']}) was left as it is. {lost}"), flush=True)
         except TabloopError as error:
             self.failed.add(issue["id"])
             await self._report(issue, self._give_back, str(error))
@@ -97,24 +101,23 @@ class _Worker:
                 await asyncio.wait_for(self._report(issue, self._give_back, "The worker was stopped."), 5)
             raise
 
-    async def _implement(self, issue: TrackerIssue) -> None:
+    async def _implement(self, issue: TrackerIssue) -> dict[str, str]:
         fields = {name: issue[name] for name in ("id", "title", "description", "classification")}
         comments = [f"{comment.get('agent')}: {comment.get('text')}" for comment in issue["comments"]]
         result = await implement_task(self.flow, **fields, comments=comments)
         if not result.success:
             raise TabloopError(f"{result.error}\n\n{result.pr_url or ''}".strip())
-        await self._report(issue, "complete_issue", f"{result.pr_url or ''}\n\n{result.output}".strip())
+        return {"tool": "complete_issue", "comment": f"{result.pr_url or ''}\n\n{result.output}".strip()}
 
-    async def _review(self, issue: TrackerIssue) -> None:
+    async def _review(self, issue: TrackerIssue) -> dict[str, str]:
         result = await review_task(
             self.flow, **{name: issue[name] for name in ("id", "title", "description")}
         )
         if not result.success:
             raise TabloopError(f"The review failed. {result.error}")
         if result.metadata["approved"]:
-            await self._report(issue, "close_issue", result.output, resolution="closed")
-        else:
-            await self._report(issue, "return_issue", result.output)
+            return {"tool": "close_issue", "comment": result.output, "resolution": "closed"}
+        return {"tool": "return_issue", "comment": result.output}
 
     async def _report(self, issue: TrackerIssue, tool: str, comment: str, **more: str) -> None:
         fields = {"issue_id": issue["id"], "comment": comment, "agent": self.name, **more}
