@@ -156,6 +156,21 @@ async def test_claude_codes_stream_gives_tools_cost_and_answer(program, tmp_path
     assert "--tools Read,Glob,Grep,Edit,Write " in (tmp_path / "arguments").read_text()
 
 
+async def test_unattended_codex_gets_the_openai_key_under_the_name_that_it_reads(
+    program, tmp_path, monkeypatch
+):
+    async def key(**config):
+        await implement("codex", tmp_path, allow=["shell"], **config)
+        return (tmp_path / "key").read_text().strip()
+
+    program("codex", 'echo "$CODEX_API_KEY" > key')
+    monkeypatch.setenv("OPENAI_API_KEY", "for-openai")
+    monkeypatch.setenv("CODEX_API_KEY", "")
+    assert (await key(), await key(unattended=True)) == ("", "for-openai")
+    monkeypatch.setenv("CODEX_API_KEY", "for-codex")
+    assert await key(unattended=True) == "for-codex"
+
+
 async def test_codex_works_unattended_only_if_commands_are_allowed(program, tmp_path):
     said = {"type": "item.completed", "item": {"type": "agent_message", "text": "Done."}}
     program("codex", prints(said, {"type": "turn.completed"}))

@@ -4,6 +4,7 @@ from tabloop.agents.events import AgentEventType
 from tabloop.agents.programs.base import ProgramAgent, json_lines
 from tabloop.agents.prompted import AgentSession
 from tabloop.errors import Denied, TabloopError
+from tabloop.hosts.cpython.environment import child_environment
 
 
 class Codex(ProgramAgent):
@@ -21,7 +22,7 @@ class Codex(ProgramAgent):
         if not self.allows("web_fetch"):
             arguments += ["--config", 'web_search="disabled"']
         answer = ""
-        async with self.running(session, [*arguments, "-"]) as program:
+        async with self.running(session, [*arguments, "-"], self._key()) as program:
             async for message in json_lines(program, session.prompt):
                 match message:
                     case {"type": "item.completed", "item": {"type": "agent_message", "text": str(answer)}}:
@@ -38,3 +39,9 @@ class Codex(ProgramAgent):
                     case {"type": "turn.completed"}:
                         return answer
             raise self.ended_early(program)
+
+    def _key(self) -> dict[str, str]:
+        """`codex exec` reads only CODEX_API_KEY. That would override a login, so a person's run gets none."""
+        variables = child_environment()
+        key = variables.get("CODEX_API_KEY") or variables.get("OPENAI_API_KEY")
+        return {"CODEX_API_KEY": key} if key and self.config.get("unattended") else {}
