@@ -16,15 +16,14 @@ permissions: {}
 jobs:
   choose:
     # This only saves a runner. tabloop itself asks GitHub whether the person has write access, and
-    # whether a pull request is one of its own.
+    # whether a pull request is one of its own. Do not test author_association here: it can be NONE for
+    # someone whose membership of the organisation is private.
     if: >-
       github.event_name == 'workflow_dispatch' ||
       ((contains(github.event.issue.labels.*.name, 'tabloop') || github.event.issue.pull_request ||
         startsWith(github.event.pull_request.head.ref, 'issue-')) &&
        !contains(github.event.comment.body, '<!-- tabloop:') &&
-       (github.event_name == 'issues' ||
-        contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'),
-                 github.event.comment.author_association || github.event.review.author_association)))
+       (github.event_name == 'issues' || github.event.sender.type != 'Bot'))
     runs-on: ubuntu-latest
     permissions:
       contents: read
