@@ -89,6 +89,10 @@ class Gitea:
     def token(self, login="owner"):
         return self._tokens[login]
 
+    def scoped_token(self, login, *scopes):
+        fields = {"name": f"token{next(self._numbers)}", "scopes": scopes}
+        return self._send("POST", f"/users/{login}/tokens", fields, auth=(login, PASSWORD))["sha1"]
+
     def api(self, method, path, json=None, *, login="owner"):
         return self._send(method, path, json, headers={"Authorization": f"token {self.token(login)}"})
 

@@ -20,6 +20,7 @@ COMMANDS = {
     "runs": "list, export or delete past runs",
     "resume": "go on with a run, or send it a follow-up",
     "undo": "revert a run's last commit",
+    "doctor": "try the repository and the model with your keys, and name what is missing",
     "plan": "post a plan on an issue",
     "implement": "turn an issue into a pull request",
     "monitor": "follow an agent's session",

@@ -19,7 +19,8 @@ def add_forge_flags(parser: argparse.ArgumentParser) -> None:
     add_env_file(parser)
 
 
-def add_model_flags(parser: argparse.ArgumentParser) -> None:
+def add_model_choice(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    """Add the flags that `chosen_model` reads."""
     group = parser.add_argument_group("model")
     group.add_argument("--model", metavar="PROVIDER:NAME", help="default: gemini:gemini-flash-latest")
     group.add_argument(
@@ -31,6 +32,11 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--price", type=_price, metavar="IN,OUT", help="the model's price, in US dollars per million tokens"
     )
+    return group
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    group = add_model_choice(parser)
     group.add_argument(
         "--max-steps",
         type=positive_int,

@@ -98,7 +98,7 @@ class Api:
         try:
             await self.call("POST", url, json)
         except Rejected as error:
-            if error.status == 422:
+            if error.status in (409, 422):  # 409: an empty repository
                 return
             raise
         raise TabloopError(f"{self.service} accepted an invalid write to {url}. Delete what it made there.")

@@ -97,7 +97,7 @@ class GiteaCollaboration(RestCollaboration):
     def probes(self, branch: str, head: str | None) -> Probes:
         from tabloop.forges.gitea.probes import probes
 
-        return probes(self.api)
+        return probes(self.api, head)
 
     async def _create_pull(self, wanted: PullRequest, body: str) -> PullRequest:
         title = f"WIP: {wanted.title}" if wanted.draft else wanted.title
