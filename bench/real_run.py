@@ -38,7 +38,8 @@ def finish_wizard(screen: Screen, config: dict[str, str], model: str, base_url: 
     form.get_by_role("combobox", name="Model").fill(model)
     screen.press("Save model")
 
-    screen.press("Run the check")
+    page.get_by_text("Also try a real commit").click()
+    screen.press("Make the two commits")
     expect(page.get_by_text("Write, read, search and delete all work.")).to_be_visible()
 
 

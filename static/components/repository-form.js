@@ -19,6 +19,9 @@ const SITES = {
   workspace: "This browser (no account)",
 };
 
+const TOKEN_PURPOSE =
+  "It stays in this browser. Without one, a public repository can be read but not changed.";
+
 /** Chooses, tests and saves the repository. With none saved, the app works in the browser workspace. */
 export class RepositoryForm extends Component {
   #site = h(
@@ -54,8 +57,11 @@ export class RepositoryForm extends Component {
     Object.assign(this.#repository.input, {
       placeholder: "owner/name, or its address",
       onfocus: () => this.#suggest(this.#repository, "repositories.names"),
-      // A branch of the last repository would hide the one that a pasted address names.
-      oninput: () => Object.assign(this.#branch.input, { value: "" }),
+      oninput: () => {
+        // A branch of the last repository would hide the one that a pasted address names.
+        this.#branch.input.value = "";
+        this.#offerTokens();
+      },
     });
     Object.assign(this.#branch.input, {
       placeholder: "The default branch",
@@ -122,7 +128,7 @@ export class RepositoryForm extends Component {
     return Object.fromEntries(Object.entries(controls).map(([name, { value }]) => [name, value.trim()]));
   }
 
-  async #describe() {
+  #describe() {
     const form = this.#typed();
     const saved = loadGitHubFSConfig();
     const sameServer =
@@ -132,10 +138,26 @@ export class RepositoryForm extends Component {
     this.#remote.hidden = this.#test.hidden = form.site === "workspace";
     this.#local.hidden = form.site !== "workspace";
     this.#serverField.hidden = form.site === "github";
-    const purpose = "It stays in this browser. Without one, a public repository can be read but not changed.";
-    fill(this.#tokenHint, purpose);
+    fill(this.#tokenHint, TOKEN_PURPOSE);
+    this.#offerTokens();
+  }
+
+  /** The links depend on the server, and on who owns the repository. */
+  async #offerTokens() {
+    const form = this.#typed();
     const help = await call("repositories.token_help", { form }).catch(() => ({ url: "", steps: [] }));
-    fill(this.#tokenHint, help.url && [link(help.url, "Make a token"), ". "], purpose);
+    const classic = help.classic_url && [
+      " for a repository of yours or your organisation's, or ",
+      link(help.classic_url, "a classic one"),
+      " for anyone else's",
+    ];
+    fill(
+      this.#tokenHint,
+      help.url && link(help.url, "Make a token"),
+      classic,
+      help.url && ". ",
+      TOKEN_PURPOSE,
+    );
     fill(this.#steps, ...help.steps.map((/** @type {string} */ step) => h("li", {}, step)));
   }
 
@@ -158,13 +180,17 @@ export class RepositoryForm extends Component {
   }
 
   async #connect({ save = false } = {}) {
-    const { config, repository } = await call("repositories.check", { form: this.#typed() });
+    const { config, repository, problem } = await call("repositories.check", { form: this.#typed() });
     if (save) {
       writeSetting(REPOSITORY, config, this.#remember.chosen);
       this.#remember.reset();
-      this.emit("repository-saved", { name: repository.name, warned: !repository.can_push });
+      this.emit("repository-saved", {
+        name: repository.name,
+        warned: !repository.can_push || problem !== "",
+      });
     }
     const connected = `${save ? "Saved. " : ""}Connected to ${repository.name}, branch ${config.branch}.`;
+    if (problem) return note("warning", `${connected} But the test of writing failed. ${problem}`);
     if (repository.can_push) return note("success", connected);
     const limit = config.auth
       ? "You may not push to it, so changes go to your fork, as a pull request."

@@ -1,4 +1,5 @@
 import { forgetSettings } from "../runtime/settings.js";
+import { DoctorPanel } from "../setup/doctor-panel.js";
 import { McpForm } from "../setup/mcp-form.js";
 import { PackagesForm } from "../setup/packages-form.js";
 import { Component } from "../ui/component.js";
@@ -8,7 +9,13 @@ import { Tabs } from "../ui/tabs.js";
 import { ModelForm } from "./model-form.js";
 import { RepositoryForm } from "./repository-form.js";
 
-const SECTIONS = { model: "Model", repository: "Repository", mcp: "MCP servers", packages: "Packages" };
+const SECTIONS = {
+  model: "Model",
+  repository: "Repository",
+  mcp: "MCP servers",
+  packages: "Packages",
+  check: "Check",
+};
 
 /** All the settings, and the button that forgets them. Fires `close`. */
 export class SettingsDialog extends Component {
@@ -40,6 +47,7 @@ export class SettingsDialog extends Component {
       repository: new RepositoryForm(),
       mcp: new McpForm(),
       packages: new PackagesForm(),
+      check: new DoctorPanel(),
     };
     const panels = Object.entries(forms).map(([section, form]) => {
       const panel = h("div", {}, form);

@@ -7,7 +7,9 @@ import "../components/tabloop-agent.js";
 import { placeName } from "../run/labels.js";
 import { unfinishedRun } from "../run/preferences.js";
 import { forgetSettings, readSetting, settings } from "../runtime/settings.js";
-import { liveCheck } from "./live-check.js";
+import { DoctorPanel } from "./doctor-panel.js";
+import { changesConnection } from "./findings.js";
+import { trialCommit } from "./trial-commit.js";
 
 Object.assign(window, { tabloop });
 
@@ -38,7 +40,6 @@ function markSaved(changed) {
   if (changed && changed !== "github-fs-config") return;
   const config = tabloop.loadGitHubFSConfig();
   mark(repository, config ? placeName(config) : "");
-  mark(check, "");
 }
 
 repository.addEventListener("repository-saved", (event) => {
@@ -46,13 +47,13 @@ repository.addEventListener("repository-saved", (event) => {
   goTo(model, event);
 });
 model.addEventListener("model-saved", (event) => goTo(check, event));
-check.append(
-  liveCheck(() => {
-    mark(check, "Passed");
-    agent.open = true;
-    agent.scrollIntoView({ block: "nearest", behavior: "smooth" });
-  }),
-);
+const openAgent = () => Object.assign(agent, { open: true });
+check.append(new DoctorPanel(), trialCommit(openAgent));
+check.addEventListener("examined", (event) => {
+  const { grade, summary } = /** @type {CustomEvent} */ (event).detail;
+  mark(check, grade === "failed" ? "" : summary);
+  if (grade !== "failed") openAgent();
+});
 files.addEventListener("toggle", async () => {
   if (!files.open) return;
   const { GitHubExplorer } = await import("../components/github-explorer.js");
@@ -63,7 +64,10 @@ document.querySelector("#forget")?.addEventListener("click", () => {
   forgetSettings();
   document.querySelector("#forgotten")?.replaceChildren("All keys and settings are forgotten.");
 });
-settings.addEventListener("change", (event) => markSaved(/** @type {CustomEvent} */ (event).detail.key));
+settings.addEventListener("change", (event) => {
+  markSaved(/** @type {CustomEvent} */ (event).detail.key);
+  if (changesConnection(event)) mark(check, "");
+});
 markSaved(null);
 // After a reload, a run that was left half done is what the visitor came back for.
 if (unfinishedRun()) for (const step of steps) step.open = step === agent;

@@ -9,9 +9,10 @@ from urllib.parse import parse_qsl, urlsplit
 from playwright.sync_api import expect
 
 from tests.browser.screen import PHONE, open_app
+from tests.doctor.patient import reads_and_tells
 from tests.mcp.sdk_server import sdk_server
 from tests.standins import model
-from tests.standins.model import KEY, action, answer
+from tests.standins.model import KEY, Hold, action, answer
 from tests.support import free_port
 
 WIZARD = "github-fs-demo.html"
@@ -39,6 +40,12 @@ def test_the_wizard_leads_to_a_checked_repository_and_an_agent_on_it(app, github
     link = urlsplit(page.get_by_role("link", name="Make a token").get_attribute("href"))
     assert link.netloc + link.path == "github.com/settings/personal-access-tokens/new"
     assert {("contents", "write"), ("pull_requests", "write")} <= set(parse_qsl(link.query))
+    field(page, "Repository").fill("acme/project")
+    expect(page.get_by_role("link", name="Make a token")).to_have_attribute(
+        "href", re.compile("target_name=acme")
+    )
+    classic = "https://github.com/settings/tokens/new?scopes=repo&description=tabloop"
+    expect(page.get_by_role("link", name="a classic one")).to_have_attribute("href", classic)
     page.get_by_text("Make a token by hand").click()
     expect(form).to_contain_text("Only select repositories")
     assert screen.violations() == []
@@ -75,12 +82,14 @@ def test_the_wizard_leads_to_a_checked_repository_and_an_agent_on_it(app, github
     assert screen.violations() == []
     screen.press("Save model")
 
-    screen.press("Run the check")
-    expect(page.get_by_text("Write, read, search and delete all work.")).to_be_visible()
+    expect(screen.button("Run the check")).to_be_visible()
     assert saved(page, "tabloop-model") == model_server.settings()
     assert model_server.requests == []
-    assert repo.messages("next")[:2] == ["Remove tabloop's check", "Check that tabloop can write"]
-    assert sorted(repo.files("next")) == ["NEWS", "README.md"]
+    model_server.respond, branches = reads_and_tells, repo.branches()
+    screen.press("Run the check")
+    expect(page.locator("#check .choice")).to_have_text("10 passed.")
+    assert repo.branches() == branches
+    model_server.requests.clear()
 
     model_server.script(action("fs_read", path="NEWS"), answer("It is coming soon."))
     screen.finish("What is new?", "It is coming soon.")
@@ -117,10 +126,17 @@ def test_the_wizard_works_with_gitea_and_without_a_token(app, gitea):
     screen.press("Save repository")
     expect(screen.button("Save model")).to_be_visible()
 
-    page.get_by_text("Check the file system").click()
+    page.get_by_text("Check both").click()
     screen.press("Run the check")
+    expect(page.locator("doctor-panel").get_by_role("status")).to_contain_text(
+        "7 passed, 1 failed, 1 not tried."
+    )
+    expect(page.locator("#check .choice")).to_be_empty()
+    page.get_by_text("Also try a real commit").click()
+    screen.press("Make the two commits")
     expect(page.get_by_text("Write, read, search and delete all work.")).to_be_visible()
     assert repo.messages()[:2] == ["Remove tabloop's check", "Check that tabloop can write"]
+    expect(page.locator("#agent")).to_have_attribute("open", "")
 
     repo.push({"README.md": "Hello\n\nfrom\n\ngit\n"})
     page.get_by_text("Browse the files").click()
@@ -133,6 +149,50 @@ def test_the_wizard_works_with_gitea_and_without_a_token(app, gitea):
     assert repo.files() == {"README.md": b"HELLO\n\nfrom\n\nGIT\n"}
     assert screen.violations() == []
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE[0]
+    screen.press("Forget all keys")
+    expect(page.locator("#check").get_by_role("listitem")).to_have_count(0)
+
+
+def test_a_token_that_cannot_write_is_found_out_and_the_report_lasts_as_long_as_the_settings(
+    app, github, model_server
+):
+    repo = github.create_repo({"a": "a"}, "acme/rocket")
+    token = github.fine_grained_token("bot")
+    screen = open_app(app, model_server, repo.config(auth=token))
+    page, dialog, rows = screen.page, screen.dialog, screen.dialog.get_by_role("listitem")
+    app.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    screen.press("Settings")
+    dialog.get_by_role("tab", name="Repository").click()
+    screen.press("Test connection")
+    expect(dialog.locator(".note.warning")).to_contain_text("use a classic token")
+
+    model_server.respond = reads_and_tells
+    dialog.get_by_role("tab", name="Check").click()
+    screen.press("Run the check")
+    screen.press("Copy report")
+    expect(dialog).to_contain_text("Copied.")
+    expect(rows.filter(has=page.get_by_role("img", name="Failed"))).to_contain_text(
+        ["Writing", "Pull", "Issues"]
+    )
+    report = page.evaluate("navigator.clipboard.readText()")
+    assert report.startswith("tabloop doctor, in a tab") and report.endswith("7 passed, 3 failed.")
+    assert not re.search(f"acme|rocket|{token}|{KEY}", report)
+    assert screen.violations() == []
+
+    dialog.get_by_role("tab", name="Repository").click()
+    field(dialog, "Token").fill(github.classic_token("bot"))
+    screen.press("Save repository")
+    expect(dialog.locator("repository-form .note.success")).to_contain_text("Saved.")
+    dialog.get_by_role("tab", name="Check").click()
+    expect(rows).to_have_count(0)
+    expect(screen.button("Copy report")).to_be_hidden()
+
+    model_server.script(Hold(answer("Too late.")))
+    screen.press("Run the check")
+    expect(rows).to_have_count(8)
+    screen.press("Forget all keys")
+    expect(rows).to_have_count(0)
+    expect(dialog.locator("doctor-panel [role=status]")).to_be_empty()
 
 
 def test_what_is_typed_into_the_model_form_before_python_is_up_stays(app, model_server):

@@ -13,6 +13,7 @@ OPERATIONS: dict[str, tuple[str, ...]] = {
         "providers",
         "provider_for",
         "check_model",
+        "examine",
         "begin_sign_in",
         "end_sign_in",
         "forget_package_consents",

@@ -1,10 +1,11 @@
 """What the repository form asks. `form` holds its fields: site, server, auth, repo, branch and email."""
 
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from contextlib import suppress
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from tabloop.errors import NotFound, TabloopError, Transient
+from tabloop.errors import NotFound, TabloopError
 from tabloop.forges import open_collaboration
 from tabloop.forges.address import (
     GITHUB_API,
@@ -13,8 +14,9 @@ from tabloop.forges.address import (
     parse_repository,
     with_saved_token,
 )
+from tabloop.forges.records import Probes
 from tabloop.hosts.http import origin_of
-from tabloop.hosts.retry import on_retry
+from tabloop.hosts.retry import give_up, on_retry
 from tabloop.hosts.secrets import restore_secret
 
 Form = Mapping[str, str]
@@ -29,9 +31,11 @@ _PERMISSIONS = {
 }
 _GITHUB_STEPS = [
     "On GitHub, open Settings → Developer settings → Fine-grained tokens → Generate new token.",
+    "Under Resource owner, choose who owns the repository. An organisation may have to approve the token.",
     "Under Repository access, choose “Only select repositories” and pick yours.",
     "Give Contents, Issues and Pull requests “Read and write”; Actions and Commit statuses “Read-only”.",
     "Generate the token and paste it here.",
+    "As a collaborator or an outsider, make one under Tokens (classic) instead, with the repo scope.",
 ]
 _GITEA_STEPS = [
     "On the server, open Settings → Applications → Generate new token.",
@@ -41,7 +45,7 @@ _GITEA_STEPS = [
 
 
 def token_help(form: Form) -> dict[str, Any]:
-    """A link to the page that makes a token, once the server is known, and the same steps by hand."""
+    """Links to the pages that make a token, once the server is known, and the same steps by hand."""
     try:
         api_url = _server(form)["api_url"]
     except TabloopError:
@@ -50,24 +54,30 @@ def token_help(form: Form) -> dict[str, Any]:
         site = api_url.removesuffix("/api/v1")
         return {"url": site and f"{site}/user/settings/applications", "steps": _GITEA_STEPS}
     site = api_url.removesuffix("/api/v3").replace("://api.", "://")
-    query = urlencode({"name": "tabloop", "expires_in": 90, **_PERMISSIONS})
-    return {"url": site and f"{site}/settings/personal-access-tokens/new?{query}", "steps": _GITHUB_STEPS}
+    fields = {"name": "tabloop", "expires_in": 90, **_PERMISSIONS}
+    with suppress(TabloopError):  # The repository may not be typed yet.
+        fields["target_name"] = parse_repository(form["repo"]).owner
+    return {
+        "url": site and f"{site}/settings/personal-access-tokens/new?{urlencode(fields)}",
+        "classic_url": site and f"{site}/settings/tokens/new?scopes=repo&description=tabloop",
+        "steps": _GITHUB_STEPS,
+    }
 
 
 async def names(form: Form) -> list[str]:
-    on_retry.set(_give_up)
+    on_retry.set(give_up)
     server = _server(form)
     return [each.name for each in await open_collaboration(server).repositories()] if "auth" in server else []
 
 
 async def branches(form: Form) -> list[str]:
-    on_retry.set(_give_up)
+    on_retry.set(give_up)
     return [branch.name for branch in await open_collaboration(_config(form)).branches()]
 
 
 async def check(form: Form) -> dict[str, Any]:
-    """Test the connection without writing anything, and work out what to save."""
-    on_retry.set(_give_up)
+    """Test the connection without changing anything, and work out what to save."""
+    on_retry.set(give_up)
     config = _config(form)
     collaboration = open_collaboration(config)
     repository = await collaboration.describe()
@@ -80,12 +90,17 @@ async def check(form: Form) -> dict[str, Any]:
     config["owner"], config["repo"] = repository.name.split("/")  # it may have been renamed
     if config["api_url"] == GITHUB_API:
         del config["api_url"]
-    return {"config": config, "repository": repository}
+    problem = await _push_problem(collaboration.probes(branch, None)) if repository.can_push else ""
+    return {"config": config, "repository": repository, "problem": problem}
 
 
-async def _give_up(error: Transient, delay: float) -> NoReturn:
-    """A person is waiting to hear whether it works, so the first failure is the answer."""
-    raise error
+async def _push_problem(probes: Probes) -> str:
+    """Why the token may not push, or "". A repository's details give only its user's rights."""
+    try:
+        await probes["push"]()
+    except TabloopError as error:
+        return str(error)
+    return ""
 
 
 def _config(form: Form) -> dict[str, str]:

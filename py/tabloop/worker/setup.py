@@ -8,6 +8,7 @@ from tabloop.errors import Denied, TabloopError
 from tabloop.hosts import current_host
 from tabloop.hosts.secrets import restore_secret
 from tabloop.models.providers import PROVIDERS, get_model, list_models
+from tabloop.worker.dispatch import emit
 
 _TRAINING = "Google may train on what a free key sends. For private code, use a key with billing switched on."
 _ADVICE = {
@@ -94,6 +95,14 @@ def _saved_key(provider: str, base_url: str) -> str:
     saved_url = saved.get("base_url", PROVIDERS[provider].base_url)
     same_provider = saved.get("model", "").partition(":")[0] == provider
     return saved.get("api_key", "") if same_provider and saved_url.rstrip("/") == base_url.rstrip("/") else ""
+
+
+async def examine() -> dict[str, str]:
+    """Try the saved repository and model, and emit each finding."""
+    from tabloop import doctor
+
+    examination = await doctor.examine(current_host().saved_repository(), get_model, emit)
+    return {"grade": examination.grade, "summary": examination.summary, "report": examination.report}
 
 
 def begin_sign_in(return_page: str) -> dict[str, str]:

@@ -1,10 +1,10 @@
-// The file system at work, through the same API that the console has.
+// Real commits, which the doctor never makes, through the same API that the console has.
 
 import { GitHubFileSystem } from "../api/files.js";
-import { loadGitHubFSConfig } from "../runtime/settings.js";
+import { loadGitHubFSConfig, settings } from "../runtime/settings.js";
 import { button, note } from "../ui/controls.js";
 import { fill, h, link } from "../ui/dom.js";
-import { icon } from "../ui/icons.js";
+import { changesConnection, findingRow } from "./findings.js";
 import { Outcome } from "./outcome.js";
 
 /** @typedef {{fs: GitHubFileSystem, path: string, text: string}} Trial */
@@ -32,21 +32,25 @@ const CHECKS = {
 };
 
 /** @param {() => void} onPassed */
-export function liveCheck(onPassed) {
+export function trialCommit(onPassed) {
   const outcome = new Outcome();
-  const list = h("ul", { class: "checks stack", hidden: true });
-  const start = button(
-    "Run the check",
-    async () => {
-      start.disabled = true;
-      if (await outcome.of("Checking…", () => runChecks(list))) onPassed();
-      start.disabled = false;
-    },
-    { class: "primary", icon: "play" },
-  );
+  const rows = h("div", { hidden: true });
+  const start = button("Make the two commits", async () => {
+    start.disabled = true;
+    const list = h("ul", { class: "findings stack" });
+    fill(rows, list).hidden = false;
+    if (await outcome.of("Committing…", () => runChecks(list))) onPassed();
+    start.disabled = false;
+  });
+  settings.addEventListener("change", (event) => {
+    if (!changesConnection(event)) return;
+    fill(rows).hidden = true;
+    outcome.show(null);
+  });
   const about =
-    "This writes a small file, reads it, searches for it and deletes it: two commits on your branch.";
-  return h("div", { class: "stack" }, h("p", {}, about), h("div", {}, start), list, outcome.element);
+    "This writes a small file, reads it, searches for it and deletes it. The two commits stay on your branch.";
+  const body = h("div", { class: "stack" }, h("p", {}, about), h("div", {}, start), rows, outcome.element);
+  return h("details", { class: "trial" }, h("summary", {}, "Also try a real commit"), body);
 }
 
 /** @param {HTMLElement} list */
@@ -54,14 +58,12 @@ async function runChecks(list) {
   const id = crypto.randomUUID().slice(0, 8);
   const fs = new GitHubFileSystem(loadGitHubFSConfig() ?? { forge: "workspace" });
   const trial = { fs, path: `tabloop-check-${id}.txt`, text: `Hello from tabloop ${id}: é 日本 🙂\n` };
-  fill(list).hidden = false;
   for (const [name, check] of Object.entries(CHECKS)) {
-    const row = list.appendChild(h("li", { class: "row" }, icon("spinner"), h("strong", {}, name)));
     try {
-      fill(row, icon("done", "Passed"), h("strong", {}, name), h("span", {}, await check(trial)));
+      list.append(findingRow({ name, grade: "passed", text: await check(trial) }));
     } catch (error) {
-      const left = name !== "Write" && `${trial.path} may still be on the branch`;
-      fill(row, icon("failed", "Failed"), h("strong", {}, name), left);
+      const text = name !== "Write" && `${trial.path} may still be on the branch`;
+      list.append(findingRow({ name, grade: "failed", text }));
       throw error;
     }
   }
