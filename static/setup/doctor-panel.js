@@ -55,7 +55,7 @@ export class DoctorPanel extends Component {
 
 /** @param {string} report */
 function copier(report) {
-  const said = h("p", { class: "small" }, "The report holds no keys, and no names of yours.");
+  const said = h("p", { class: "small" }, "Your keys and names are taken out of the report.");
   const copy = async () => {
     try {
       await navigator.clipboard.writeText(report);

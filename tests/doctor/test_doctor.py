@@ -69,7 +69,7 @@ async def test_what_could_not_be_tried_has_not_passed(server, doubts):
 
 
 async def test_each_missing_right_on_github_is_named_with_its_cure(github, doubts):
-    repo = github.create_repo({"a": "1"}, "acme/rocket")
+    repo = github.create_repo({"token": "A name that cures use too"}, "acme/rocket")
     assert await doubts(repo.config(auth=github.fine_grained_token("acme"))) == {}
     for permission, level, name, cure in [
         ("contents", "read", "Writing", "“Contents: write”"),

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 
 from tabloop.doctor.examination import Examination, Graded
+from tabloop.doctor.mask import Mask
 from tabloop.errors import NotFound, TabloopError
 from tabloop.forges import open_collaboration, open_forge
 from tabloop.forges.address import SERVICES, normalise_config, parse_repository
@@ -80,11 +81,15 @@ class _RepositoryTrials:
         await forge.log(head, "", 1)
         if not (smallest := dict(sorted(files, key=lambda file: file[1].size)[:FILES_READ])):
             return "untried", "The branch has no file to read."
-        self._mask.hide(dict.fromkeys(smallest, "FILE"))
-        async for batch in forge.blobs(head, smallest):
-            for content in batch.values():
-                if isinstance(content, TabloopError):
-                    raise content
+        try:
+            async for batch in forge.blobs(head, smallest):
+                for content in batch.values():
+                    if isinstance(content, TabloopError):
+                        raise content
+        except TabloopError as error:
+            # A mask of its own, since a file may be called "token", which later cures must be able to say.
+            (mask := Mask()).hide(dict.fromkeys(smallest, "FILE"))
+            raise TabloopError(mask.over(str(error))) from error
         return "passed", "The list of files, the history and some content arrived."
 
     async def graphql(self) -> Graded:

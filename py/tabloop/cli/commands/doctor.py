@@ -5,7 +5,7 @@ examples:
   tabloop doctor --model ollama:qwen3
 
 It changes nothing in the repository, and sends the model two to four short requests.
-The report holds no keys and no names of yours, so it is safe to paste.
+Your keys and names are taken out of the report, so that you can paste it.
 """
 
 import argparse
