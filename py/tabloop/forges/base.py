@@ -44,6 +44,11 @@ def parents(path: str) -> Iterator[str]:
         yield path
 
 
+def compare_trees(before: Tree, after: Tree) -> Difference:
+    sides = {path: (before.get(path), after.get(path)) for path in before.keys() | after.keys()}
+    return {path: (old, new) for path, (old, new) in sides.items() if old != new}
+
+
 def is_sha(word: str) -> bool:
     """Whether `word` could be a commit's SHA, perhaps shortened."""
     return bool(re.fullmatch(r"[0-9a-f]{4,40}", word))
@@ -198,9 +203,7 @@ class Forge(ABC):
 
     async def _changed_by(self, commit: Commit) -> Difference:
         before = await self.tree(commit.parent) if commit.parent else {}
-        after = await self.tree(commit.sha)
-        sides = {path: (before.get(path), after.get(path)) for path in before.keys() | after.keys()}
-        return {path: (old, new) for path, (old, new) in sides.items() if old != new}
+        return compare_trees(before, await self.tree(commit.sha))
 
     async def create_branch(self, branch: str, at: str) -> bool:
         """Create it atomically. False if it was there already."""

@@ -6,6 +6,7 @@ import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tabloop.errors import Busy, Denied, NotFound, StorageError, TabloopError
 from tabloop.forges.base import (
@@ -27,6 +28,9 @@ from tabloop.forges.disk import MAX_HASHED_BYTES, TEMPORARY, Disk, Permissions
 from tabloop.forges.journal import CommitRecord, Journal
 from tabloop.hosts.store import Store
 from tabloop.text import decode
+
+if TYPE_CHECKING:
+    from tabloop.forges.history import History
 
 UNDOABLE_COMMITS = 50
 
@@ -136,6 +140,12 @@ class FolderForge(Forge):
             fields = (decode(each).split("\n", 3) for each in output.split(b"\0") if each)
             return [Commit(sha, text.strip(), author=author, date=date) for sha, author, date, text in fields]
         return [record.commit for record in await self._journal.records() if record.touches(path)][:limit]
+
+    def history(self) -> "History":
+        from tabloop.forges.folder_history import CheckoutHistory, JournalHistory
+
+        is_in_git = self._disk.git("ls-tree", "--name-only", "HEAD")
+        return CheckoutHistory(self, self._disk) if is_in_git else JournalHistory(self, self._journal)
 
     async def difference(self, sha: str) -> tuple[Commit, Difference]:
         return await self._journal.find(sha)

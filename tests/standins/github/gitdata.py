@@ -144,6 +144,13 @@ def get_ref(request, ref):
     return _ref_json(branch, sha)
 
 
+@route("GET", "~/git/matching-refs/{ref}", "contents")
+def list_matching_refs(request, ref):
+    objects.require_commits(request.repo)
+    refs = sorted((name.decode(), sha.decode()) for name, sha in request.repo.store.get_refs().items())
+    return [{"ref": name, "object": {"sha": sha}} for name, sha in refs if name.startswith(f"refs/{ref}")]
+
+
 @route("POST", "~/git/refs", "contents")
 def create_ref(request):
     objects.require_commits(request.repo)

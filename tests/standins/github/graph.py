@@ -5,7 +5,7 @@ import re
 from base64 import b64decode
 from functools import lru_cache
 
-from dulwich.objects import Blob, Tree
+from dulwich.objects import Blob, Commit, Tree
 
 from tests.standins.github import objects, schemas
 from tests.standins.github.routing import Refusal, Reply, not_found
@@ -68,7 +68,7 @@ class Root:
 
     def repository(self, _, owner, name, **__):
         repo = self._open(f"{owner}/{name}", "contents", "read")
-        return {"object": lambda _, oid: _blob_fields(objects.get(repo, self.oids.get(oid, oid), Blob))}
+        return {"object": lambda _, oid: _object_fields(repo, self.oids.get(oid, oid))}
 
     def createCommitOnBranch(self, _, input):
         repo = self._open(input["branch"]["repositoryNameWithOwner"], "contents", "write")
@@ -112,9 +112,44 @@ class Root:
         return repo
 
 
+def _object_fields(repo, sha):
+    found = objects.get(repo, sha, Tree if sha.encode() == objects.EMPTY_TREE else Blob | Commit | Tree)
+    if isinstance(found, Tree):
+        entries = [
+            {
+                "name": name.decode(errors="replace"),
+                "mode": mode,
+                "oid": oid.decode(),
+                "object": lambda _, oid=oid: _object_fields(repo, oid.decode()),
+            }
+            for name, mode, oid in found.items()
+        ]
+        return {"__typename": "Tree", "entries": entries}
+    if isinstance(found, Commit):
+        return {
+            "__typename": "Commit",
+            "oid": sha,
+            "author": objects.commit_json(repo, found)["author"],
+            "parents": lambda _, first: {"nodes": [{"oid": each.decode()} for each in found.parents[:first]]},
+            "tree": lambda _: _object_fields(repo, found.tree.decode()),
+            "blame": lambda _, path: {"ranges": _blame_ranges(repo, sha, path)},
+        }
+    return None if found is None else _blob_fields(found)
+
+
+def _blame_ranges(repo, sha, path):
+    starts = re.findall(r"^([0-9a-f]{40}) \d+ (\d+) (\d+)$", repo.git("blame", "-p", sha, "--", path), re.M)
+    return [
+        {
+            "commit": _object_fields(repo, oid),
+            "startingLine": int(line),
+            "endingLine": int(line) + int(count) - 1,
+        }
+        for oid, line, count in starts
+    ]
+
+
 def _blob_fields(blob):
-    if not blob:
-        return None
     data = blob.data
     is_binary = b"\0" in data[:8000]
     return {

@@ -1,16 +1,16 @@
 """Files and commits on Gitea."""
 
 from base64 import b64decode, b64encode
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from tabloop.errors import Denied, NotFound, TabloopError, Transient
-from tabloop.forges.api import Json, check_branch, first, write_once
+from tabloop.forges.api import Json, check_branch, write_once
 from tabloop.forges.base import (
-    MAX_WALKED,
     PULL_HEAD,
     SUBMODULE,
     BranchMoved,
@@ -26,10 +26,10 @@ from tabloop.forges.patch import literal, quoted
 from tabloop.forges.refusals import Rejected
 from tabloop.forges.rest_forge import RestForge, tree_from
 
+if TYPE_CHECKING:
+    from tabloop.forges.history import History
+
 NO_SHA = "0" * 40
-COMMITS_PER_PAGE = 50
-# Without these, Gitea works out a diff for every commit that it lists.
-_BRIEF = dict.fromkeys(("stat", "files", "verification"), "false")
 
 
 class GiteaForge(RestForge):
@@ -37,7 +37,9 @@ class GiteaForge(RestForge):
 
     batch_size = 30  # Gitea silently leaves out the rest.
     first_commit_files = None
-    only_one_commit = MappingProxyType({"limit": 1, **_BRIEF})
+    only_one_commit = MappingProxyType(
+        {"limit": 1, "stat": "false", "files": "false", "verification": "false"}
+    )
 
     async def head(self, branch: str) -> str | None:
         # Read the ref from git, since /branches reads a table that lags. This matches by prefix.
@@ -64,28 +66,12 @@ class GiteaForge(RestForge):
         return tree_from(items)
 
     async def merge_base(self, a: str, b: str) -> str | None:
-        """Gitea names none, so it is found among the parents of the commits that only one side has."""
-        for tip, other, most in ((b, a, COMMITS_PER_PAGE), (a, b, MAX_WALKED), (b, a, MAX_WALKED)):
-            if len(own := await first(most, self._only_in(tip, other))) < most:
-                break
-        else:
-            raise TabloopError(f"{a[:7]} and {b[:7]} are over {MAX_WALKED:,} commits apart. Use a clone.")
-        shas = {commit["sha"] for commit in own}
-        shared = [
-            each["sha"] for commit in own for each in commit["parents"] or [] if each["sha"] not in shas
-        ]
-        best = None if own else tip
-        for candidate in dict.fromkeys(shared):
-            if not best or not await first(1, self._only_in(best, candidate)):
-                best = candidate
-        return best
+        return await self.history().merge_base(a, b)
 
-    async def _only_in(self, tip: str, other: str) -> AsyncIterator[Json]:
-        """The commits in the history of `tip` that are not in that of `other`."""
-        async for commit in self.api.pages(
-            f"{self.api.repo}/commits", "", sha=tip, **{"not": other}, **_BRIEF
-        ):
-            yield commit
+    def history(self) -> "History":
+        from tabloop.forges.gitea.history import GiteaHistory
+
+        return GiteaHistory(self, self.api)
 
     async def create_branch(self, branch: str, at: str) -> bool:
         fields = {"new_branch_name": check_branch(branch), "old_ref_name": at}

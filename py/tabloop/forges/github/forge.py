@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from tabloop.errors import Denied, NotFound, TabloopError, Transient, Unreachable
@@ -29,6 +30,9 @@ from tabloop.forges.github.graphql import graphql
 from tabloop.forges.github.refs import Refs
 from tabloop.forges.refusals import BadToken, BareNotFound, Protected, Rejected
 from tabloop.forges.rest_forge import RestForge, tree_from
+
+if TYPE_CHECKING:
+    from tabloop.forges.history import History
 
 RAW_HOST = "https://raw.githubusercontent.com"
 BLOBS_PER_QUERY = 250
@@ -71,13 +75,12 @@ class GitHubForge(RestForge):
         return (self._refs.may_lag(ref) and await self.head(ref)) or await super().resolve(ref)
 
     async def merge_base(self, a: str, b: str) -> str | None:
-        # Ask for the second page: only the first carries the patches of all changed files.
-        try:
-            compared = await self.api.get(f"{self.api.repo}/compare/{a}...{b}", per_page=1, page=2)
-        except NotFound:  # They share no history, or one is no commit, which `resolve` tells.
-            await asyncio.gather(self.resolve(a), self.resolve(b))
-            return None
-        return str(compared["merge_base_commit"]["sha"])
+        return await self.history().merge_base(a, b)
+
+    def history(self) -> "History":
+        from tabloop.forges.github.history import GitHubHistory
+
+        return GitHubHistory(self, self.api)
 
     async def create_branch(self, branch: str, at: str) -> bool:
         return await self._refs.create(branch, at)
