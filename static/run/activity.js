@@ -12,6 +12,7 @@ const VERBS = {
   fs_move: "Moving",
   fs_delete: "Deleting",
   fs_search: "Searching for",
+  git: "Running git",
   shell: "Running a command",
   run_tests: "Running the tests",
   web_fetch: "Fetching",

@@ -49,10 +49,11 @@ async def test_what_it_cannot_do_it_explains():
         "add -A": "no index",
         "commit -m x": "tabloop commits them",
         "stash": "run_tests tells",
-        "log -3": "git_log",
-        "diff HEAD~1": "git_log",
+        "log -L 1,2:a": "git blame -L",
+        "diff HEAD~1": "unknown revision",
+        "log --since=whenever": "2 weeks ago",
         "checkout -b x": "stays on one branch",
-        "diff --word-diff": "--word-diff is not available in the sandbox",
+        "diff --word-diff": "own in the sandbox",
         "show HEAD:../x": "outside repository",
         "grep -E '('": "regular expression is invalid",
         "init": "git init is not available",
@@ -77,5 +78,5 @@ async def test_a_repository_that_a_command_makes_gets_the_real_git():
 )
 async def test_a_malformed_request_is_refused_before_any_file_is_looked_at(params):
     request = params and {"args": ["status"], "cwd": "/repository", "root": "/repository"} | params
-    answer = await answer_git(pytest.fail, pytest.fail, request)
+    answer = await answer_git(pytest.fail, pytest.fail, None, request)
     assert (answer["status"], answer["stdout"], answer["written"]) == (128, b"", [])

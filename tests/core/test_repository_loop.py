@@ -61,7 +61,7 @@ async def test_every_designed_tool_is_offered_and_extra_tools_stage_into_the_run
         *(f"fs_{verb}" for verb in ("read", "write", "delete", "list", "search", "exists", "create_dir")),
         *("fs_get_all", "fs_get_info", "fs_edit", "fs_copy", "fs_move"),
         *("run_python", "run_tests", "shell", *([] if IN_BROWSER else ["shell_output"]), "todo_write"),
-        *("task", "skill", "web_fetch", "git_log", "propose", "stamp"),
+        *("task", "skill", "web_fetch", "git", "git_log", "propose", "stamp"),
     }
 
 

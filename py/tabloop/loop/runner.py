@@ -25,6 +25,7 @@ from tabloop.models.base import ToolCall
 from tabloop.tools.base import Tool, Toolbox
 from tabloop.tools.builtin import built_in_tools, propose
 from tabloop.tools.code import shell, shell_output
+from tabloop.tools.git import git, reading_git
 
 if TYPE_CHECKING:
     from tabloop.hosts.cpython.call_thread import CallThread
@@ -249,6 +250,11 @@ class Runner:
         self.tools = {name: tool for name, tool in by_name.items() if await config.offers(tool, before)}
         if self.tools.get("shell") is not shell and self.tools.get("shell_output") is shell_output:
             del self.tools["shell_output"]
+        # A run that may not change files gets the git that only reads. That is decided by fs_write, because a
+        # resumed run knows only the names of its tools, and both gits have one name.
+        if by_name.get("git") is git and not self.tools.keys() >= {"git", "fs_write"}:
+            self.tools.pop("git", None)
+            self.tools |= {"git": reading_git} if await config.offers(reading_git, before) else {}
         if committer:
             if IN_BROWSER:  # Free earlier runs' caches before this one fills its own: the heap never shrinks.
                 gc.collect()

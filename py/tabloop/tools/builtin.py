@@ -7,6 +7,7 @@ from tabloop.errors import TabloopError
 from tabloop.tools.base import Output, Tool, ToolContext, tool
 from tabloop.tools.code import code_tools
 from tabloop.tools.files import FILE_TOOLS
+from tabloop.tools.git import git
 from tabloop.tools.skills import skill
 from tabloop.tools.web import web_fetch
 
@@ -50,8 +51,6 @@ async def propose(context: ToolContext, title: str, body: str = "") -> Output:
 
 
 def built_in_tools(*, files_only: bool = False) -> list[Tool]:
-    return (
-        [*FILE_TOOLS]
-        if files_only
-        else [*FILE_TOOLS, *code_tools(), propose, todo_write, task, web_fetch, skill]
-    )
+    if files_only:
+        return [*FILE_TOOLS]
+    return [*FILE_TOOLS, git, *code_tools(), propose, todo_write, task, web_fetch, skill]

@@ -16,8 +16,8 @@ _IN_THE_TAB = (
     "Run Bash in a sandbox, from the repository's root. Files it writes there are staged; /tmp and "
     "installed packages last, cd and variables do not. It has the usual text tools, python, pytest, pip, "
     "ruff, node (also TypeScript), npm, pnpm, yarn, npx, Vitest, Jest, Mocha, tsc, ESLint, Prettier, and "
-    "git status, diff, restore and grep. Dependencies install themselves. It has no network, compilers, "
-    "native programs or other languages. timeout is in seconds."
+    "git, which never commits. Dependencies install themselves. It has no network, compilers, native "
+    "programs or other languages. timeout is in seconds."
 )
 
 # Only the tab's sandbox keeps code from the user's files and keys.

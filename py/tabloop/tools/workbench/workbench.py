@@ -140,11 +140,8 @@ class Workbench:
 
     def _requests(self, context: ToolContext) -> Mapping[str, Handler]:
         """What programs in the sandbox may ask for, by name."""
-        return {
-            "git": partial(
-                answer_git, partial(self.copy.preview, context.worktree), self._knowing(context).has_read
-            )
-        }
+        files_now = partial(self.copy.preview, context.worktree)
+        return {"git": partial(answer_git, files_now, self._knowing(context).has_read, context.run.home)}
 
     async def _sync(self, context: ToolContext) -> None:
         if self.copy.sandbox.is_lost:

@@ -4,18 +4,21 @@ import fnmatch
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from posixpath import normpath, relpath
+from functools import cached_property
+from posixpath import dirname, normpath, relpath
 
 from tabloop.errors import TabloopError
 from tabloop.forges.base import Entry
 from tabloop.fs import Worktree
-from tabloop.fs.branch import all_read
+from tabloop.fs.branch import Branch, all_read
 from tabloop.fs.content import Blob
 from tabloop.fs.paths import is_secret, normalise
+from tabloop.tools.workbench.git.revisions import Revision, Revisions
 
 FATAL, BAD_USAGE = 128, 129
 
 _ESCAPES = dict(zip(b'\a\b\t\n\v\f\r"\\', 'abtnvfr"\\', strict=True))
+_EXCLUDING = {"!", "^", "exclude"}
 _MAGIC = re.compile(r":(?:\(([a-z,]*)\)|([!^/]*):?)")
 
 
@@ -27,6 +30,10 @@ class GitFailure(TabloopError):
         self.exit_status = status
 
 
+class GitUnavailable(GitFailure):
+    """The real git could do this, and tabloop's cannot."""
+
+
 @dataclass
 class GitResult:
     """What a git command printed, and what its caller is to move, then delete, then write."""
@@ -34,6 +41,7 @@ class GitResult:
     stdout: bytearray = field(default_factory=bytearray)
     stderr: str = ""
     status: int = 0
+    is_unavailable: bool = False
     moved: list[tuple[str, str]] = field(default_factory=list)
     """From and to, of files or folders."""
     deleted: list[str] = field(default_factory=list)
@@ -58,6 +66,7 @@ class GitOptions(dict[str, list[str]]):
             for names in [option.rstrip("=?").split("|")]
             for spelling in names
         }
+        self.has_separator = "--" in args
         waiting = list(reversed(args))
         while waiting:
             word = waiting.pop()
@@ -75,13 +84,13 @@ class GitOptions(dict[str, list[str]]):
         return int(text)
 
     def _take(self, word: str, waiting: list[str]) -> None:
+        if self._known.get("--max-count") == ("-n", "=") and word[1:].isdecimal():
+            word = f"-n{word[1:]}"
         is_long = word.startswith("--")
         spelling, _, value = word.partition("=") if is_long else (word[:2], "", word[2:])
         if spelling not in self._known:
             offered = " ".join(dict.fromkeys(name for name, _ in self._known.values())) or "none"
-            raise GitFailure(
-                f"error: {spelling} is not available in the sandbox. Options: {offered}", BAD_USAGE
-            )
+            raise GitUnavailable(f"error: {spelling} is not available. Options: {offered}", BAD_USAGE)
         name, kind = self._known[spelling]
         if kind == "=" and word == spelling:
             if not waiting:
@@ -103,7 +112,14 @@ class GitCall:
     """The repository's absolute path, as the caller knows it."""
     folder: str = ""
     """The current folder, from the root."""
+    home: Branch | None = None
+    """The base of the run's pull request, whose repository has the branches that names stand for."""
+    is_read_only: bool = False
     result: GitResult = field(default_factory=GitResult)
+
+    @cached_property
+    def revisions(self) -> Revisions:
+        return Revisions(self.worktree.branch, self.home)
 
     def print(self, *lines: str, end: str = "\n") -> None:
         self.result.stdout += "".join(line + end for line in lines).encode()
@@ -115,7 +131,8 @@ class GitCall:
             self.print(*map(quote, paths))
 
     def warn(self, line: str) -> None:
-        self.result.stderr += line + "\n"
+        if line not in self.result.stderr.splitlines():
+            self.result.stderr += line + "\n"
 
     def is_withheld(self, path: str, entry: Entry | None) -> bool:
         """Whether this version may hold secrets. Having read one version of a file opens no other."""
@@ -123,15 +140,25 @@ class GitCall:
 
     def refuse_withheld(self, path: str, entry: Entry | None) -> None:
         if self.is_withheld(path, entry):
-            raise GitFailure(
-                f"fatal: {path} may hold secrets, so it is not available in the sandbox. Use the file tools."
+            raise GitUnavailable(
+                f"fatal: {path} may hold secrets, so git does not touch it. Use the file tools."
             )
 
-    def is_head(self, word: str) -> bool:
-        """Whether `word` names the commit that the changes are made to."""
-        branch = self.worktree.branch
-        is_sha = len(word) >= 7 and (branch.snapshot.commit or "").startswith(word)
-        return is_sha or word in ("HEAD", "@", branch.name, f"origin/{branch.name}")
+    async def revision(self, word: str) -> Revision:
+        if found := await self.revisions.find(word):
+            return found
+        raise unknown_revision(word)
+
+    async def revisions_and_paths(self, options: GitOptions) -> tuple[list[str], list[str]]:
+        """The words that name commits or ranges, and the pathspecs. What is a file here takes no request."""
+        if options.has_separator:
+            return options.words, options.paths
+        for number, word in enumerate(options.words):
+            if not self.revisions.is_head(word) and self._is_path(word):
+                if stray := next((each for each in options.words[number:] if not self._is_path(each)), None):
+                    raise unknown_revision(stray)
+                return options.words[:number], options.words[number:]
+        return options.words, []
 
     def committed_paths(self) -> list[str]:
         paths = {*self.worktree.branch.snapshot.tree, *self.worktree.staged}
@@ -174,36 +201,56 @@ class GitCall:
         """The first pathspec that matches none of the paths."""
         return next((each for each in pathspecs if not self.select(paths, [each])), None)
 
-    def pathspecs(self, options: GitOptions) -> list[str]:
-        """The pathspecs of a command that takes revisions first. Only HEAD's names pass for those."""
-        words = [word for word in options.words if not self.is_head(word)]
-        for word in words:
-            path = "" if re.search(r"^:|[*?[]", word) else self.locate(word)
-            if not (
-                path in self.worktree.staged
-                or self.worktree.entry(path)
-                or self.worktree.is_folder(path)
-                or self.select(self.worktree.paths, [word])
-            ):
-                raise unknown_revision(word)
-        return [*words, *options.paths]
+    def within(self, pathspecs: Sequence[str]) -> list[str]:
+        """The files and folders outside which the pathspecs match nothing. None at all means anywhere."""
+        paths = []
+        for path, magic in map(self._parsed, pathspecs):
+            if not magic & _EXCLUDING:
+                fixed = path if self._exists(path) else re.split(r"[*?[]", path)[0]
+                paths.append("" if "icase" in magic else path if fixed == path else dirname(fixed))
+        return list(dict.fromkeys(paths)) if all(paths) else []
 
-    def _pathspec(self, word: str) -> tuple[re.Pattern[str], bool]:
-        """Its pattern, and whether it excludes."""
+    def are_plain(self, pathspecs: Sequence[str]) -> bool:
+        """Whether each names one file or folder, and so `within` says all."""
+        return not any(
+            magic - {"", "/", "top", "literal"} or (re.search(r"[*?[]", path) and not self._exists(path))
+            for path, magic in map(self._parsed, pathspecs)
+        )
+
+    def _exists(self, path: str) -> bool:
+        return bool(
+            path in self.worktree.staged or self.worktree.entry(path) or self.worktree.is_folder(path)
+        )
+
+    def _is_path(self, word: str) -> bool:
+        return bool(re.search(r"^:|[*?[]", word)) or self._exists(self.locate(word))
+
+    def _parsed(self, word: str) -> tuple[str, set[str]]:
+        """A pathspec's path from the root, and its magic words."""
         if not word:
             raise GitFailure("fatal: empty string is not a valid pathspec. Use . to match all paths")
         found = _MAGIC.match(word)
-        magic = (found[1] or "").split(",") + list(found[2] or "") if found else []
-        path = self.locate(word[found.end() :] if found else word, "" if {"/", "top"} & {*magic} else None)
+        magic = {*(found[1] or "").split(","), *(found[2] or "")} if found else set()
+        return self.locate(
+            word[found.end() :] if found else word, "" if {"/", "top"} & magic else None
+        ), magic
+
+    def _pathspec(self, word: str) -> tuple[re.Pattern[str], bool]:
+        """Its pattern, and whether it excludes."""
+        path, magic = self._parsed(word)
         glob = fnmatch.translate(path.replace("**/", "*") if "glob" in magic else path)
         pattern = rf"{re.escape(path)}(?:/|\Z)|{glob}" if path else ""
-        return re.compile(pattern, re.I if "icase" in magic else 0), bool({"!", "^", "exclude"} & {*magic})
+        return re.compile(pattern, re.I if "icase" in magic else 0), bool(magic & _EXCLUDING)
 
 
 def unknown_revision(word: str) -> GitFailure:
+    cure = (
+        "Name a branch, tag or SHA, perhaps with ~N or ^N, or a range A..B. Put paths after --."
+        if re.search(r"[:!{]", word)
+        else "git branch -a lists the branches. Put -- before a path that no longer exists."
+    )
     return GitFailure(
-        f"fatal: ambiguous argument '{word}': unknown revision or path not in the working tree.\n"
-        "The only revision in the sandbox is HEAD. The git_log tool lists earlier commits."
+        f"fatal: ambiguous argument '{word}': unknown revision or path not in the working tree.\n{cure}"
     )
 
 

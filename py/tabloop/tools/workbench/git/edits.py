@@ -1,38 +1,44 @@
 """The git commands that change files: restore, checkout, reset, clean, mv and rm."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from posixpath import basename, dirname
 
-from tabloop.forges.base import SUBMODULE
-from tabloop.fs.content import same
-from tabloop.tools.workbench.git.call import GitCall, GitFailure, GitOptions, quote, unknown_revision
+from tabloop.forges.base import SUBMODULE, Entry
+from tabloop.fs.content import Blob, same
+from tabloop.tools.workbench.git.call import GitCall, GitFailure, GitOptions, GitUnavailable, quote
 
 NO_INDEX = "There is no index here, so nothing was done: every change goes into the commit, new files too."
 ONE_BRANCH = (
-    "A run stays on one branch in the sandbox. Change the files here; the user chooses where they go."
+    "A run stays on one branch. Change the files here; the user chooses where they go. "
+    "git show BRANCH:path reads another, and git restore --source=BRANCH brings files from it."
 )
 
 
 async def restore(call: GitCall, args: Sequence[str]) -> None:
     options = GitOptions(args, "-s|--source= -S|--staged -W|--worktree -q|--quiet")
-    _require_head(call, options.get("-s", []))
     if not (pathspecs := [*options.words, *options.paths]):
         raise GitFailure("fatal: you must specify path(s) to restore")
     if "-S" in options and "-W" not in options:
         call.warn(NO_INDEX)
+    elif "-s" in options:
+        await _restore_from(call, options["-s"][-1], pathspecs, removes=True)
     else:
         await _restore(call, pathspecs)
 
 
 async def checkout(call: GitCall, args: Sequence[str]) -> None:
     options = GitOptions(args, "-f|--force -q|--quiet -b|-B=")
-    words = [word for word in options.words if not call.is_head(word)]
-    if "-b" in options or not (options.words or options.paths):
-        raise GitFailure(f"fatal: {ONE_BRANCH}")
-    if options.paths:
-        _require_head(call, words)
-    if pathspecs := options.paths or words:
-        await _restore(call, pathspecs)
+    if "-b" in options:
+        raise GitUnavailable(f"fatal: {ONE_BRANCH}")
+    words, pathspecs = await call.revisions_and_paths(options)
+    if words[1:] and not options.has_separator:  # Paths that only the other commit has.
+        words, pathspecs = words[:1], words[1:] + pathspecs
+    if pathspecs:
+        await (
+            _restore_from(call, words[0], pathspecs, removes=False) if words else _restore(call, pathspecs)
+        )
+    elif not (words and call.revisions.is_head(words[0])):
+        raise GitUnavailable(f"fatal: {ONE_BRANCH}")
     elif "-f" in options:
         await _restore(call, [])
     else:
@@ -41,7 +47,11 @@ async def checkout(call: GitCall, args: Sequence[str]) -> None:
 
 async def reset(call: GitCall, args: Sequence[str]) -> None:
     options = GitOptions(args, "--hard --mixed --soft -q|--quiet")
-    pathspecs = call.pathspecs(options)
+    words, pathspecs = await call.revisions_and_paths(options)
+    if not all(map(call.revisions.is_head, words)):
+        raise GitUnavailable(
+            f"fatal: HEAD cannot be moved. git restore --source={words[0]} . stages its files."
+        )
     if "--hard" not in options:
         call.warn(NO_INDEX)
     elif pathspecs:
@@ -51,30 +61,52 @@ async def reset(call: GitCall, args: Sequence[str]) -> None:
 
 
 async def _restore(call: GitCall, pathspecs: Sequence[str]) -> None:
-    """Bring back HEAD's version of these files. New files stay, as untracked ones do."""
-    worktree, known = call.worktree, call.committed_paths()
+    """Take back the changes to these files. New files stay, as untracked ones do."""
+    worktree = call.worktree
+    wanted = {path: worktree.base(path).entry for path in _matched(call, call.committed_paths(), pathspecs)}
+    call.result.written = await call.committed(_to_change(call, wanted))
+    if call.select(await call.revisions.own.uncommitted(worktree.branch.snapshot.tree), pathspecs):
+        call.warn(
+            "Changes that are on disk already were kept. git restore --source=HEAD takes those back too."
+        )
+
+
+async def _restore_from(call: GitCall, word: str, pathspecs: Sequence[str], *, removes: bool) -> None:
+    """Make these files as a commit has them. With `removes`, committed files that it lacks go."""
+    if call.revisions.is_head(word) and call.worktree.branch.forge.keeps_history:
+        return await _restore(call, pathspecs)
+    source = await call.revision(word)
+    tree = await call.revisions.tree(source, call.within(pathspecs))
+    uncommitted = await call.revisions.own.uncommitted(call.worktree.branch.snapshot.tree)
+    tracked = {*call.committed_paths()} - {path for path, (old, _) in uncommitted.items() if not old}
+    known = sorted({*tree, *(tracked if removes else ())})
+    paths = _to_change(call, {path: tree.get(path) for path in _matched(call, known, pathspecs)})
+    contents = await call.revisions.contents((source, path, tree[path]) for path in paths if path in tree)
+    call.result.deleted = [path for path in paths if path not in tree]
+    call.result.written = {p: Blob(contents[tree[p].sha], tree[p].mode) for p in paths if p in tree}
+    return None
+
+
+def _matched(call: GitCall, known: Sequence[str], pathspecs: Sequence[str]) -> list[str]:
     if unknown := call.unmatched(known, pathspecs):
         raise GitFailure(f"error: pathspec '{unknown}' did not match any file(s) known to git", 1)
-    wanted = []
-    for path in call.select(known, pathspecs):
-        old, now = worktree.base(path).entry, worktree.entry(path)
-        if not old or same(old, now):
+    return call.select(known, pathspecs)
+
+
+def _to_change(call: GitCall, wanted: Mapping[str, Entry | None]) -> list[str]:
+    """The paths that are not as wanted, less those that git may not touch."""
+    paths = []
+    for path, entry in wanted.items():
+        if same(entry, now := call.worktree.entry(path)):
             continue
-        if call.is_withheld(path, old) or call.is_withheld(path, now) or old.mode == SUBMODULE:
-            why = "is a submodule" if old.mode == SUBMODULE else "may hold secrets"
-            call.warn(
-                f"error: {path} {why}, so it cannot be restored in the sandbox. Ask the user to discard it."
-            )
-            call.result.status = 1
+        is_submodule = any(each and each.mode == SUBMODULE for each in (entry, now))
+        if is_submodule or call.is_withheld(path, entry) or call.is_withheld(path, now):
+            why = "is a submodule" if is_submodule else "may hold secrets"
+            call.warn(f"error: {path} {why}, so it cannot be restored. Ask the user to do it.")
+            call.result.status, call.result.is_unavailable = 1, True
         else:
-            wanted.append(path)
-    call.result.written = await call.committed(wanted)
-
-
-def _require_head(call: GitCall, revisions: Sequence[str]) -> None:
-    for word in revisions:
-        if not call.is_head(word):
-            raise unknown_revision(word)
+            paths.append(path)
+    return paths
 
 
 async def clean(call: GitCall, args: Sequence[str]) -> None:
@@ -99,7 +131,7 @@ async def remove(call: GitCall, args: Sequence[str]) -> None:
     options = GitOptions(args, "-r -f|--force -q|--quiet -n|--dry-run --cached --ignore-unmatch")
     worktree, pathspecs = call.worktree, [*options.words, *options.paths]
     if "--cached" in options:
-        raise GitFailure("fatal: There is no index in the sandbox, so a file cannot be kept and untracked.")
+        raise GitUnavailable("fatal: There is no index, so a file cannot be kept and untracked.")
     if not pathspecs:
         raise GitFailure("fatal: No pathspec was given. Which files should I remove?")
     known = sorted({*worktree.files(), *worktree.paths})
@@ -149,8 +181,8 @@ async def move(call: GitCall, args: Sequence[str]) -> None:
 
 
 def _refuse_absent(call: GitCall, paths: Sequence[str]) -> None:
-    """Refuse files that the sandbox is not given."""
+    """Refuse files that a sandbox is not given."""
     for path in paths:
         call.refuse_withheld(path, entry := call.worktree.entry(path))
         if entry and entry.mode == SUBMODULE:
-            raise GitFailure(f"fatal: {path} is a submodule, which cannot be changed in the sandbox.")
+            raise GitUnavailable(f"fatal: {path} is a submodule, which cannot be changed.")

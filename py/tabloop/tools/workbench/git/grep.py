@@ -1,11 +1,14 @@
-"""`git grep`, on the worktree's own search."""
+"""`git grep`, on the worktree's own search, in the files as they are or at any commit."""
 
 import re
 import string
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from tabloop.fs.branch import all_read
+from tabloop.forges.base import SUBMODULE
+from tabloop.fs import Worktree
+from tabloop.fs.branch import Branch, all_read
+from tabloop.fs.content import Blob, Version, has_binary_name
 from tabloop.fs.search import MAX_MATCHES, REGEX_SECONDS, search
 from tabloop.fs.staged import StagedFile
 from tabloop.hosts.alarm import time_limit
@@ -38,15 +41,34 @@ async def grep(call: GitCall, args: Sequence[str]) -> None:
     patterns = options.get("-e") or [words.pop(0) for words in (options.words or options.paths,) if words]
     if not patterns:
         raise GitFailure("fatal: no pattern given")
-    worktree, pattern = call.worktree, _pattern(patterns, options)
-    files = dict(worktree.staged)
-    if any(map(call.is_head, options.words)):
-        raise GitFailure(
-            "fatal: A revision cannot be searched in the sandbox. Use git show HEAD:path | grep."
+    words, pathspecs = await call.revisions_and_paths(options)
+    call.result.status = 1
+    for word in words:
+        revision = await call.revision(word)
+        tree = await call.revisions.tree(revision, call.within(pathspecs or ["."]))
+        paths = call.select(sorted(tree), pathspecs or ["."])
+        tree = {path: tree[path] for path in paths if not call.is_withheld(path, tree[path])}
+        texts = {path: e for path, e in tree.items() if e.mode != SUBMODULE and not has_binary_name(path)}
+        contents = await call.revisions.contents((revision, path, entry) for path, entry in texts.items())
+        # As the staged files of an empty branch, which the search reads no further.
+        branch = call.worktree.branch
+        files = Worktree(Branch(branch.forge, word, branch.cache))
+        nothing = Version(None, None)
+        files.place(
+            {path: StagedFile(nothing, Blob(contents[e.sha], e.mode)) for path, e in texts.items()}, {}
         )
-    paths = call.select(worktree.files(), call.pathspecs(options) or ["."])
-    paths = [path for path in paths if not call.is_withheld(path, worktree.entry(path))]
+        await _search(call, files, list(tree), f"{word}:", _pattern(patterns, options), options)
+    if not words:
+        paths = call.select(call.worktree.files(), pathspecs or ["."])
+        paths = [path for path in paths if not call.is_withheld(path, call.worktree.entry(path))]
+        await _search(call, call.worktree, paths, "", _pattern(patterns, options), options)
+
+
+async def _search(
+    call: GitCall, worktree: Worktree, paths: list[str], label: str, pattern: str, options: GitOptions
+) -> None:
     # The search passes over what it takes for deleted.
+    files = dict(worktree.staged)
     files |= {path: StagedFile(worktree.base(path), None) for path in worktree.files().keys() - paths}
     matches = await search(worktree.branch, files, pattern, None, regex=True)
     if len(matches) == MAX_MATCHES:
@@ -55,8 +77,8 @@ async def grep(call: GitCall, args: Sequence[str]) -> None:
     found = {path: [each.line for each in rows][:most] for path, rows in groupby(matches, lambda m: m.path)}
     if "-L" in options:
         found = {path: [] for path in paths if path not in found}
-    call.result.status = int(not found)
-    names = {path: path if "--full-name" in options else call.relative(path) for path in found}
+    call.result.status &= int(not found)
+    names = {path: label + (path if "--full-name" in options else call.relative(path)) for path in found}
     if "-q" in options:
         return
     if options.keys() & {"-l", "-L"}:
@@ -90,7 +112,7 @@ def _pattern(patterns: Sequence[str], options: GitOptions) -> str:
     if "-F" in options:
         patterns = [re.escape(each) for each in patterns]
     elif "-P" not in options:
-        patterns = [_from_posix(each, is_basic="-E" not in options) for each in patterns]
+        patterns = [from_posix(each, is_basic="-E" not in options) for each in patterns]
     pattern = f"(?:{'|'.join(patterns)})"
     if "-w" in options:
         pattern = rf"(?<!\w){pattern}(?!\w)"
@@ -99,7 +121,7 @@ def _pattern(patterns: Sequence[str], options: GitOptions) -> str:
     return "(?i)" * ("-i" in options) + pattern
 
 
-def _from_posix(pattern: str, is_basic: bool) -> str:
+def from_posix(pattern: str, is_basic: bool) -> str:
     def translate(found: re.Match[str]) -> str:
         token = found[0]
         if found[2] is not None:
