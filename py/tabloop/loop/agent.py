@@ -406,7 +406,7 @@ class AgentLoopGitHub(AgentLoop):
             state, staged = self._log.state, (await self.worktree()).staged
             pushed = state.proposal if committer.lacks_pull_request else None
             worded = pushed["wording"] if pushed and not (message or staged) else None
-            message = (message or "").strip() or self.commit_message()
+            message = (message or "").lstrip() or self.commit_message()
             worded = worded or pull_request_wording(message, state, self.config.target)
             wording: Wording = {
                 "title": title or worded["title"],

@@ -112,7 +112,7 @@ class Committer:
         async with self._lock:
             commit = await self._recover()
             if (await self.branch.worktree()).staged:
-                commit = await self._commit(redact(message or "").strip(), proposal, reviewed)
+                commit = await self._commit(redact(message or "").lstrip(), proposal, reviewed)
         if proposal is None and (wording := self._pending_pull_request()):
             await self.open_pull_request(wording)
         return commit
@@ -193,7 +193,7 @@ class Committer:
                     "proposal": proposal,
                 }
                 commit = await worktree.commit(
-                    paragraphs(message, self._trailer()),
+                    paragraphs(message.strip(), self._trailer()),
                     to=fs.as_branch(),
                     on_intent=partial(self._announce, planned),
                 )

@@ -69,6 +69,8 @@ class PullRequestWork:
         if pull := await committer.branch.pull_request(may_note=False):
             return await self._status_of(pull)
         noted, proposal = state.pull_request, state.proposal
+        if noted and proposal and noted["branch"] != proposal["branch"]:
+            noted = None  # That was an earlier pull request.
         if noted and noted["number"]:
             raise NotFound(
                 f"The token can no longer read pull request #{noted['number']}. Open it: {noted['url']}"

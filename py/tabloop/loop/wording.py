@@ -42,7 +42,7 @@ def suggested_message(state: RunState, target: Target | None) -> str:
 def pull_request_wording(message: str, state: RunState, target: Target | None) -> Wording:
     """The text of the pull request for a commit with `message`. A target's opens as a draft."""
     title, _, body = (part.strip() for part in message.partition("\n"))
-    if not body and state.request.outcome is None:  # Only the title was reworded.
+    if "\n" not in message and state.request.outcome is None:  # Only the title was reworded.
         body = suggested_message(state, target).partition("\n")[2].strip()
     issue = target and target["issue"]
     is_linked = re.search(rf"\b(close[sd]?|fix(e[sd])?|resolve[sd]?|refs|part of):? #{issue}\b", body, re.I)
