@@ -20,8 +20,35 @@ import { RunHandle } from "./run-handle.js";
  * @property {boolean} pull_requests
  * @property {boolean} automatic Whether runs here can commit without review.
  * @property {string} new_branch A name to suggest.
- * @property {string} message A message to suggest.
+ * @property {string} message A message to suggest: a title, a blank line and a body.
+ * @property {{branch: string, base: string} | null} target The only place that `commit` can take the work to.
+ * @property {number | null} pull The open pull request that a commit to `branch` joins.
+ * @property {boolean} propose Whether a new pull request is the better choice.
+ * @property {Record<string, string>} left_out By path, why the run's policy dropped a change.
  * @property {string} review_id Give it as `reviewed`, to commit only if nothing has changed since.
+ */
+
+/** @typedef {{name: string, state: 'pending' | 'passed' | 'failed' | 'cancelled' | 'needs_approval', url: string, summary: string}} Check */
+
+/**
+ * @typedef {object} PullRequestState What the forge says of a run's pull request.
+ * @property {number | null} number Null if it could not be opened. Then `note` says why, and `url` is the compare page.
+ * @property {string} url
+ * @property {string} note
+ * @property {string} title
+ * @property {'open' | 'merged' | 'closed'} state
+ * @property {boolean} draft
+ * @property {string} head
+ * @property {string} base
+ * @property {string} head_sha
+ * @property {boolean | null} mergeable Null while the forge does not know.
+ * @property {boolean} behind
+ * @property {boolean} is_current Whether the run works on its branch.
+ * @property {Check[]} checks
+ * @property {string | null} checks_error
+ * @property {'passed' | 'failed' | 'pending' | 'blocked' | 'none' | 'unknown'} ci
+ * @property {{author: string, verdict: 'approved' | 'changes_requested' | 'commented'}[]} reviews
+ * @property {number} unread How many comments and reviews are not taken up yet.
  */
 
 /**
@@ -315,19 +342,63 @@ export class AgentLoopGitHub extends AgentLoop {
     return this[HANDLE].call("review_id");
   }
 
-  /** @returns {Promise<CommitTarget>} */
-  commitTarget() {
-    return this[HANDLE].call("commit_target");
+  /**
+   * @param {string} [title] What `new_branch` is named after. Left out, the suggested message.
+   * @returns {Promise<CommitTarget>}
+   */
+  commitTarget(title) {
+    return this[HANDLE].call("commit_target", [title]);
   }
 
   /**
-   * @param {string | null} message
-   * @param {string} branch
+   * @param {string | null} [message]
+   * @param {string | null} [branch] Left out, a free name is made from the title.
    * @param {{title?: string, body?: string, draft?: boolean, reviewed?: string}} [options]
    * @returns {Promise<{number: number | null, url: string}>}
    */
   openPullRequest(message, branch, options = {}) {
     return this[HANDLE].call("open_pull_request", [message, branch], { options });
+  }
+
+  /** @returns {Promise<PullRequestState | null>} As the forge shows it now. */
+  pullRequest() {
+    return this[HANDLE].call("pull_request");
+  }
+
+  /**
+   * Waits for the pull request's checks, and commits fixes until they pass. `stop()` ends it.
+   *
+   * @returns {Promise<string>}
+   */
+  fixUntilGreen() {
+    return this[HANDLE].drive("fix_until_green");
+  }
+
+  /**
+   * Goes on with the pull request's new comments and reviews.
+   *
+   * @returns {Promise<string>}
+   */
+  takeUpComments() {
+    return this[HANDLE].drive("take_up_comments");
+  }
+
+  /**
+   * Merges the base into the pull request's branch.
+   *
+   * @returns {Promise<string>}
+   */
+  updateFromBase() {
+    return this[HANDLE].call("update_from_base");
+  }
+
+  /** Whether an update waits for its conflicts to be settled. Then call `updateFromBase` again. */
+  get updating() {
+    return this[HANDLE].state.updating ?? false;
+  }
+
+  async cancelUpdate() {
+    await this[HANDLE].call("cancel_update");
   }
 
   /**

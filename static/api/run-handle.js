@@ -42,6 +42,7 @@ import { borrow, GitHubFileSystem } from "./files.js";
  * @property {CommitMode} [commit_mode]
  * @property {RepositoryConfig | null} [location]
  * @property {string | null} [undoing]
+ * @property {boolean} [updating]
  */
 
 /** How long a run may take to stop before Python counts as stuck. */

@@ -18,7 +18,7 @@ Object.assign(window, { tabloop });
 const [header, nav, agent] = /** @type {[HTMLElement, HTMLElement, TabloopAgent]} */ (
   ["header", "nav", "tabloop-agent"].map((tag) => document.querySelector(tag))
 );
-const pastRuns = new PastRuns((id) => id === agent.session?.agent.id && agent.showRun());
+const pastRuns = new PastRuns((id) => agent.runDeleted(id));
 const place = button("", () => agent.openSettings("repository"), { class: "place" });
 const menu = iconButton("menu", "Past runs", () => showMenu(!nav.classList.contains("open")));
 
@@ -75,7 +75,7 @@ acceptDrops(document.body, (dropped) => agent.addFiles(dropped));
 agent.addEventListener("run-changed", (event) =>
   runChanged(/** @type {CustomEvent} */ (event).detail.changed),
 );
-agent.addEventListener("runs-changed", () => pastRuns.refresh());
+agent.addEventListener("run-news", () => pastRuns.refresh());
 settings.addEventListener("change", showPlace);
 addEventListener("hashchange", followAddress);
 addEventListener("focus", () => pastRuns.refresh());

@@ -23,7 +23,7 @@ const STYLES = ["../run/layout.css", "../run/transcript.css", "../review/changes
 
 /**
  * Fires "run-changed" when another run is shown, or when the state or the place of the one shown has changed,
- * and "run-committed".
+ * "run-committed", and "run-news" ({id, issue}) when something has become of a run, on screen or not.
  */
 export class TabloopAgent extends Component {
   /** @type {Run | undefined} */
@@ -120,6 +120,12 @@ export class TabloopAgent extends Component {
     return this.#runs?.driven ?? [];
   }
 
+  /** @param {string} id */
+  runDeleted(id) {
+    if (id === this.session?.agent.id) this.showRun();
+    this.emit("run-news", { id });
+  }
+
   /** Does `action` now or, if no model is saved, once the user has saved one. @param {() => void} action */
   withModel(action) {
     if (hasModel()) action();
@@ -171,6 +177,8 @@ export class TabloopAgent extends Component {
       },
       stored: (id) => this.#composer.arrived(id),
       committed: () => this.emit("run-committed"),
+      news: ({ agent, activity }) =>
+        this.emit("run-news", { id: agent.id, issue: activity.start?.target?.issue }),
       reveal: (run, pane) => run === this.#run && this.panes.select(pane),
     });
     return this.#runs;
@@ -276,7 +284,7 @@ export class TabloopAgent extends Component {
     this.#welcome.element.hidden = Boolean(run ?? opening);
     this.#placeholder.hidden = !opening;
     this.#placeholder.prepend(this.#composer.sending);
-    this.#conversation?.show(run?.session, this.#composer.sending);
+    this.#conversation?.show(run, this.#composer.sending);
     fill(this.#problem);
     fill(this.panes.changes, run?.review?.element ?? (!opening && noChanges()));
     this.#draw();
@@ -291,7 +299,6 @@ export class TabloopAgent extends Component {
     this.panes.count = changed;
     this.panes.phase = session?.phase;
     if (!session) this.#composer.mode = this.#opening ? "idle" : "goal";
-    else if (session.forIssue) this.#composer.mode = "issue";
     else if (session.phase === "waiting") this.#composer.mode = "waiting";
     else this.#composer.mode = session.driving ? "running" : "idle";
     if (this.#opening) return;

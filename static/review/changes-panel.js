@@ -30,6 +30,7 @@ export class ChangesPanel extends EventTarget {
   );
   #problem = h("div", { class: "panel-problem stack" });
   #empty = noChanges();
+  #leftOut = h("div", { class: "stack" });
   /** Stale: the run moved on during a reading or the rest after it.
    * @type {"idle" | "loading" | "resting" | "stale" | "failed"}
    */
@@ -58,18 +59,27 @@ export class ChangesPanel extends EventTarget {
       edit: (path) => this.#try(() => this.#edit(path)),
       discard: (path) => this.#discard(path),
     });
-    this.#form = new CommitForm(agent.id, (...choice) => this.#commit(...choice));
+    this.#form = new CommitForm(agent, (choice) => this.#commit(choice));
     this.#conflicts = new Conflicts(agent, (action) => this.#settle(action));
-    const content = [this.#empty, this.#conflicts.element, ...this.#files.elements];
+    const content = [this.#conflicts.element, this.#leftOut, this.#empty, ...this.#files.elements];
     this.#body = h("div", { class: "panel-body stack", tabIndex: -1 }, content);
-    const forIssue = note("info", "These changes are for an issue. Open their pull request under Issues.");
-    const footer = session.forIssue ? h("div", { class: "panel-problem" }, forIssue) : this.#form.element;
-    this.element = h("div", { class: "changes" }, this.#header, this.#body, this.#problem, footer);
+    this.element = h(
+      "div",
+      { class: "changes" },
+      this.#header,
+      this.#body,
+      this.#problem,
+      this.#form.element,
+    );
     agent.watch(({ type, data }) => {
-      const changesFiles = type === "notice" && !["intent", "branch", "retry"].includes(data.kind);
+      const changesFiles = type === "notice" && !["intent", "branch", "retry", "checks"].includes(data.kind);
       if (changesFiles || type === "tool_result" || type === "commit") this.#refresh();
-      // A run that goes on takes up what others have pushed.
-      else if (type === "run_start" && this.changes.length > 0) this.#refresh();
+      // A run that goes on takes up what others have pushed, and its answer can word the commit.
+      else if (
+        ["run_start", "run_end"].includes(type) &&
+        (this.changes.length > 0 || this.#state === "loading")
+      )
+        this.#refresh();
     });
     session.addEventListener("change", () => this.#lock());
     this.#draw();
@@ -156,9 +166,10 @@ export class ChangesPanel extends EventTarget {
     // The target comes first, so that its id is never newer than the changes on show.
     const target = await this.#agent.commitTarget();
     const changes = await this.#agent.changes();
-    const disputed = changes.length > 0 || this.#agent.undoing;
+    const disputed = changes.length > 0 || this.#conflicts.holdsCommits;
     this.#conflicts.show(disputed ? await this.#agent.conflicts() : [], changes.length > 0);
     this.changes = changes;
+    fill(this.#leftOut, leftOutNote(target.left_out));
     if (changes.length > 0) this.#form.show(target, this.#session.home);
     else {
       this.#form.clear();
@@ -179,10 +190,13 @@ export class ChangesPanel extends EventTarget {
       changes.reduce((sum, each) => sum + each[key], 0);
     const title = h("h2", {}, `${plural(changes.length, "file")} changed`);
     fill(this.#title, title, lineCounts(total("added"), total("removed")), this.#files.progress);
-    const undoing = Boolean(this.#agent.undoing);
-    this.#empty.hidden = changes.length > 0 || undoing;
+    const held = this.#conflicts.holdsCommits;
+    this.#empty.hidden = changes.length > 0 || held;
     this.#header.hidden = changes.length === 0;
-    this.#form.element.hidden = changes.length === 0 || undoing;
+    this.#form.element.hidden =
+      changes.length === 0 ||
+      held ||
+      (this.#session.activity.start?.target?.purpose ?? "change") !== "change";
     this.#files.show(changes);
   }
 
@@ -202,7 +216,7 @@ export class ChangesPanel extends EventTarget {
     this.#body.focus();
   }
 
-  /** A step in settling conflicts. The last step of an undo commits. @param {() => Promise<unknown>} action */
+  /** A step in settling conflicts. The last step of an undo or an update commits. @param {() => Promise<unknown>} action */
   async #settle(action) {
     const stored = this.#agent.log.length;
     await this.#try(() => this.#change(action()));
@@ -215,36 +229,42 @@ export class ChangesPanel extends EventTarget {
     download(`tabloop-${this.#agent.id}.patch`, await this.#agent.patch());
   }
 
-  /**
-   * @param {string} message
-   * @param {string} pressedOn The review id when Commit was pressed.
-   * @param {string} [branch]
-   */
-  async #commit(message, pressedOn, branch) {
-    const agent = this.#agent;
-    const reviewed = this.#ownChange ? await this.#ownChange.then(() => this.#form.reviewId) : pressedOn;
-    const commit = () =>
-      branch === undefined
-        ? agent.commit(message, { reviewed })
-        : agent.openPullRequest(message, branch, { reviewed });
-    // When only the pull request fails, the form goes with the committed changes.
-    const retry = branch ? () => this.#commit(message, this.#form.reviewId, branch) : undefined;
-    if (await this.#try(commit, retry)) this.dispatchEvent(new Event("committed"));
+  /** @param {import("./commit-form.js").Choice} choice */
+  async #commit(choice) {
+    const [agent, { propose, message, branch, fix }] = [this.#agent, choice];
+    const reviewed = this.#ownChange
+      ? await this.#ownChange.then(() => this.#form.reviewId)
+      : choice.reviewed;
+    const stored = agent.log.length;
+    const since = () => agent.log.slice(stored);
+    const commit = async () => {
+      try {
+        await (propose
+          ? agent.openPullRequest(message, branch, { reviewed })
+          : agent.commit(message, { reviewed }));
+      } catch (error) {
+        if (!since().some(({ type }) => type === "commit")) throw error;
+        // Only the pull request failed. The form goes with the changes, so its bar offers to try again.
+        await this.#session.attempt(() => Promise.reject(error));
+      }
+    };
+    if (await this.#try(commit)) this.dispatchEvent(new Event("committed"));
     this.#refresh();
+    const opened = since().some(
+      ({ type, data }) => type === "notice" && data.kind === "pull_request" && data.number,
+    );
+    if (fix && opened) this.#session.seeTo("checks");
   }
 
-  /**
-   * @param {() => Promise<unknown>} action
-   * @param {() => void} [retry]
-   */
-  async #try(action, retry) {
+  /** @param {() => Promise<unknown>} action */
+  async #try(action) {
     fill(this.#problem);
     try {
       await action();
       return true;
     } catch (error) {
       if (isConflict(error)) this.showConflicts();
-      else this.#fail(error, retry);
+      else this.#fail(error);
       return false;
     }
   }
@@ -256,6 +276,14 @@ export class ChangesPanel extends EventTarget {
   #fail(error, retry) {
     fill(this.#problem, errorNote(error), retry && button("Try again", retry));
   }
+}
+
+/** @param {Record<string, string>} reasons By path. */
+function leftOutNote(reasons) {
+  const items = Object.entries(reasons).map(([path, why]) => h("li", {}, h("code", {}, path), `: ${why}`));
+  return (
+    items.length > 0 && note("warning", "Left out of the commit:", h("ul", { class: "left-out" }, items))
+  );
 }
 
 /** The first few paths, and how many more there are. @param {string[]} paths */

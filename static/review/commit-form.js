@@ -1,40 +1,66 @@
 import { loadDraft, saveDraft } from "../run/drafts.js";
+import { placeName } from "../run/labels.js";
 import { commitsAutomatically, setCommitsAutomatically } from "../run/preferences.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 
-/** @import { CommitTarget } from "../api/agent.js" */
+/** @import { AgentLoopGitHub, CommitTarget } from "../api/agent.js" */
 
-/** The message, the choice between the branch and a pull request, and the button. */
+/**
+ * @typedef {object} Choice What the user asked for.
+ * @property {boolean} propose A new branch and a pull request, and not where the run commits by itself.
+ * @property {string} message
+ * @property {string} reviewed The review id when the button was pressed.
+ * @property {string} [branch] Only if the user typed one.
+ * @property {boolean} fix Go on with Fix until green.
+ */
+
+/** The title and the body, the choice between the branch and a pull request, and the button. */
 export class CommitForm {
-  #message = h("textarea", {
-    rows: 2,
+  #title = h("input", {
+    class: "title",
     required: true,
     ariaLabel: "Commit message",
     placeholder: "Commit message",
+    oninput: () => this.#nameBranch(),
+    // Enter would commit before the rest of the form has been looked at.
+    onkeydown: (/** @type {KeyboardEvent} */ event) => {
+      if (event.key !== "Enter" || event.isComposing) return;
+      event.preventDefault();
+      this.#body.focus();
+    },
   });
-  #direct = h("input", { type: "radio", name: "to", defaultChecked: true });
+  #body = h("textarea", { rows: 4, ariaLabel: "Description", placeholder: "Description (optional)" });
+  #direct = h("input", { type: "radio", name: "to" });
   #propose = h("input", { type: "radio", name: "to" });
+  /** The user's choice, and the branch that the run was on. After a merge it is on another, so they choose again.
+   * @type {{propose: boolean, on?: string} | undefined}
+   */
+  #chosen;
   #branch = h("input", {
     class: "grow",
-    required: true,
     pattern: "\\s*\\S+\\s*",
-    title: "A branch's name, without spaces",
+    title: "A branch's name, without spaces. A suggested one that is taken gets a number.",
+    placeholder: "Named after the title",
     spellcheck: false,
     ariaLabel: "New branch",
   });
   #automatic = h("input", { type: "checkbox" });
-  #automaticRow = h(
-    "label",
-    { class: "row small muted" },
-    this.#automatic,
-    "Commit automatically in this repository",
-  );
+  #automaticRow = option(this.#automatic, "Commit automatically in this repository");
+  #fix = h("input", { type: "checkbox", defaultChecked: true });
+  #fixRow = option(this.#fix, "Then fix until green, without review");
   #directLabel = h("span", { class: "target" });
   #proposeLabel = h("span");
   #choices = h(
     "div",
-    { class: "choices", role: "radiogroup", ariaLabel: "Where to commit" },
+    {
+      class: "choices",
+      role: "radiogroup",
+      ariaLabel: "Where to commit",
+      oninput: () => {
+        this.#chosen = { propose: this.#propose.checked, on: this.#shown?.branch };
+      },
+    },
     h("label", { class: "row" }, this.#direct, this.#directLabel),
     h(
       "div",
@@ -43,34 +69,42 @@ export class CommitForm {
       this.#branch,
     ),
   );
+  /** Where a run with a target commits. It has no choice. */
+  #destination = h("p", { class: "target" });
   #submit = h("button", { class: "primary" });
   #busy = false;
-  /** Stands for the changes and the branch on show. */
-  reviewId = "";
+  /** @type {CommitTarget | undefined} */
+  #shown;
   /** As it was when the button went down. The same click may focus the window, which updates the form.
    * @type {string | undefined}
    */
   #pressedOn;
-  #run;
+  #agent;
   element = h(
     "form",
     { class: "commit-form stack", onchange: () => this.#draw(), oninput: () => this.#keep() },
-    this.#message,
+    this.#title,
+    this.#body,
     this.#choices,
-    h("div", { class: "row wrap" }, h("div", { class: "grow" }, this.#automaticRow), this.#submit),
+    this.#destination,
+    h(
+      "div",
+      { class: "row wrap" },
+      h("div", { class: "grow" }, this.#automaticRow, this.#fixRow),
+      this.#submit,
+    ),
   );
 
   /**
-   * @param {string} run The id under which what is typed is kept.
-   * @param {(message: string, reviewed: string, newBranch?: string) => Promise<unknown>} commit
+   * @param {AgentLoopGitHub} agent
+   * @param {(choice: Choice) => Promise<unknown>} commit
    */
-  constructor(run, commit) {
-    this.#run = run;
-    const { message, branch, propose = false } = loadDraft(run).commit ?? {};
-    if (message !== undefined) this.#message.value = message;
+  constructor(agent, commit) {
+    this.#agent = agent;
+    const { message, branch, propose, on } = loadDraft(agent.id).commit ?? {};
+    if (message !== undefined) [this.#title.value, this.#body.value] = titleAndBody(message);
     if (branch !== undefined) this.#branch.value = branch;
-    this.#propose.checked = propose;
-    this.#direct.checked = !propose;
+    if (propose !== undefined) this.#chosen = { propose, on };
     this.#submit.onpointerdown = () => {
       this.#pressedOn = this.reviewId;
     };
@@ -79,43 +113,70 @@ export class CommitForm {
       if (this.#busy) return;
       this.#busy = true;
       this.#draw();
-      const branch = this.#propose.checked ? this.#branch.value.trim() : undefined;
-      await commit(this.#message.value, this.#pressedOn ?? this.reviewId, branch);
+      await commit({
+        propose: this.#propose.checked,
+        message: this.#message,
+        reviewed: this.#pressedOn ?? this.reviewId,
+        branch: typed(this.#branch)?.trim() || undefined,
+        fix: !this.#fixRow.hidden && this.#fix.checked,
+      });
       this.forgetPress();
       this.#busy = false;
       this.#draw();
     });
   }
 
+  /** Stands for the changes and the branch on show. */
+  get reviewId() {
+    return this.#shown?.review_id ?? "";
+  }
+
+  get #message() {
+    return `${this.#title.value}\n\n${this.#body.value}`;
+  }
+
   /**
-   * Suggestions go in as default values, so they never replace what the user has typed.
-   *
-   * @param {CommitTarget} target
+   * @param {CommitTarget} shown
    * @param {import('../runtime/settings.js').RepositoryConfig} home Where the run began.
    */
-  show({ repository, branch, can_push, pull_requests, automatic, new_branch, message, review_id }, home) {
-    this.reviewId = review_id;
-    // Setting one, even to what it was, moves the caret.
-    if (this.#message.defaultValue !== message) this.#message.defaultValue = message;
-    this.#branch.defaultValue ||= new_branch;
-    this.#choices.hidden = !pull_requests;
+  show(shown, home) {
+    this.#shown = shown;
+    const { repository, branch, can_push, pull_requests, automatic, target, pull } = shown;
+    const [title, body] = titleAndBody(shown.message);
+    suggest(this.#title, title);
+    suggest(this.#body, body);
+    this.#nameBranch();
+    this.#choices.hidden = !pull_requests || Boolean(target);
     this.#direct.disabled = !can_push;
-    this.#propose.checked ||= !can_push;
+    const chosen = (this.#chosen?.on ?? branch) === branch ? this.#chosen?.propose : undefined;
+    this.#propose.checked = !this.#choices.hidden && (!can_push || (chosen ?? shown.propose));
+    this.#direct.checked = !this.#propose.checked;
     this.#automatic.checked = commitsAutomatically(home);
     // Where it cannot be switched on, it can still be switched off.
-    this.#automaticRow.hidden = !automatic && !this.#automatic.checked;
+    this.#automaticRow.hidden = Boolean(target) || (!automatic && !this.#automatic.checked);
     this.#automatic.onchange = () => {
       setCommitsAutomatically(home, this.#automatic.checked);
       this.#automaticRow.hidden = !automatic;
     };
+    this.#fixRow.hidden = !target || Boolean(pull);
     fill(
       this.#directLabel,
-      "Commit to ",
+      pull ? `Commit to pull request #${pull}, on ` : "Commit to ",
       h("code", {}, branch),
       ` in ${repository}`,
       !can_push && " (you have no write access)",
     );
     fill(this.#proposeLabel, can_push ? "New branch and pull request" : "Pull request from your fork");
+    fill(
+      this.#destination,
+      target && [
+        "From ",
+        h("code", {}, target.branch),
+        " into ",
+        h("code", {}, target.base),
+        ` in ${placeName(home)}`,
+      ],
+    ).hidden = !target;
     this.#draw();
   }
 
@@ -126,7 +187,8 @@ export class CommitForm {
   /** Forgets what was typed: the changes that it was for are gone. */
   clear() {
     this.element.reset();
-    saveDraft(this.#run, { commit: undefined });
+    this.#chosen = undefined;
+    saveDraft(this.#agent.id, { commit: undefined });
   }
 
   /** @param {boolean} locked The agent is still working. */
@@ -135,21 +197,54 @@ export class CommitForm {
     this.#submit.title = locked ? "The agent is still working. Let it finish, or stop it." : "";
   }
 
+  /** Suggests the branch that Python would make of the title. */
+  async #nameBranch() {
+    const title = typed(this.#title);
+    const target = title ? await this.#agent.commitTarget(title).catch(() => undefined) : this.#shown;
+    if (title === typed(this.#title)) suggest(this.#branch, target?.new_branch ?? "");
+  }
+
   #keep() {
-    const typed = (/** @type {HTMLInputElement | HTMLTextAreaElement} */ { value, defaultValue }) =>
-      value === defaultValue ? undefined : value;
-    const commit = {
-      message: typed(this.#message),
-      branch: typed(this.#branch),
-      propose: this.#propose.checked,
-    };
-    saveDraft(this.#run, { commit });
+    const edited = (typed(this.#title) ?? typed(this.#body)) !== undefined;
+    const message = edited ? this.#message : undefined;
+    saveDraft(this.#agent.id, { commit: { message, branch: typed(this.#branch), ...this.#chosen } });
   }
 
   #draw() {
-    const proposing = this.#propose.checked;
-    this.#branch.hidden = this.#branch.disabled = !proposing;
-    const mark = icon(this.#busy ? "spinner" : proposing ? "pull" : "commit");
-    fill(this.#submit, mark, proposing ? "Open pull request" : "Commit");
+    const { target, pull } = this.#shown ?? {};
+    this.#branch.hidden = this.#branch.disabled = !this.#propose.checked;
+    const opens = this.#propose.checked || (target && !pull);
+    const label = opens ? "Open pull request" : pull ? `Commit to pull request #${pull}` : "Commit";
+    fill(this.#submit, icon(this.#busy ? "spinner" : opens ? "pull" : "commit"), label);
   }
+}
+
+/**
+ * @param {HTMLInputElement} checkbox
+ * @param {string} label
+ */
+function option(checkbox, label) {
+  return h("label", { class: "row small muted" }, checkbox, label);
+}
+
+/** @param {string} message */
+function titleAndBody(message) {
+  const [title, ...rest] = message.split("\n");
+  return [title, rest.join("\n").replace(/^\n/, "")];
+}
+
+/**
+ * A suggestion goes in as the default value, so it never replaces what the user has typed.
+ *
+ * @param {HTMLInputElement | HTMLTextAreaElement} field
+ * @param {string} text
+ */
+function suggest(field, text) {
+  // Setting it, even to what it was, moves the caret.
+  if (field.defaultValue !== text) field.defaultValue = text;
+}
+
+/** @param {HTMLInputElement | HTMLTextAreaElement} field */
+function typed({ value, defaultValue }) {
+  return value === defaultValue ? undefined : value;
 }

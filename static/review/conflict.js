@@ -12,8 +12,9 @@ import { diffView } from "./diff.js";
  *
  * @param {ConflictedFile} file
  * @param {{keep: (side: 'ours' | 'theirs') => void, combine: (data: Uint8Array) => void}} actions
+ * @param {'branch' | 'base'} [source] Where their side is from.
  */
-export function conflictCard({ path, ours, theirs, combined }, { keep, combine }) {
+export function conflictCard({ path, ours, theirs, combined }, { keep, combine }, source = "branch") {
   /**
    * @param {string} title
    * @param {'ours' | 'theirs'} name
@@ -48,7 +49,7 @@ export function conflictCard({ path, ours, theirs, combined }, { keep, combine }
     h("code", { class: "truncate grow" }, path),
     combined && button("Combine by hand", () => combine(combined), { icon: "edit", class: "small" }),
   );
-  const sides = [column("Mine", "ours", ours), column("Theirs, on the branch", "theirs", theirs)];
+  const sides = [column("Mine", "ours", ours), column(`Theirs, on the ${source}`, "theirs", theirs)];
   const properties = { class: "file conflict", role: "group", ariaLabel: `Conflict in ${path}` };
   return h("div", properties, header, h("div", { class: "sides" }, sides));
 }

@@ -5,8 +5,9 @@ import { editFile, MARKERS_HINT } from "./edit-dialog.js";
 
 /** @import { AgentLoopGitHub } from "../api/agent.js" */
 /** @import { ConflictedFile } from "./conflict.js" */
+/** @typedef {{name: string, dispute: string, clear: string, finish: () => Promise<unknown>, cancel: () => Promise<void>}} Waiting */
 
-/** What keeps a run's commit, or its undo of one, from going in. Python is asked each time, so cards never go stale. */
+/** What holds up a run's commit, undo or update. Python is asked each time, so cards never go stale. */
 export class Conflicts {
   element = h("div", { class: "stack", tabIndex: -1 });
   #agent;
@@ -28,13 +29,15 @@ export class Conflicts {
    * @param {boolean} staged Whether anything is left to commit.
    */
   show(files, staged) {
-    const { undoing } = this.#agent;
-    this.#hasSettled &&= staged && !undoing;
-    const state = JSON.stringify([undoing, this.#hasSettled, files.map(({ path, id }) => [path, id])]);
+    const waiting = this.#waiting;
+    this.#hasSettled &&= staged && !waiting;
+    const state = JSON.stringify([waiting?.clear, this.#hasSettled, files.map(({ path, id }) => [path, id])]);
     if (state === this.#drawn) return;
     this.#drawn = state;
     const hadFocus = this.element.matches(":focus-within");
-    const heading = undoing ? this.#undoNote(undoing, files.length > 0) : this.#commitNote(files.length > 0);
+    const heading = waiting
+      ? this.#waitingNote(waiting, files.length > 0)
+      : this.#commitNote(files.length > 0);
     fill(this.element, heading, ...files.map((file) => this.#card(file)));
     if (hadFocus) this.element.focus();
   }
@@ -48,25 +51,48 @@ export class Conflicts {
     );
   }
 
+  /** Whether an undo or an update waits here. It is finished or cancelled before anything is committed. */
+  get holdsCommits() {
+    return Boolean(this.#waiting);
+  }
+
+  /** @returns {Waiting | undefined} */
+  get #waiting() {
+    const agent = this.#agent;
+    const { undoing, updating } = agent;
+    if (updating) {
+      return {
+        name: "update",
+        dispute:
+          "The base changed the same lines as the pull request, so it is not updated yet. “Theirs” is the base.",
+        clear: "Nothing is in the way of the update now.",
+        finish: () => agent.updateFromBase(),
+        cancel: () => agent.cancelUpdate(),
+      };
+    }
+    if (!undoing) return undefined;
+    const short = undoing.slice(0, 7);
+    return {
+      name: "undo",
+      dispute: `Later commits changed the same lines as ${short}, so it is not undone yet. “Mine” is the undo.`,
+      clear: `Nothing is in the way of undoing ${short} now.`,
+      finish: () => agent.revert(undoing),
+      cancel: () => agent.cancelUndo(),
+    };
+  }
+
   /**
-   * @param {string} sha
+   * @param {Waiting} waiting
    * @param {boolean} unsettled
    */
-  #undoNote(sha, unsettled) {
-    const short = sha.slice(0, 7);
-    const finish = () => this.#attempt(() => this.#agent.revert(sha));
+  #waitingNote({ name, dispute, clear, finish, cancel }, unsettled) {
     const choices = h(
       "div",
       { class: "row wrap" },
-      !unsettled && button("Finish the undo", finish, { class: "primary" }),
-      button("Cancel the undo", () => this.#attempt(() => this.#agent.cancelUndo())),
+      !unsettled && button(`Finish the ${name}`, () => this.#attempt(finish), { class: "primary" }),
+      button(`Cancel the ${name}`, () => this.#attempt(cancel)),
     );
-    const text = unsettled
-      ? warning(
-          `Later commits changed the same lines as ${short}, so it is not undone yet. “Mine” is the undo.`,
-        )
-      : note("info", `Nothing is in the way of undoing ${short} now.`);
-    return h("div", { class: "stack" }, text, choices);
+    return h("div", { class: "stack" }, unsettled ? warning(dispute) : note("info", clear), choices);
   }
 
   /** @param {ConflictedFile} file */
@@ -90,6 +116,7 @@ export class Conflicts {
             resolve,
           ),
       },
+      this.#agent.updating ? "base" : "branch",
     );
   }
 }

@@ -13,6 +13,8 @@ const VERBS = {
   fs_delete: "Deleting",
   fs_search: "Searching for",
   git: "Running git",
+  propose: "Proposing:",
+  forge_checks: "Reading the checks",
   shell: "Running a command",
   run_tests: "Running the tests",
   web_fetch: "Fetching",

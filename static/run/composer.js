@@ -163,7 +163,7 @@ export class Composer {
     );
   }
 
-  /** @param {'goal' | 'running' | 'waiting' | 'idle' | 'issue'} mode */
+  /** @param {'goal' | 'running' | 'waiting' | 'idle'} mode */
   set mode(mode) {
     if (this.element.dataset.mode === mode) return;
     this.element.dataset.mode = mode;
@@ -173,7 +173,6 @@ export class Composer {
       running: "Add something for its next step",
       waiting: "Deny, and say what to do instead",
       idle: "Send a follow-up",
-      issue: "This run is for an issue. Steer it under Issues",
     }[mode];
     fill(this.#submit, icon("send"), mode === "goal" ? "Run" : "Send");
   }

@@ -1,23 +1,26 @@
 import { AgentLoopGitHub } from "../api/agent.js";
 import { loadGitHubFSConfig } from "../runtime/settings.js";
-import { button, confirmAction, iconButton, openDialog } from "../ui/controls.js";
-import { download, h } from "../ui/dom.js";
+import { button, confirmAction, iconButton, note, openDialog } from "../ui/controls.js";
+import { download, fill, h } from "../ui/dom.js";
 import { placeAndBranch, repositoryKey } from "./labels.js";
 import { StatusBar } from "./status-bar.js";
 import { Transcript } from "./transcript.js";
 
+/** @import { Run } from './open-runs.js' */
+/** @import { PullRequestWatch } from './pull-request-watch.js' */
 /** @import { Session } from './session.js' */
 /** @import { Actions } from './status-bar.js' */
 
-/** The run on screen: its title, its transcript and its status. */
+/** The run on screen: its title, its transcript, its pull request and its status. */
 export class Conversation {
   #title = h("h2", { class: "truncate" });
   #place = h("span", { class: "muted small truncate", part: "place" });
   #elsewhere = h("p", { class: "muted small elsewhere" });
   #scripted = h("span", { class: "badge warning" }, "Scripted demo");
   #transcript = new Transcript();
+  #pull = h("div");
   #status;
-  #unwatch = () => {};
+  #showing = new AbortController();
   #wasActive = true;
   /** @type {Session | undefined} */
   #session;
@@ -40,16 +43,19 @@ export class Conversation {
       { class: "conversation", hidden: true },
       header,
       this.#transcript.element,
-      h("div", { class: "column" }, this.#elsewhere, this.#status.element),
+      h("div", { class: "column" }, this.#elsewhere, this.#pull, this.#status.element),
     );
   }
 
   /**
-   * @param {Session | undefined} session
+   * @param {Run | undefined} run
    * @param {HTMLElement} sending The messages that it has not stored yet.
    */
-  show(session, sending) {
-    this.#unwatch();
+  show(run, sending) {
+    const { session, pull } = run ?? {};
+    this.#showing.abort();
+    this.#showing = new AbortController();
+    const { signal } = this.#showing;
     this.#session = session;
     this.element.hidden = !session;
     if (!session) return;
@@ -62,8 +68,28 @@ export class Conversation {
       image: (sha) => session.agent.image(sha),
       undo: (commit) => this.#undo(session, commit),
     });
-    this.#unwatch = session.agent.watch((event) => this.#transcript.add(event));
+    signal.onabort = session.agent.watch((event) => this.#transcript.add(event));
+    fill(this.#pull);
+    pull?.addEventListener("change", () => this.#showPull(session, pull, signal), { once: true, signal });
+    pull?.start(signal);
     this.#wasActive = true;
+  }
+
+  /**
+   * Most runs have no pull request, so its bar is loaded on use.
+   *
+   * @param {Session} session
+   * @param {PullRequestWatch} pull
+   * @param {AbortSignal} signal
+   */
+  async #showPull(session, pull, signal) {
+    const loaded = await import("./pull-request-bar.js").catch(() => undefined);
+    if (signal.aborted) return;
+    const missing = "The pull request's state did not load. Check the network, then reload.";
+    fill(
+      this.#pull,
+      loaded ? new loaded.PullRequestBar(session, pull, signal).element : note("warning", missing),
+    );
   }
 
   /** @param {number} changed How many files are staged. */

@@ -10,7 +10,8 @@ export const NEW_RUN = `new/${location.pathname}`;
  * @typedef {object} Draft
  * @property {string} [message] What is in the field for goals and messages.
  * @property {Record<string, string>} [sent] Messages on their way to the run's log, by a random id.
- * @property {{message?: string, branch?: string, propose: boolean}} [commit] The commit form.
+ * @property {{message?: string, branch?: string, propose?: boolean, on?: string}} [commit] The commit form.
+ * @property {{text: string, before: string}} [plan] An issue's edited plan, and the one that it started from.
  * @property {Record<string, string>} [viewed] By path, the id of the change that was viewed.
  */
 

@@ -25,6 +25,16 @@ export const LIMITS = {
   repetition: "Paused because the agent keeps repeating itself",
 };
 
+/** What a commit's checks come to, as a tone and a label. */
+export const CI = {
+  passed: ["success", "Checks passed"],
+  failed: ["danger", "Checks failed"],
+  pending: ["warning", "Checks are pending"],
+  blocked: ["warning", "A check is cancelled or waits for approval"],
+  none: ["muted", "No check has run"],
+  unknown: ["warning", "The checks could not be read"],
+};
+
 /** @param {{goal: string, title?: string | null}} run */
 export function runTitle({ goal, title }) {
   return (title ?? goal).slice(0, 120);

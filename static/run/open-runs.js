@@ -1,15 +1,17 @@
 import { AgentLoopGitHub } from "../api/agent.js";
 import { ChangesPanel } from "../review/changes-panel.js";
 import { TabloopError } from "../runtime/errors.js";
+import { PullRequestWatch } from "./pull-request-watch.js";
 import { Session } from "./session.js";
 
-/** @typedef {{session: Session, review?: ChangesPanel}} Run */
+/** @typedef {{session: Session, review?: ChangesPanel, pull?: PullRequestWatch}} Run */
 
 /**
  * @typedef {object} Listeners
  * @property {() => void} changed
  * @property {(id: string) => void} stored That run has stored a message from the user.
  * @property {() => void} committed A commit has landed, in whatever way.
+ * @property {(session: Session) => void} news It is at rest, and its log or its pull request has changed.
  * @property {(run: Run, pane: string) => void} reveal There is something to see in that pane.
  */
 
@@ -56,9 +58,21 @@ export class OpenRuns {
   /** @param {Session} session */
   #adopt(session) {
     const { agent } = session;
-    const { changed, stored, committed, reveal } = this.#listeners;
-    const review = agent instanceof AgentLoopGitHub ? new ChangesPanel(session, agent) : undefined;
-    const run = { session, review };
+    const { changed, stored, committed, news, reveal } = this.#listeners;
+    const onRepository = agent instanceof AgentLoopGitHub;
+    const review = onRepository ? new ChangesPanel(session, agent) : undefined;
+    const pull = onRepository ? new PullRequestWatch(session, agent) : undefined;
+    const run = { session, review, pull };
+    const standing = () => JSON.stringify([agent.log.length, pull?.state]);
+    let told = standing();
+    const tell = () => {
+      if (session.driving || told === standing()) return;
+      told = standing();
+      news(session);
+    };
+    session.addEventListener("rest", tell);
+    review?.addEventListener("change", tell);
+    pull?.addEventListener("change", tell);
     session.addEventListener("change", () => {
       if (session.driving) this.#driven.set(agent.id, run);
       else this.#driven.delete(agent.id);
@@ -70,9 +84,9 @@ export class OpenRuns {
     });
     review?.addEventListener("change", changed);
     review?.addEventListener("committed", () => reveal(run, "Conversation"));
-    agent.watch(({ type, parent }) => {
+    agent.watch(({ type, data, parent }) => {
       if (type === "commit") committed();
-      else if (type === "user_message" && !parent) stored(agent.id);
+      else if (type === "user_message" && !parent && !data.label) stored(agent.id);
     });
     return run;
   }

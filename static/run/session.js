@@ -14,11 +14,16 @@ import { commitsAutomatically, loadPreferences } from "./preferences.js";
 const FOLLOW_MILLISECONDS = 1000;
 const DEMO = { script: "demo" };
 
-/** Fires "change" whenever anything about it has changed, and "conflict" when a commit or an undo meets one. */
+/**
+ * Fires "change" whenever anything about it has changed, "rest" when this tab stops driving it, and "conflict"
+ * when a commit, an undo or an update meets one.
+ */
 export class Session extends EventTarget {
   activity = new Activity();
   /** @type {unknown} A failure that the run's log does not show. */
   problem;
+  /** @type {"checks" | "comments" | undefined} What it is seeing to on its pull request. */
+  errand;
   #drives = 0;
   #stopping = false;
   #elsewhere = false;
@@ -89,11 +94,6 @@ export class Session extends EventTarget {
     return this.#stopping ? "stopping" : status === "waiting" ? status : "running";
   }
 
-  /** The Issues panel drives and publishes such a run, within the limits of the issue's labels. */
-  get forIssue() {
-    return Boolean(this.activity.start?.for_issue);
-  }
-
   /** Whether it is playing the demo's prepared replies. */
   get isDemo() {
     const { model } = this.agent;
@@ -108,27 +108,53 @@ export class Session extends EventTarget {
    */
   async drive(message) {
     const stored = this.agent.log.length;
+    // Prepared replies cannot answer a message, so a real model takes over.
+    const demo = message === undefined && this.isDemo;
+    await this.#goOn(() => (message === undefined ? this.agent.run() : this.agent.send(message)), demo);
+    return this.agent.log.length > stored;
+  }
+
+  /**
+   * Fixes the pull request until its checks pass, or takes up its comments.
+   *
+   * @param {"checks" | "comments"} errand
+   * @returns {Promise<string | undefined>} What came of it, unless it failed or was stopped.
+   */
+  async seeTo(errand) {
+    const { agent } = this;
+    if (!(agent instanceof AgentLoopGitHub) || this.driving) return;
+    this.errand = errand;
+    const outcome = await this.#goOn(() =>
+      errand === "checks" ? agent.fixUntilGreen() : agent.takeUpComments(),
+    );
+    this.errand = undefined;
+    return this.#stopping ? undefined : outcome;
+  }
+
+  /** @param {() => Promise<string>} work */
+  async #goOn(work, demo = false) {
+    const endBefore = this.activity.end;
+    let outcome;
     this.#drives++;
     this.#stopping = false;
     this.problem = undefined;
     this.#changed();
     try {
-      this.#requireOwnRun();
       this.agent.pythonTools = await this.#pythonTools();
-      // Prepared replies cannot answer a message, so a real model takes over.
-      this.applySettings(message === undefined && this.isDemo);
-      if (!this.#stopping) await (message === undefined ? this.agent.run() : this.agent.send(message));
+      this.applySettings(demo);
+      if (!this.#stopping) outcome = await work();
     } catch (error) {
-      const logged = this.agent.log.length > stored && this.activity.end?.error;
+      const logged = this.activity.end !== endBefore && this.activity.end?.error;
       if (!logged) this.problem = error;
       this.#elsewhere ||= error instanceof TabloopError && error.kind === "busy";
       if (isConflict(error)) this.dispatchEvent(new Event("conflict"));
     }
     if (--this.#drives === 0) {
       if (this.#elsewhere) this.look(); // Following pauses during a drive.
+      this.dispatchEvent(new Event("rest"));
     }
     this.#changed();
-    return this.agent.log.length > stored;
+    return outcome;
   }
 
   applySettings(demo = this.isDemo) {
@@ -138,7 +164,9 @@ export class Session extends EventTarget {
     if (JSON.stringify(model) !== JSON.stringify(this.agent.model)) this.activity.retried();
     Object.assign(this.agent, { model, maxIterations: maxSteps, maxCost });
     if (this.agent instanceof AgentLoopGitHub) {
-      this.agent.commitMode = !demo && commitsAutomatically(this.home) ? "end" : "review";
+      // The user's choice is about the saved branch, and a run with a target commits elsewhere.
+      const automatic = !demo && !this.activity.start?.target && commitsAutomatically(this.home);
+      this.agent.commitMode = automatic ? "end" : "review";
     }
   }
 
@@ -164,10 +192,7 @@ export class Session extends EventTarget {
     if (this.#answering === approvalId) return;
     this.#answering = approvalId;
     const wasDriving = this.driving;
-    await this.attempt(async () => {
-      this.#requireOwnRun();
-      await this.agent.answer(approvalId, answer);
-    });
+    await this.attempt(() => this.agent.answer(approvalId, answer));
     if (this.problem) this.#answering = "";
     else if (!wasDriving && !this.driving) this.drive();
   }
@@ -186,21 +211,19 @@ export class Session extends EventTarget {
   /**
    * Shows a failure where the user will see it.
    *
-   * @param {() => Promise<unknown>} action
+   * @template T
+   * @param {() => Promise<T>} action
    */
   async attempt(action) {
     this.problem = undefined;
     try {
-      await action();
+      return await action();
     } catch (error) {
       if (isConflict(error)) this.dispatchEvent(new Event("conflict"));
       else this.problem = error;
+    } finally {
+      this.#changed();
     }
-    this.#changed();
-  }
-
-  #requireOwnRun() {
-    if (this.forIssue) throw new TabloopError("This run is for an issue. Steer it under Issues.");
   }
 
   #changed() {

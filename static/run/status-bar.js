@@ -19,6 +19,9 @@ import { checklist } from "./tool-card.js";
  * @property {(page: 'model' | 'repository') => void} openSettings
  */
 
+/** What a run is busy with on its pull request, while the model is not at work. */
+const ERRANDS = { checks: "Waiting for the checks", comments: "Reading the comments" };
+
 /** What the agent is doing, what it has cost, what it has changed, and how to stop it or go on. */
 export class StatusBar {
   #problem = h("div");
@@ -101,7 +104,7 @@ export class StatusBar {
     const { end } = session.activity;
     const primary = { class: "primary" };
     if (session.driving) return [button("Stop", () => session.stop(), { icon: "stop" })];
-    if (session.forIssue || ["done", "elsewhere", "waiting"].includes(session.phase)) return [];
+    if (["done", "elsewhere", "waiting"].includes(session.phase)) return [];
     if (end?.reason === "cost") return [button("Raise the limit", this.#actions.raiseLimit, primary)];
     if (end?.reason === "price") {
       const { givePrice, raiseLimit } = this.#actions;
@@ -151,7 +154,9 @@ export class StatusBar {
  * @param {Session} session
  * @param {number} now
  */
-function describe({ phase, activity }, now) {
+function describe({ phase, activity, errand }, now) {
+  if (phase === "running" && errand && activity.end && !activity.committingSince)
+    return `${ERRANDS[errand]}…`;
   if (phase === "running") return `${activity.doing(now).trim()}…`;
   if (phase === "stopped" && !activity.end) return "Interrupted. Nothing is lost.";
   return (phase === "limit" && activity.end?.reason && LIMITS[activity.end.reason]) || PHASES[phase][2];

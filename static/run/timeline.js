@@ -10,7 +10,7 @@ import { approvalCard, outputBlock } from "./approval.js";
 import { LIMITS } from "./labels.js";
 import { ToolCard } from "./tool-card.js";
 
-/** @import { ApprovalData, CommitData, Delta, ModelReply, Notice, PullRequestOpened, RunEnd, RunEvent, RunStart, ToolOutcome } from '../api/events.js' */
+/** @import { ApprovalData, CommitData, Delta, ModelReply, Notice, PullRequestOpened, RunEnd, RunEvent, RunStart, ToolOutcome, UserText } from '../api/events.js' */
 /** @import { Child } from '../ui/dom.js' */
 /** @import { IconName } from '../ui/icons.js' */
 /** @import { Answer } from './approval.js' */
@@ -30,7 +30,16 @@ const SHOWN_CALLS = 12;
 const DECISIONS = { once: "Allowed once", always: "Allowed for this run", deny: "Denied" };
 
 /** @type {Record<string, IconName>} */
-const NOTICE_ICONS = { retry: "loop", conflict: "alert" };
+const NOTICE_ICONS = {
+  retry: "loop",
+  conflict: "alert",
+  checks: "pull",
+  on_branch: "pull",
+  branch_gone: "pull",
+};
+
+/** Notices that are there for the run's own use. */
+const UNSHOWN = ["intent", "branch"];
 
 /** The steps of one agent: the run's own, or a sub-agent. */
 export class Timeline {
@@ -90,7 +99,7 @@ export class Timeline {
   #draw({ type, data }) {
     if (type === "delta") this.#stream(data);
     else if (type === "run_start") this.#start = data;
-    else if (type === "user_message") this.steps.append(userMessage(data.text, this.#start));
+    else if (type === "user_message") this.steps.append(userMessage(data, this.#start));
     else if (type === "approval") this.#approval(data);
     else if (type === "tool_start") this.#cards.get(data.id)?.show("running");
     else if (type === "tool_output") this.#cards.get(data.id)?.print(data.text);
@@ -194,10 +203,11 @@ export class Timeline {
 
   /** @param {Notice} data */
   #notice(data) {
-    if (data.kind === "intent" || data.kind === "branch") return;
+    if (UNSHOWN.includes(data.kind)) return;
     if (data.kind === "retry") this.#dropDraft();
     if (data.kind === "pull_request") this.steps.append(pullRequestNote(data));
-    else if (data.kind === "warning") this.steps.append(note("warning", data.text));
+    else if (data.kind === "warning" || data.kind === "left_out")
+      this.steps.append(note("warning", data.text));
     else if ("action" in data) this.steps.append(marker("info", `You ${data.action}.`));
     else this.steps.append(marker(NOTICE_ICONS[data.kind] ?? "info", data.text));
   }
@@ -212,13 +222,15 @@ export class Timeline {
 }
 
 /**
- * @param {string} text
+ * What tabloop wrote in the user's name is folded under its label.
+ *
+ * @param {UserText} message
  * @param {RunStart} [start]
  */
-function userMessage(text, start) {
-  const isIssue = start?.for_issue || (start?.title && text === start.goal);
-  if (isIssue) return folded("The issue, and the instructions for it", outputBlock(text));
-  return h("p", { class: "message" }, text);
+function userMessage({ text, label }, start) {
+  const name = label ?? (text === start?.goal && start.title);
+  if (!name) return h("p", { class: "message" }, text);
+  return h("div", { class: "message labelled" }, folded(name, outputBlock(text)));
 }
 
 /**
@@ -276,5 +288,9 @@ function commitNote({ sha, message, branch, repository, url }, undo) {
 /** @param {PullRequestOpened} notice */
 function pullRequestNote({ number, url }) {
   if (number) return note("success", "Opened ", link(url, `pull request #${number}`));
-  return note("info", "The branch is ready. ", link(url, "Open the pull request on the compare page"));
+  return note(
+    "warning",
+    "The branch is ready, but its pull request could not be opened. ",
+    link(url, "Open it on the compare page"),
+  );
 }

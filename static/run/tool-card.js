@@ -2,6 +2,7 @@ import { diffView, lineCounts } from "../review/diff.js";
 import { fill, h } from "../ui/dom.js";
 import { duration } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
+import { markdown } from "../ui/markdown.js";
 import { outputBlock, parameterList } from "./approval.js";
 
 /** @import { IconName } from '../ui/icons.js' */
@@ -22,7 +23,7 @@ const STATE_ICONS = {
 };
 
 /**
- * What a call is about, in a few words: its first text parameter, which tools put first.
+ * What a call is about, in a few words: a number on the forge, or its first text parameter, which tools put first.
  *
  * @param {ToolStart} call
  */
@@ -30,7 +31,8 @@ export function subject({ params }) {
   const text = [params.path, ...Object.values(params)].find(
     (value) => typeof value === "string" && value.trim(),
   );
-  return /** @type {string} */ (text ?? "").trim().slice(0, 160).split("\n")[0];
+  const number = typeof params.number === "number" && `#${params.number}`;
+  return /** @type {string} */ (number || (text ?? "")).trim().slice(0, 160).split("\n")[0];
 }
 
 /** @param {Todo[]} todos */
@@ -122,10 +124,34 @@ export class ToolCard {
 
   #drawBody() {
     if (!this.#fold.open) return;
-    const { diff, todos } = this.#result?.details ?? {};
+    const { diff, todos, wording } = this.#result?.details ?? {};
+    if (wording) return fill(this.#body, proposal(wording));
+    if (this.#call.name === "git" && this.#result)
+      return fill(this.#body, gitOutput(this.#call, this.#result));
     const input = diff ? diffView(diff) : todos ? checklist(todos) : parameterList(this.#call.params);
     fill(this.#body, input, this.#result && outputBlock(this.#result.content));
   }
+}
+
+/** @param {{title: string, body?: string | null}} wording */
+function proposal({ title, body }) {
+  return h("div", { class: "stack" }, h("h3", {}, title), body && markdown(body));
+}
+
+/**
+ * The command and what it printed, with a diff's lines in their colours.
+ *
+ * @param {ToolStart} call
+ * @param {ToolOutcome} result
+ */
+function gitOutput({ params }, { content }) {
+  const start = content.search(/^diff --git /m);
+  const block = outputBlock(`$ git ${params.args}\n${start < 0 ? content : content.slice(0, start)}`);
+  for (const line of start < 0 ? [] : content.slice(start).split(/(?<=\n)/)) {
+    const tone = /^(@@|diff |\+\+\+ |--- )/.test(line) ? "muted" : { "+": "success", "-": "danger" }[line[0]];
+    block.append(tone ? h("span", { class: tone }, line) : line);
+  }
+  return block;
 }
 
 /** @param {string | undefined} diff */

@@ -20,6 +20,7 @@ class Screen:
         self.page = page
         self.transcript = page.get_by_role("group", name="Transcript")
         self.changes = page.get_by_role("tabpanel", name="Changes")
+        self.pull = page.get_by_role("group", name="Pull request", exact=True)
         self.dialog = page.get_by_role("dialog")
         self.input = page.get_by_role("textbox", name=re.compile("^(Goal|Message)$"))
 

@@ -63,8 +63,9 @@ def test_files_follows_a_run_to_the_fork_where_automatic_commit_is_not_offered(g
     screen.press("Open pull request")
     expect(screen.page.get_by_role("banner")).to_contain_text("stranger/project")
     screen.finish("Write two", "Wrote two.txt.")
-    expect(screen.page.get_by_label("Commit to idea in stranger/project")).to_be_checked()
-    expect(screen.page.get_by_label("Commit to idea in stranger/project")).to_be_visible()
+    joins = screen.page.get_by_label("Commit to pull request #1, on idea in stranger/project")
+    expect(joins).to_be_checked()
+    expect(joins).to_be_visible()
     expect(screen.page.get_by_label("Commit automatically")).to_be_hidden()
     save_in_files(screen, "three.txt")
     assert sorted(github.repos["stranger/project"].files("idea")) == ["a.txt", "one.txt", "three.txt"]

@@ -466,6 +466,11 @@ class AgentLoopGitHub(AgentLoop):
             return await self._pull_request_work().update_from_base()
 
     @property
+    def fixing(self) -> bool:
+        """Whether `fix_until_green` is under way. While it waits for checks, the status is "done"."""
+        return self._fixing is not None
+
+    @property
     def updating(self) -> bool:
         """Whether an update from the base waits for its conflicts to be settled."""
         return self._committer.merge is not None

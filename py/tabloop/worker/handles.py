@@ -59,7 +59,8 @@ class Opened:
     @property
     def is_running(self) -> bool:
         """The status alone does not say: a run that nobody drives is "waiting" too, if a question is open."""
-        return self.runs > 0 and self.agent.status in ("running", "waiting")
+        fixing = isinstance(self.agent, AgentLoopGitHub) and self.agent.fixing
+        return self.runs > 0 and (fixing or self.agent.status in ("running", "waiting"))
 
     @property
     def undoing(self) -> str | None:

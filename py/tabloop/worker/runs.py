@@ -69,7 +69,7 @@ async def _changes(opened: Opened) -> "list[Change]":
     return batch
 
 
-async def _commit_target(opened: Opened) -> dict[str, Any]:
+async def _commit_target(opened: Opened, title: str | None = None) -> dict[str, Any]:
     """Where a commit would go, and what the commit form may offer."""
     agent = _on_repository(opened)
     review_id = await agent.review_id()
@@ -77,7 +77,12 @@ async def _commit_target(opened: Opened) -> dict[str, Any]:
     state, message, own = agent.state, agent.commit_message(), agent.target_branch
     at_home, pull = fs is agent.home, state.pull_request
     joined = pull["number"] if pull and not at_home and pull["branch"] == fs.branch else None
-    branch = own if own and not state.has_left_branch else next(branch_names(message, own, state))
+    if own and not state.has_left_branch:
+        branch = own
+    elif not (at_home or joined):  # The branch that it has pushed still lacks its pull request.
+        branch = fs.branch
+    else:
+        branch = next(branch_names(title or message, own, state))
     return {
         "repository": repository.name,
         "branch": fs.branch,
