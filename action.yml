@@ -1,15 +1,18 @@
 name: tabloop
-description: Turn an issue into a plan or a pull request.
+description: Turn an issue into a plan or a pull request, or review a pull request.
 branding:
   icon: git-pull-request
   color: blue
 
 inputs:
   command:
-    description: "`implement`, `plan`, or `list`, which only sets the output `issues`."
+    description: "`implement`, `plan`, `review`, or `list`, which only sets the output `issues`."
     default: implement
   issue:
     description: The number of the issue, or of its pull request. Without it, every open issue that has `label`.
+    required: false
+  comment:
+    description: For `review`, the id of the comment that asks for it. Without it, the head is reviewed once.
     required: false
   label:
     description: The label that marks the issues to work on.
@@ -55,6 +58,7 @@ runs:
         GITHUB_TOKEN: ${{ inputs.token }}
         COMMAND: ${{ inputs.command }}
         ISSUE: ${{ inputs.issue }}
+        COMMENT: ${{ inputs.comment }}
         LABEL: ${{ inputs.label }}
         AGENT: ${{ inputs.agent }}
         MODEL: ${{ inputs.model }}
@@ -64,17 +68,20 @@ runs:
       run: |
         set -o noglob
         tabloop="$RUNNER_TEMP/tabloop/bin/tabloop"
-        flags=(--unattended ${AGENT:+"--agent=$AGENT"} ${MODEL:+"--model=$MODEL"} ${MAX_COST:+"--max-cost=$MAX_COST"})
-        if [ -n "$ISSUE" ]; then flags+=("--issue=$ISSUE"); else flags+=("--label=$LABEL"); fi
+        flags=(--unattended ${MODEL:+"--model=$MODEL"} ${MAX_COST:+"--max-cost=$MAX_COST"})
+        issues=(${AGENT:+"--agent=$AGENT"})
+        if [ -n "$ISSUE" ]; then issues+=("--issue=$ISSUE"); else issues+=("--label=$LABEL"); fi
         if [ -n "$PRICE" ]; then flags+=("--price=$PRICE"); fi
         for tool in $ALLOW; do flags+=("--allow=$tool"); done
         case "$COMMAND" in
           plan | implement)
-            "$tabloop" "$COMMAND" "${flags[@]}" ;;
+            "$tabloop" "$COMMAND" "${issues[@]}" "${flags[@]}" ;;
+          review)
+            "$tabloop" review "--pull=$ISSUE" ${COMMENT:+"--comment=$COMMENT"} "${flags[@]}" ;;
           list)
-            numbers=$("$tabloop" implement --dry-run "${flags[@]}" | sed -n 's/^#\([0-9]*\) .*/\1/p' | paste -sd, -)
+            numbers=$("$tabloop" implement --dry-run "${issues[@]}" "${flags[@]}" | sed -n 's/^#\([0-9]*\) .*/\1/p' | paste -sd, -)
             echo "issues=[$numbers]" >> "$GITHUB_OUTPUT" ;;
           *)
-            echo "The input 'command' must be implement, plan or list." >&2
+            echo "The input 'command' must be implement, plan, review or list." >&2
             exit 2 ;;
         esac

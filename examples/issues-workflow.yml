@@ -23,6 +23,7 @@ jobs:
       ((contains(github.event.issue.labels.*.name, 'tabloop') || github.event.issue.pull_request ||
         startsWith(github.event.pull_request.head.ref, 'issue-')) &&
        !contains(github.event.comment.body, '<!-- tabloop:') &&
+       !contains(github.event.comment.body, '@tabloop review') &&
        (github.event_name == 'issues' || github.event.sender.type != 'Bot'))
     runs-on: ubuntu-latest
     permissions:

@@ -106,7 +106,7 @@
  * @property {string} name
  * @property {string} content
  * @property {boolean} is_error
- * @property {{diff?: string, todos?: Array<{text: string, status: string}>, wording?: {title: string, body: string}}} details
+ * @property {{diff?: string, url?: string, todos?: Array<{text: string, status: string}>, wording?: {title: string, body: string}}} details
  * @property {number} seconds
  * @property {ImagePart[]} [images]
  * @property {object} [seen]

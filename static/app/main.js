@@ -36,6 +36,14 @@ function showPlace() {
   fill(place, icon("repository"), h("span", { class: "names" }, names));
 }
 
+/** A goal with a pull request's address gets a choice. Any other goes where it went before. */
+function takePastedPulls() {
+  const next = agent.intercept;
+  agent.intercept = async (goal) =>
+    (/\/pulls?\/\d/.test(goal) && (await (await import("./pasted-pull.js")).offerPull(agent, goal))) ||
+    next(goal);
+}
+
 /** A link can name a run to look at. It can never start one, or change a setting. */
 function followAddress() {
   const id = new URLSearchParams(location.hash.slice(1)).get("run");
@@ -69,6 +77,7 @@ nav.prepend(
 agent.before(pastRuns.reminder);
 addFilesPanel(agent);
 addIssuesPanel(agent);
+takePastedPulls();
 guardRepeatedPresses(document.body);
 acceptDrops(document.body, (dropped) => agent.addFiles(dropped));
 

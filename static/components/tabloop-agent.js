@@ -48,7 +48,11 @@ export class TabloopAgent extends Component {
     chooseRepository: () => this.openSettings("repository"),
   });
   #composer;
-  /** Sees a goal first, and takes it over by giving true. @type {(goal: string) => Promise<boolean>} */
+  /**
+   * Sees a goal first. It takes it over by giving true, and puts it back in the field by giving "cancelled".
+   *
+   * @type {(goal: string) => Promise<boolean | "cancelled">}
+   */
   intercept = async () => false;
 
   constructor() {
@@ -230,7 +234,8 @@ export class TabloopAgent extends Component {
    * @returns {Promise<boolean>} Whether the goal was stored.
    */
   async #start(goal, { id = randomId(), demo }) {
-    if (!demo && (await this.intercept(goal))) return true;
+    const taken = !demo && (await this.intercept(goal));
+    if (taken) return taken === true;
     const run = await this.#create(id, goal, demo);
     if (!run) return false;
     this.#composer.input.focus({ preventScroll: true });

@@ -1,8 +1,8 @@
-import { button } from "../ui/controls.js";
-import { h } from "../ui/dom.js";
+import { button, errorNote } from "../ui/controls.js";
+import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 
-/** @typedef {{allowed: boolean, always?: boolean, reason?: string}} Answer */
+/** @typedef {{allowed: boolean, always?: boolean, reason?: string, params?: Record<string, unknown>}} Answer */
 
 /** The questions that are asked in the middle of a call, and so have no tool's name to go by. */
 const QUESTIONS = new Map([
@@ -40,10 +40,34 @@ export function outputBlock(text) {
 }
 
 /**
- * @param {{name: string, params: Record<string, unknown>, scope: string[]}} call
+ * The editor loads once the card has a place on screen, which one that was answered long ago never gets.
+ *
+ * @param {string} run
+ * @param {string} id
+ * @param {any} params
  * @param {(answer: Answer) => void} answer
  */
-export function approvalCard({ name, params, scope }, answer) {
+function reviewCard(run, id, params, answer) {
+  const card = h("div", { class: "approval stack review-draft", role: "group", ariaLabel: "Draft review" });
+  const observer = new ResizeObserver(() => {
+    if (!card.isConnected) return;
+    observer.disconnect();
+    import("./review-editor.js").then(
+      ({ ReviewEditor }) => fill(card, new ReviewEditor(run, id, params, answer).elements),
+      () => fill(card, errorNote("The review's editor did not load. Check the network, then reload.")),
+    );
+  });
+  observer.observe(card);
+  return card;
+}
+
+/**
+ * @param {{id: string, name: string, params: Record<string, unknown>, scope: string[]}} question
+ * @param {(answer: Answer) => void} answer
+ * @param {string} run
+ */
+export function approvalCard({ id, name, params, scope }, answer, run) {
+  if (name === "forge_review") return reviewCard(run, id, params, answer);
   const covered = scope.join(", ") || name;
   const isKept = name === "install_packages";
   const reason = h("input", {

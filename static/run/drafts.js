@@ -12,6 +12,7 @@ export const NEW_RUN = `new/${location.pathname}`;
  * @property {Record<string, string>} [sent] Messages on their way to the run's log, by a random id.
  * @property {{message?: string, branch?: string, propose?: boolean, on?: string}} [commit] The commit form.
  * @property {{text: string, before: string}} [plan] An issue's edited plan, and the one that it started from.
+ * @property {import('./review-editor.js').ReviewEdits} [review] The edits to a review that is not posted yet.
  * @property {Record<string, string>} [viewed] By path, the id of the change that was viewed.
  */
 
@@ -45,5 +46,11 @@ export function saveDraft(id, changed) {
 
 /** @param {string} id */
 export function forgetDraft(id) {
-  saveDraft(id, { message: undefined, sent: undefined, commit: undefined, viewed: undefined });
+  saveDraft(id, {
+    message: undefined,
+    sent: undefined,
+    commit: undefined,
+    review: undefined,
+    viewed: undefined,
+  });
 }

@@ -96,11 +96,11 @@ export class Timeline {
   }
 
   /** @param {RunEvent} event */
-  #draw({ type, data }) {
+  #draw({ type, data, run }) {
     if (type === "delta") this.#stream(data);
     else if (type === "run_start") this.#start = data;
     else if (type === "user_message") this.steps.append(userMessage(data, this.#start));
-    else if (type === "approval") this.#approval(data);
+    else if (type === "approval") this.#approval(data, run);
     else if (type === "tool_start") this.#cards.get(data.id)?.show("running");
     else if (type === "tool_output") this.#cards.get(data.id)?.print(data.text);
     else if (type === "tool_result") this.#result(data);
@@ -163,8 +163,11 @@ export class Timeline {
     }
   }
 
-  /** @param {ApprovalData} data */
-  #approval(data) {
+  /**
+   * @param {ApprovalData} data
+   * @param {string} run
+   */
+  #approval(data, run) {
     const card = this.#cards.get(data.call);
     const isKept = data.name === "install_packages" && data.decision !== "deny";
     const element = data.decision
@@ -174,9 +177,10 @@ export class Timeline {
           isKept ? "Packages allowed for this repository" : DECISIONS[data.decision],
           data.reason && `: ${data.reason}`,
         )
-      : approvalCard(data, (answer) => this.#actions.answer(data.id, answer));
+      : approvalCard(data, (answer) => this.#actions.answer(data.id, answer), run);
     this.#closeQuestions(data.call);
     if (!data.decision) this.#questions.set(data.id, { call: data.call, element });
+    if (data.edited) card?.edit(data.edited);
     card?.show(data.decision ? "running" : "paused");
     // A question must be in sight, also where its call is one of the earlier ones.
     if (card && (data.decision || card.element.parentNode)) card.element.append(element);
@@ -197,6 +201,8 @@ export class Timeline {
     this.#closeQuestions(data.id);
     this.#children.get(data.id)?.halt();
     this.#cards.get(data.id)?.finish(data, this.#actions.image);
+    const posted = data.name === "forge_review" && data.details?.url;
+    if (posted) this.steps.append(note("success", "Posted ", link(posted, "the review")));
     this.#children.delete(data.id);
     this.#cards.delete(data.id);
   }

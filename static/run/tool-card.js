@@ -90,6 +90,12 @@ export class ToolCard {
     fill(this.#mark, icon(STATE_ICONS[state], state));
   }
 
+  /** The user has allowed the call with other arguments. @param {ToolStart["params"]} params */
+  edit(params) {
+    this.#call = { ...this.#call, params };
+    this.#about.textContent = subject(this.#call);
+  }
+
   /** @param {string} text */
   print(text) {
     const lines = (this.#live.textContent + text.slice(-LIVE_CHARS)).slice(-LIVE_CHARS).split("\n");

@@ -11,8 +11,9 @@ def test_actionlint_accepts_the_example_and_its_use_of_the_action(tmp_path):
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
     shutil.copy(ROOT / "action.yml", tmp_path)
     (tmp_path / ".github/workflows").mkdir(parents=True)
-    example = (ROOT / "examples/issues-workflow.yml").read_text()
-    (tmp_path / ".github/workflows/issues.yml").write_text(example.replace("OWNER/tabloop@COMMIT", "./"))
+    for name in ("issues-workflow.yml", "review-workflow.yml"):
+        example = (ROOT / "examples" / name).read_text()
+        (tmp_path / ".github/workflows" / name).write_text(example.replace("OWNER/tabloop@COMMIT", "./"))
 
     result = subprocess.run(
         [conda_bin("actionlint") / "actionlint"], cwd=tmp_path, capture_output=True, text=True

@@ -3,7 +3,7 @@
 import pytest
 
 from tabloop.errors import TabloopError
-from tabloop.forges.address import normalise_config, parse_repository
+from tabloop.forges.address import normalise_config, parse_repository, pull_address_in
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,26 @@ def test_a_link_gives_its_branch_or_issue():
         "dev",
     )
     assert parse_repository("https://github.com/o/r/issues/12#issuecomment-3").number == 12
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("https://github.com/o/r/pull/12", ""),
+        (" <github.com/o/r/pull/12/files#diff-0aR3>.\n", ""),
+        ("localhost:3000/git/o/r/pulls/12/files?style=split", ""),
+        ("Is http://localhost/o/r/pulls/12/ safe?", "Is #12 safe?"),
+        ("Is it safe (www.github.com/o/r/pull/12/commits/ab12)? Or not.", "Is it safe (#12)? Or not."),
+        ("Can you finish https://github.com/o/r/pull/12?", "Can you finish #12?"),
+        *((text, None) for text in ("Edit src/o/r/pull/12", "github.com/o/r/pulls", "x.test/o/r/pull/12a")),
+        ("https://github.com/o/r/blob/main/pull/12", None),
+    ],
+)
+def test_a_pull_requests_address_is_found_among_words(text, words):
+    address, rest = pull_address_in(text) or (None, None)
+    assert rest == words
+    if address:
+        assert (*parse_repository(address)[:2], parse_repository(address).pull) == ("o", "r", 12)
 
 
 def test_stray_whitespace_and_empty_values_are_dropped():

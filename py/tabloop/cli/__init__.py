@@ -23,6 +23,7 @@ COMMANDS = {
     "doctor": "try the repository and the model with your keys, and name what is missing",
     "plan": "post a plan on an issue",
     "implement": "turn an issue into a pull request",
+    "review": "draft a review of a pull request, and post it",
     "monitor": "follow an agent's session",
     "agents": "list the agents, and whether each is ready",
     "config": "show or change a setting",

@@ -46,9 +46,9 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--max-cost", type=positive_float, metavar="USD", help="pause once this much is spent")
 
 
-def add_approval_flags(parser: argparse.ArgumentParser) -> None:
+def add_approval_flags(parser: argparse.ArgumentParser, yes: str = "commit without asking") -> None:
     group = parser.add_argument_group("approval")
-    group.add_argument("--yes", action="store_true", help="commit without asking")
+    group.add_argument("--yes", action="store_true", help=yes)
     group.add_argument(
         "--allow",
         action="append",

@@ -8,6 +8,7 @@ from typing import Any
 
 from tabloop.cli import options, questions
 from tabloop.cli.progress import Progress, printable, say
+from tabloop.cli.review_draft import is_review, review_in_terminal
 from tabloop.cli.settings import load_settings
 from tabloop.errors import Conflict, TabloopError
 from tabloop.hosts import current_host
@@ -43,6 +44,8 @@ async def load_run(args: argparse.Namespace) -> RunStart:
 
 async def run_and_review(agent: AgentLoop, args: argparse.Namespace, message: str | None = None) -> int:
     """Run the agent, print its answer, then commit or ask about its changes. Returns the exit status."""
+    if isinstance(agent, AgentLoopGitHub) and is_review(agent):
+        return await review_in_terminal(agent, args.yes, message)
     progress = Progress()
     agent.watch(partial(_print_json, agent) if args.json else progress)
     try:

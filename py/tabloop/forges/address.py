@@ -18,6 +18,12 @@ SERVICES = {"github": "GitHub", "gitea": "Gitea", "gogs": "Gogs"}
 _KEYS = ("owner", "repo", "branch", "auth", "email", "api_url", "forge")
 _NAME = re.compile(r"(?!\.\.?\Z)[\w.-]+", re.ASCII)
 _SCP_STYLE = re.compile(r"(?:[\w.-]+@)?([\w.-]+):(?!//|\d+/)/?(.*)")
+_NUMBER = re.compile("[0-9]{1,12}")
+_PULL_ADDRESS = re.compile(
+    r"(?<![\w./:@-])(?:https?://[^\s/]+|[\w-]+(?:[.:][\w-]+)+)(?:/[\w.~%-]+){2,}?/pulls?/[0-9]{1,12}\b"
+    r"(?:[/?#](?:[\w./?#=&%+~:-]*[\w/])?(?<![?]))?",
+    re.ASCII | re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -61,14 +67,19 @@ class Address(NamedTuple):
     branch: str | None = None
     number: int | None = None
     """Of the issue that a URL named."""
+    pull: int | None = None
+    """The number of the pull request that a URL named."""
 
 
 def parse_repository(text: str) -> Address:
-    """Takes `owner/name`, and web, clone, SSH, branch and issue URLs."""
+    """Takes `owner/name`, and web, clone, SSH, branch, issue and pull request URLs."""
     origin, path = _split(text.strip().strip("<>"))
     names = [unquote(name) for name in path.strip("/").split("/")]
-    if origin and names[-2:-1] == ["issues"] and not {"tree", "src", "blob"}.intersection(names[2:3]):
-        names = names[-4:]  # The site may be served under a path.
+    if origin and not {"tree", "src", "blob"}.intersection(names[2:3]):
+        for at in range(2, len(names) - 1):
+            if names[at] in ("issues", "pull", "pulls") and _NUMBER.fullmatch(names[at + 1]):
+                names = names[at - 2 :]  # The site may be served under a path.
+                break
     owner, repo, *rest = [*names, ""]
     repo = repo.removesuffix(".git")
     if not (_NAME.fullmatch(owner) and _NAME.fullmatch(repo)) or (any(rest) and not origin):
@@ -77,8 +88,10 @@ def parse_repository(text: str) -> Address:
     match rest[:-1]:
         case ["tree", *branch] | ["src", "branch", *branch]:
             return Address(owner, repo, origin, branch="/".join(branch) or None)
-        case ["issues", number, *_] if re.fullmatch("[0-9]{1,12}", number):
+        case ["issues", number, *_] if _NUMBER.fullmatch(number):
             return Address(owner, repo, origin, number=int(number))
+        case ["pull" | "pulls", number, *_] if _NUMBER.fullmatch(number):
+            return Address(owner, repo, origin, pull=int(number))
     return Address(owner, repo, origin)
 
 
@@ -172,11 +185,43 @@ def linked_issue(text: str) -> tuple[RepoRef, int] | None:
         return None
     if not (address.origin and address.number) or len(text.split()) > 1:
         return None
+    return _linked_repository(address, "issue"), address.number
+
+
+def pull_address_in(text: str) -> tuple[str, str] | None:
+    """The first pull request's address in `text`, and the words around it, if any, with `#N` in its place."""
+    for found in _PULL_ADDRESS.finditer(text):
+        with suppress(TabloopError):
+            if number := parse_repository(found[0]).pull:
+                before, after = text[: found.start()], text[found.end() :]
+                has_words = any(character.isalnum() for character in before + after)
+                return found[0], f"{before}#{number}{after}".strip() if has_words else ""
+    return None
+
+
+def linked_pull(text: str) -> tuple[RepoRef, int, str] | None:
+    """The repository, the number and the other words, if `text` holds a pull request's address.
+
+    Among other words, an address on a site that is not set up is only a part of the text.
+    """
+    if not (found := pull_address_in(text)):
+        return None
+    address, words = parse_repository(found[0]), found[1]
+    try:
+        return _linked_repository(address, "pull request"), address.pull or 0, words
+    except TabloopError:
+        if words:
+            return None
+        raise
+
+
+def _linked_repository(address: Address, what: str) -> RepoRef:
+    origin = address.origin or ""
     for server in (_saved_server(), {}):
-        if _is_site_of(api_url_of(server), address.origin):
-            return RepoRef.of(server | {"owner": address.owner, "repo": address.repo}), address.number
-    site, saved_site = (urlsplit(url).netloc for url in (address.origin, api_url_of(_saved_server())))
-    raise TabloopError(f"That issue is on {site}, and the saved token is for {saved_site}. Set it up first.")
+        if _is_site_of(api_url_of(server), origin):
+            return RepoRef.of(server | {"owner": address.owner, "repo": address.repo})
+    site, saved_site = (urlsplit(url).netloc for url in (origin, api_url_of(_saved_server())))
+    raise TabloopError(f"That {what} is on {site}, and the saved token is for {saved_site}. Set it up first.")
 
 
 def _saved_server() -> dict[str, str]:

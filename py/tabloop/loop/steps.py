@@ -33,7 +33,7 @@ LONGEST_CYCLE, WARN_AT_REPEATS, PAUSE_AT_REPEATS = 4, 3, 6
 PRICING_SECONDS = 1.0
 """How long a stop waits for the price of the reply that it cut short."""
 
-_PARENTS_ONLY = ("task", "todo_write", "propose")
+_PARENTS_ONLY = ("task", "todo_write", "propose", "forge_review")
 
 NextStep = Callable[[], Awaitable["Ending | NextStep"]]
 

@@ -6,6 +6,7 @@ OPERATIONS: dict[str, tuple[str, ...]] = {
     "files": ("call", "release"),
     "issues": ("listed", "linked", "status", "current_plan", "save_plan", "discard", "work"),
     "mcp": ("trust_by_server", "check", "with_trust"),
+    "pulls": ("linked", "described", "review", "go_on", "draft"),
     "python": ("run",),
     "repositories": ("token_help", "names", "branches", "check"),
     "runs": ("call", "configure", "stop", "past", "recover", "delete", "spare_model"),

@@ -1,0 +1,80 @@
+"""Review a pull request: the agent reads it, runs its tests and drafts a review, which you edit and post.
+
+examples:
+  tabloop review --repo owner/name --pull 12
+  tabloop review "Is the locking right in https://github.com/owner/name/pull/12?" --allow run_tests
+
+The pull request's code runs on this machine, and only with your approval or --allow. With no terminal and
+no --yes, the draft is printed and nothing is posted.
+"""
+
+import argparse
+from typing import Any
+
+from tabloop.agents.review import review_run, review_unattended
+from tabloop.cli import options
+from tabloop.cli.progress import Progress, printable
+from tabloop.cli.review_draft import review_in_terminal
+from tabloop.cli.settings import load_settings
+from tabloop.forges.address import parse_repository, pull_address_in
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "text",
+        nargs="?",
+        default="",
+        metavar="TEXT",
+        help="the pull request's address, or what to look at",
+    )
+    parser.add_argument("--repo", metavar="OWNER/NAME", help="or its address (default: GITHUB_REPOSITORY)")
+    parser.add_argument("--pull", type=_number, metavar="N", help="the pull request's number")
+    parser.add_argument(
+        "--unattended",
+        action="store_true",
+        help="ask nothing, heed only people with write access, and post one review that only comments",
+    )
+    parser.add_argument(
+        "--comment",
+        type=options.positive_int,
+        metavar="ID",
+        help='with --unattended, the comment that says "@NAME review"',
+    )
+    options.add_forge_flags(parser)
+    options.add_model_flags(parser)
+    options.add_approval_flags(parser, yes="post the review without asking")
+
+
+async def main(args: argparse.Namespace) -> int:
+    load_settings(None, args.env_file)
+    args.repo, number, words = _subject(args)
+    if args.comment and not args.unattended:
+        raise argparse.ArgumentTypeError("--comment needs --unattended.")
+    if words and args.unattended:
+        raise argparse.ArgumentTypeError("With --unattended, what to look at comes from --comment.")
+    load_settings(args.repo, args.env_file)
+    config = options.repository_config(args)
+    choices: dict[str, Any] = {
+        "model": options.chosen_model(args),
+        "allow": args.allow,
+        **options.limits(args),
+    }
+    if not args.unattended:
+        return await review_in_terminal(await review_run(config, number, words, **choices), args.yes)
+    review = await review_unattended(config, number, args.comment, listener=Progress(), **choices)
+    print(printable(review.url))
+    return 0
+
+
+def _subject(args: argparse.Namespace) -> tuple[str, int, str]:
+    """The repository, the number and the other words, from an address in the text or else from the flags."""
+    repo, words = options.repository_config(args).get("repo"), args.text
+    if not (args.pull or args.repo) and (found := pull_address_in(words)):
+        repo, words = found
+    if not (repo and (number := args.pull or parse_repository(repo).pull)):
+        raise argparse.ArgumentTypeError("Give a pull request's address, or --repo OWNER/NAME and --pull N.")
+    return repo, number, words
+
+
+def _number(text: str) -> int:
+    return options.positive_int(text.strip().removeprefix("#"))
