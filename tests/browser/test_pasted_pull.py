@@ -43,7 +43,8 @@ def test_on_gitea_a_forks_pull_request_is_tested_and_the_edited_review_is_posted
     screen.button("Post review").dblclick()
     expect(screen.transcript).to_contain_text("It is posted.")
     screen.wait_for("Done")
-    expect(screen.transcript).not_to_contain_text("request_changes")
+    screen.transcript.get_by_text("forge_review", exact=True).click()
+    expect(screen.transcript).to_contain_text("Multiply, please.")
     link = screen.transcript.get_by_role("link", name="the review")
     assert link.get_attribute("href").startswith(f"{repo.url}/pulls/1")
 
