@@ -148,6 +148,15 @@
  */
 
 /**
+ * @typedef {object} AgentRemark
+ * @property {'agent'} kind
+ * @property {string} text
+ * @property {string} activity
+ * @property {number} [cost]
+ * @property {{title: string, body: string}} [wording]
+ */
+
+/**
  * @typedef {object} Retry
  * @property {'retry'} kind
  * @property {string} text
@@ -221,7 +230,7 @@
  * @property {CommitData[]} rewound
  */
 
-/** @typedef {Remark | UserAction | Retry | CommitIntent | BranchIntent | OnBranch | BranchGone | LeftOut | NothingToUndo | PullRequestOpened | Forked} Notice */
+/** @typedef {Remark | UserAction | AgentRemark | Retry | CommitIntent | BranchIntent | OnBranch | BranchGone | LeftOut | NothingToUndo | PullRequestOpened | Forked} Notice */
 
 /**
  * @typedef {object} RunEnd

@@ -15,9 +15,18 @@ EDIT = action("fs_edit", path="greet.py", old="helo", new="hello")
 DONE = answer("Mended the spelling.")
 
 
-def workflow(repo, *replies, login="bot", **options):
+def workflow(repo, *replies, login="bot", branch=None, **options):
     """With the tabloop agent playing `replies`, unless `agent` says otherwise."""
-    return Workflow(repo.config(login), WorkflowOptions(**{"model": ScriptedModel(list(replies)), **options}))
+    config = repo.config(login) | ({"branch": branch} if branch else {})
+    return Workflow(config, WorkflowOptions(**{"model": ScriptedModel(list(replies)), **options}))
+
+
+async def not_now(run):
+    """A reviewer who leaves the changes waiting."""
+
+
+async def agree(run):
+    await run.commit(reviewed=await run.review_id())
 
 
 def prompts_of(flow):

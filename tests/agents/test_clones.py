@@ -123,21 +123,15 @@ async def test_a_push_during_the_work_is_never_overwritten(new_issue, theirs):
     assert holder in (result.error or result.branch_name)
 
 
-async def test_a_lost_reply_to_a_push_commits_once(github, new_issue):
-    repo = new_issue()
-    github.fail("POST", "git-receive-pack", applied=True)
-    assert (await workflow(repo, agent="mock").implement(1)).error is None
-    assert (len(repo.messages(BRANCH)), github.count("POST", "git-receive-pack")) == (2, 1)
-
-
-async def test_the_shell_sees_the_edits_and_no_key_and_its_files_are_committed(new_issue, monkeypatch):
+@pytest.mark.parametrize("clone", [False, True])
+async def test_the_shell_sees_the_edits_and_no_key_and_its_files_are_committed(new_issue, monkeypatch, clone):
     monkeypatch.setenv("GEMINI_API_KEY", "a-planted-model-key")
     repo = new_issue()
     script = (
         action("shell", command="cp greet.py copy.py; env > seen.txt; exit 3"),
         action("fs_read", path="copy.py"),
     )
-    flow = workflow(repo, PLAN, EDIT, *script, DONE, allow=["shell"])
+    flow = workflow(repo, PLAN, EDIT, *script, DONE, allow=["shell"], agent_config={"clone": clone})
 
     await flow.implement(1)
 

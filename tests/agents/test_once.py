@@ -15,7 +15,9 @@ from tests.agents.issues import (
     DONE,
     EDIT,
     PLAN,
+    agree,
     assert_done_once,
+    not_now,
     prompts_of,
     pulls,
     reports,
@@ -125,13 +127,14 @@ async def test_stopped_work_lets_go_of_its_claim_and_repeats_no_request(new_issu
     assert_done_once(repo)
 
 
-async def test_a_change_is_made_afresh_if_the_branch_that_it_began_on_is_gone(new_issue):
+async def test_waiting_changes_go_on_the_base_if_the_branch_that_they_began_on_is_gone(new_issue):
     repo = new_issue()
     repo.push({"a": "x"}, branch=BRANCH)
-    await workflow(repo, PLAN, EDIT, DONE).implement(1, pause=True)
+    await workflow(repo, PLAN, EDIT, DONE, review=not_now).implement(1)
     repo.git("branch", "-D", BRANCH)
 
-    assert (await workflow(repo, EDIT, DONE).implement(1)).error is None
+    assert (await workflow(repo, review=agree).implement(1)).error is None
+    assert repo.git("diff", "--name-only", "main", BRANCH).split() == ["greet.py"]
     assert_done_once(repo)
 
 

@@ -36,7 +36,7 @@ async def test_work_of_format_1_is_shown_and_finished(github, new_issue):
     await flow.project.collaboration.claims.take(1, "5f3a9c1e7b2d4086")
 
     waiting = await flow.issue(1)
-    assert (waiting.status, waiting.session_id) == ("review", SESSION)
+    assert waiting.status == "review"
     assert (await replay())[1:] == [f"write mock-{SESSION}.md", "Wrote a note.", "mock finished."]
 
     inbox = Inbox(current_host().store, github.url, lambda name: flow, parallel=1)

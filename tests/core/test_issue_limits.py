@@ -3,10 +3,10 @@
 import pytest
 
 from tabloop.agents.prompted import quoted
-from tabloop.agents.workflow.policy import is_workflow_file, only_documents
-from tabloop.agents.workflow.thread import branch_name
 from tabloop.forges.base import EXECUTABLE, FILE, SYMLINK
 from tabloop.fs.content import Blob
+from tabloop.loop import wording
+from tabloop.loop.policy import is_workflow_file, only_documents
 
 SOURCE = b"#!/usr/bin/env python\nLIMIT = 1\n\n\ndef f():\n    pass\n"
 
@@ -65,7 +65,7 @@ def test_workflow_files_are_those_that_ci_runs():
     ],
 )
 def test_any_title_gives_a_short_valid_branch_name(title, slug):
-    assert branch_name("issue-7", title) == f"issue-7-{slug}"
+    assert wording.slug(title) == slug
 
 
 def test_quoted_text_cannot_end_its_own_quotation():

@@ -66,7 +66,7 @@ async def test_an_unattended_run_is_given_its_subject_and_what_writers_wrote(git
     ]
 
     watched = await play(repo, *calls)
-    alone = await play(repo, *calls, target=target_for(pull, "review") | {"policy": ["no_workflow_files"]})
+    alone = await play(repo, *calls, target=target_for(pull, "review") | {"policy": ["only_writers"]})
 
     heard = [re.findall(r"(?:of|By) (stranger|bot)\b", "\n".join(results(run))) for run in (watched, alone)]
     assert (heard[0].count("stranger"), heard[1]) == (8, ["bot"] * 6)

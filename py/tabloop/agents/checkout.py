@@ -70,13 +70,17 @@ class Checkout:
         await self._make_folder()
         await self.release()
         await git("checkout", "--quiet", "--force", "--detach", self._start)
-        await git("update-ref", f"refs/heads/{check_branch(branch)}", self._start)
-        await git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+        await self.return_to(branch)
         await git("read-tree", "--reset", "-u", tree)
         await git("clean", "--quiet", "-ffd")  # Ignored files stay, so installed packages are reused.
         # Measure from the files as git reads them back, or its conversion of line ends would be a change.
         await self._mark_given((await self._scan(tree))[0])
         await git("update-ref", self._start_ref, self._start)
+
+    async def return_to(self, branch: str) -> None:
+        """Put `branch` at whatever the agent has checked out, and go back to it. No file changes."""
+        await self._git("update-ref", f"refs/heads/{check_branch(branch)}", "HEAD")
+        await self._git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
 
     async def own_message(self) -> str | None:
         """The message of the last commit that the agent made here, if it made one."""

@@ -1,6 +1,6 @@
 """tabloop's own loop as an agent. It works through the forge's API, or in a folder."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from pathlib import Path
 from typing import Any
@@ -19,25 +19,20 @@ from tabloop.models import get_model
 from tabloop.models.base import Model
 from tabloop.tools.base import Tool
 
-_PASSED_ON = ("approve", "allow", "toolboxes", "memory")
-
 
 class TabloopAgent(PromptedAgent):
-    """Runs `AgentLoopGitHub` as an agent. A session's id is the id of its run.
+    """Runs `AgentLoopGitHub` as an agent, in a folder or on OWNER/NAME. A session's id is that of its run.
 
-    `repository_path` is a folder or OWNER/NAME. The workflow puts `fs`, `memory` and `title` in the config,
-    and `resume` for a run that was interrupted.
+    The workflow's runs are of that class already, so it takes only the model and the options from here.
     """
 
     name = "tabloop"
     _change: AgentLoopGitHub | None = None
 
     async def work(self, session: AgentSession) -> str:
-        run = await self._run_for(session)
+        run = self._run_for(session)
         if not session.read_only:
             self._change = run
-        if run.log:
-            await session.tell(AgentEventType.STATUS, "Going on where it stopped.", cost=run.totals["cost"])
         async with aclosing(run.events()) as events:
             async for event in events:
                 cost: dict[str, Any] = (
@@ -68,20 +63,35 @@ class TabloopAgent(PromptedAgent):
 
     async def validate_environment(self) -> tuple[bool, str | None]:
         try:
-            self._model().require_key()
+            self.model().require_key()
         except TabloopError as error:
             return False, str(error)
         return True, None
 
-    def session_id(self, read_only: bool) -> str:
-        if not read_only and (cut_short := self.config.get("resume")):
-            return str(cut_short)
-        return super().session_id(read_only)
+    @property
+    def needs_checkout(self) -> bool:
+        return bool(self.config.get("clone")) and not IN_BROWSER
+
+    def run_options(self) -> dict[str, Any]:
+        config = self.config
+        return {
+            "max_iterations": int(config.get("max_steps") or saved.value("agent.tabloop.max_steps")),
+            "max_cost": config.get("max_cost"),
+            "approve": config.get("approve"),
+            "allow": list(config.get("allow", ())),
+            "offer": None if config.get("approve") else self._could_run,
+        }
+
+    def model(self) -> Model:
+        if isinstance(model := self.config.get("model"), Model):
+            return model
+        endpoint = {name: self.config.get(name) for name in ("base_url", "api_key", "protocol", "price")}
+        return get_model(model or None, **endpoint)
 
     def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Recorder | None]:
         return nullcontext()  # The run's log already stores the events.
 
-    async def _run_for(self, session: AgentSession) -> AgentLoopGitHub:
+    def _run_for(self, session: AgentSession) -> AgentLoopGitHub:
         in_folder = self._is_folder(session.path)
         tools: list[Tool] = []
         if in_folder:
@@ -90,42 +100,17 @@ class TabloopAgent(PromptedAgent):
             fs = open_file_system({"forge": "folder", "path": session.path})
             tools.append(shell_tool(Path(session.path)))
         else:
-            fs = self.config.get("fs") or GitHubFileSystem(on_saved_server(session.path))
-        options: dict[str, Any] = {
-            "fs": fs,
-            "model": self._model(),
+            fs = GitHubFileSystem(on_saved_server(session.path))
+        options: dict[str, Any] = self.run_options() | {
             # In a folder, write each edit at once, so that shell commands see it.
             "commit": "each" if in_folder and not session.read_only else "review",
             "offer": lambda tool: (tool.read_only or not session.read_only) and self._could_run(tool),
-            "max_iterations": int(self.config.get("max_steps") or saved.value("agent.tabloop.max_steps")),
-            "max_cost": self.config.get("max_cost"),
         }
-        options |= {name: self.config[name] for name in _PASSED_ON if name in self.config}
-        goal = None if session.id == self.config.get("resume") else session.prompt
-        run = await open_run(session.id, tools, goal=goal, **options)
-        run.config.title = self.config.get("title")
-        return run
+        return AgentLoopGitHub(session.prompt, tools, id=session.id, fs=fs, model=self.model(), **options)
 
     def _could_run(self, tool: Tool) -> bool:
         """Whether a call of `tool` could be approved. Offering any other tool would waste steps."""
         return not tool.needs_approval or bool(self.config.get("approve")) or self.allows(tool.name)
 
     def _is_folder(self, path: str) -> bool:
-        return not (IN_BROWSER or self.config.get("fs")) and Path(path).is_dir()
-
-    def _model(self) -> Model:
-        if isinstance(model := self.config.get("model"), Model):
-            return model
-        endpoint = {name: self.config.get(name) for name in ("base_url", "api_key", "protocol", "price")}
-        return get_model(model or None, **endpoint)
-
-
-async def open_run(
-    id: str, tools: Iterable[Tool] | None = None, *, goal: str | None = None, **options: Any
-) -> AgentLoopGitHub:
-    """Start a run toward `goal`, or resume the stored one, and allow it to commit an issue's changes."""
-    if goal is None:
-        run: AgentLoopGitHub = await AgentLoopGitHub.resume(id, tools, **options)
-    else:
-        run = AgentLoopGitHub(goal, tools, id=id, **options)
-    return run
+        return not IN_BROWSER and Path(path).is_dir()

@@ -3,8 +3,8 @@
 import asyncio
 import secrets
 from abc import abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -36,7 +36,7 @@ class AgentSession:
 class PromptedAgent(BaseAgent):
     """An agent that does both `plan` and `implement` by passing a prompt to `work`.
 
-    Its config may hold `timeout`, `allow`, `approve`, and `on_event`, which gets the events of `plan`.
+    Its config may hold `timeout`, `allow`, `approve`, and the id of the `run` whose log keeps its events.
     """
 
     @abstractmethod
@@ -45,32 +45,30 @@ class PromptedAgent(BaseAgent):
 
     async def plan(self, issue_content: str, repository_path: str) -> AgentResult:
         result = AgentResult(success=True)
-        events = self._events(_planning_prompt(issue_content), repository_path, read_only=True)
-        async with aclosing(events):
+        async with aclosing(self.planning(issue_content, repository_path)) as events:
             async for event in events:
                 result.session_id = event.metadata["session_id"]
                 if event.type is AgentEventType.RESULT:
                     result.output = event.content
                 elif event.type is AgentEventType.FAILURE:
                     result.success, result.error = False, event.content
-                if on_event := self.config.get("on_event"):
-                    on_event(event)
         return result
+
+    def planning(self, issue_content: str, repository_path: str) -> AsyncGenerator[AgentEvent]:
+        """`plan`, as events."""
+        return self._events(planning_prompt(issue_content), repository_path, read_only=True)
 
     def implement(
         self, issue_content: str, plan_content: str, repository_path: str, issue_number: int, branch_name: str
     ) -> AsyncGenerator[AgentEvent]:
-        prompt = _implementing_prompt(issue_content, plan_content)
+        prompt = implementing_prompt(issue_content, plan_content)
         return self._events(prompt, repository_path, read_only=False)
 
     def allows(self, tool: str) -> bool:
         return any(fnmatchcase(tool, pattern) for pattern in self.config.get("allow", ()))
 
-    def session_id(self, read_only: bool) -> str:
-        return secrets.token_hex(6)
-
     def recording(self, session_id: str) -> AbstractAsyncContextManager[sessions.Recorder | None]:
-        return sessions.recording(session_id)
+        return nullcontext() if "run" in self.config else sessions.recording(session_id)
 
     async def _events(self, prompt: str, path: str, *, read_only: bool) -> AsyncGenerator[AgentEvent]:
         """Run `work` and yield its events.
@@ -83,7 +81,7 @@ class PromptedAgent(BaseAgent):
             queue.put_nowait(event)
             await queue.join()
 
-        session = AgentSession(self.session_id(read_only), prompt, str(path), read_only, deliver)
+        session = AgentSession(secrets.token_hex(6), prompt, str(path), read_only, deliver)
         async with self.recording(session.id) as record:
             worker = asyncio.create_task(self._work_to_the_end(session))
             worker.add_done_callback(lambda _: queue.put_nowait(None))
@@ -99,16 +97,11 @@ class PromptedAgent(BaseAgent):
             worker.result()  # A bug in `work` is raised here.
 
     async def _work_to_the_end(self, session: AgentSession) -> None:
-        seconds = float(self.config.get("timeout", DEFAULT_TIMEOUT_SECONDS))
-        await session.tell(AgentEventType.STATUS, f"{self.name} started session {session.id}.")
+        if "run" not in self.config:
+            await session.tell(AgentEventType.STATUS, f"{self.name} started session {session.id}.")
         try:
-            async with asyncio.timeout(seconds or None):
+            async with time_limit(self):
                 answer = await self.work(session)
-        except TimeoutError:
-            reason = (
-                f"{self.name} timed out after {seconds:g} seconds. Raise its timeout with `tabloop config`."
-            )
-            await session.tell(AgentEventType.FAILURE, reason)
         except (TabloopError, OSError) as error:
             await session.tell(AgentEventType.FAILURE, str(error))
         else:
@@ -116,7 +109,20 @@ class PromptedAgent(BaseAgent):
             await session.tell(AgentEventType.COMPLETION, f"{self.name} finished.")
 
 
-def _planning_prompt(issue_content: str) -> str:
+@asynccontextmanager
+async def time_limit(agent: BaseAgent) -> AsyncIterator[None]:
+    """End the block with an error once the agent's `timeout` has passed."""
+    seconds = float(agent.config.get("timeout", DEFAULT_TIMEOUT_SECONDS))
+    try:
+        async with asyncio.timeout(seconds or None):
+            yield
+    except TimeoutError:
+        raise TabloopError(
+            f"{agent.name} timed out after {seconds:g} seconds. Raise its timeout with `tabloop config`."
+        ) from None
+
+
+def planning_prompt(issue_content: str) -> str:
     return (
         "Study this repository and change nothing. Your final answer will be posted as a comment, so write "
         "it in Markdown. Unless the instructions below ask for something else, it is a short plan: the cause "
@@ -125,12 +131,16 @@ def _planning_prompt(issue_content: str) -> str:
     )
 
 
-def _implementing_prompt(issue_content: str, plan_content: str) -> str:
-    plan = f"Follow this plan, except where a later comment asks otherwise:\n{quoted('plan', plan_content)}"
+def implementing_prompt(issue_content: str, plan_content: str) -> str:
     return paragraphs(
         "Change the files of this repository as the issue below asks. Do not commit, push, switch branches "
         "or open a pull request: that is done for you. Your final answer will describe the pull request, so "
         "say briefly what you changed and how you checked it.",
         issue_content,
-        plan if plan_content.strip() else "",
+        follow_plan(plan_content),
     )
+
+
+def follow_plan(plan: str) -> str:
+    request = "Follow this plan, except where a later comment asks otherwise:"
+    return f"{request}\n{quoted('plan', plan)}" if plan.strip() else ""

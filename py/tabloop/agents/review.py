@@ -100,7 +100,7 @@ async def review_unattended(
     try:
         run = await AgentLoopGitHub.resume(id, fs=GitHubFileSystem(config | {"branch": pull.base}), **options)
     except NotFound:
-        run = await _begin(config, pull, words, ["no_workflow_files"], id=id, **options)
+        run = await _begin(config, pull, words, ["only_writers"], id=id, **options)
     if listener:
         run.watch(listener)
     answer = await drive_review(run)

@@ -18,6 +18,7 @@ POLL_SECONDS = 0.25
 Recorder = Callable[[AgentEvent], Awaitable[None]]
 
 _ENDINGS = (AgentEventType.COMPLETION, AgentEventType.FAILURE)
+_WORTH_SHOWING = ("retry", "warning", "checks", "left_out", "branch_gone", "pull_request")
 _CUT_SHORT = "The session was stopped before it finished."
 
 
@@ -55,8 +56,12 @@ def describe(event: Event) -> tuple[AgentEventType, str]:
             return AgentEventType.TOOL_USE, tool_line(event.data["name"], event.data["params"])
         case "tool_result" if event.data["is_error"]:
             return AgentEventType.ERROR, event.data["content"][:500]
-        case "notice" if event.data["kind"] in ("retry", "warning"):
-            return AgentEventType.STATUS, event.data["text"]
+        case "commit":
+            return AgentEventType.STATUS, f"Committed to {event.data['branch']}."
+        case "notice" if event.data["kind"] == "agent":
+            return AgentEventType(event.data["activity"]), event.data["text"]
+        case "notice" if event.data["kind"] in _WORTH_SHOWING:
+            return AgentEventType.STATUS, f"{event.data['text']} {event.data.get('url', '')}".strip()
     return AgentEventType.STATUS, ""
 
 

@@ -15,11 +15,12 @@ from tabloop.errors import Denied, TabloopError
 from tabloop.forges.address import parse_repository
 from tabloop.forges.records import Issue
 from tabloop.hosts import current_host
+from tabloop.loop.agent import AgentLoopGitHub
 from tabloop.loop.config import Approval, Question
 
 _STYLES = {AgentEventType.TOOL_USE: "cyan", AgentEventType.ERROR: "red", AgentEventType.STATUS: "dim"}
 
-terminal = asyncio.Lock()
+_terminal = asyncio.Lock()
 """Held while a question is asked, since issues in parallel share one keyboard."""
 
 
@@ -45,7 +46,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--unattended",
         action="store_true",
-        help="ask nothing, heed only people with write access, and keep off workflow files",
+        help="ask nothing, heed only people with write access, and keep off workflow files; "
+        "implied without a terminal",
     )
     add_work_flags(parser)
 
@@ -58,7 +60,9 @@ def workflow_options(args: argparse.Namespace, *, unattended: bool) -> WorkflowO
     return WorkflowOptions(
         agent=args.agent,
         model=args.model,
-        approve=_approve if questions.interactive() and not unattended else None,
+        approve=None if unattended else _approve,
+        review=None if unattended else _review,
+        yes=args.yes,
         allow=args.allow,
         on_event=show,
         max_cost=args.max_cost,
@@ -76,7 +80,12 @@ async def for_each_issue(
     args: argparse.Namespace, work: Callable[[Workflow, int], Awaitable[AgentResult]]
 ) -> int:
     """Run `work` on each issue that the flags select, and return the exit status."""
-    flow, number = await _open(args)
+    flow, number = _open(args)
+    if refusal := await _refusal_of_actor(flow):
+        if not args.dry_run:
+            raise Denied(refusal)
+        say(refusal)
+        return 0
     issues = await (_numbered(flow, number) if number else _open_issues(flow, args.label))
     if args.dry_run:
         for issue in issues:
@@ -88,8 +97,6 @@ async def for_each_issue(
     async def attend_to(issue: Issue) -> bool:
         async with turns:
             try:
-                if not number:  # Check the limit first, so that no failure is posted on the issue.
-                    flow.project.require_money()
                 result = await work(flow, issue.number)
             except TabloopError as error:
                 result = AgentResult(success=False, error=str(error))
@@ -121,21 +128,26 @@ def show(event: AgentEvent) -> None:
         say(f"{issue}{arrow}{event.content}", _STYLES.get(event.type, ""))
 
 
-async def _open(args: argparse.Namespace) -> tuple[Workflow, int | None]:
+def _open(args: argparse.Namespace) -> tuple[Workflow, int | None]:
     load_settings(None, args.env_file)
     if not (repo := options.repository_config(args).get("repo")):
         raise argparse.ArgumentTypeError("Name the repository with --repo OWNER/NAME.")
     load_settings(repo, args.env_file)
-    environment = current_host().environment
-    in_actions = environment.get("GITHUB_ACTIONS") == "true"
+    in_actions = current_host().environment.get("GITHUB_ACTIONS") == "true"
     flow = Workflow(
         options.repository_config(args) | {"repo": repo},
-        workflow_options(args, unattended=args.unattended or in_actions),
+        workflow_options(args, unattended=args.unattended or in_actions or not questions.interactive()),
     )
-    actor = environment.get("GITHUB_ACTOR") if in_actions else None
-    if actor and not await flow.project.trusts(actor):
-        raise Denied(f"{actor} has no write access to {flow.project.name}, so cannot start unattended work.")
     return flow, args.issue or parse_repository(repo).number
+
+
+async def _refusal_of_actor(flow: Workflow) -> str | None:
+    """In Actions, why whoever set the workflow off may not start work."""
+    environment = current_host().environment
+    actor = environment.get("GITHUB_ACTOR") if environment.get("GITHUB_ACTIONS") == "true" else None
+    if actor and not await flow.project.trusts(actor):
+        return f"{actor} has no write access to {flow.project.name}, so cannot start unattended work."
+    return None
 
 
 async def _numbered(flow: Workflow, number: int) -> list[Issue]:
@@ -167,8 +179,13 @@ def _show_result(number: int, result: AgentResult) -> None:
 
 
 async def _approve(call: Question) -> Approval:
-    async with terminal:
+    async with _terminal:
         return await questions.approve(call)
+
+
+async def _review(run: AgentLoopGitHub) -> None:
+    async with _terminal:
+        await questions.review(run, f"`tabloop implement --issue {run.issue}` shows them again")
 
 
 def _issue_number(text: str) -> int:

@@ -14,6 +14,7 @@ from tabloop.fs.diff import Change
 from tabloop.fs.merge import Side, describe
 from tabloop.loop.agent import AgentLoopGitHub
 from tabloop.loop.config import Approval, Question
+from tabloop.loop.wording import list_left_out
 from tabloop.text import decode
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -65,38 +66,52 @@ def show_changes(changes: Sequence[Change]) -> None:
         _show_diff("Binary file." if change.binary else change.diff)
 
 
-async def review(agent: AgentLoopGitHub, changes: Sequence[Change]) -> None:
-    """Show what is staged and do with it what the user says."""
-    show_changes(changes)
-    choices = "[y]es, edit the [m]essage, " + ("open a [p]ull request, " if agent.fs.collaboration else "")
-    message = agent.commit_message()
+async def review(agent: AgentLoopGitHub, how_to_go_on: str) -> None:
+    """Show what is staged and do with it what the user says, until no conflict is in the way."""
+    while changes := await agent.changes():
+        reviewed = await agent.review_id()
+        show_changes(changes)
+        if left_out := list_left_out(agent.state.request.left_out):
+            say(f"\n{left_out}", "yellow")
+        try:
+            if not await _decide(agent, reviewed):
+                say(f"Nothing was committed. The changes are kept: {how_to_go_on}.", "yellow")
+            return
+        except Conflict as conflict:
+            await settle(agent, conflict)
+
+
+async def _decide(agent: AgentLoopGitHub, reviewed: str) -> bool:
+    """False if the changes are left waiting."""
+    message, may_propose = agent.commit_message(), bool(agent.home.collaboration and not agent.config.target)
+    choices = "[y]es, edit the [m]essage, " + ("open a [p]ull request, " if may_propose else "")
+    branch = agent.target_branch or agent.fs.branch
+    where = f"to {branch} " if agent.home.collaboration else ""
     while interactive():
-        match (await ask(f"\nCommit as {message!r}? {choices}[d]iscard, or [N]ot now:")).lower():
+        match (await ask(f"\nCommit {where}as {message!r}? {choices}[d]iscard, or [N]ot now:")).lower():
             case "y" | "yes":
-                await agent.commit(message)
-                return
+                await agent.commit(message, reviewed=reviewed)
+                return True
             case "m":
                 message = await ask("Message:") or message
-            case "p" if agent.fs.collaboration:
-                suggested = f"tabloop-{agent.id}"
-                await agent.open_pull_request(message, await ask(f"Branch [{suggested}]:") or suggested)
-                return
-            case "d":
+            case "p" if may_propose:
+                branch = await ask("Branch (leave it empty for one named by the title):")
+                await agent.open_pull_request(message, branch or None, reviewed=reviewed)
+                return True
+            case "d" | "discard":
                 await agent.discard()
-                return
+                return True
             case "" | "n" | "no":
                 break
-    say(
-        f"Nothing was committed. The changes are kept: `tabloop resume {agent.id} --yes` commits them.",
-        "yellow",
-    )
+    return False
 
 
 async def settle(agent: AgentLoopGitHub, conflict: Conflict) -> None:
     """Show both sides of each file and let the user choose. Raises the conflict again if they do not."""
+    where = f" on {conflict.branch}" if conflict.branch and agent.home.collaboration else ""
     while files := await agent.conflicts():  # Settling one can end another.
         file = describe(files[0])
-        say(f"\n{file['path']} was also changed by someone else.", "bold yellow")
+        say(f"\n{file['path']} was also changed by someone else{where}.", "bold yellow")
         for side in ("ours", "theirs"):
             say(f"{side.capitalize()}:", "bold")
             _show_diff("Deleted." if file[side]["deletes"] else file[side]["diff"])

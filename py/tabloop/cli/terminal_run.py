@@ -82,16 +82,15 @@ async def _answer(agent: AgentLoop, message: str | None) -> str:
 
 async def _commit_or_ask(agent: AgentLoopGitHub, unasked: bool) -> bool:
     """Commit the changes, or ask what to do with them. False if there are none."""
-    try:
-        if unasked:
+    if not unasked:
+        changed = bool(await agent.changes())
+        await questions.review(agent, f"`tabloop resume {agent.id} --yes` commits them")
+        return changed
+    while True:
+        try:
             return await agent.commit() is not None
-        if changes := await agent.changes():
-            await questions.review(agent, changes)
-        return bool(changes)
-    except Conflict as conflict:
-        await questions.settle(agent, conflict)
-    await _commit_or_ask(agent, unasked)
-    return True
+        except Conflict as conflict:
+            await questions.settle(agent, conflict)
 
 
 def _say_how_to_go_on(agent: AgentLoop) -> None:

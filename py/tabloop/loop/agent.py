@@ -23,7 +23,7 @@ from tabloop.loop.log import Listener, RunLog
 from tabloop.loop.runner import STOPPED_ANSWER, Ending, EventStream, Runner, answered, log_end, log_start
 from tabloop.loop.state import RunState
 from tabloop.loop.steps import run_steps
-from tabloop.loop.wording import pull_request_wording
+from tabloop.loop.wording import pull_request_wording, split_trailer
 from tabloop.models.base import Model
 from tabloop.text import well_formed
 from tabloop.tools.base import Target, Tool, Toolbox
@@ -127,6 +127,11 @@ class AgentLoop:
     @property
     def goal(self) -> str:
         return self.config.goal
+
+    @property
+    def issue(self) -> int | None:
+        """The issue that the run works on."""
+        return self.config.target["issue"] if self.config.target else None
 
     @property
     def model(self) -> Model:
@@ -334,6 +339,21 @@ class AgentLoopGitHub(AgentLoop):
         """The only branch that the run may commit to, if it has one."""
         return self._committer.target_branch
 
+    @property
+    def lacks_pull_request(self) -> bool:
+        """Whether the run is on another branch, for which it knows of no pull request."""
+        return self._committer.lacks_pull_request
+
+    async def pull_head(self) -> str | None:
+        """That other branch, as a pull request names it: `owner:branch` on a fork."""
+        return await self._committer.branch.head() if self.state.proposal else None
+
+    async def note(self, text: str, kind: Literal["info", "warning"] = "info") -> None:
+        """Tell the run's reader of something that was done for it."""
+        async with self._held():
+            self._log.add("notice", {"kind": kind, "text": text})
+            await self._log.save()
+
     async def begin(self, message: UserText | None = None) -> None:
         """Store the run with its goal, or with a later `message`, for the next `run()` to act on."""
         async with self._log.held():
@@ -406,6 +426,8 @@ class AgentLoopGitHub(AgentLoop):
             state, staged = self._log.state, (await self.worktree()).staged
             pushed = state.proposal if committer.lacks_pull_request else None
             worded = pushed["wording"] if pushed and not (message or staged) else None
+            if pushed and state.commits and not (message or staged):
+                message = split_trailer(state.commits[-1]["message"])[0]
             message = (message or "").lstrip() or self.commit_message()
             worded = worded or pull_request_wording(message, state, self.config.target)
             wording: Wording = {

@@ -14,7 +14,13 @@ from tabloop.loop.config import RunConfig
 from tabloop.loop.events import CommitData, CommitIntent, Proposal, Wording
 from tabloop.loop.log import RunLog
 from tabloop.loop.run_branch import RunBranch
-from tabloop.loop.wording import branch_names, list_left_out, pull_request_wording, suggested_message
+from tabloop.loop.wording import (
+    branch_names,
+    list_left_out,
+    pull_request_wording,
+    read_to_trailer,
+    suggested_message,
+)
 from tabloop.text import paragraphs
 
 if TYPE_CHECKING:
@@ -156,7 +162,7 @@ class Committer:
 
     async def new_branch(self, title: str) -> str:
         """A name for the branch of a new pull request."""
-        if self.target_branch and not self.log.state.has_left_branch:
+        if self.target_branch and not self.log.state.has_ended_pull_request:
             return self.target_branch
         return await self.branch.first_free(branch_names(title, self.target_branch, self.log.state))
 
@@ -358,14 +364,7 @@ class Committer:
         await self.log.save()
 
     async def _record(self, commit: Commit, announced: CommitIntent) -> None:
-        data: CommitData = {
-            "sha": commit.sha,
-            "message": commit.message,
-            "branch": commit.branch,
-            "repository": commit.repository,
-            "url": commit.url,
-            "paths": announced["paths"],
-        }
+        data = commit_data(commit, announced["paths"])
         if "reverts" in announced:
             data["reverts"] = announced["reverts"]
         elif self.config.commit != "each" and self.fs.forge.keeps_history:
@@ -379,5 +378,12 @@ class Committer:
         await self.log.save()
 
 
-def read_to_trailer(position: str) -> str:
-    return f"Tabloop-Read-To: {position.rstrip('/')}"
+def commit_data(commit: Commit, paths: list[str]) -> CommitData:
+    return {
+        "sha": commit.sha,
+        "message": commit.message,
+        "branch": commit.branch,
+        "repository": commit.repository,
+        "url": commit.url,
+        "paths": paths,
+    }

@@ -187,6 +187,18 @@ class UserAction(TypedDict):
     """The same without its subject, as in "edited a.txt"."""
 
 
+class AgentRemark(TypedDict):
+    """What another agent, such as a program, reports while it takes the run's steps."""
+
+    kind: Literal["agent"]
+    text: str
+    activity: str
+    """An `AgentEventType`."""
+    cost: NotRequired[float]
+    wording: NotRequired[dict[str, str]]
+    """The `title` and `body` of a commit that it made."""
+
+
 class Retry(TypedDict):
     """A notice that a request failed, and is tried again after `seconds`."""
 
@@ -291,6 +303,7 @@ class Forked(TypedDict):
 Notice = (
     Remark
     | UserAction
+    | AgentRemark
     | Retry
     | CommitIntent
     | BranchIntent

@@ -225,7 +225,8 @@ class PullRequestWork:
         if target and target["issue"]:
             comments += await collaboration.comments(target["issue"])
         read = Position.parse(self.committer.log.state.read_to)
-        posts = await posts_among(collaboration, comments, reviews, only_writers=False)
+        only_writers = bool(target and "only_writers" in target["policy"])
+        posts = await posts_among(collaboration, comments, reviews, only_writers)
         return [post for post in posts if not read.covers(post.position)]
 
     def _has_unfinished_fix(self) -> bool:

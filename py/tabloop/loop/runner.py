@@ -410,6 +410,27 @@ def log_start(
     log.add("run_start", start)
 
 
+def log_answer(log: RunLog, author: str, text: str, cost: float | None) -> None:
+    """Log an answer that no model of this run gave."""
+    log.add(
+        "model_reply",
+        {
+            "step": log.state.totals.steps + 1,
+            "model": author,
+            "text": text,
+            "thought": "",
+            "calls": [],
+            "correction": None,
+            "usage": {"input": 0, "output": 0},
+            "seconds": 0,
+            "cost": cost,
+            "heard": len(log.events),
+            "raw": None,
+        },
+        None,
+    )
+
+
 def log_end(log: RunLog, ending: Ending, error: Exception | None = None) -> None:
     failure: Failure | None = None
     if isinstance(error, TabloopError):

@@ -118,6 +118,11 @@ class RunState:
         """The approval that waits for an answer."""
         return next((each for each in self.approvals.values() if each["decision"] is None), None)
 
+    @property
+    def has_ended_pull_request(self) -> bool:
+        """Whether its next commit comes after a pull request, whose branch is not to be used again."""
+        return self.has_left_branch and bool(self.pull_request and self.pull_request["number"])
+
     def apply(self, event: Event) -> None:
         parent = event.get("parent")
         self.conversations[parent].apply(event)
@@ -213,6 +218,9 @@ class RunState:
             self.has_left_branch = False
         elif notice["kind"] == "branch_gone":
             self.proposal, self.has_left_branch = None, True
+        elif notice["kind"] == "agent":
+            self.totals.spent += notice.get("cost", 0)
+            self.request.wording = notice.get("wording", self.request.wording)
         elif notice["kind"] == "left_out":
             self.request.left_out |= notice["reasons"]
         elif notice["kind"] == "pull_request":

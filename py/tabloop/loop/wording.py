@@ -18,6 +18,7 @@ FEWEST_WORDS = 3
 _FIRST_SENTENCE = re.compile(
     r"(?:(?:Done|Sure|OK)\W+)?(?:I(?:['’]ve| have)? )?(\w.*?)(?:[.!](?:\s|$)|$)", re.M
 )
+_TRAILER = re.compile(r"\nTabloop-Read-To: (\d{1,20}(/\S*)?)\s*\Z")
 _HTML_COMMENT = re.compile(r"<!--.*?(-->\n?|\Z)", re.S)
 
 
@@ -49,6 +50,16 @@ def pull_request_wording(message: str, state: RunState, target: Target | None) -
     closing = f"Closes #{issue}" if issue and not is_linked else ""
     body = paragraphs(body, list_left_out(state.request.left_out), closing)
     return {"title": title, "body": body, "draft": bool(target and not target["pull"])}
+
+
+def read_to_trailer(position: str) -> str:
+    return f"Tabloop-Read-To: {position.rstrip('/')}"
+
+
+def split_trailer(message: str) -> tuple[str, str | None]:
+    """A commit's message without its `read_to_trailer`, and the position that this names."""
+    found = _TRAILER.search(message)
+    return (message[: found.start()].rstrip(), found[1]) if found else (message, None)
 
 
 def list_left_out(reasons: Mapping[str, str]) -> str:

@@ -99,7 +99,8 @@ class Ask(Protocol):
         """Whether the user was asked. A no raises `Denied`. An "always" covers only `scope`, if given."""
 
 
-Rule = Literal["only_documentation", "no_workflow_files"]
+Rule = Literal["only_documentation", "no_workflow_files", "only_writers"]
+"""The first two limit what is committed. With the last, only people with write access are heard."""
 
 
 class Target(TypedDict):
@@ -116,7 +117,6 @@ class Target(TypedDict):
     pull: int | None
     """The pull request, if it is someone else's."""
     policy: list[Rule]
-    """Changes that break one of these are not committed."""
 
 
 class RunHandle(NamedTuple):

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def is_unattended(run: RunHandle) -> bool:
-    return run.target is not None and "no_workflow_files" in run.target["policy"]
+    return run.target is not None and "only_writers" in run.target["policy"]
 
 
 async def heeded(run: RunHandle, collaboration: "Collaboration", authors: Iterable[str]) -> set[str]:

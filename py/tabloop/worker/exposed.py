@@ -4,7 +4,7 @@ OPERATIONS: dict[str, tuple[str, ...]] = {
     "editor": ("view", "encode"),
     "explorer": ("refresh", "rows", "read", "begin", "save"),
     "files": ("call", "release"),
-    "issues": ("listed", "linked", "status", "current_plan", "save_plan", "discard", "work"),
+    "issues": ("listed", "linked", "status", "current_plan", "save_plan", "next_run"),
     "mcp": ("trust_by_server", "check", "with_trust"),
     "pulls": ("linked", "described", "review", "go_on", "draft"),
     "python": ("run",),

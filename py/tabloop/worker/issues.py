@@ -1,24 +1,23 @@
 """What the Issues panel asks of the workflow. A `place` is a repository's config without its token."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import replace
-from typing import Any, Literal
+from collections.abc import Awaitable, Callable
+from typing import Any
 
-from tabloop.agents.base import AgentResult
-from tabloop.agents.events import AgentEvent
 from tabloop.agents.workflow import Workflow, WorkflowOptions
-from tabloop.agents.workflow.flow import MAX_LISTED, IssueStatus
-from tabloop.agents.workflow.thread import Thread
+from tabloop.agents.workflow.claim import claimed, locked
+from tabloop.agents.workflow.flow import MAX_LISTED
+from tabloop.agents.workflow.issue_work import Step
+from tabloop.agents.workflow.status import IssueStatus
+from tabloop.errors import TabloopError
 from tabloop.forges.address import RepoRef, linked_issue, with_saved_token
 from tabloop.hosts import current_host
+from tabloop.loop.agent import AgentLoopGitHub
 from tabloop.loop.events import Place
-from tabloop.worker.dispatch import emit
+from tabloop.loop.runner import STOPPED_ANSWER
 from tabloop.worker.page_tools import ask_page
 
-# More agents at once would only meet the provider's rate limit sooner.
-_turns = asyncio.Semaphore(2)
+_attended: set[str] = set()
+"""The runs for which a call from this tab holds the issue's claim."""
 
 
 async def listed(labels: list[str]) -> dict[str, Any]:
@@ -46,64 +45,57 @@ async def current_plan(place: Place, number: int) -> str | None:
     return await Workflow(with_saved_token(place)).current_plan(number)
 
 
-async def save_plan(place: Place, number: int, text: str) -> None:
-    await Workflow(with_saved_token(place)).save_plan(number, text)
+async def save_plan(place: Place, number: int, text: str, before: str) -> str:
+    return await Workflow(with_saved_token(place)).save_plan(number, text, before)
 
 
-async def discard(place: Place, number: int) -> None:
-    await Workflow(with_saved_token(place)).discard(number)
+async def next_run(place: Place, number: int, step: Step, max_cost: float | None = None) -> dict[str, Any]:
+    """The `run` for the page to open and perhaps to `drive`, with `more` to come. Or a `text` on why not."""
+    options = WorkflowOptions(approve=ask_page, review=_in_the_changes_panel, max_cost=max_cost)
+    flow = Workflow(with_saved_token(place), options)
+    async with locked(flow.project, number):
+        work = await flow.work_on(number)
+        plans_only = step == "plan" or work.thread.is_question
+        if (plans_only or work.thread.issue.state == "closed") and work.nothing_to_do(step):
+            is_open = work.thread.issue.state == "open"
+            text = "Nothing was said since the last comment. Add one first." if is_open else "It is closed."
+            return {"run": None, "text": text}
+        run = await work.next_run(step, again=True)
+        is_plan = run.assignment.target["purpose"] == "plan"
+        if run.is_answered and not is_plan:
+            await work.reporter.report(run)
+    return {"run": run.id, "drive": is_plan or not run.is_answered, "more": is_plan and not plans_only}
 
 
-async def work(
-    place: Place,
-    number: int,
-    step: Literal["plan", "implement", "review", "publish", "fix_until_green"],
-    max_cost: float | None,
-) -> AgentResult:
-    """Emits what it is `doing`, the `run` that does it, and lines of `text`."""
-    flow = Workflow(
-        with_saved_token(place), WorkflowOptions(approve=ask_page, on_event=_tell, max_cost=max_cost)
-    )
-    match step:
-        case "plan":
-            async with _turn("Planning"):
-                return await flow.plan(number)
-        case "implement":
-            async with _turn("Implementing"):
-                return await flow.implement(number, pause=True)
-        case "review":  # The work is done, so this only gives its changes again.
-            return await flow.implement(number, pause=True)
-        case "publish":
-            emit({"doing": "Opening the pull request"})
-            result = await flow.publish(number)
-            # Where the token may not open one, the result links to the page on which a person can.
-            opened = result.success and (await Thread.read(flow.project, number)).pull
-            return await _fix_until_green(flow, number) if opened else result
-        case "fix_until_green":
-            return await _fix_until_green(flow, number)
+async def attend(run: AgentLoopGitHub, method: str, call: Callable[[], Awaitable[Any]]) -> Any:
+    """Make a call that drives or commits an issue's run: under the issue's claim, and with a report after."""
+    target, flow = run.config.target, Workflow(with_saved_token(run.home.location))
+    assert target and target["issue"]
+
+    async def call_and_report() -> Any:
+        result = await call()
+        try:
+            await flow.report(
+                run, result if method == "fix_until_green" and result != STOPPED_ANSWER else None
+            )
+        except TabloopError as error:
+            if target["purpose"] == "plan":  # A plan is of use only once it is posted.
+                raise
+            await run.note(f"Issue #{target['issue']} was not told of this. {error}", "warning")
+        return result
+
+    if run.id in _attended:
+        return await call() if method == "send" else await call_and_report()
+    _attended.add(run.id)
+    try:
+        async with claimed(flow.project, target["issue"], to_commit=False):
+            return await call_and_report()
+    finally:
+        _attended.discard(run.id)
 
 
-async def _fix_until_green(flow: Workflow, number: int) -> AgentResult:
-    emit({"doing": "Waiting for CI"})
-    result = await flow.fix_until_green(number)
-    return replace(result, output="No check fails. It is ready for review.") if result.success else result
-
-
-@asynccontextmanager
-async def _turn(doing: str) -> AsyncIterator[None]:
-    if _turns.locked():
-        emit({"doing": "Queued"})
-    async with _turns:
-        emit({"doing": doing})
-        yield
-
-
-def _tell(event: AgentEvent) -> None:
-    loop_event = event.metadata.get("event")
-    if loop_event and loop_event.type == "run_start" and "parent" not in loop_event:
-        emit({"run": loop_event.run})
-    if event.content:
-        emit({"text": event.content})
+async def _in_the_changes_panel(run: AgentLoopGitHub) -> None:
+    """The page shows a run's changes by itself."""
 
 
 def _saved_place() -> dict[str, str]:

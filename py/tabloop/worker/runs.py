@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tabloop.errors import Conflict, ConflictedFile, TabloopError
@@ -35,12 +36,21 @@ async def call(
             raise TabloopError("A plain AgentLoop has nothing to review. Use AgentLoopGitHub.")
         if method in RUNNING_METHODS:
             opened.configure(handle["options"])
-        if method in _PAGE_METHODS:
-            return await _PAGE_METHODS[method](opened, *args)
-        result = getattr(opened.agent, method)(*args, **options or {})
-        if isinstance(result, AbstractAsyncContextManager):
-            return await run_block(result)
-        return await result if inspect.isawaitable(result) else result
+        perform, agent = partial(_perform, opened, method, args, options or {}), opened.agent
+        if method in (*RUNNING_METHODS, "commit", "open_pull_request") and agent.issue:
+            from tabloop.worker.issues import attend
+
+            return await attend(_on_repository(opened), method, perform)
+        return await perform()
+
+
+async def _perform(opened: Opened, method: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
+    if method in _PAGE_METHODS:
+        return await _PAGE_METHODS[method](opened, *args)
+    result = getattr(opened.agent, method)(*args, **options)
+    if isinstance(result, AbstractAsyncContextManager):
+        return await run_block(result)
+    return await result if inspect.isawaitable(result) else result
 
 
 async def _events(opened: Opened, message: str | None = None) -> None:
@@ -77,7 +87,7 @@ async def _commit_target(opened: Opened, title: str | None = None) -> dict[str, 
     state, message, own = agent.state, agent.commit_message(), agent.target_branch
     at_home, pull = fs is agent.home, state.pull_request
     joined = pull["number"] if pull and not at_home and pull["branch"] == fs.branch else None
-    if own and not state.has_left_branch:
+    if own and not state.has_ended_pull_request:
         branch = own
     elif not (at_home or joined):  # The branch that it has pushed still lacks its pull request.
         branch = fs.branch

@@ -19,11 +19,7 @@ async def claimed(project: Project, issue: int, *, to_commit: bool = True) -> As
 
     Raises `Busy` if another worker has the issue, or takes it over because the claim expired.
     """
-    async with AsyncExitStack() as stack:
-        try:
-            await stack.enter_async_context(current_host().store.lock(project.key("lock", issue)))
-        except Busy:
-            raise Busy(f"Another tab or process is working on issue #{issue}. Wait for it to end.") from None
+    async with locked(project, issue), AsyncExitStack() as stack:
         # Claim only with write access. Without it the work goes to a fork, which nobody shares.
         if (await project.repository()).can_push:
             try:
@@ -31,6 +27,17 @@ async def claimed(project: Project, issue: int, *, to_commit: bool = True) -> As
             except Denied:  # A token that may comment and not push is enough for a plan.
                 if to_commit:
                     raise
+        yield
+
+
+@asynccontextmanager
+async def locked(project: Project, issue: int) -> AsyncIterator[None]:
+    """Keep out this machine's other tabs and processes."""
+    async with AsyncExitStack() as stack:
+        try:
+            await stack.enter_async_context(current_host().store.lock(project.key("lock", issue)))
+        except Busy:
+            raise Busy(f"Another tab or process is working on issue #{issue}. Wait for it to end.") from None
         yield
 
 

@@ -4,14 +4,19 @@ import hashlib
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
 
 from tabloop.agents.base import AgentResult
-from tabloop.agents.workflow.ci import fix_until_green
 from tabloop.agents.workflow.flow import Workflow
-from tabloop.agents.workflow.job import Job
-from tabloop.agents.workflow.policy import instructions_for
-from tabloop.agents.workflow.thread import branch_name
+from tabloop.agents.workflow.labels import instructions_for
+from tabloop.agents.workflow.project import Assignment, Project
+from tabloop.agents.workflow.run import WorkflowRun, require_ready
 from tabloop.errors import NotFound, TabloopError
+from tabloop.forges.base import Entry, Forge
+from tabloop.fs.content import Blob
+from tabloop.fs.diff import change
+from tabloop.loop.wording import list_left_out, slug
 from tabloop.text import paragraphs, quoted
 
 MAX_DIFF_CHARS = 60_000
@@ -32,44 +37,114 @@ async def implement_task(
     comments: Sequence[str] = (),
 ) -> AgentResult:
     """Turn a tracker's issue into a pull request. A second call reuses the branch and pull request."""
-    labels = ["bug" if classification == "bug" else "enhancement"]
-    job, url = _job(flow, id, title, labels), None
-    content = paragraphs(_describe(title, description, labels), *(quoted("comment", c) for c in comments))
+    project, labels = flow.project, ["bug" if classification == "bug" else "enhancement"]
+    content = paragraphs(
+        _describe(title, description, labels),
+        *(quoted("comment", comment) for comment in comments),
+    )
+    await require_ready(project, agent := project.agent())
+    assignment = await _assignment(project, id, title, "change", content)
+    run = await WorkflowRun.on(project, agent, assignment, commit="review")
     try:
-        await job.working_copy.open()
-        summary = await job.change(content)
-        if not (await job.commit(f"{title}\n\n{summary}") or job.working_copy.tip):
-            raise TabloopError(paragraphs("The agent changed nothing.", summary, job.refusals()))
-        pull = await job.propose(title, f"{summary}\n\nTracker issue `{id}`. {job.account()}")
-        url = pull.url
-        await fix_until_green(job, pull, content)
+        try:
+            summary = await run.finish()
+        finally:
+            run.commit_mode = "end"  # It waited only so that the tracker's id can be added to its message.
+        if not (run.state.files.get("staged") or run.state.proposal):
+            left_out = list_left_out(run.state.request.left_out)
+            raise TabloopError(paragraphs("The agent changed nothing.", summary, left_out))
+        pull = await run.open_pull_request(paragraphs(run.commit_message(), f"Tracker issue `{id}`."))
+        return run.result("pull_request", paragraphs(summary, await run.make_green() if pull.number else ""))
     except TabloopError as error:
+        kept = ""
         with suppress(TabloopError):
-            await job.keep_unfinished(title, error)
-        return job.result("failed", str(error), pr_url=url)
-    return job.result("pull_request", summary, pr_url=url)
+            kept = await run.keep_work(title, error)
+        return run.result("failed", paragraphs(str(error), kept))
 
 
 async def review_task(flow: Workflow, *, id: str, title: str, description: str) -> AgentResult:
-    job = _job(flow, id, title, [])
-    try:
-        await job.working_copy.open()
-        if job.working_copy.tip is None:
-            raise NotFound(f"{flow.project.name} has no branch {job.working_copy.branch} to review.")
-        diff = quoted("diff", (await job.working_copy.branch_diff())[:MAX_DIFF_CHARS])
-        verdict = await job.study(f"{_REVIEW}\n\n{_describe(title, description, [])}\n\n{diff}")
-    except TabloopError as error:
-        return job.result("failed", str(error))
+    project = flow.project
+    await require_ready(project, agent := project.agent())
+    assignment = await _assignment(project, id, title, "plan", "")
+    changes = await _changes(project.file_system(assignment.base).forge, assignment)
+    content = paragraphs(_REVIEW, _describe(title, description, []), changes)
+    run = await WorkflowRun.on(project, agent, replace(assignment, content=content))
+    verdict = await run.finish()
     approved = re.fullmatch(r"\W*APPROVED\W*", verdict.splitlines()[-1], re.IGNORECASE)
-    return job.result("reviewed", verdict, approved=bool(approved))
+    return run.result("reviewed", verdict, approved=bool(approved))
 
 
-def _job(flow: Workflow, id: str, title: str, labels: list[str]) -> Job:
+async def _assignment(
+    project: Project, id: str, title: str, purpose: Literal["change", "plan"], content: str
+) -> Assignment:
+    """On the task's branch or, once that has had its pull request, on the next."""
     is_uuid = re.match(r"[0-9a-f]{8}-", id)
     name = f"task-{(id if is_uuid else hashlib.sha256(id.encode()).hexdigest())[:8]}"
-    return Job(flow.project, name, branch_name(name, title), labels=labels)
+    head, last, number = f"{name}-{slug(title)}", None, 1
+    while (pull := await project.collaboration.find_pull_request(head)) and pull.state != "open":
+        number += 1
+        head, last = f"{name}-{slug(title)}-{number}", head
+    if purpose == "plan" and last and not pull:
+        head = last
+    policy = project.policy([])
+    return Assignment(
+        name=name,
+        title=title,
+        base=pull.base if pull else await project.base(),
+        target={
+            "purpose": purpose,
+            "head": head,
+            "title": title,
+            "issue": None,
+            "pull": None,
+            "policy": policy,
+        },
+        content=content,
+    )
 
 
 def _describe(title: str, description: str, labels: list[str]) -> str:
-    issue = quoted("issue", f"{title}\n\n{description}")
-    return f"{instructions_for(labels)}\n\n{issue}"
+    return paragraphs(instructions_for(labels), quoted("issue", f"{title}\n\n{description}"))
+
+
+async def _changes(forge: Forge, assignment: Assignment) -> str:
+    """Every file that the branch changes, with as many of their diffs as fit: the shortest first."""
+    branch, tip = assignment.target["head"], None
+    with suppress(NotFound):
+        tip = await forge.head(branch)
+    if not (tip and (base := await forge.head(assignment.base))):
+        raise NotFound(f"There is no branch {branch} to review.")
+    start = await forge.merge_base(base, tip) or base
+    before, after = await forge.tree(start), await forge.tree(tip)
+    changes = [
+        change(
+            path,
+            await _blob(forge, start, path, before.get(path)),
+            await _blob(forge, tip, path, after.get(path)),
+        )
+        for path in sorted({path for path, _ in before.items() ^ after.items()})
+    ]
+    shown, room = {}, MAX_DIFF_CHARS
+    for each in sorted(changes, key=lambda each: len(each.diff)):
+        if (room := room - len(each.diff)) >= 0:
+            shown[each.path] = each.diff
+    listed = [
+        f"{each.path} ({each.status}, +{each.added} -{each.removed})"
+        + ("" if each.path in shown else ": too long to show here")
+        for each in changes
+    ]
+    advice = f"Read each file that is not shown before you judge, or its diff: git diff {start} {tip} -- PATH"
+    return paragraphs(
+        quoted("changed_files", "\n".join(listed)),
+        advice if len(shown) < len(changes) else "",
+        quoted("diff", "".join(shown[path] for path in sorted(shown))),
+    )
+
+
+async def _blob(forge: Forge, commit: str, path: str, entry: Entry | None) -> Blob | None:
+    if entry is None:
+        return None
+    found = [data async for batch in forge.blobs(commit, {path: entry}) for data in batch.values()]
+    if isinstance(found[0], TabloopError):
+        raise found[0]
+    return Blob(found[0], entry.mode)

@@ -1,38 +1,25 @@
 """An issue's conversation: people's comments and reviews, and which of them tabloop has handled."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import count
 from typing import Literal, NamedTuple
 
-from tabloop.agents.workflow.policy import instructions_for
+from tabloop.agents.workflow.labels import has_label, instructions_for
 from tabloop.agents.workflow.project import Project
 from tabloop.errors import TabloopError
+from tabloop.forges.collaboration import Collaboration
 from tabloop.forges.records import Comment, Issue, PullRequest, Review
+from tabloop.loop.feedback import Position, Post, newest, posts_among
+from tabloop.loop.wording import slug
 from tabloop.text import paragraphs, quoted
 
 PLAN_HEADING = "## Plan\n\n"
-MAX_SLUG_CHARS = 40
-MAX_CONVERSATION_CHARS = 60_000
 
-Kind = Literal["plan", "answer", "done", "unchanged", "failed"]
+Kind = Literal["plan", "answer", "done", "unchanged", "failed", "resolved"]
+"""A failure becomes `resolved` once the checks pass, and is then no longer read."""
 
-_MARKER = re.compile(r"(plan|answer|done|unchanged|failed)/(\d{1,20})/([^/]*)/(.+)")
-
-
-class Position(NamedTuple):
-    """A point in the conversation: the newest comment and the newest review that were read."""
-
-    comment: int = 0
-    review: str = ""
-    """The time and id. Ids alone do not sort, since they are assigned before a review is submitted."""
-
-    def __str__(self) -> str:
-        return f"{self.comment}/{self.review}"
-
-    def covers(self, other: "Position") -> bool:
-        return self.comment >= other.comment and self.review >= other.review
+_MARKER = r"(plan|answer|done|unchanged|failed)/(\d{{1,20}})/([^/]*)/((?:[^/:]+:)?issue-{number}-.+)"
 
 
 class Report(NamedTuple):
@@ -43,19 +30,14 @@ class Report(NamedTuple):
     head: str
     comment: Comment
 
-
-class Post(NamedTuple):
-    """A person's comment or review, with its text quoted for the prompt."""
-
-    created: str
-    position: Position
-    author: str
-    text: str
+    @property
+    def text(self) -> str:
+        return self.comment.body.removeprefix(PLAN_HEADING.strip()).strip()
 
 
 @dataclass
 class Thread:
-    """An issue with its pull request, people's posts and tabloop's own reports."""
+    """An issue with its latest pull request, people's posts and tabloop's own reports."""
 
     issue: Issue
     reports: list[Report]
@@ -65,37 +47,56 @@ class Thread:
     @classmethod
     async def read(cls, project: Project, number: int) -> "Thread":
         collaboration = project.collaboration
-        issue = await collaboration.issue(number)
-        if issue.is_pull_request:
-            raise TabloopError(f"#{number} is a pull request. Give the number of its issue.")
-        comments = await collaboration.comments(number)
-        thread = cls(issue, await reports_among(project, comments), posts=[], pull=None)
-        if done := thread.latest("done"):
-            thread.pull = await collaboration.find_pull_request(done.head)
-        reviews = []
+        comments = await collaboration.comments((issue := await issue_numbered(collaboration, number)).number)
+        thread = await cls.without_posts(collaboration, issue, comments)
+        reviews: list[Review] = []
         if thread.pull and thread.pull.number:
             comments += await collaboration.comments(thread.pull.number)
             reviews = await collaboration.reviews(thread.pull.number)
-        posts = [_comment(comment) for comment in comments if comment.marker is None]
-        posts += [_review(review) for review in reviews if review.verdict != "approved" or review.comments]
-        thread.posts = sorted([post for post in posts if await _heeds(project, post.author)])
+        thread.posts = await posts_among(collaboration, comments, reviews, project.options.unattended)
+        return thread
+
+    @classmethod
+    async def without_posts(
+        cls, collaboration: Collaboration, issue: Issue, comments: list[Comment]
+    ) -> "Thread":
+        thread = cls(issue, await reports_among(collaboration, issue.number, comments), posts=[], pull=None)
+        if done := thread.latest("done"):
+            thread.pull = await collaboration.find_pull_request(done.head)
         return thread
 
     @property
+    def is_question(self) -> bool:
+        return has_label(self.issue.labels, "question")
+
+    @property
     def position(self) -> Position:
-        positions = [Position(), *(post.position for post in self.posts)]
-        return Position(max(p.comment for p in positions), max(p.review for p in positions))
+        return Position.after(post.position for post in self.posts)
+
+    @property
+    def open_pull(self) -> PullRequest | None:
+        return self.pull if self.pull and self.pull.state == "open" else None
 
     @property
     def head(self) -> str:
-        """The branch, as `owner:branch` on a fork. The reported name is kept if the title changes."""
-        last = self.latest("done", "failed")
-        return last.head if last else branch_name(f"issue-{self.issue.number}", self.issue.title)
+        """The branch, as `owner:branch` on a fork. The reported name is kept if the title changes.
+
+        Once a branch's pull request is merged or closed, the work goes on on a new one.
+        """
+        first = f"issue-{self.issue.number}-{slug(self.issue.title)}"
+        if self.open_pull:
+            return self.open_pull.head
+        if not (last := self.latest("done", "failed")):
+            return first
+        proposed = {report.head for report in self.reports if report.kind == "done"}
+        if not (self.pull and last.head in proposed):
+            return last.head
+        owner, colon, _ = last.head.rpartition(":")
+        return next(head for n in count(2) if (head := f"{owner}{colon}{first}-{n}") not in proposed)
 
     @property
     def plan(self) -> str | None:
-        report = self.latest("plan")
-        return report and report.comment.body.removeprefix(PLAN_HEADING.strip()).strip()
+        return report.text if (report := self.latest("plan")) else None
 
     @property
     def pr_url(self) -> str | None:
@@ -109,17 +110,23 @@ class Thread:
         report = self.latest(*kinds)
         return report if report and report.position.covers(up_to or self.position) else None
 
+    def posts_after(self, position: Position) -> list[Post]:
+        return [post for post in self.posts if not position.covers(post.position)]
+
     def for_agent(self) -> str:
-        issue = self.issue
+        issue, pull, ended = self.issue, self.pull, ""
         opening = quoted("issue", f"#{issue.number}: {issue.title}\n\n{issue.body}", author=issue.author)
-        return paragraphs(instructions_for(issue.labels), opening, *_newest(self._conversation()))
+        if pull and pull.state != "open":
+            has = "have" if pull.state == "merged" else "lack"
+            ended = f"Your pull request #{pull.number} was {pull.state}, so the files {has} its changes."
+        return paragraphs(instructions_for(issue.labels), opening, *newest(self._conversation()), ended)
 
     def _conversation(self) -> list[str]:
         """The posts, with the agent's last report inserted after those that it had read."""
         if not (report := self.latest("done", "unchanged", "answer")):
             return [post.text for post in self.posts]
         old = [post.text for post in self.posts if report.position.covers(post.position)]
-        new = [post.text for post in self.posts if not report.position.covers(post.position)]
+        new = [post.text for post in self.posts_after(report.position)]
         if new:
             new.insert(0, "All of the above has been dealt with. Now deal with what came after it:")
         return [*old, quoted("your_last_report", report.comment.body), *new]
@@ -129,42 +136,19 @@ def marker(kind: Kind, position: Position, head: str) -> str:
     return f"{kind}/{position}/{head}"
 
 
-async def reports_among(project: Project, comments: list[Comment]) -> list[Report]:
-    """Parse tabloop's reports. Anyone can imitate a marker, so only trusted authors count."""
-    return [
+async def issue_numbered(collaboration: Collaboration, number: int) -> Issue:
+    issue = await collaboration.issue(number)
+    if issue.is_pull_request:
+        raise TabloopError(f"#{number} is a pull request. Give the number of its issue.")
+    return issue
+
+
+async def reports_among(collaboration: Collaboration, number: int, comments: list[Comment]) -> list[Report]:
+    """Parse the reports on an issue. Anyone can imitate a marker, so only trusted authors count."""
+    reports = [
         Report(found[1], Position(int(found[2]), found[3]), found[4], comment)
         for comment in comments
-        if (found := _MARKER.fullmatch(comment.marker or "")) and await project.trusts(comment.author)
+        if (found := re.fullmatch(_MARKER.format(number=number), comment.marker or ""))
     ]
-
-
-def branch_name(prefix: str, title: str) -> str:
-    letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
-    slug = "-".join(re.findall(r"[a-z0-9]+", letters))
-    if len(slug) > MAX_SLUG_CHARS:
-        slug = slug[: MAX_SLUG_CHARS + 1].rpartition("-")[0] or slug[:MAX_SLUG_CHARS]
-    return f"{prefix}-{slug or 'change'}"
-
-
-async def _heeds(project: Project, author: str) -> bool:
-    if author.endswith("[bot]"):  # Ignore bots: they answer every push, which would loop.
-        return False
-    return not project.options.unattended or await project.trusts(author)
-
-
-def _newest(texts: list[str]) -> list[str]:
-    """The newest texts that fit the limit, and at least one. None is cut, so its tags stay closed."""
-    totals = accumulate(map(len, reversed(texts)))
-    fitting = max(1, sum(total <= MAX_CONVERSATION_CHARS for total in totals))
-    return texts if fitting >= len(texts) else ["[Earlier comments are left out.]", *texts[-fitting:]]
-
-
-def _comment(comment: Comment) -> Post:
-    text = quoted("comment", comment.body, author=comment.author)
-    return Post(comment.created, Position(comment=comment.id), comment.author, text)
-
-
-def _review(review: Review) -> Post:
-    lines = [f"{line.path}, line {line.line or '?'}: {line.body}" for line in review.comments]
-    text = quoted("review", "\n\n".join([review.body, *lines]), author=review.author, verdict=review.verdict)
-    return Post(review.created, Position(review=f"{review.created}#{review.id:012}"), review.author, text)
+    reporters = await collaboration.reporters_among(report.comment.author for report in reports)
+    return [report for report in reports if report.comment.author in reporters]

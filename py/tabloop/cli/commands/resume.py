@@ -12,7 +12,8 @@ from tabloop.cli import options, terminal_run
 from tabloop.cli.progress import say
 from tabloop.cli.settings import add_env_file
 from tabloop.errors import TabloopError
-from tabloop.loop.agent import AgentLoop
+from tabloop.forges.address import with_saved_token
+from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
 from tabloop.loop.config import stored_model
 from tabloop.loop.events import RunStart
 from tabloop.models.base import Model
@@ -34,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 async def main(args: argparse.Namespace) -> int:
     start, id = await terminal_run.load_run(args), args.id.strip()
-    if start["for_issue"]:
+    if start["for_issue"] and "target" not in start:
         raise TabloopError(f"Run {id} works on an issue. Go on with `tabloop implement` or `tabloop plan`.")
     agent: AgentLoop = await AgentLoop.resume(
         id, model=_changed_model(args, start), **terminal_run.agent_options(args)
@@ -43,7 +44,13 @@ async def main(args: argparse.Namespace) -> int:
     if args.seq:
         agent = await agent.fork(args.seq)
         say(f"Forked as run {agent.id}. Run {id} and its commits stay as they are.", "dim")
-    return await terminal_run.run_and_review(agent, args, args.message)
+    if not (agent.issue and isinstance(agent, AgentLoopGitHub)):
+        return await terminal_run.run_and_review(agent, args, args.message)
+    from tabloop.agents.workflow import Workflow
+
+    config = with_saved_token(agent.home.location, also_for=start["keys_sent"].get("GITHUB_TOKEN", ()))
+    async with Workflow(config).attending(agent):
+        return await terminal_run.run_and_review(agent, args, args.message)
 
 
 def _changed_model(args: argparse.Namespace, start: RunStart) -> Model | None:
