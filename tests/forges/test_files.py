@@ -103,7 +103,7 @@ async def test_a_lost_reply_doubles_neither_a_branch_nor_a_commit(server, networ
     assert await forge.create_branch("topic/#1", repo.head()) is True
     assert await forge.create_branch("topic/#1", repo.head()) is False
     network.lose_next_reply(
-        *(("POST", "/diffpatch") if forge.api.kind == "gitea" else ("PATCH", "/git/refs"))
+        *(("POST", "/diffpatch") if forge.api.kind.dialect == "gitea" else ("PATCH", "/git/refs"))
     )
     made = await commit(forge, {"a": "2"}, "Once", branch="topic/#1", intents=intents)
 

@@ -4,6 +4,7 @@ import argparse
 
 from tabloop.cli.settings import add_env_file
 from tabloop.errors import TabloopError
+from tabloop.forges.table import FORGES
 from tabloop.hosts import current_host
 from tabloop.models import get_model
 from tabloop.models.base import Model
@@ -12,9 +13,7 @@ from tabloop.models.prices import parse_price
 
 def add_forge_flags(parser: argparse.ArgumentParser) -> None:
     """Add the flags that accompany `--repo`."""
-    parser.add_argument(
-        "--forge", choices=("github", "gitea", "gogs"), help="the kind of server (default: github)"
-    )
+    parser.add_argument("--forge", choices=FORGES, help="the kind of server (default: github)")
     parser.add_argument("--api-url", metavar="URL", help="its API, such as https://HOST/api/v3 or /api/v1")
     add_env_file(parser)
 

@@ -7,10 +7,11 @@ from tabloop.doctor.examination import Examination, Graded
 from tabloop.doctor.mask import Mask
 from tabloop.errors import NotFound, TabloopError
 from tabloop.forges import open_collaboration, open_forge
-from tabloop.forges.address import SERVICES, normalise_config, parse_repository
+from tabloop.forges.address import normalise_config, parse_repository
 from tabloop.forges.base import FILE
 from tabloop.forges.records import Ability, BranchHead
 from tabloop.forges.refusals import Rejected
+from tabloop.forges.table import FORGES
 from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.secrets import HIDDEN
 
@@ -62,7 +63,7 @@ class _RepositoryTrials:
         if not self._branch and name != repository.default_branch:
             return "failed", "It has no such branch. Choose another, or leave the branch out."
         self.probes = self._collaboration.probes(name, self._branch.sha if self._branch else None)
-        service = SERVICES[self._config.get("forge", "github")]
+        service = FORGES[self._config.get("forge", "github")].label
         return "passed", f"A {'private' if repository.private else 'public'} one, on {service}."
 
     async def account(self) -> Graded:

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
 from tabloop.errors import TabloopError
+from tabloop.forges.table import FORGES
 from tabloop.hosts import current_host
 from tabloop.hosts.http import origin_of
 from tabloop.hosts.secrets import redact
 
 GITHUB_API = "https://api.github.com"
-SERVICES = {"github": "GitHub", "gitea": "Gitea", "gogs": "Gogs"}
 
 _KEYS = ("owner", "repo", "branch", "auth", "email", "api_url", "forge")
 _NAME = re.compile(r"(?!\.\.?\Z)[\w.-]+", re.ASCII)
@@ -134,12 +134,12 @@ def normalise_config(config: Mapping[str, Any]) -> dict[str, str]:
 def api_url_of(config: Mapping[str, str]) -> str:
     """The whole address of the API that a config names, or implies."""
     forge, url = config.get("forge") or "github", (config.get("api_url") or "").strip().rstrip("/")
-    if forge not in SERVICES:
-        raise TabloopError(f"There is no forge called {forge!r}. Use one of: {', '.join(SERVICES)}.")
+    if forge not in FORGES:
+        raise TabloopError(f"There is no forge called {forge!r}. Use one of: {', '.join(FORGES)}.")
     if forge == "github":
         return GITHUB_API if not url or origin_of(url) == "https://github.com" else url
     if not url:
-        raise TabloopError(f"{SERVICES[forge]} needs the server's address. Give api_url, or --api-url.")
+        raise TabloopError(f"{FORGES[forge].label} needs the server's address. Give api_url, or --api-url.")
     return url if url.endswith("/api/v1") else f"{url}/api/v1"
 
 

@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from tabloop.errors import NotFound, TabloopError, Transient
-from tabloop.forges.address import SERVICES, api_url_of
+from tabloop.forges.address import api_url_of
 from tabloop.forges.base import Commit, Repository
 from tabloop.forges.refusals import RateLimited, Refusals, Rejected
+from tabloop.forges.table import FORGES
 from tabloop.hosts.http import Http, WholeResponse
 from tabloop.hosts.retry import retrying
 
@@ -32,10 +33,10 @@ class Api:
 
     def __init__(self, config: Mapping[str, str]) -> None:
         self.config = config
-        self.kind = config.get("forge") or "github"
         api_url = api_url_of(config)
-        self.service = SERVICES[self.kind]
-        on_github = self.kind == "github"
+        self._kind_name = config.get("forge") or "github"
+        self.kind = FORGES[self._kind_name]
+        self.service, on_github = self.kind.label, self.kind.dialect == "github"
         self.http = Http(
             api_url,
             config.get("auth"),
@@ -57,7 +58,7 @@ class Api:
     def location(self) -> dict[str, str]:
         """The config that opens this repository again, without its key."""
         kept = {key: self.config[key] for key in ("owner", "repo", "email") if self.config.get(key)}
-        return {"forge": self.kind, "api_url": self.http.base_url, **kept}
+        return {"forge": self._kind_name, "api_url": self.http.base_url, **kept}
 
     @property
     def author(self) -> dict[str, str] | None:
@@ -105,7 +106,7 @@ class Api:
 
     async def pages(self, url: str, within: str = "", **query: str | int | None) -> AsyncIterator[Json]:
         """Every item of a list, which is the reply itself or its field `within`."""
-        size = {"per_page": 100} if self.kind == "github" else {"limit": 50}
+        size = {"per_page": 100} if self.kind.dialect == "github" else {"limit": 50}
         query, count = {**query, **size}, 0
         for next_page in itertools.count(2):
             reply = await retrying(partial(self.send, "GET", with_query(url, **query)))
@@ -145,10 +146,8 @@ class Api:
 
     async def history(self, start: str, path: str = "") -> AsyncIterator[Commit]:
         """Commits from a branch or commit back, newest first."""
-        # Ask Gitea to skip the diff that it would otherwise work out for every commit.
-        brief = {} if self.kind == "github" else dict.fromkeys(("stat", "files", "verification"), "false")
         try:
-            async for item in self.pages(f"{self.repo}/commits", sha=start, path=path, **brief):
+            async for item in self.pages(f"{self.repo}/commits", sha=start, path=path, **self.brief):
                 yield self.commit_from(item)
         except Rejected as error:
             if error.status != 409:  # an empty repository

@@ -85,7 +85,7 @@ class BareClone:
         token = api.config.get("auth")
         if not (token and token_may_go(api.http.base_url, url)):
             return self.git, url
-        pair = f"{token}:x-oauth-basic" if api.kind == "gogs" else f"x-access-token:{token}"
+        pair = api.kind.git_login.format(token=token)
         register_secret(basic := base64.b64encode(pair.encode()).decode())
         # Turn redirects off, because git would send the header to the new address too.
         settings = {
