@@ -50,8 +50,16 @@ async def test_it_gives_up_after_a_few_fixes_and_a_later_run_can_go_on(new_issue
     assert "still fail after 2 tries" in result.error
     assert (pulls(repo)[0]["draft"], reports(repo)) == (True, ["plan", "done", "failed"])
 
+    assert (await workflow(repo).issue(1)).ci == "failed"
+
     assert (await workflow(repo, FIX, DONE).implement(1)).success
-    assert not pulls(repo)[0]["draft"]
+    assert (pulls(repo)[0]["draft"], reports(repo)) == (False, ["plan", "done", "resolved"])
+    status = await workflow(repo).issue(1)
+    assert (status.status, status.ci, "Checks pass: tests" in comments(repo)[1]) == (
+        "pull_request",
+        "passed",
+        True,
+    )
 
 
 async def test_a_ready_pull_request_that_was_left_red_is_not_called_done(new_issue):

@@ -11,7 +11,18 @@ from tabloop.agents.workflow import Workflow, WorkflowOptions
 from tabloop.agents.workflow.tasks import review_task
 from tabloop.hosts.cpython import data_folder
 from tabloop.models import ScriptedModel
-from tests.agents.issues import BRANCH, DONE, EDIT, FILES, PLAN, comments, prompts_of, reports, workflow
+from tests.agents.issues import (
+    BRANCH,
+    DONE,
+    EDIT,
+    FILES,
+    PLAN,
+    comments,
+    prompts_of,
+    pulls,
+    reports,
+    workflow,
+)
 from tests.core.scripts import action, answer
 from tests.standins.github.bare import GIT_ENVIRONMENT, BareRepo
 
@@ -95,6 +106,17 @@ async def test_limits_hold_for_an_agent_that_commits_on_a_branch_of_its_own(new_
     repo = new_issue("documentation")
     await workflow(repo, agent=agent_that(change)).implement(1)
     assert repo.git("log", "--format=", "--name-only", f"main..{BRANCH}").split() == ["README.md"]
+
+
+async def test_an_agents_own_commit_message_is_kept(new_issue):
+    def change(folder):
+        (folder / "greet.py").write_text("x = 1\n")
+        git(folder, "commit", "-am", "Greet in fewer words")
+
+    repo = new_issue()
+    await workflow(repo, agent=agent_that(change)).implement(1)
+    assert repo.messages(BRANCH)[0].startswith("Greet in fewer words")
+    assert "Did it." in pulls(repo)[0]["body"]
 
 
 async def test_the_work_of_an_agent_that_crashes_is_kept(new_issue):

@@ -416,3 +416,15 @@ async def test_a_tracker_task_is_implemented_and_reviewed(new_issue, clone):
     assert (refused.metadata["approved"], approved.metadata["approved"]) == (False, True)
     assert '+    return "hello"' in prompts_of(flow)[2]
     assert "unrelated.txt" not in prompts_of(flow)[2].partition("<diff>")[2]
+
+
+async def test_a_trackers_review_lists_every_file_and_says_which_diff_is_too_long(new_issue):
+    repo, lock = new_issue(), "".join(f"package-{number} == 1.0.0 # pinned\n" for number in range(3500))
+    repo.push({"a.lock": lock, "z.py": "import os\n"}, branch="task-0123abcd-greeting")
+    flow = workflow(repo, action("fs_read", path="a.lock"), answer("APPROVED"))
+
+    await review_task(flow, id="0123abcd-0000", title="Greeting", description="Typo.")
+
+    assert "a.lock (added, +3500 -0): too long to show" in prompts_of(flow)[0]
+    assert "+import os" in prompts_of(flow)[0]
+    assert "package-7 ==" in prompts_of(flow)[1]

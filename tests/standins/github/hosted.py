@@ -182,7 +182,15 @@ class HostedRepo(BareRepo):
         self.reviews[number].append(review)
         for path, signed, text in comments:
             line, side = abs(signed), "LEFT" if signed < 0 else "RIGHT"
-            place = {"path": path, "line": line, "side": side, "diff_hunk": f"@@ -{line} +{line} @@"}
+            pull = self.pulls[number]
+            files = merging.changed_files(self, pull["base"]["sha"], pull["head"]["sha"])
+            patch = next((file.get("patch", "") for file in files if file["filename"] == path), "")
+            place = {
+                "path": path,
+                "line": line,
+                "side": side,
+                "diff_hunk": merging.hunk_to(patch, line, side),
+            }
             comment = self._record(author) | place | {"body": text, "pull_request_review_id": review["id"]}
             self.line_comments[number].append(comment)
         return review

@@ -45,3 +45,14 @@ def shows_line(patch, line, side):
     sign = "-" if side == "LEFT" else r"\+"
     hunks = re.findall(rf"^@@[^@]*? {sign}(\d+)(?:,(\d+))? ", patch, re.M)
     return any(int(start) <= line < int(start) + int(count or 1) for start, count in hunks)
+
+
+def hunk_to(patch, line, side):
+    """The hunk that shows a line, from its header down to that line."""
+    sign, other = ("-", "+") if side == "LEFT" else (r"\+", "-")
+    for hunk in re.split(r"^(?=@@)", patch, flags=re.M):
+        if shows_line(hunk, line, side):
+            header, *rows = hunk.splitlines()
+            ends = [index for index, row in enumerate(rows, 1) if row[:1] not in (other, "\\")]
+            return "\n".join([header, *rows[: ends[line - int(re.search(rf" {sign}(\d+)", header)[1])]]])
+    return ""

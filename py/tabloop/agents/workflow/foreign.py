@@ -62,8 +62,7 @@ class ForeignSteps:
                     await checkout.take_into(self.worktree)
         if not is_finished:
             return Ending("limit", LIMIT_ANSWERS["cost"], "cost")
-        answer = (self._said.get(AgentEventType.RESULT) or self._said.get(AgentEventType.OUTPUT, "")).strip()
-        if not (answer or self.is_change):
+        if not ((answer := self._answer()) or self.is_change):
             raise TabloopError(f"{self.agent.name} gave no answer. Try again, or another agent.")
         log_answer(self.log, self.agent.name, answer, 0.0 if self._is_priced else None)
         await self.runner.checkpoint()
@@ -89,6 +88,7 @@ class ForeignSteps:
         message = await checkout.own_message() if self.is_change else None
         if message and message.strip() != default_message(self.number):
             title, _, body = (part.strip() for part in message.partition("\n"))
+            body = body or self._answer()  # It is the pull request's description too.
             self.log.add(
                 "notice", {**_remark(AgentEventType.STATUS, ""), "wording": {"title": title, "body": body}}
             )
@@ -135,6 +135,9 @@ class ForeignSteps:
         if remark["text"] or "cost" in remark:
             self.log.add("notice", remark)
             await self.runner.checkpoint()
+
+    def _answer(self) -> str:
+        return (self._said.get(AgentEventType.RESULT) or self._said.get(AgentEventType.OUTPUT, "")).strip()
 
     def _money_left(self) -> float:
         limit = self.runner.config.max_cost

@@ -41,5 +41,6 @@ async def run_from_draft(
         await run.note("These changes are from earlier, unfinished work on the issue.")
         # Nobody has been asked about them yet, so they must not hold up unattended work.
         return run if project.options.review or project.options.yes else None
-    await run.take_answer(draft["summary"], cost=None if None in draft["costs"] else sum(draft["costs"]))
+    costs = draft["costs"]
+    await run.take_answer(draft["summary"], cost=sum(costs) if costs and None not in costs else None)
     return run
