@@ -15,7 +15,7 @@ pytest_plugins = [
 
 
 @pytest.fixture(autouse=True)
-def private_host(tmp_path_factory, monkeypatch):
+def private_host(tmp_path_factory, monkeypatch, request):
     """No test sees the developer's keys, settings or runs, and retries do not make anyone wait."""
     for name in list(os.environ):
         if name.startswith(("TABLOOP_", "GITHUB_")) or name.endswith(("_API_KEY", "_BASE_URL")):
@@ -23,7 +23,8 @@ def private_host(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     for kind in ("CONFIG", "DATA", "STATE"):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
-    monkeypatch.setattr(retry, "FIRST_DELAY_SECONDS", 0.001)
+    if not request.node.get_closest_marker("live"):  # A real service needs its pauses.
+        monkeypatch.setattr(retry, "FIRST_DELAY_SECONDS", 0.001)
     current_host.cache_clear()
     get_registry.cache_clear()
 

@@ -78,6 +78,14 @@ def source_package(name, version):
     return next((folder / "unpacked").iterdir())
 
 
+def until(condition):
+    """Wait for what a server does in the background."""
+    deadline, pause = time.monotonic() + HANG_SECONDS, 0.05
+    while not condition():
+        assert time.monotonic() < deadline, "The server did not catch up."
+        time.sleep(pause := min(pause * 1.2, 2))
+
+
 def free_port():
     """One that stays free. The system hands out only higher ones, and other test processes pass it over."""
     while True:

@@ -9,6 +9,7 @@ from tabloop.errors import Denied, NotFound
 from tabloop.forges import open_collaboration, open_forge
 from tabloop.forges.base import EXECUTABLE, FILE, SUBMODULE, SYMLINK, BranchMoved
 from tests.forges.helpers import commit, read_all
+from tests.live.services import also_live
 
 AWKWARD = {
     "docs/über.md": "é 日本 🙂".encode(),
@@ -24,14 +25,19 @@ def modes(repo):
     return {path: mode for mode, _, _, _, path in repo.listing(None, "-r")}
 
 
+@also_live
 async def test_awkward_names_and_bytes_are_written_and_read_exactly(server):
     repo = server.create_repo({".gitattributes": "* text=auto eol=lf\n"})
     forge = open_forge(repo.config(email="12+someone@example.test"))
     parent = repo.head()
 
-    made = await commit(forge, AWKWARD, "Subject\n\nBody")
+    made = await commit(forge, AWKWARD, "Subject\n\nBody", branch=repo.default_branch)
 
-    assert await read_all(forge) == repo.files() == {".gitattributes": b"* text=auto eol=lf\n", **AWKWARD}
+    assert (
+        await read_all(forge, repo.default_branch)
+        == repo.files()
+        == {".gitattributes": b"* text=auto eol=lf\n", **AWKWARD}
+    )
     assert (made.sha, made.parent, made.message) == (repo.head(), parent, "Subject\n\nBody")
     assert repo.git("log", "-1", "--format=%an <%ae>") == "someone <12+someone@example.test>"
     assert [c.message for c in await forge.log(made.sha, "docs/über.md", 5)] == ["Subject\n\nBody"]
@@ -39,6 +45,7 @@ async def test_awkward_names_and_bytes_are_written_and_read_exactly(server):
     assert await forge.log(made.sha, "never there", 5) == []
 
 
+@also_live
 async def test_modes_links_and_shapes_change_in_one_commit(server):
     before = {
         "run.sh": (EXECUTABLE, "1"),
@@ -51,7 +58,11 @@ async def test_modes_links_and_shapes_change_in_one_commit(server):
     forge = open_forge(repo.config())
 
     shapes = {"file": None, "file/inner": "4", "folder/a": None, "folder": (SYMLINK, "file"), "module": None}
-    await commit(forge, {"run.sh": (EXECUTABLE, "new"), "plain": (EXECUTABLE, "2"), "link": "text", **shapes})
+    await commit(
+        forge,
+        {"run.sh": (EXECUTABLE, "new"), "plain": (EXECUTABLE, "2"), "link": "text", **shapes},
+        branch=repo.default_branch,
+    )
 
     expected = {
         "run.sh": EXECUTABLE,
@@ -65,12 +76,13 @@ async def test_modes_links_and_shapes_change_in_one_commit(server):
     assert len(repo.messages()) == 2
 
 
+@also_live
 async def test_the_last_file_can_be_deleted_and_work_goes_on(server):
     repo = server.create_repo({"only": "1"})
     forge = open_forge(repo.config())
-    await commit(forge, {"only": None})
-    assert await read_all(forge) == repo.files() == {}
-    await commit(open_forge(repo.config()), {"next": "2"})
+    await commit(forge, {"only": None}, branch=repo.default_branch)
+    assert await read_all(forge, repo.default_branch) == repo.files() == {}
+    await commit(open_forge(repo.config()), {"next": "2"}, branch=repo.default_branch)
     assert repo.files() == {"next": b"2"}
 
 
@@ -86,39 +98,46 @@ async def test_an_empty_repository_has_no_head_and_takes_a_first_commit(server):
     assert repo.messages() == ["Start", "Start"]
 
 
+@also_live
 async def test_a_commit_on_a_head_that_moved_writes_nothing(server):
     repo = server.create_repo({"a": "1"})
     forge, parent = open_forge(repo.config()), repo.head()
     theirs = repo.push({"a": "theirs"})
     with pytest.raises(BranchMoved):
-        await commit(forge, {"a": "ours"}, parent=parent)
-    assert await forge.head("main") == repo.head() == theirs
+        await commit(forge, {"a": "ours"}, parent=parent, branch=repo.default_branch)
+    assert await forge.head(repo.default_branch) == repo.head() == theirs
 
 
+@also_live
 async def test_a_lost_reply_doubles_neither_a_branch_nor_a_commit(server, network):
     repo = server.create_repo({"a": "1"})
     forge, intents = open_forge(repo.config()), []
+    folder = f"{repo.default_branch}-topic"
+    topic = f"{folder}/#1"
 
     network.lose_next_reply("POST", "/git/refs|/branches")
-    assert await forge.create_branch("topic/#1", repo.head()) is True
-    assert await forge.create_branch("topic/#1", repo.head()) is False
+    assert await forge.create_branch(topic, repo.head()) is True
+    assert await forge.create_branch(topic, repo.head()) is False
     network.lose_next_reply(
         *(("POST", "/diffpatch") if forge.api.kind.dialect == "gitea" else ("PATCH", "/git/refs"))
     )
-    made = await commit(forge, {"a": "2"}, "Once", branch="topic/#1", intents=intents)
+    made = await commit(forge, {"a": "2"}, "Once", branch=topic, intents=intents)
 
-    assert repo.messages("topic/#1") == ["Once", "First commit"]
+    assert repo.messages(topic) == ["Once", "First commit"]
     assert await open_forge(repo.config()).find_commit(json.loads(json.dumps(intents[-1]))) == made
-    with pytest.raises(NotFound, match="branch topic in"):
-        await forge.head("topic")
+    with pytest.raises(NotFound, match=f"branch {folder} in"):
+        await forge.head(folder)
 
 
+@also_live
 async def test_a_rival_commit_with_the_same_message_is_not_taken_for_ours(server):
     repo = server.create_repo({"a": "1"})
     forge, parent, intents = open_forge(repo.config()), repo.head(), []
     repo.push({"a": "theirs"}, "Update a")
     with pytest.raises(BranchMoved):
-        await commit(forge, {"a": "ours"}, "Update a", parent=parent, intents=intents)
+        await commit(
+            forge, {"a": "ours"}, "Update a", parent=parent, intents=intents, branch=repo.default_branch
+        )
     assert await forge.find_commit(intents[-1]) is None
 
 
@@ -150,17 +169,19 @@ async def test_without_a_token_a_public_repository_is_read_only(server):
         await commit(forge, {"a": "1"})
 
 
+@also_live
 async def test_a_folder_of_over_a_thousand_files_is_listed_whole(server):
     repo = server.create_repo({f"many/{number}": "same" for number in range(1001)})
     assert len(await open_forge(repo.config()).tree(repo.head())) == 1001
 
 
+@also_live
 async def test_a_file_of_twenty_megabytes_is_written_and_read(server):
     data = random.Random(1).randbytes(20_000) * 1000
     repo = server.create_repo({"a": "1"})
     forge = open_forge(repo.config())
-    await commit(forge, {"big.bin": data})
-    assert (await read_all(forge))["big.bin"] == data
+    await commit(forge, {"big.bin": data}, branch=repo.default_branch)
+    assert (await read_all(forge, repo.default_branch))["big.bin"] == data
 
 
 async def test_refs_of_every_kind_resolve_and_two_commits_have_a_merge_base(server):

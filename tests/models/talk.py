@@ -10,6 +10,23 @@ FORMATS = ["gemini", "anthropic", "openai", "openai-chat"]
 PATH = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
 READ = Tool("fs_read", "Read a file.", PATH, str)
 
+_LONG = "mcp__server__" + "very_" * 21
+_BY_ID = {"properties": {"id": {"const": 1}}, "additionalProperties": False}
+_ODD_SCHEMAS = {
+    _LONG + "a": {},
+    _LONG + "b": {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "anyOf": [_BY_ID, {"required": ["x"]}],
+    },
+    "mcp__my server__files.read/é": {"$ref": "#/$defs/Input", "$defs": {"Input": _BY_ID}},
+    "9lives": {
+        "type": ["object", "null"],
+        "properties": {"rows": {"type": "array", "items": {"type": "array"}}},
+    },
+}
+ODD_TOOLS = [Tool(name, "", schema, str) for name, schema in _ODD_SCHEMAS.items()]
+"""Names and schemas such as MCP servers offer, and providers refuse as they are."""
+
 
 class Talk:
     def __init__(self, model, tools=(READ,)):

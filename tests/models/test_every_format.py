@@ -15,8 +15,7 @@ from tabloop.hosts.retry import ATTEMPTS, on_retry
 from tabloop.models import remote, streaming
 from tabloop.models.base import Reply, UserMessage
 from tabloop.models.providers import list_models
-from tabloop.tools.base import Tool
-from tests.models.talk import FORMATS, Talk
+from tests.models.talk import FORMATS, ODD_TOOLS, Talk
 from tests.standins import model as standin
 from tests.standins.model import KEY, Cut, Events, Fail, Hold, Truncated, action, answer
 from tests.standins.model_formats.common import Turn
@@ -76,21 +75,10 @@ async def test_a_run_changes_provider_and_protocol_midway(model_server, before, 
 
 @every_format
 async def test_odd_tool_names_and_schemas_are_made_acceptable(model_server, provider):
-    long = "mcp__server__" + "very_" * 21
-    names = [long + "a", long + "b", "mcp__my server__files.read/é", "9lives"]
-    by_id = {"properties": {"id": {"const": 1}}, "additionalProperties": False}
-    schemas = [
-        {},
-        {"$schema": "http://json-schema.org/draft-07/schema#", "anyOf": [by_id, {"required": ["x"]}]},
-        {"$ref": "#/$defs/Input", "$defs": {"Input": by_id}},
-        {"type": ["object", "null"], "properties": {"rows": {"type": "array", "items": {"type": "array"}}}},
-    ]
-    talk = Talk(
-        model_server.model(provider), [Tool(n, "", s, str) for n, s in zip(names, schemas, strict=True)]
-    )
+    talk = Talk(model_server.model(provider), ODD_TOOLS)
     model_server.respond = lambda request: "".join(map(action, request.tools))
 
-    assert [call.name for call in (await talk.step()).calls] == names
+    assert [call.name for call in (await talk.step()).calls] == [tool.name for tool in ODD_TOOLS]
     await talk.step()
     assert str(model_server.requests[0].body["tools"]).count("'properties': {'id': {'const': 1}}") == 3
 

@@ -14,7 +14,7 @@ from urllib.parse import quote
 import httpx2
 
 from tests.standins.github.bare import GIT_ENVIRONMENT, BareRepo
-from tests.support import HANG_SECONDS, conda_bin, free_port, running
+from tests.support import HANG_SECONDS, conda_bin, free_port, running, until
 
 PASSWORD = "only-for-tests-1"
 DOCUMENTED_SCOPES = ["write:repository", "write:issue", "read:user"]
@@ -194,7 +194,7 @@ class GiteaRepo(BareRepo):
     def merge_pull(self, number, method="squash", delete_branch=False):
         """`method` is squash or merge."""
         head = self.api("GET", f"/pulls/{number}")["head"]
-        _until(lambda: self.git("rev-parse", f"refs/pull/{number}/head") == head["sha"])
+        until(lambda: self.git("rev-parse", f"refs/pull/{number}/head") == head["sha"])
         self._when_ready("POST", f"/pulls/{number}/merge", {"Do": method})
         if delete_branch:
             GiteaRepo(self.gitea, head["repo"]["full_name"]).delete_branch(head["label"])
@@ -208,7 +208,7 @@ class GiteaRepo(BareRepo):
             pulls = self.gitea.api("GET", f"/repos/{base}/pulls?state=open")
             return [(pull["head"]["repo"]["full_name"], pull["head"]["label"]) for pull in pulls]
 
-        _until(lambda: (self.name, name) not in open_heads())
+        until(lambda: (self.name, name) not in open_heads())
 
     def add_review(self, number, body="", *, state="CHANGES_REQUESTED", author="owner", comments=()):
         """`state` is also APPROVED, COMMENTED or PENDING. `comments` holds (path, line, text).
@@ -237,10 +237,3 @@ class GiteaRepo(BareRepo):
                 if not re.search(r": (404|405 .*try again)", str(error)) or time.monotonic() > deadline:
                     raise
             time.sleep(0.1)
-
-
-def _until(condition):
-    deadline = time.monotonic() + HANG_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline, "Gitea did not catch up."
-        time.sleep(0.05)

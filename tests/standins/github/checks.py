@@ -21,6 +21,13 @@ def combined_status(request, ref):
     return paged(request, list(request.repo.statuses.get(ref, {}).values()), "statuses")
 
 
+@route("POST", "~/statuses/{sha}", "statuses")
+def create_status(request, sha):
+    fields = request.json
+    request.repo.add_status(sha, fields["context"], fields["state"], fields.get("description"))
+    return request.repo.statuses[sha][fields["context"]]
+
+
 @route("GET", "~/actions/runs", "actions")
 def list_runs(request):
     repo, sha = request.repo, request.query["head_sha"]

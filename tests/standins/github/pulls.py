@@ -83,6 +83,13 @@ def update_branch(request, pull_number):
     return Reply({"message": "Updating pull request branch.", "url": pull["html_url"]}, 202)
 
 
+@route("PUT", "~/pulls/{pull_number}/merge", "contents")
+def merge_pull(request, pull_number):
+    pull = _pull(request, pull_number)
+    request.repo.merge_pull(pull["number"], request.json["merge_method"])
+    return {"sha": pull["merge_commit_sha"], "merged": True, "message": "Pull Request successfully merged"}
+
+
 @route("GET", "~/pulls/{pull_number}/reviews", "pull_requests")
 def list_reviews(request, pull_number):
     reviews = request.repo.reviews[_pull(request, pull_number)["number"]]
