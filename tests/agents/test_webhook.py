@@ -1,5 +1,6 @@
 """`tabloop webhook`, as a real process, with deliveries from a real Gitea and in GitHub's form."""
 
+import asyncio
 import hmac
 import json
 import os
@@ -15,12 +16,14 @@ from tabloop.agents import config
 from tabloop.agents.webhook.deliveries import Trigger
 from tabloop.agents.webhook.inbox import Inbox
 from tabloop.agents.webhook.server import MAX_BODY_BYTES
+from tabloop.agents.workflow import Workflow, WorkflowOptions
 from tabloop.cli import main
 from tabloop.hosts.cpython import config_folder
 from tests.agents.issues import BRANCH, DONE, EDIT, FILES, PLAN, assert_done_once, reports
 from tests.cli.terminal import TABLOOP
+from tests.clock import HELD_SECONDS
 from tests.core.scripts import action
-from tests.support import free_port, running
+from tests.support import HANG_SECONDS, free_port, running
 
 SECRET = "the-webhooks-secret"
 
@@ -145,6 +148,44 @@ def test_an_event_is_worked_off_after_a_kill(new_issue):
         assert deliver(url, event(repo)) == 200
         until_idle(url)
     assert_done_once(repo)
+
+
+async def test_a_delivery_outlasts_an_expired_token_and_a_failed_one_can_be_delivered_again(
+    github, new_issue, monkeypatch
+):
+    monkeypatch.setattr("tabloop.agents.webhook.inbox.RETRY_SECONDS", (0, HELD_SECONDS))
+    repo, store, attempts = new_issue(), MemoryStore(), []
+    settings, trigger = repo.config("bot", auth="expired"), Trigger(repo.name, 1, False, "owner", False)
+
+    def workflow_for(_):
+        attempts.append(settings["auth"])
+        return Workflow(settings, WorkflowOptions(agent="mock"))
+
+    async def reached(condition):
+        async with asyncio.timeout(HANG_SECONDS):
+            while not condition():
+                await asyncio.sleep(0.02)
+
+    inbox = Inbox(store, "forge", workflow_for, parallel=1)
+    assert await inbox.accept(b"event", trigger)
+    for count in range(2, 6):  # more than a passing failure gets
+        await reached(lambda count=count: len(attempts) >= count or not inbox.waiting)
+        assert not await inbox.accept(b"event", trigger)
+        assert inbox.waiting == 1
+    await inbox.stop()
+
+    settings["auth"] = github.token("bot")
+    github.fail("GET", "/issues/1$", 422)
+    inbox = Inbox(store, "forge", workflow_for, parallel=1)
+    await inbox.start()
+    assert inbox.waiting == 1
+    await reached(lambda: not inbox.waiting)
+    assert reports(repo) == []
+
+    assert await inbox.accept(b"event", trigger)
+    await reached(lambda: not inbox.waiting)
+    assert_done_once(repo)
+    assert not await inbox.accept(b"event", trigger)
 
 
 async def test_a_server_for_one_repository_leaves_the_stored_events_of_others_alone():

@@ -10,7 +10,7 @@ from contextlib import suppress
 from tabloop.agents.webhook.deliveries import Trigger
 from tabloop.agents.workflow import Workflow
 from tabloop.errors import TabloopError, Transient, Unreachable
-from tabloop.forges.refusals import RateLimited
+from tabloop.forges.refusals import BadToken, RateLimited
 from tabloop.hosts.secrets import redact
 from tabloop.hosts.store import Store, decode_record, encode_record
 
@@ -18,6 +18,7 @@ RETRY_SECONDS = (5, 30, 120, 300, 600, 1800, 3600)
 REMEMBER_SECONDS = 30 * 86400
 
 _WORTH_RETRYING = ("claimed", Transient.kind, Unreachable.kind, RateLimited.kind)
+_BAD_TOKEN = "bad_token"
 
 log = logging.getLogger("tabloop.webhook")
 
@@ -38,6 +39,7 @@ class Inbox:
         self._pending, self._seen = f"webhook/{name}/pending/", f"webhook/{name}/seen/"
         self._turns = asyncio.Semaphore(parallel)
         self._waiting: dict[tuple[str, int], dict[str, Trigger]] = {}
+        self._redelivered: dict[tuple[str, int], asyncio.Event] = {}
         self._workers: set[asyncio.Task[None]] = set()
 
     async def start(self) -> None:
@@ -61,10 +63,13 @@ class Inbox:
     async def accept(self, body: bytes, trigger: Trigger) -> bool:
         """Store and queue a delivery, or return False if it is a repeat.
 
-        Repeats are recognised by the body's hash, because Gitea gives them a new delivery id.
+        Repeats are recognised by the body's hash, because Gitea gives them a new delivery id. A repeat of one
+        that waits to be retried ends the wait.
         """
         digest = hashlib.sha256(body).hexdigest()
         if await self._store.get([self._seen + digest]) != [None]:
+            if self._pending + digest in self._waiting.get(subject := (trigger.repo, trigger.number), ()):
+                self._redelivered[subject].set()
             return False
         record = encode_record(trigger._asdict())
         await self._store.write({self._pending + digest: record, self._seen + digest: b"%d" % time.time()})
@@ -78,6 +83,7 @@ class Inbox:
     def _queue(self, key: str, trigger: Trigger) -> None:
         subject = (trigger.repo, trigger.number)
         if subject not in self._waiting:
+            self._redelivered[subject] = asyncio.Event()
             worker = asyncio.create_task(self._work_off(subject))
             self._workers.add(worker)
             worker.add_done_callback(self._workers.discard)
@@ -85,37 +91,47 @@ class Inbox:
 
     async def _work_off(self, subject: tuple[str, int]) -> None:
         """Process one issue's deliveries until none is left, handling those that wait as one batch."""
-        waiting, delays = self._waiting[subject], iter(RETRY_SECONDS)
+        waiting, redelivered = self._waiting[subject], self._redelivered[subject]
+        delays = iter(RETRY_SECONDS)
         while waiting:
             async with self._turns:
                 batch = dict(waiting)
-                outcome = await self._attempt(list(batch.values()))
-            if outcome in _WORTH_RETRYING and (delay := next(delays, None)):
-                await asyncio.sleep(delay)
-                continue
+                redelivered.clear()
+                failure = await self._attempt(list(batch.values()))
+            if failure in (*_WORTH_RETRYING, _BAD_TOKEN):
+                # A new token can take days to come, so the wait for one never runs out.
+                delay = next(delays, RETRY_SECONDS[-1] if failure == _BAD_TOKEN else None)
+                if delay is not None:
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(delay):
+                            await redelivered.wait()
+                    continue
+            # Forget that a failed delivery was seen, so that it can be delivered again.
+            seen = [self._seen + key.removeprefix(self._pending) for key in batch if failure]
             with suppress(TabloopError):  # If this fails, the next start sees that the work is done.
-                await self._store.write(dict.fromkeys(batch))
+                await self._store.write(dict.fromkeys([*batch, *seen]))
             for key in batch:
                 del waiting[key]
-        del self._waiting[subject]
+        del self._waiting[subject], self._redelivered[subject]
 
-    async def _attempt(self, triggers: list[Trigger]) -> str:
-        """Run the workflow once. Returns the result's status, or the kind of failure."""
+    async def _attempt(self, triggers: list[Trigger]) -> str | None:
+        """Run the workflow once. Returns the kind of failure, if there is one."""
         name = f"{triggers[0].repo}#{triggers[0].number}"
         try:
             flow = self._workflow_for(triggers[0].repo)
             if (number := await _issue_to_work_on(flow, triggers)) is None:
                 log.info("%s: ignored. It is not the bot's, or nobody with write access asked.", name)
-                return "ignored"
+                return None
             result = await flow.implement(number)
         except TabloopError as error:
             log.error("%s: %s", name, redact(str(error)))
-            return error.kind
+            return _BAD_TOKEN if isinstance(error, BadToken) else error.kind
         except Exception:
             log.exception("%s: tabloop itself failed.", name)
             return "bug"
         log.info("%s: %s. %s", name, result.metadata["status"], result.error or result.pr_url or "")
-        return str(result.metadata.get("kind") or result.metadata["status"])
+        outcome = str(result.metadata.get("kind") or result.metadata["status"])
+        return outcome if outcome in _WORTH_RETRYING or not result.success else None
 
 
 async def _issue_to_work_on(flow: Workflow, triggers: list[Trigger]) -> int | None:
