@@ -44,9 +44,6 @@ export function addIssuesPanel(agent) {
   };
   offer();
   settings.addEventListener("change", offer);
-  panel.addEventListener("run-selected", (event) =>
-    agent.showRun(/** @type {CustomEvent} */ (event).detail.id),
-  );
   agent.intercept = async (goal) => {
     if (!/^\S+\/issues\/\d+\S*$/.test(goal)) return false;
     await load();

@@ -7,13 +7,9 @@ import { button, iconButton } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 
 /** @import { Issue } from "../issues/row.js" */
+/** @import { TabloopAgent } from "./tabloop-agent.js" */
 
-const STYLES = ["../run/transcript.css", "../review/changes.css", "../review/diff.css", "./issues-panel.css"];
-
-/**
- * The saved repository's open issues. Fires `run-selected` when the user wants to see an issue's run, and
- * `runs-changed` when a step has ended.
- */
+/** The saved repository's open issues. It is a pane of a <tabloop-agent>, whose runs do the work. */
 export class IssuesPanel extends Component {
   /** By address. @type {Map<string, IssueRow>} */
   #rows = new Map();
@@ -33,7 +29,7 @@ export class IssuesPanel extends Component {
   #selection = h("div", { class: "row wrap selection", hidden: true });
 
   constructor() {
-    super(...STYLES.map((sheet) => import.meta.resolve(sheet)));
+    super(import.meta.resolve("./issues-panel.css"));
     const header = h(
       "div",
       { class: "row filters" },
@@ -44,10 +40,22 @@ export class IssuesPanel extends Component {
     fill(this.root, header, body, this.#selection);
   }
 
+  get #agent() {
+    return /** @type {TabloopAgent} */ (/** @type {ShadowRoot} */ (this.getRootNode()).host);
+  }
+
   connectedCallback() {
+    this.listen(this.#agent, "run-changed", () => {
+      for (const row of this.#rows.values()) row.draw();
+    });
+    this.listen(this.#agent, "run-news", ({ detail: { id, issue } }) => {
+      for (const row of this.#shown) {
+        if (row.issue.run === id || row.issue.number === issue) row.followRun();
+      }
+    });
     this.listen(settings, "change", () => this.#followSettings());
     this.listen(window, "beforeunload", (event) => {
-      if ([...this.#rows.values()].some((row) => row.inUse)) event.preventDefault();
+      if ([...this.#rows.values()].some((row) => row.isWorking)) event.preventDefault();
     });
     this.#followSettings();
   }
@@ -76,7 +84,6 @@ export class IssuesPanel extends Component {
     this.#shownConfig = config;
     this.#listed = [];
     this.#labels.clear();
-    // A row holds the branch that its work starts from.
     for (const [url, row] of this.#rows) if (!row.inUse && !this.#pasted.has(row)) this.#rows.delete(url);
     this.#draw();
     this.#load();
@@ -88,6 +95,8 @@ export class IssuesPanel extends Component {
 
   async #load() {
     const [config, labels] = [this.#shownConfig, this.#complete ? [] : this.#chosenLabels];
+    for (const row of this.#pasted) this.#relink(row);
+    for (const row of this.#rows.values()) row.refreshPlan();
     if (!loadGitHubFSConfig()) return;
     this.#nothing.hidden = true;
     await this.#outcome.of("Loading the issues…", async () => {
@@ -105,12 +114,20 @@ export class IssuesPanel extends Component {
     });
   }
 
+  /** A pasted issue's new work starts from the branch that is saved now. @param {IssueRow} row */
+  async #relink(row) {
+    const found = await call("issues.linked", { text: row.issue.url }).catch(() => null);
+    if (found) this.#rowFor(found.place, found.issue);
+    else row.refresh();
+  }
+
   /**
-   * @param {object} place
+   * @param {IssueRow["place"]} place
    * @param {Issue} issue
    */
   #rowFor(place, issue) {
-    const row = this.#rows.get(issue.url) ?? new IssueRow(place, issue, this.emit.bind(this));
+    const row = this.#rows.get(issue.url) ?? new IssueRow(place, issue, this.#agent);
+    row.place = place;
     row.update(issue);
     this.#rows.set(issue.url, row);
     return row;
@@ -156,14 +173,15 @@ export class IssuesPanel extends Component {
 
   #drawSelection() {
     const rows = this.#shown.filter((row) => row.checkbox.checked);
-    const startAll = (/** @type {"plan" | "implement"} */ step) => () => {
-      for (const row of rows) {
-        row.checkbox.checked = false;
-        row.work(step);
-      }
-      rows[0].element.focus();
-      this.#drawSelection();
-    };
+    const startAll = (/** @type {"plan" | "implement"} */ step) => () =>
+      this.#agent.withModel(() => {
+        for (const row of rows) {
+          row.checkbox.checked = false;
+          row.work(step);
+        }
+        rows[0].element.focus();
+        this.#drawSelection();
+      });
     fill(
       this.#selection,
       h("span", { class: "grow" }, `${rows.length} selected`),

@@ -1,10 +1,17 @@
+import { CI, LIMITS, repositoryKey } from "../run/labels.js";
 import { loadPreferences } from "../run/preferences.js";
 import { call } from "../runtime/bridge.js";
-import { button, confirmAction, errorNote, field, note } from "../ui/controls.js";
+import { messageOf } from "../runtime/errors.js";
+import { button, confirmAction, errorNote, note } from "../ui/controls.js";
 import { fill, h, link } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { accountOf, contentOf } from "./result.js";
-import { Task } from "./task.js";
+import { PlanEditor } from "./plan-editor.js";
+import { inTurn } from "./turns.js";
+
+/** @import { TabloopAgent } from "../components/tabloop-agent.js" */
+/** @import { Session } from "../run/session.js" */
+/** @import { RepositoryConfig } from "../runtime/settings.js" */
+/** @typedef {"plan" | "implement" | "resume"} Step */
 
 /**
  * @typedef {object} Issue
@@ -12,188 +19,282 @@ import { Task } from "./task.js";
  * @property {string} title
  * @property {string} url
  * @property {string[]} labels
- * @property {string} status
+ * @property {keyof typeof STATUS} status
  * @property {string | null} pr_url
- * @property {string | null} session_id
+ * @property {string | null} run
+ * @property {string | null} base
+ * @property {keyof typeof CI | null} ci
+ * @property {boolean} draft
  */
 
-/** @type {Record<string, Task["status"]>} */
+/** Each as a tone and a label. */
 const STATUS = {
-  new: { words: "New" },
-  planned: { words: "Planned" },
-  review: { words: "Needs your review", tone: "warning" },
-  pull_request: { words: "Pull request", tone: "success" },
-  answered: { words: "Answered", tone: "success" },
-  failed: { words: "Failed", tone: "danger" },
+  new: ["", "New"],
+  planned: ["", "Planned"],
+  unfinished: ["warning", "Unfinished"],
+  review: ["warning", "Needs your review"],
+  pull_request: ["", "Pull request"],
+  pushed: ["warning", "Pull request not open"],
+  merged: ["success", "Merged"],
+  closed: ["", "Pull request closed"],
+  answered: ["success", "Answered"],
+  failed: ["danger", "Failed"],
 };
 
-/** One issue: where it stands, and what can be done next. */
+/** One issue: where it stands, and what can be done next. Its work is done by ordinary runs. */
 export class IssueRow {
   checkbox = h("input", { type: "checkbox" });
   #heading = h("div", { class: "grow" });
   #badge = h("span", { role: "status" });
-  #activity = h("div", { class: "stack" });
-  #result = h("div", { class: "stack" });
+  #facts = h("p", { class: "muted small" });
+  #remark = h("div");
   #buttons = h("div", { class: "row wrap" });
-  #plan = h("textarea", { class: "plan", rows: 8 });
-  #postedPlan = "";
-  /** @type {Task | undefined} */
-  #task;
-  /** @type {string | undefined} */
-  #lastRun;
-  #place;
-  #emit;
+  /** @type {{stopper: AbortController, doing?: string} | undefined} The step in hand. It is queued until `doing`. */
+  #work;
+  #readings = 0;
+  /** Why the forge may show something else by now. */
+  #doubt = "";
+  #drawn = "";
+  #plan;
+  #agent;
 
   /**
-   * @param {object} place
+   * @param {RepositoryConfig} place
    * @param {Issue} issue
-   * @param {(type: string, detail?: object) => void} emit
+   * @param {TabloopAgent} agent
    */
-  constructor(place, issue, emit) {
-    this.#place = place;
+  constructor(place, issue, agent) {
+    this.place = place;
     this.issue = issue;
-    this.#emit = emit;
+    this.#agent = agent;
+    this.#plan = new PlanEditor(issue.url, this.#ask.bind(this));
     this.checkbox.ariaLabel = `Select issue ${issue.number}`;
     this.element = h(
       "div",
       { class: "issue", role: "group", ariaLabel: `Issue ${issue.number}`, tabIndex: -1 },
       h("div", { class: "row top" }, this.checkbox, this.#heading, this.#badge),
-      h("div", { class: "stack below" }, this.#result, this.#activity, this.#buttons),
+      h("div", { class: "stack below" }, this.#facts, this.#plan.element, this.#remark, this.#buttons),
     );
   }
 
-  /** Whether dropping the row would drop work or typing. */
-  get inUse() {
-    return Boolean(this.#task) || this.#planIsEdited;
+  get isWorking() {
+    return Boolean(this.#work);
   }
 
-  get #planIsEdited() {
-    return this.#plan.value !== this.#postedPlan;
+  /** Whether dropping the row would hide work or typing. */
+  get inUse() {
+    return this.isWorking || this.#plan.isEdited;
+  }
+
+  /** The issue's run that this tab drives, from here or from its conversation. */
+  get #session() {
+    return this.#agent.driven.find(
+      ({ activity, home }) =>
+        activity.start?.target?.issue === this.issue.number &&
+        repositoryKey(home) === repositoryKey(this.place),
+    );
   }
 
   /** @param {Issue} issue */
   update(issue) {
-    this.issue = issue;
-    const number = h("span", { class: "muted" }, `#${issue.number}`);
-    const labels = issue.labels.map((label) => h("span", { class: "badge label" }, label));
-    fill(this.#heading, link(issue.url, issue.title), number, labels);
-    this.#draw();
+    this.#readings++;
+    [this.issue, this.#doubt] = [issue, ""];
+    this.draw();
+  }
+
+  /** Its run has moved on elsewhere, as in its conversation, so what the row said of the last step is old. */
+  followRun() {
+    if (this.#work) return;
+    fill(this.#remark);
+    this.refresh();
+    this.refreshPlan();
+  }
+
+  /** Reads the issue again. If that fails, the row says that it may be out of date. */
+  async refresh() {
+    const reading = ++this.#readings;
+    try {
+      const issue = await this.#ask("issues.status");
+      if (reading === this.#readings) this.update(issue);
+    } catch (error) {
+      if (reading === this.#readings) this.#doubt = `This may be out of date. ${messageOf(error)}`;
+      this.draw();
+    }
+  }
+
+  /** Takes up what others have done to a plan that is on show. */
+  refreshPlan() {
+    if (this.#plan.isOpen && !this.#work)
+      this.#plan.open().then(
+        () => this.draw(),
+        (error) => fill(this.#remark, errorNote(error)),
+      );
   }
 
   /** Does what comes next, short of anything that a person should look at first. */
   begin() {
-    if (this.issue.status === "review") this.work("review");
-    else if (this.issue.status === "planned") this.#do(() => this.#savePlan().then(() => this.#showPlan()));
-    else if (!this.issue.pr_url) this.work("plan");
+    const { status, run } = this.issue;
+    if (status === "planned") this.#attempt(() => this.#plan.open());
+    else if (status === "new" || status === "failed") this.#start("plan");
+    else if (run) this.#agent.showRun(run);
   }
 
-  /** @param {"plan" | "implement" | "review" | "publish" | "fix_until_green"} step */
-  work(step) {
-    return this.#do(async (task) => {
-      await this.#savePlan();
-      const params = { step, max_cost: loadPreferences().maxCost };
-      /** @type {import("./result.js").Result} */
-      const result = await this.#ask("issues.work", params, task.callOptions);
-      if (["failed", "claimed"].includes(result.metadata.status))
-        throw new Error(result.error ?? result.output);
-      const planned = step === "plan" && (await this.#showPlan());
-      if (!planned) fill(this.#result, contentOf(result));
-      return accountOf(result);
-    });
+  /** @param {Step} step */
+  #start(step) {
+    this.#agent.withModel(() => this.work(step));
   }
 
-  /** @param {(task: Task) => Promise<unknown>} action It may give an element, to stay in the task's place. */
-  async #do(action) {
-    if (this.#task) return;
-    const task = new Task(() => this.#draw());
-    this.#task = task;
-    fill(this.#activity, task.elements);
-    this.#draw();
-    const ending = await action(task).catch((error) =>
-      error.kind === "cancelled" ? note("info", "Stopped. What was done so far is kept.") : errorNote(error),
-    );
-    fill(this.#activity, ending instanceof Element && ending);
-    const issue = await this.#ask("issues.status").catch(() => this.issue);
-    this.#lastRun = task.run ?? this.#lastRun;
-    this.#task = undefined;
-    this.update(issue);
-    this.#emit("runs-changed");
+  /** @param {Step} step */
+  async work(step) {
+    if (this.#work || this.#session) return;
+    const work = { stopper: new AbortController(), doing: "" };
+    const { signal } = work.stopper;
+    this.#work = work;
+    const inItsTurn = async () => {
+      work.doing = step === "plan" ? "Planning" : "Working";
+      this.draw();
+      await this.#plan.save();
+      this.#plan.close();
+      await this.#driveRuns(step, signal);
+    };
+    await this.#attempt(() => inTurn(inItsTurn, signal));
+    await this.refresh();
+    if (step !== "implement" && this.issue.status === "planned") await this.#plan.open().catch(() => {});
+    this.#work = undefined;
+    this.draw();
+  }
+
+  /**
+   * @param {Step} step
+   * @param {AbortSignal} stopped
+   */
+  async #driveRuns(step, stopped) {
+    while (!stopped.aborted) {
+      const { run, drive, more, text } =
+        step === "resume"
+          ? { run: this.issue.run, drive: true }
+          : await this.#ask("issues.next_run", { step, max_cost: loadPreferences().maxCost });
+      if (!run) return void fill(this.#remark, note("info", text));
+      if (!drive) return this.issue.status === "review" ? this.#review(run) : this.#agent.showRun(run);
+      const session = await this.#agent.openSession(run);
+      if (stopped.aborted) return;
+      await session.drive();
+      fill(this.#remark, ending(session));
+      if (!more || session.problem || session.phase !== "done") return;
+    }
+  }
+
+  #stop() {
+    this.#work?.stopper.abort();
+    this.#session?.stop();
+  }
+
+  /** @param {() => Promise<unknown>} action */
+  async #attempt(action) {
+    fill(this.#remark);
+    const done = action().catch((error) => fill(this.#remark, errorNote(error)));
+    this.draw();
+    await done;
+    this.draw();
   }
 
   /**
    * @param {string} operation
    * @param {object} [params]
-   * @param {import("../runtime/bridge.js").CallOptions} [options]
    */
-  #ask(operation, params, options) {
-    return call(operation, { place: this.#place, number: this.issue.number, ...params }, options);
+  #ask(operation, params) {
+    return call(operation, { place: this.place, number: this.issue.number, ...params });
   }
 
-  #draw() {
-    const task = this.#task;
-    const { words, tone = "", moving } = task?.status ?? STATUS[this.issue.status];
-    fill(this.#badge, moving && icon("spinner"), words).className = `badge row ${tone}`;
-    this.#result.inert = Boolean(task);
-
-    const actions = task ? { Stop: () => task.stop() } : this.#actions();
-    const run = task ? task.run : (this.issue.session_id ?? this.#lastRun);
-    if (run) Object.assign(actions, { [task ? "Watch" : "Show the run"]: () => this.#watch(run) });
-    // The button that has the focus is about to go.
-    if (this.#buttons.matches(":focus-within")) this.element.focus({ preventScroll: true });
+  draw() {
+    const { url, title, number, labels, status, base, ci, pr_url } = this.issue;
+    const [[tone, words], actions] = [this.#status(), this.#actions()];
+    this.#plan.element.inert = Boolean(this.#work);
+    // A run at work changes often, and a redrawn button would lose the focus.
+    const drawn = JSON.stringify([this.issue, words, Object.keys(actions), this.#doubt]);
+    if (drawn === this.#drawn) return;
+    this.#drawn = drawn;
+    if (this.element.querySelector(":is(a, button):focus")) this.element.focus({ preventScroll: true });
+    fill(
+      this.#heading,
+      link(url, title),
+      h("span", { class: "muted" }, `#${number}`),
+      labels.map((label) => h("span", { class: "badge label" }, label)),
+    );
+    fill(this.#badge, tone === "moving" && icon("spinner"), words).className = `badge row ${tone}`;
+    const facts = [
+      base && h("span", {}, "Based on ", h("code", {}, base)),
+      status === "pull_request" && ci && h("span", { class: CI[ci][0] }, CI[ci][1]),
+      this.#doubt && h("span", { class: "warning" }, this.#doubt),
+    ].filter(Boolean);
+    fill(
+      this.#facts,
+      facts.flatMap((fact, index) => [index > 0 && " · ", fact]),
+    );
     fill(
       this.#buttons,
       Object.entries(actions).map(([label, action]) => button(label, action, { class: "small" })),
-      this.issue.pr_url && link(this.issue.pr_url, "View the pull request"),
+      pr_url && link(pr_url, status === "pushed" ? "Open it on the compare page" : "View the pull request"),
     );
+  }
+
+  /** A tone and a label. */
+  #status() {
+    const [session, { status, draft }] = [this.#session, this.issue];
+    if (session?.phase === "waiting") return ["warning", "Needs your approval"];
+    if (session) {
+      const planning = session.activity.start?.target?.purpose === "plan";
+      return [
+        "moving",
+        session.errand === "checks" ? "Fixing until green" : planning ? "Planning" : "Working",
+      ];
+    }
+    if (this.#work) return this.#work.doing ? ["moving", this.#work.doing] : ["", "Queued"];
+    return status === "pull_request" && draft ? ["", "Draft pull request"] : STATUS[status];
   }
 
   /** @returns {Record<string, () => unknown>} */
   #actions() {
-    const { status, pr_url } = this.issue;
-    const implement = () => this.work("implement");
-    if (status === "review") {
-      const diffIsShown = this.#result.querySelector(".review");
-      if (!diffIsShown) return { "Review the changes": () => this.begin() };
-      return { "Open pull request": () => this.work("publish"), Discard: () => this.#discard() };
+    const [session, { status, run }] = [this.#session, this.issue];
+    const show = () => this.#agent.showRun(this.#session?.agent.id ?? this.issue.run ?? undefined);
+    if (session || this.#work) return { Stop: () => this.#stop(), ...(session && { "Open the run": show }) };
+    const [plan, implement] = [() => this.#start("plan"), () => this.#start("implement")];
+    const open = run && { "Open the run": show };
+    if (this.#plan.isOpen) {
+      const save = () => this.#savePlan();
+      return { Implement: implement, "Save plan": save, Close: () => this.#closePlan(), ...open };
     }
-    if (pr_url)
-      return { "Fix until green": () => this.work("fix_until_green"), "Take up comments": implement };
-    if (this.#result.contains(this.#plan)) {
-      return { Implement: implement, "Save plan": () => this.#do(() => this.#savePlan()) };
-    }
-    if (status === "planned") return { Implement: implement, "Edit the plan": () => this.begin() };
-    return { Plan: () => this.work("plan"), Implement: implement };
+    if (status === "planned") return { Implement: implement, "Edit the plan": () => this.begin(), ...open };
+    if (status === "unfinished") return { Resume: () => this.#start("resume"), ...open };
+    if (status === "review")
+      return { "Review the changes": run ? () => this.#review(run) : implement, ...open };
+    if (status === "pull_request" || status === "pushed") return open || { "Work on it here": implement };
+    return { Plan: plan, Implement: implement, ...open };
   }
 
-  /** The run's changes can be edited there, so a diff shown here would go stale. @param {string} run */
-  #watch(run) {
-    this.#result.querySelector(".review")?.remove();
-    this.#draw();
-    this.#emit("run-selected", { id: run });
+  /** @param {string} run */
+  async #review(run) {
+    await this.#agent.showRun(run);
+    this.#agent.panes.select("Changes");
   }
 
-  /** False if there is no plan, as for a question. */
-  async #showPlan() {
-    const plan = await this.#ask("issues.current_plan");
-    if (!plan) return false;
-    this.#plan.value = plan;
-    this.#postedPlan = this.#plan.value;
-    fill(this.#result, field("Plan", this.#plan, "It is a comment on the issue. Edit it as you like."));
-    return true;
-  }
-
-  async #savePlan() {
-    if (!this.#planIsEdited) return;
-    await this.#ask("issues.save_plan", { text: this.#plan.value });
-    this.#postedPlan = this.#plan.value;
-  }
-
-  async #discard() {
-    const text = `The agent's changes for #${this.issue.number} will be lost.`;
-    if (!(await confirmAction(this.element, { title: "Discard changes?", text, action: "Discard" }))) return;
-    await this.#do(async () => {
-      await this.#ask("issues.discard");
-      fill(this.#result);
+  #savePlan() {
+    return this.#attempt(async () => {
+      await this.#plan.save();
+      fill(this.#remark, h("p", { class: "hint" }, "The plan is saved."));
     });
   }
+
+  async #closePlan() {
+    const question = { title: "Discard your edits?", text: "They are not saved.", action: "Discard" };
+    if (this.#plan.isEdited && !(await confirmAction(this.element, question))) return;
+    this.#attempt(async () => this.#plan.close());
+  }
+}
+
+/** Why a run ended without an answer, if it did. @param {Session} session */
+function ending({ problem, activity: { end } }) {
+  const failure = problem ?? end?.error?.message;
+  if (failure) return errorNote(failure);
+  return end?.reason && note("warning", `${LIMITS[end.reason]}.`);
 }

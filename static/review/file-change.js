@@ -12,7 +12,7 @@ const TONES = { added: "success", modified: "", moved: "", deleted: "danger" };
  *
  * @param {Change} change
  * @param {boolean} open
- * @param {{edit: () => void, discard: () => void, viewed: boolean, setViewed: (viewed: boolean) => void}} [actions]
+ * @param {{edit: () => void, discard: () => void, viewed: boolean, setViewed: (viewed: boolean) => void}} actions
  */
 export function fileChange(change, open, actions) {
   const { path, status, binary, diff } = change;

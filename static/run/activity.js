@@ -80,7 +80,7 @@ export class Activity {
     } else if (type === "run_end") {
       if (data.error?.kind === "quota" && this.start) this.spent.push(this.start.model);
       this.end = data;
-      this.#do("Starting");
+      this.#do("Working");
     } else if (type === "model_reply") {
       for (const call of data.calls) this.#open.set(call.id, parent);
       this.#do("Working");
