@@ -188,6 +188,26 @@ async def test_a_delivery_outlasts_an_expired_token_and_a_failed_one_can_be_deli
     assert not await inbox.accept(b"event", trigger)
 
 
+async def test_a_delivery_is_kept_when_the_token_expires_during_its_work(github, new_issue, monkeypatch):
+    monkeypatch.setattr("tabloop.agents.webhook.inbox.RETRY_SECONDS", (0,))
+    repo = new_issue()
+    first = repo.config("bot", auth=github.classic_token("bot"))
+    configs = iter([first, repo.config("bot")])
+
+    def expire(request):
+        if request.method == "POST" and request.path.endswith("/pulls"):
+            github.tokens.pop(first["auth"], None)
+
+    github.before.append(expire)
+    inbox = Inbox(MemoryStore(), "forge", lambda _: Workflow(next(configs), WorkflowOptions(agent="mock")), 1)
+    await inbox.accept(b"event", Trigger(repo.name, 1, False, "owner", False))
+    async with asyncio.timeout(HANG_SECONDS):
+        while inbox.waiting:
+            await asyncio.sleep(0.02)
+    assert first["auth"] not in github.tokens
+    assert_done_once(repo)
+
+
 async def test_a_server_for_one_repository_leaves_the_stored_events_of_others_alone():
     store = MemoryStore()
     first = Inbox(store, "forge", None, parallel=0)

@@ -123,6 +123,8 @@ class Inbox:
                 log.info("%s: ignored. It is not the bot's, or nobody with write access asked.", name)
                 return None
             result = await flow.implement(number)
+            if result.metadata.get("kind") == BadToken.kind:
+                await flow.project.collaboration.issue(number)  # This raises if the token has just expired.
         except TabloopError as error:
             log.error("%s: %s", name, redact(str(error)))
             return _BAD_TOKEN if isinstance(error, BadToken) else error.kind
