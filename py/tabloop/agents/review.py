@@ -16,7 +16,7 @@ from tabloop.loop.agent import AgentLoopGitHub
 from tabloop.loop.log import Listener
 from tabloop.loop.pull_request import target_for
 from tabloop.text import paragraphs
-from tabloop.tools.base import Rule
+from tabloop.tools.base import Rule, Tool
 from tabloop.tools.code import code_tools
 from tabloop.tools.pulls.draft import marker_of
 
@@ -91,12 +91,15 @@ async def review_unattended(
     id = hashlib.sha256(subject.encode()).hexdigest()[:10]
     if review := await _posted(collaboration, number, id):
         return review
-    options["allow"] = [*allow, "forge_review"]
-    allows_forks = any(fnmatchcase(FORK_CODE, pattern) for pattern in allow)
-    if not (allows_forks or await _is_by_writers(collaboration, pull)):
-        # Whoever allowed tests had their own code in mind, and a child process can get at the keys.
-        withheld = {tool.name for tool in code_tools()}
-        options["offer"] = lambda tool: tool.name not in withheld
+    allow = [*allow, "forge_review"]
+    # Whoever allowed tests had their own code in mind, and a child process can get at the keys.
+    may_run_code = _matches(FORK_CODE, allow) or await _is_by_writers(collaboration, pull)
+    withheld = set() if may_run_code else {tool.name for tool in code_tools()}
+
+    def could_run(tool: Tool) -> bool:
+        return tool.name not in withheld and (not tool.needs_approval or _matches(tool.name, allow))
+
+    options |= {"allow": allow, "offer": could_run}
     try:
         run = await AgentLoopGitHub.resume(id, fs=GitHubFileSystem(config | {"branch": pull.base}), **options)
     except NotFound:
@@ -133,6 +136,10 @@ async def _words_of(collaboration: Collaboration, number: int, comment_id: int) 
     if not await collaboration.trusted_among([comment.author]):
         raise Denied(f"{comment.author} has no write access to {collaboration.name}, so cannot ask for that.")
     return request.words
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 async def _is_by_writers(collaboration: Collaboration, pull: PullRequest) -> bool:

@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from tabloop.agents.webhook.deliveries import Trigger
+from tabloop.agents.webhook.deliveries import Subject, Trigger
+from tabloop.agents.webhook.reviews import review_if_asked
 from tabloop.agents.workflow import Workflow
 from tabloop.errors import TabloopError, Transient, Unreachable
 from tabloop.forges.refusals import BadToken, RateLimited
@@ -38,8 +39,8 @@ class Inbox:
         self._store, self._workflow_for, self._only_repo = store, workflow_for, only_repo
         self._pending, self._seen = f"webhook/{name}/pending/", f"webhook/{name}/seen/"
         self._turns = asyncio.Semaphore(parallel)
-        self._waiting: dict[tuple[str, int], dict[str, Trigger]] = {}
-        self._redelivered: dict[tuple[str, int], asyncio.Event] = {}
+        self._waiting: dict[Subject, dict[str, Trigger]] = {}
+        self._redelivered: dict[Subject, asyncio.Event] = {}
         self._workers: set[asyncio.Task[None]] = set()
 
     async def start(self) -> None:
@@ -68,7 +69,7 @@ class Inbox:
         """
         digest = hashlib.sha256(body).hexdigest()
         if await self._store.get([self._seen + digest]) != [None]:
-            if self._pending + digest in self._waiting.get(subject := (trigger.repo, trigger.number), ()):
+            if self._pending + digest in self._waiting.get(subject := trigger.subject, ()):
                 self._redelivered[subject].set()
             return False
         record = encode_record(trigger._asdict())
@@ -81,7 +82,7 @@ class Inbox:
         return sum(map(len, self._waiting.values()))
 
     def _queue(self, key: str, trigger: Trigger) -> None:
-        subject = (trigger.repo, trigger.number)
+        subject = trigger.subject
         if subject not in self._waiting:
             self._redelivered[subject] = asyncio.Event()
             worker = asyncio.create_task(self._work_off(subject))
@@ -89,7 +90,7 @@ class Inbox:
             worker.add_done_callback(self._workers.discard)
         self._waiting.setdefault(subject, {})[key] = trigger
 
-    async def _work_off(self, subject: tuple[str, int]) -> None:
+    async def _work_off(self, subject: Subject) -> None:
         """Process one issue's deliveries until none is left, handling those that wait as one batch."""
         waiting, redelivered = self._waiting[subject], self._redelivered[subject]
         delays = iter(RETRY_SECONDS)
@@ -119,6 +120,9 @@ class Inbox:
         name = f"{triggers[0].repo}#{triggers[0].number}"
         try:
             flow = self._workflow_for(triggers[0].repo)
+            if review := await review_if_asked(flow.project, triggers[0]):
+                log.info("%s: reviewed. %s", name, review.url)
+                return None
             if (number := await _issue_to_work_on(flow, triggers)) is None:
                 log.info("%s: ignored. It is not the bot's, or nobody with write access asked.", name)
                 return None

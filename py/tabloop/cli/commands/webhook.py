@@ -2,7 +2,7 @@
 
 The bot is the user of GITHUB_TOKEN. Give the forge's webhook this server's address and the secret in
 TABLOOP_WEBHOOK_SECRET. The work is unattended: what is not allowed with --allow is denied, and --max-cost
-holds for each piece of work.
+holds for each piece of work. The comment "@BOT review" on a pull request gets a review.
 """
 
 import argparse
