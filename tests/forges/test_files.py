@@ -33,11 +33,8 @@ async def test_awkward_names_and_bytes_are_written_and_read_exactly(server):
 
     made = await commit(forge, AWKWARD, "Subject\n\nBody", branch=repo.default_branch)
 
-    assert (
-        await read_all(forge, repo.default_branch)
-        == repo.files()
-        == {".gitattributes": b"* text=auto eol=lf\n", **AWKWARD}
-    )
+    expected = {".gitattributes": b"* text=auto eol=lf\n", **AWKWARD}
+    assert await read_all(forge, repo.default_branch) == repo.files() == expected
     assert (made.sha, made.parent, made.message) == (repo.head(), parent, "Subject\n\nBody")
     assert repo.git("log", "-1", "--format=%an <%ae>") == "someone <12+someone@example.test>"
     assert [c.message for c in await forge.log(made.sha, "docs/über.md", 5)] == ["Subject\n\nBody"]

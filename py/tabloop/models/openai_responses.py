@@ -70,8 +70,9 @@ def _items(message: Message) -> list[Json]:
         return [
             item | next(calls) if item["type"] == "function_call" else item for item in message.raw["items"]
         ]
-    text = [{"role": "assistant", "content": message.text}] if message.text.strip() else []
-    return [*text, *calls]
+    # `type` is optional for OpenAI, but llama.cpp refuses an assistant's message without it.
+    text = {"type": "message", "role": "assistant", "content": message.text}
+    return [text, *calls] if message.text.strip() else [*calls]
 
 
 class _ResponsesReader:

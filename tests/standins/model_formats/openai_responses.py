@@ -31,6 +31,7 @@ def read(request):
             request.messages.append(("user", item["content"]))
             reasoned = False
         else:
+            require("type" in item, "Cannot determine type of 'item'")  # as llama.cpp does
             if kind == "reasoning":
                 require("encrypted_content" in item, f"Item with id '{item['id']}' not found.")
                 sealed = seal(request.model, item["id"])
