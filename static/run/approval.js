@@ -62,12 +62,12 @@ function reviewCard(run, id, params, answer) {
 }
 
 /**
- * @param {{id?: string, name: string, params: Record<string, unknown>, scope: string[]}} question
+ * @param {{id: string, name: string, params: Record<string, unknown>, scope: string[]}} question
  * @param {(answer: Answer) => void} answer
- * @param {string} [run]
+ * @param {string} run
  */
 export function approvalCard({ id, name, params, scope }, answer, run) {
-  if (name === "forge_review" && run && id) return reviewCard(run, id, params, answer);
+  if (name === "forge_review") return reviewCard(run, id, params, answer);
   const covered = scope.join(", ") || name;
   const isKept = name === "install_packages";
   const reason = h("input", {
