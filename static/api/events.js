@@ -29,7 +29,6 @@
  * @property {string[]} allow
  * @property {string} instructions
  * @property {Target} [target]
- * @property {boolean} for_issue
  * @property {string[] | null} own_tools
  * @property {string[] | null} offered
  * @property {boolean} saved_toolboxes

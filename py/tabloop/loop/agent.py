@@ -236,7 +236,7 @@ class AgentLoop:
     async def fork(self, seq: int) -> Self:
         """A new run, with the conversation and the files as they were before event `seq`. Commits stay."""
         await self._log.catch_up()
-        if self._log.start["for_issue"]:
+        if self.issue:
             raise TabloopError(f"Run {self.id} works on an issue, which has one run. Send it a follow-up.")
         log = await self._log.fork(_new_id(), seq)
         fork: Self = copy.copy(self)

@@ -110,11 +110,6 @@ class Committer:
         self, message: str | None = None, proposal: Proposal | None = None, reviewed: str | None = None
     ) -> Commit | None:
         """Commit to the branch of `proposal`, or else where the work belongs: perhaps a new pull request."""
-        if self.log.start["for_issue"] and not self.config.target:
-            raise TabloopError(
-                "These changes are for an issue. Open their pull request under Issues, "
-                "or with `tabloop implement`."
-            )
         async with self._lock:
             commit = await self._recover()
             if (await self.branch.worktree()).staged:
@@ -266,8 +261,8 @@ class Committer:
 
     def _trailer(self) -> str:
         """Marks an issue's finished work, so that any machine can tell which comments it deals with."""
-        state = self.log.state
-        is_finished = state.conversations[None].answer is not None and self.log.start["for_issue"]
+        state, target = self.log.state, self.config.target
+        is_finished = target and target["issue"] and state.conversations[None].answer is not None
         return read_to_trailer(state.read_to) if is_finished and state.read_to else ""
 
     async def revert(self, sha: str) -> Commit:

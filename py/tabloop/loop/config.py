@@ -123,7 +123,6 @@ class RunConfig:
             "max_cost": self.max_cost,
             "allow": self.allow,
             "instructions": self.instructions,
-            "for_issue": bool(self.target["issue"] if self.target else before and before["for_issue"]),
             "own_tools": own,
             "offered": None if allowed is None else list(dict.fromkeys([*allowed, *offered])),
             "saved_toolboxes": self.toolboxes is None,

@@ -30,7 +30,6 @@ class StoredConfig(TypedDict):
     allow: list[str]
     instructions: str
     target: NotRequired[Target]
-    for_issue: bool
     own_tools: list[str] | None
     offered: list[str] | None
     saved_toolboxes: bool

@@ -16,7 +16,6 @@ from tabloop.tools.base import whole_file
 _START_DEFAULTS: dict[str, Any] = {
     "allow": [],
     "instructions": "",
-    "for_issue": False,
     "own_tools": None,
     "offered": None,
     "saved_toolboxes": True,

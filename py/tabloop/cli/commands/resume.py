@@ -11,7 +11,6 @@ import argparse
 from tabloop.cli import options, terminal_run
 from tabloop.cli.progress import say
 from tabloop.cli.settings import add_env_file
-from tabloop.errors import TabloopError
 from tabloop.forges.address import with_saved_token
 from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
 from tabloop.loop.config import stored_model
@@ -35,8 +34,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 async def main(args: argparse.Namespace) -> int:
     start, id = await terminal_run.load_run(args), args.id.strip()
-    if start["for_issue"] and "target" not in start:
-        raise TabloopError(f"Run {id} works on an issue. Go on with `tabloop implement` or `tabloop plan`.")
     agent: AgentLoop = await AgentLoop.resume(
         id, model=_changed_model(args, start), **terminal_run.agent_options(args)
     )

@@ -1,6 +1,7 @@
 """A commit's checks as a model reads them, with the end of each failed job's log."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 from tabloop.errors import TabloopError
@@ -30,13 +31,16 @@ async def report_checks(context: ToolContext, collaboration: Collaboration, ref:
     if checks:
         rows = (f"{check.state}: {check.name} {' '.join(check.summary.split())[:200]}" for check in checks)
         parts.append(quoted("checks", "\n".join(row.rstrip() for row in rows)))
-    failed = [check for check in checks if check.state == "failed"]
-    if len(failed) > MAX_LOGS:
-        parts.append(f"Only the first {MAX_LOGS} logs follow.")
     room = max(context.max_chars - sum(map(len, parts)), context.max_chars // 2)
-    for check in failed[:MAX_LOGS]:
-        parts.append(await _log_of(collaboration, check, room // len(failed[:MAX_LOGS])))
-    return "\n\n".join(parts)
+    return "\n\n".join([*parts, *await failed_logs(collaboration, checks, room)])
+
+
+async def failed_logs(collaboration: Collaboration, checks: Sequence[Check], room: int) -> list[str]:
+    """The ends of the failed checks' logs, quoted, in about `room` characters."""
+    failed = [check for check in checks if check.state == "failed"]
+    shown = failed[:MAX_LOGS]
+    logs = [await _log_of(collaboration, check, room // len(shown)) for check in shown]
+    return [f"Only the first {MAX_LOGS} logs follow.", *logs] if len(failed) > MAX_LOGS else logs
 
 
 async def _commit_of(context: ToolContext, collaboration: Collaboration, ref: str) -> tuple[str, str]:
