@@ -18,6 +18,7 @@ from tabloop.text import paragraphs
 
 Step = Literal["plan", "implement"]
 
+ALREADY_DONE = "The work is already done."
 WAITING = "Changes wait for your review. Run `tabloop implement` at a terminal to see them, or pass --yes."
 
 
@@ -39,7 +40,7 @@ class IssueWork:
         elif thread.dealt_with("done", "unchanged") and not self._awaits_forge():
             if pull and pull.state != "open":
                 return f"Pull request #{pull.number} was {pull.state}. For more work, comment on the issue."
-            return "The work is already done."
+            return ALREADY_DONE
         return "The issue is closed." if thread.issue.state == "closed" else None
 
     async def next_run(self, step: Step, again: bool = False) -> WorkflowRun:
@@ -94,7 +95,7 @@ class IssueWork:
             await self.reporter.report_checks(run, verdict)
             summary = paragraphs(summary, verdict)
         elif not (run.state.proposal and run.lacks_pull_request):
-            return await self._result(run, "unchanged", summary)
+            return await self._result(run, "unchanged", summary or ALREADY_DONE)
         return await self._result(run, "pull_request", summary)
 
     async def _commit(self, run: WorkflowRun) -> None:

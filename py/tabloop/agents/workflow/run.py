@@ -20,6 +20,8 @@ from tabloop.loop.events import CommitMode, Event
 from tabloop.loop.log import RunLog
 from tabloop.loop.runner import Ending, Runner, log_answer, log_end
 
+_REPLACES = "If the user writes again, your next answer replaces that comment, so give all of it again."
+
 
 class WorkflowRun(AgentLoopGitHub):
     """A run on an assignment. Its steps are the loop's own, or another agent's work in a checkout."""
@@ -40,6 +42,7 @@ class WorkflowRun(AgentLoopGitHub):
             fs=project.file_system(assignment.base),
             commit=commit or project.commit_mode,
             target=target,
+            instructions=_REPLACES if target["issue"] and not is_change else "",
         )
         run._set_up(project, agent, assignment)
         run.config.title = assignment.title
