@@ -144,9 +144,18 @@ export class RunHandle {
     if (drives.length === 0) return;
     for (const drive of drives) drive.stopped = true;
     const cancel = () => drives.map((drive) => drive.cancel.abort());
-    call("runs.stop", { key: this.#key }).then((begun) => begun || cancel(), cancel);
+    let heard = false;
+    call("runs.stop", { key: this.#key }).then((begun) => {
+      heard = true;
+      if (!begun) cancel();
+    }, cancel);
     // Nothing can interrupt Python that never awaits, except ending its worker.
-    const unstick = () => drives.some((drive) => this.#drives.has(drive)) && restart("Python did not stop.");
+    const unstick = () => {
+      // A run that has ended may still be giving up its issue's claim, however slow the forge is.
+      const last = this.log.findLast(({ type }) => type === "run_start" || type === "run_end");
+      if (heard && last?.type === "run_end") return;
+      if (drives.some((drive) => this.#drives.has(drive))) restart("Python did not stop.");
+    };
     ready.then(() => setTimeout(unstick, STUCK_MILLISECONDS), cancel);
   }
 

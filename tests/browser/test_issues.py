@@ -296,3 +296,24 @@ def test_a_missing_model_and_the_spending_limit_are_told_to_the_user_alone(app, 
     assert comments(repo, number) == []
     screen.press("Open the run", row)
     expect(screen.button("Raise the limit")).to_be_visible()
+
+
+def test_a_forge_that_is_slow_after_a_stop_does_not_end_python(app, github, model_server):
+    repo = github.create_repo(FILES)
+    number = repo.add_issue("Fix the greeting")
+    model_server.script(Hold(answer("A plan.")))
+    screen = open_issues(app, model_server, repo)
+    page, row, held = screen.page, issue(screen, number), []
+    screen.press("Plan", row)
+    screen.press("Open the run", row)
+    screen.wait_for("Waiting for the model")
+    workers = page.workers
+    page.clock.install()
+    app.context.route(f"{github.url}/**/comments*", lambda route: held.append(route), times=1)
+    with app.context.expect_event("request", lambda request: "/comments" in request.url):
+        screen.press("Stop", row)
+    page.clock.fast_forward(60_000)
+    assert page.evaluate("document.querySelector('tabloop-agent').session.driving")
+    held[0].continue_()
+    wait_for(row, "Unfinished")
+    assert page.workers == workers
