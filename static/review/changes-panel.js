@@ -9,6 +9,7 @@ import { Conflicts } from "./conflicts.js";
 import { lineCounts } from "./diff.js";
 import { editFile } from "./edit-dialog.js";
 import { FileList } from "./file-list.js";
+import { leftOutNote } from "./left-out.js";
 
 /** @import { AgentLoopGitHub, Change } from "../api/agent.js" */
 /** @import { Session } from "../run/session.js" */
@@ -169,7 +170,7 @@ export class ChangesPanel extends EventTarget {
     const disputed = changes.length > 0 || this.#conflicts.holdsCommits;
     this.#conflicts.show(disputed ? await this.#agent.conflicts() : [], changes.length > 0);
     this.changes = changes;
-    fill(this.#leftOut, leftOutNote(target.left_out));
+    fill(this.#leftOut, Object.keys(target.left_out).length > 0 && leftOutNote(target.left_out));
     if (changes.length > 0) this.#form.show(target, this.#session.home);
     else {
       this.#form.clear();
@@ -276,14 +277,6 @@ export class ChangesPanel extends EventTarget {
   #fail(error, retry) {
     fill(this.#problem, errorNote(error), retry && button("Try again", retry));
   }
-}
-
-/** @param {Record<string, string>} reasons By path. */
-function leftOutNote(reasons) {
-  const items = Object.entries(reasons).map(([path, why]) => h("li", {}, h("code", {}, path), `: ${why}`));
-  return (
-    items.length > 0 && note("warning", "Left out of the commit:", h("ul", { class: "left-out" }, items))
-  );
 }
 
 /** The first few paths, and how many more there are. @param {string[]} paths */

@@ -46,10 +46,10 @@ export function fileChange(change, open, actions) {
   const viewed = h("input", {
     type: "checkbox",
     ariaLabel: `Viewed ${path}`,
-    checked: actions?.viewed,
+    checked: actions.viewed,
     onchange: () => {
       show(!viewed.checked);
-      actions?.setViewed(viewed.checked);
+      actions.setViewed(viewed.checked);
     },
   });
 
@@ -60,9 +60,9 @@ export function fileChange(change, open, actions) {
     toggle,
     status !== "modified" && h("span", { class: `badge ${TONES[status]}` }, status),
     !binary && lineCounts(change.added, change.removed),
-    actions && h("label", { class: "row viewed small muted" }, viewed, h("span", {}, "Viewed")),
-    actions && !binary && status !== "deleted" && iconButton("edit", `Edit ${path}`, actions.edit),
-    actions && iconButton("trash", `Discard ${path}`, actions.discard),
+    h("label", { class: "row viewed small muted" }, viewed, h("span", {}, "Viewed")),
+    !binary && status !== "deleted" && iconButton("edit", `Edit ${path}`, actions.edit),
+    iconButton("trash", `Discard ${path}`, actions.discard),
   );
   return h("div", { class: "file" }, header, body);
 }

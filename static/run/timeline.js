@@ -1,5 +1,6 @@
 // Turns a run's events into elements. A sub-agent gets a timeline of its own inside its `task` card.
 
+import { leftOutNote } from "../review/left-out.js";
 import { button, note } from "../ui/controls.js";
 import { fill, h, link } from "../ui/dom.js";
 import { spending } from "../ui/format.js";
@@ -212,8 +213,8 @@ export class Timeline {
     if (UNSHOWN.includes(data.kind)) return;
     if (data.kind === "retry") this.#dropDraft();
     if (data.kind === "pull_request") this.steps.append(pullRequestNote(data));
-    else if (data.kind === "warning" || data.kind === "left_out")
-      this.steps.append(note("warning", data.text));
+    else if (data.kind === "warning") this.steps.append(note("warning", data.text));
+    else if (data.kind === "left_out") this.steps.append(leftOutNote(data.reasons));
     else if ("action" in data) this.steps.append(marker("info", `You ${data.action}.`));
     else this.steps.append(marker(NOTICE_ICONS[data.kind] ?? "info", data.text));
   }

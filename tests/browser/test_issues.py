@@ -253,7 +253,7 @@ def test_work_keeps_its_base_and_shows_what_was_left_out_and_what_the_forge_has(
     expect(row).to_contain_text("Based on main")
     screen.press("Review the changes", row)
     expect(screen.changes).to_contain_text("1 file changed")
-    expect(screen.changes).to_contain_text("Left out of the commit:greeting.txt: the `documentation` label")
+    expect(screen.changes).to_contain_text("Left out of the commit:greeting.txt: the documentation label")
     expect(screen.changes).to_contain_text("into main in owner/project")
     assert screen.violations() == []
     github.fail("POST", "/pulls", status=403, times=99)
