@@ -764,8 +764,11 @@ class Worktree:
                             self._rebase(path, blob, *others[path])
 
     async def move_to(self, branch: Branch) -> None:
-        """Switch to another branch. Staged changes come along, and what was read here is forgotten."""
+        """Switch to another branch. Staged changes that it lacks come along. What was read is forgotten."""
         self.branch = branch
+        there = [p for p, each in self.staged.items() if same(each.entry, branch.snapshot.tree.get(p))]
+        # Half of a move stays, since the other half is merged by it.
+        self.place(dict.fromkeys({*there} - {*self.moves(), *self.moves().values()}), {})
         self.place({}, dict.fromkeys(self.merge_bases))
         for path in list(self.conflict_sides):
             self.conflict_sides.put(path, None)

@@ -157,9 +157,9 @@ class Committer:
 
     async def new_branch(self, title: str) -> str:
         """A name for the branch of a new pull request."""
-        if self.target_branch and not self.log.state.has_ended_pull_request:
-            return self.target_branch
-        return await self.branch.first_free(branch_names(title, self.target_branch, self.log.state))
+        if self.target_branch:
+            return await self.branch.live_name(self.target_branch)
+        return await self.branch.first_free(branch_names(title, None, self.log.state))
 
     @property
     def lacks_pull_request(self) -> bool:
@@ -182,7 +182,7 @@ class Committer:
         proposal = proposal or await self._implied_proposal(message, reviewed)
         fs, commit = self.fs, None
         try:
-            is_target = bool(proposal and proposal["branch"] == self.target_branch)
+            is_target = self.target_branch is not None
             if to := await self.branch.start(proposal, worktree, is_target) if proposal else fs:
                 fs = to
                 text = f"Committing {paths[0] if len(paths) == 1 else f'{len(paths)} files'} to {fs.branch}."
@@ -233,7 +233,7 @@ class Committer:
             raise TabloopError(
                 f"This run is for a {target['purpose']}, and commits nothing. Start a new one."
             )
-        if proposal and (own := self.target_branch) and not proposal["branch"].startswith(own):
+        if proposal and self.target_branch and proposal["branch"] != (own := await self.new_branch("")):
             raise TabloopError(f"This run commits only to {own}. Leave the branch out.")
         for path, reason in (await refused(worktree, target["policy"]) if target else {}).items():
             raise TabloopError(
@@ -270,10 +270,12 @@ class Committer:
         async with self._lock:
             await self._recover()
             worktree, sha = await self.branch.worktree(), sha.strip()
+            made = next(
+                (each for each in self.log.state.commits if sha and each["sha"].startswith(sha)), None
+            )
+            if made:
+                await self.branch.require_undoable(made)
             if self.undo is None or self.undo.sha != sha:
-                made = next(
-                    (each for each in self.log.state.commits if sha and each["sha"].startswith(sha)), None
-                )
                 fs = await self.branch.of_commit(made) if made else self.fs
                 undo = fs.new_worktree()
                 self.undo, self.merge = Undo(sha, await undo.stage_revert(sha), undo), None

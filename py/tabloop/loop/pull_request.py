@@ -232,7 +232,8 @@ class PullRequestWork:
     def _has_unfinished_fix(self) -> bool:
         state = self.committer.log.state
         is_open = state.conversations[None].answer is None or state.files.get("staged")
-        return state.request.is_fix and state.request.outcome is None and bool(is_open)
+        request = state.request
+        return request.is_fix and not (request.outcome or request.has_additions) and bool(is_open)
 
     def _require_nothing_else(self, situation: str) -> None:
         """Refuse to commit unasked on top of other work, which would go along unseen."""
@@ -245,17 +246,14 @@ class PullRequestWork:
     async def _fix(self, message: UserText | None) -> int:
         """Have the agent fix the checks, and commit that. Gives the number of fixes."""
         committer = self.committer
-        commits, requests = (
-            len(committer.log.state.commits),
-            len(committer.log.state.conversations[None].requests),
-        )
+        commits = len(committer.log.state.commits)
         answer = await self.go_on(message)
         state = committer.log.state
         if state.status != "done":
             raise TabloopError(
                 f"The fix is unfinished: {answer.removeprefix('Error: ')}. Run this again to go on."
             )
-        if state.files.get("staged") and len(state.conversations[None].requests) > requests + bool(message):
+        if state.files.get("staged") and state.request.has_additions:
             raise NeedsReview(
                 "You added to what the fix does, so it was not committed. Review it, then commit it."
             )

@@ -10,6 +10,7 @@ from tabloop.fs import FileSystem, Worktree
 from tabloop.loop.config import RunConfig
 from tabloop.loop.events import CommitData, Proposal, PullRequestOpened
 from tabloop.loop.log import RunLog
+from tabloop.loop.wording import numbered
 
 if TYPE_CHECKING:
     from tabloop.forges.records import PullRequest
@@ -74,7 +75,7 @@ class RunBranch:
                 return await self._leave(f"Pull request #{pull.number} was {pull.state}", pull)
             if self._gone:
                 return await self._leave(f"The branch {state.proposal['branch']} is gone", None)
-        elif pull and pull.state == "open" and state.has_left_branch and not state.files.get("staged"):
+        elif pull and pull.state == "open" and state.has_left_branch:
             await self._join(pull.head_repository, pull.head.rpartition(":")[2])  # It was reopened.
         return None
 
@@ -93,7 +94,10 @@ class RunBranch:
             if target and target["pull"] and not noted:
                 pull = await collaboration.pull_request(target["pull"])
             elif proposal and (target or proposal["wording"]):  # Someone else may have opened it.
-                pull = await collaboration.find_pull_request(await self.head(), state="open")
+                found = await collaboration.find_pull_request(await self.head(), self.home.branch)
+                # One that has ended may be from an earlier branch of that name.
+                ours = {self.fs.head, *(commit["sha"] for commit in state.commits)}
+                pull = found if found and (found.state == "open" or found.head_sha in ours) else None
         if pull and may_note:
             await self.note_pull_request(pull, f"This is pull request #{pull.number}.")
         return pull
@@ -122,6 +126,30 @@ class RunBranch:
         """The first of endless `names` that no branch has."""
         forge = await self._forge_to_push_to()
         while await self._is_taken(forge, name := next(names)):
+            pass
+        return name
+
+    async def live_name(self, name: str) -> str:
+        """Of a target's branches, `name`, `name-2` and so on, the first whose pull request has not ended.
+
+        The forge is asked, since another machine may have worked on the same target.
+        """
+        collaboration, owner = self.home.collaboration, ""
+        assert collaboration
+        if not (await self.home.as_branch().open()).can_push:
+            owner = f"{(await collaboration.user()).login}:"
+
+        async def state_of(branch: str) -> str | None:
+            with suppress(Denied, NotFound):
+                pull = await collaboration.find_pull_request(owner + branch, self.home.branch)
+                return pull.state if pull else None
+            return None
+
+        if await state_of(name) in (None, "open"):
+            return name
+        stem, _, number = name.rpartition("-")
+        names = numbered(stem if number.isdecimal() and await state_of(stem) else name)
+        while await state_of(name := next(names)) not in (None, "open"):
             pass
         return name
 
@@ -170,6 +198,18 @@ class RunBranch:
                 "If its pull request was merged, revert that."
             ) from None
         return fs
+
+    async def require_undoable(self, commit: CommitData) -> None:
+        """Refuse a commit whose pull request has ended: an undo on its branch would change nothing else."""
+        collaboration, pull = self.home.collaboration, None
+        if collaboration and (number := self.log.state.pull_numbers.get(commit["branch"])):
+            with suppress(Denied, NotFound):
+                pull = await collaboration.pull_request(number)
+        if pull and pull.state != "open":
+            cure = f"Revert it on {pull.base}" if pull.state == "merged" else "Reopen it first"
+            raise NotFound(
+                f"Nothing was undone: pull request #{pull.number} was {pull.state}. {cure}: {pull.url}"
+            )
 
     async def require_own_place(self) -> None:
         """Refuse a run that was resumed with another `fs`, which must not get its changes."""

@@ -65,6 +65,8 @@ class UserRequest:
     """The changes that the policy refused, by path, with the reason."""
     is_fix: bool = False
     """It is to mend failing checks."""
+    has_additions: bool = False
+    """Since the fix was asked for, the user has sent a message or changed a file."""
     outcome: Literal["committed", "discarded"] | None = None
 
 
@@ -103,6 +105,8 @@ class RunState:
         self.has_left_branch = False
         """It is back from another branch, and has committed nothing since."""
         self.pull_request: PullRequestOpened | None = None
+        self.pull_numbers: dict[str, int | None] = {}
+        """By branch, for that pull request and the earlier ones."""
         self.read_to: str | None = None
         """The `Position` up to which it was given people's comments and reviews."""
         self.pulls_read: dict[int, str] = {}
@@ -133,6 +137,7 @@ class RunState:
         if files := event.get("files"):
             self._take_files(files)
             if event.type == "notice" and "action" in event.data:
+                self.request.has_additions = True
                 if not self.files.get("staged"):
                     self.request.outcome = "discarded"
                 elif self.request.outcome:  # Edits by hand are not what the last request's words describe.
@@ -140,7 +145,11 @@ class RunState:
             elif "staged" in files and event.type in ("tool_result", "model_reply"):
                 self._has_unanswered_changes = True
                 if self.request.outcome:  # The agent goes on after a commit.
-                    self.request = UserRequest(self.request.text, is_fix=self.request.is_fix)
+                    self.request = UserRequest(
+                        self.request.text,
+                        is_fix=self.request.is_fix,
+                        has_additions=self.request.has_additions,
+                    )
         match event.type:
             case "model_reply":
                 self.call_ids.update(call["id"] for call in event.data["calls"])
@@ -195,6 +204,7 @@ class RunState:
             self.request = UserRequest(message.get("label") or message["text"])
             self._has_unanswered_changes = False
         self.request.is_fix |= "fixes" in message
+        self.request.has_additions = "fixes" not in message
         self.read_to = message.get("read_to", self.read_to)
 
     def _take_approval(self, approval: ApprovalData) -> None:
@@ -224,7 +234,7 @@ class RunState:
         elif notice["kind"] == "left_out":
             self.request.left_out |= notice["reasons"]
         elif notice["kind"] == "pull_request":
-            self.pull_request = notice
+            self.pull_request, self.pull_numbers[notice["branch"]] = notice, notice["number"]
         elif notice["kind"] == "forked":  # Whether an announced commit landed is the other run's to find out.
             self.intent, self.began = None, self._last_time
             # An approval was for one call, which the other run has made.

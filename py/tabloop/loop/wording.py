@@ -69,8 +69,11 @@ def list_left_out(reasons: Mapping[str, str]) -> str:
 def branch_names(message: str, target_branch: str | None, state: RunState) -> Iterator[str]:
     """Names for a new branch that the run has not used: the target's, or else one from the title."""
     wanted = target_branch or "tabloop/" + slug(message.partition("\n")[0])
-    numbered = chain([wanted], (f"{wanted}-{number}" for number in count(2)))
-    return (name for name in numbered if name not in state.own_branches)
+    return (name for name in numbered(wanted) if name not in state.own_branches)
+
+
+def numbered(name: str) -> Iterator[str]:
+    return chain([name], (f"{name}-{number}" for number in count(2)))
 
 
 def slug(title: str) -> str:

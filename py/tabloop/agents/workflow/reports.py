@@ -59,7 +59,9 @@ class Reporter:
 
     async def report_checks(self, run: AgentLoopGitHub, verdict: str) -> None:
         """Add the verdict to the pull request's report, and take back the failures that came after that."""
-        if not (done := self.thread.latest("done")):
+        head = await self._head(run)
+        reports = (each for each in reversed(self.thread.reports) if (each.kind, each.head) == ("done", head))
+        if not (done := next(reports, None)):
             return
         verdict = f"At {(run.fs.head or '')[:7]}: {verdict}"
         text = done.comment.body.partition(CHECKS_HEADING)[0] + CHECKS_HEADING + verdict

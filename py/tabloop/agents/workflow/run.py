@@ -115,7 +115,8 @@ class WorkflowRun(AgentLoopGitHub):
         if not self.is_answered:
             await self.enforce_policy()
             try:
-                await self.commit(f"Unfinished work on {subject}\n\n{cause}", self.target_branch)
+                branch = await self._committer.new_branch(subject)
+                await self.commit(f"Unfinished work on {subject}\n\n{cause}", branch)
             except Conflict as conflict:
                 return await self._set_aside(conflict)
         return ""

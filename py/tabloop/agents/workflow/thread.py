@@ -61,8 +61,13 @@ class Thread:
         cls, collaboration: Collaboration, issue: Issue, comments: list[Comment]
     ) -> "Thread":
         thread = cls(issue, await reports_among(collaboration, issue.number, comments), posts=[], pull=None)
-        if done := thread.latest("done"):
-            thread.pull = await collaboration.find_pull_request(done.head)
+        heads = [report.head for report in reversed(thread.reports) if report.kind == "done"]
+        for head in dict.fromkeys(heads):
+            pull = await collaboration.find_pull_request(head)
+            if head == heads[0] or (pull and pull.state == "open"):  # An older one was reopened.
+                thread.pull = pull
+            if thread.open_pull:
+                break
         return thread
 
     @property
