@@ -25,22 +25,37 @@ class MortalStore(MemoryStore):
         await super().write(writes, durable=durable)
 
 
-class Run:
+class Tab:
+    def __init__(self, play):
+        """`play` runs a coroutine."""
+        self.play = play
+
+    def perform(self, operation, params):
+        async def call():
+            return await asyncio.create_task(perform(operation, params, self))
+
+        return self.play(call())
+
+    async def ask(self, name, *args):
+        raise AssertionError(f"The page was asked to {name}.")
+
+
+class Run(Tab):
     def __init__(self, play, model, config=None, id=None):
-        """A new run on `config`, or the stored run `id`. `play` runs a coroutine."""
-        self.play, self.id, self.log = play, id or secrets.token_hex(5), []
-        self.options = {"model": model, "allow": ["run_python"], "toolboxes": []}
+        """A new run on `config`, or the stored run `id`."""
+        super().__init__(play)
+        self.id, self.log = id or secrets.token_hex(5), []
+        self.options = {"model": model, "allow": ["run_python"], "toolboxes": [], "commit": "review"}
         self.handle = {"key": secrets.token_hex(5), "id": self.id, "options": self.options}
         if config:
             self.handle |= {"kind": "github", "goal": "Work"}
-            self.handle["options"] = self.options | {"commit": "review", "fs": {"config": config}}
+            self.handle["options"] = self.options | {"fs": {"config": config}}
 
-    def __call__(self, method, *args):
-        async def call():
-            params = {"handle": self.handle | {"seen": len(self.log)}, "method": method, "args": args}
-            return await asyncio.create_task(perform("runs.call", params, self))
-
-        return self.play(call())
+    def __call__(self, method, *args, **options):
+        handle = self.handle | {"seen": len(self.log)}
+        return self.perform(
+            "runs.call", {"handle": handle, "method": method, "args": args, "options": options}
+        )
 
     def reload(self):
         """Python starts afresh, and the page knows only the run's id."""
@@ -54,6 +69,3 @@ class Run:
     def emit(self, news):
         if news.get("stored"):
             self.log[news["event"].seq :] = [news["event"]]
-
-    async def ask(self, name, *args):
-        raise AssertionError(f"The page was asked to {name}.")

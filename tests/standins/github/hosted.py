@@ -133,6 +133,11 @@ class HostedRepo(BareRepo):
                     pull["head"]["sha"], pull["base"]["sha"] = sha, base
                     self.store.refs[f"refs/pull/{number}/head".encode()] = sha.encode()
 
+    def finish_update(self, number):
+        if update := self.updates.pop(number, None):
+            source, branch = self.source_of(self.pulls[number]["head"]["label"])
+            source.store.refs.set_if_equals(f"refs/heads/{branch}".encode(), *map(str.encode, update))
+
     def close_pull(self, number):
         self.pulls[number]["state"] = self.issues[number]["state"] = "closed"
 

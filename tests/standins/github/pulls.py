@@ -31,9 +31,7 @@ def get_pull(request, pull_number):
     base, head = _base_of(repo, pull), pull["head"]["sha"]
     mergeable = bool(merging.merged_tree(repo, base, head)) if pull["state"] == "open" else None
     count = repo.git_bytes("diff", "-M", "--name-only", "-z", f"{base}...{head}").count(b"\0")
-    if update := repo.updates.pop(pull["number"], None):
-        source, branch = repo.source_of(pull["head"]["label"])
-        source.store.refs.set_if_equals(f"refs/heads/{branch}".encode(), *map(str.encode, update))
+    repo.finish_update(pull["number"])
     return pull | {"head": dict(pull["head"]), "mergeable": mergeable, "changed_files": count}
 
 

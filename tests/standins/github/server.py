@@ -119,6 +119,10 @@ class GitHub:
         reply = status and Reply({"message": message}, status, headers or {})
         self._faults.append(Fault(method, pattern, reply, applied, times))
 
+    def mend(self):
+        """Take back what is left of every `fail`."""
+        self._faults.clear()
+
     def rate_limit(self, *, after=0, seconds=3600):
         self.limited, self.remaining, self.reset = True, after, int(time.time()) + seconds
 

@@ -1,0 +1,91 @@
+"""Whatever happens to a run's pull request, in any order, its work goes where it should, and only there."""
+
+import asyncio
+
+import pytest
+
+from tests.machine.page import Run
+from tests.machine.person import Person
+from tests.machine.walk import LONG, step, walk
+from tests.machine.world import MEANWHILE, MISHAPS, PLACES, staged_in
+
+
+class RunLife(Person):
+    """An ordinary run that has made one change."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.run = Run(self.play, self.model, {**self.repo.config(), "auth": ""})
+        self.call("run")
+
+    @step(3, place=PLACES, meanwhile=MEANWHILE, mishap=MISHAPS)
+    def follows_up_automatically(self, place=PLACES[0], meanwhile=None, mishap=None):
+        """With Commit automatically, which also takes what was waiting."""
+        self.cleared |= self.play(staged_in(self.log()))
+        self.place, self.meanwhile, self.is_unasked = place, meanwhile, True
+        self.run.handle["options"] = self.run.options | {"commit": "end"}
+        self.call(
+            "send", "Go on", mishap=mishap, may_move_base=self.has_moved_on or len(self.repo.pulls) == 0
+        )
+        self.run.handle["options"], self.is_unasked = self.run.options, False
+
+
+@pytest.fixture
+def new_life(github, model_server, quick_checks):
+    with asyncio.Runner() as runner:
+        yield lambda **options: RunLife(github, model_server, runner.run, **options)
+
+
+@pytest.fixture
+def life(new_life):
+    """With its pull request open."""
+    life = new_life()
+    life.commits()
+    return life
+
+
+@pytest.mark.parametrize("seed", range(300 if LONG else 4))
+def test_any_life_of_a_pull_request(new_life, seed):
+    life = new_life(login="stranger" if seed % 4 == 3 else "bot")
+    life.commits()
+    walk(life, seed, 30)
+    life.sees_it_through()
+
+
+def test_an_undo_is_refused_once_the_pull_request_has_ended(life):
+    life.colleague_merges()
+    refusal = life.call("revert", life.run.logged("commit")[0]["sha"])
+    assert "pull request #1 was merged. Revert it on main" in str(refusal)
+
+
+def test_waiting_changes_return_to_a_pull_request_that_is_reopened(life):
+    life.colleague_closes()
+    life.follows_up(place="b top")
+    life.colleague_reopens()
+    assert life.looks()["is_current"]
+    life.sees_it_through()
+
+
+def test_a_follow_up_to_a_fix_that_waits_is_not_committed_unseen(life):
+    life.checks_end(fixes=1)
+    life.fixes_until_green(meanwhile="pushes")
+    life.follows_up(place="b top")
+    life.checks_end(fixes=1)
+    assert "Commit or discard them first" in str(life.call("fix_until_green"))
+
+
+def test_a_commit_that_was_merged_before_it_was_recorded_is_not_offered_again(life):
+    life.follows_up()
+    life.commits(mishap=("death", 1))
+    life.colleague_merges(delete=True)
+    life.looks()
+    assert life.changes() == (set(), set())
+
+
+def test_a_pull_request_that_was_merged_before_it_was_recorded_is_not_opened_again(new_life):
+    life = new_life()
+    life.commits(mishap=("death", 3))
+    life.colleague_merges()
+    assert life.looks()["state"] == "merged"
+    life.changes()
+    assert len(life.repo.pulls) == 1
