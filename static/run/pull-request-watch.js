@@ -61,8 +61,8 @@ export class PullRequestWatch extends EventTarget {
     this.#reading = false;
     this.dispatchEvent(new Event("change"));
     if (this.#stale) this.refresh();
-    else if (this.failure || this.state?.state === "open")
-      this.#refreshIn(this.#isBusy ? BUSY_SECONDS : QUIET_SECONDS);
+    else if (this.failure || this.state?.state === "open" || this.#isLeftBehind)
+      this.#refreshIn(this.#isBusy || this.#isLeftBehind ? BUSY_SECONDS : QUIET_SECONDS);
   }
 
   /** @param {number} seconds */
@@ -87,6 +87,13 @@ export class PullRequestWatch extends EventTarget {
       ({ type, data }) =>
         type === "notice" && (NEWS.includes(data.kind) || (data.kind === "intent" && data.proposal?.wording)),
     );
+  }
+
+  /** A reading takes the run off the branch of an ended pull request, unless another tab holds the run just then. */
+  get #isLeftBehind() {
+    const { state, head, base } = this.state ?? {};
+    const branch = this.agent.fs?.location?.branch;
+    return state !== "open" && branch !== base && head?.split(":").at(-1) === branch;
   }
 
   get #isBusy() {

@@ -3,10 +3,17 @@
 from playwright.sync_api import expect
 
 from tests.browser.screen import DESKTOP, PHONE, Screen, open_app
-from tests.chromium import long_timers_held
+from tests.chromium import long_timers_held, python
 from tests.standins.model import action, answer
 
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
+HOLD_THE_RUN = """
+from contextlib import AsyncExitStack
+from tabloop.hosts import current_host
+from tabloop.loop.log import RunLog
+holding = AsyncExitStack()
+await holding.enter_async_context(RunLog(current_host().store, "{id}").held())
+"""
 
 
 def edits(path, old, new, reply):
@@ -195,9 +202,10 @@ def test_every_tab_shows_what_the_forge_shows_whichever_repository_is_saved(app,
     second = Screen(app.open("index.html#" + first.page.url.partition("#")[2], size=DESKTOP))
     expect(second.pull).to_contain_text("Open#1 Change line two")
 
-    github.fail("GET", "/pulls/1", status=400, message="Out of order")
+    second.page.route("**/pulls/1", lambda route: route.fulfill(status=400, json={"message": "Out of order"}))
     come_back(second)
     expect(second.pull.get_by_role("alert")).to_contain_text("This is how it stood")
+    second.page.unroute("**/pulls/1")
     second.press("Read it again")
     expect(second.pull.get_by_role("alert")).to_have_count(0)
 
@@ -213,8 +221,11 @@ def test_every_tab_shows_what_the_forge_shows_whichever_repository_is_saved(app,
     second.finish("One more", "Change line nine.")
     second.page.get_by_label("New branch and pull request").check()
     second.page.get_by_label(f"Commit to pull request #1, on {branch}").check()
+    python(first.page, HOLD_THE_RUN.format(id=first.page.url.partition("run=")[2]))
     repo.merge_pull(1)
     come_back(second)
+    expect(second.pull).to_contain_text("Merged#1")
+    python(first.page, "await holding.aclose()")
     expect(second.page.get_by_label("New branch and pull request")).to_be_checked()
     second.press("Open pull request")
     expect(second.pull).to_contain_text("Open#2 Change line nine")
