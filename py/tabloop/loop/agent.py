@@ -450,10 +450,10 @@ class AgentLoopGitHub(AgentLoop):
             return None
         status = await self._pull_request_work().status()
         noted = self.state.pull_request and self.state.pull_request["number"]
-        is_news = (
-            status
-            and status["number"]
-            and (status["number"] != noted or (status["state"] == "open") != bool(self.state.proposal))
+        is_news = status and (
+            not status["number"]  # Only its branch can tell whether it was deleted.
+            or status["number"] != noted
+            or (status["state"] == "open") != bool(self.state.proposal)
         )
         if is_news and not (self._active_runner() or self.state.status == "waiting"):
             before = len(self.log)

@@ -75,12 +75,18 @@ class PullRequestWork:
             raise NotFound(
                 f"The token can no longer read pull request #{noted['number']}. Open it: {noted['url']}"
             )
-        if not (proposal and proposal["wording"]):
+        if not proposal:
             return None
         head, base, wording = await committer.branch.head(), committer.home.branch, proposal["wording"]
-        url = await self._collaboration.compare_url(head, base, wording["title"], wording["body"])
+        if wording:
+            url = await self._collaboration.compare_url(head, base, wording["title"], wording["body"])
+        elif noted:  # The run joined a branch that was pushed earlier.
+            url = noted["url"]
+        else:
+            return None
         note = noted["text"] if noted else "The pull request is not open yet."
-        return await self._status_of(PullRequest(None, url, wording["title"], head, base, note=note))
+        title = wording["title"] if wording else ""
+        return await self._status_of(PullRequest(None, url, title, head, base, note=note))
 
     async def fix_until_green(self, limits: ci.CiLimits) -> str:
         committer, fixes = self.committer, 0
@@ -241,7 +247,7 @@ class PullRequestWork:
         if state.files.get("staged"):
             raise NeedsReview(f"{situation} This run has uncommitted changes. Commit or discard them first.")
         if state.status in ("running", "waiting") and state.conversations[None].answer is None:
-            raise TabloopError(f"{situation} The agent is at other work. Let it finish, then try again.")
+            raise TabloopError(f"{situation} The agent has unfinished work. Let it go on, then try again.")
 
     async def _fix(self, message: UserText | None) -> int:
         """Have the agent fix the checks, and commit that. Gives the number of fixes."""

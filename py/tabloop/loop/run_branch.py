@@ -145,7 +145,7 @@ class RunBranch:
                 return pull.state if pull else None
             return None
 
-        if await state_of(name) in (None, "open"):
+        if self.log.state.proposal and await state_of(name) in (None, "open"):  # It has work there.
             return name
         stem, _, number = name.rpartition("-")
         names = numbered(stem if number.isdecimal() and await state_of(stem) else name)

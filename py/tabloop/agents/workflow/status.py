@@ -74,7 +74,9 @@ async def status_of(project: Project, issue: Issue) -> IssueStatus:
         status = "review"
     url, base = thread.pr_url, base_of(waiting) if waiting else pull.base if pull else None
     ci: CiState | None = None
-    if status == "pushed":
+    if status == "pushed" and ":" not in thread.head and not await collaboration.branch(thread.head):
+        status = "planned"  # The branch was deleted.
+    elif status == "pushed":
         url = await collaboration.compare_url(thread.head, await project.base(), issue.title)
     elif thread.open_pull:
         ci = "unknown"
