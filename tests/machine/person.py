@@ -62,6 +62,15 @@ class Person(World):
         self.place, self.meanwhile = place, meanwhile
         self.call("send", "Go on", mishap=mishap)
 
+    @step(2, has_run, place=PLACES)
+    def edits_by_hand(self, place=PLACES[0]):
+        path, _, label = place.partition(" ")
+        file, token = self.call("open_file", path), f"token{next(self.numbers)}".encode()
+        heading = f"{label}:\n".encode()
+        text = file["data"].replace(heading, heading + token + b"\n")
+        assert self.call("save_file", path, text, file["version"]) is None
+        self.owed.add(token)
+
     def changes(self):
         """The tokens that Changes adds, and those that it removes."""
         changes = self.call("changes")
@@ -76,11 +85,11 @@ class Person(World):
         if not (added or removed):
             return
         self.cleared |= added
-        if meanwhile and self.is_open:
-            getattr(self, f"colleague_{meanwhile}")()
+        self.interfere(meanwhile)
         is_home = form["branch"] == "main"
         to_base = to_base and is_home and form["can_push"] and not form["target"]
-        is_direct = to_base or form["target"] or not is_home
+        is_direct = to_base or form["target"] or (form["can_push"] and not is_home)
+        self.has_moved_on |= not (is_direct or is_home)
         result = self.call(
             "commit" if is_direct else "open_pull_request",
             form["message"],
@@ -91,10 +100,10 @@ class Person(World):
         if isinstance(result, Conflict):
             self.settles()
         elif result and not isinstance(result, TabloopError):
-            if to_base or (is_direct and not self.is_open):
+            if is_direct:
                 assert added <= self.tokens_at(result.sha)
-            else:
-                assert self.is_open and added <= self.tokens_at(self.pull["head"]["sha"])
+            if not to_base and self.may_propose and not mishap and (is_home or form["pull"]):
+                assert added <= self.tokens_at(self.repo.pulls[self.looks()["number"]]["head"]["sha"])
             assert self.changes() == (set(), set()), "What was committed is offered again."
 
     @step(4, lambda self: self.run and not self.is_open and bool(self.log().state.proposal), mishap=MISHAPS)
@@ -140,7 +149,10 @@ class Person(World):
         assert not isinstance(status, TabloopError)
         if not (status and status["number"]):
             noted = self.log().state.pull_request
-            assert status or not (noted and self.repo.pulls[noted["number"]]["state"] == "open")
+            assert not status or any(label.endswith(status["head"]) for label in self.known), "It is gone."
+            assert status or not (
+                noted and noted["number"] and self.repo.pulls[noted["number"]]["state"] == "open"
+            )
             return status
         pull = self.repo.pulls[status["number"]]
         head, is_open = pull["head"]["sha"], pull["state"] == "open"
@@ -150,7 +162,8 @@ class Person(World):
             assert status["behind"] == (not self.has(head, self.repo.head()))
             assert status["mergeable"] == bool(merging.merged_tree(self.repo, self.repo.head(), head))
             assert status["is_current"] == (self.call("commit_target")["pull"] == pull["number"])
-            assert status["unread"] == len(self.unread(pull))
+            unread = self.unread(pull)  # Another run of the issue may have dealt with some.
+            assert len(unread - self.heard) <= status["unread"] <= len(unread)
         return status
 
     def posts(self, pull):
@@ -166,11 +179,18 @@ class Person(World):
         if isinstance(self.call("take_up_comments", mishap=mishap), str):
             assert due <= self.heard, "The model was not given a comment."
 
-    @step(5, has_pull, place=PLACES, meanwhile=MEANWHILE, mishap=MISHAPS)
-    def fixes_until_green(self, place=PLACES[0], meanwhile=None, mishap=None):
+    @step(6, has_pull, place=PLACES, meanwhile=MEANWHILE, early=(False, True), mishap=MISHAPS)
+    def fixes_until_green(self, place=PLACES[0], meanwhile=None, early=False, mishap=None):
+        """`meanwhile` comes while the agent works or, if `early`, while the checks are waited for."""
+
+        def on_checks(request):
+            if request.path.endswith("/check-runs"):
+                self.interfere(self.meanwhile)
+
         self.place, self.meanwhile, self.is_unasked = place, meanwhile, True
+        self.github.after[:] = [on_checks] if early else []
         result = self.call("fix_until_green", mishap=mishap)
-        self.is_unasked = False
+        self.is_unasked, self.github.after[:] = False, []
         if isinstance(result, Conflict):
             self.settles()
 
@@ -180,8 +200,7 @@ class Person(World):
         result = self.call("update_from_base", mishap=mishap)
         if isinstance(result, Conflict):
             self.settles()
-            if meanwhile and self.is_open:
-                getattr(self, f"colleague_{meanwhile}")()
+            self.interfere(meanwhile)
             result = self.call("update_from_base", mishap=mishap)
         if isinstance(result, str):
             head, base = self.pull["head"]["sha"], self.repo.head()
@@ -189,7 +208,11 @@ class Person(World):
 
     def sees_it_through(self):
         """From wherever the walk has ended, the page's own actions lead to a merge of all that is at hand."""
+        if self.log().state.status == "running":
+            self.call("run")
         self.failures_due, at_hand = 0, self.play(staged_in(self.log())) & self.owed
+        if not self.may_propose:
+            self.token_gains_or_loses_pull_requests()
         for _ in range(3):
             if has_changes(self):
                 self.commits()

@@ -35,6 +35,8 @@ class IssueLife(Person):
 
     @step(7)
     def changes_machine(self):
+        """A while later, so a claim that an outage left behind no longer holds."""
+        self.repo.delete_branch("tabloop-claim-1")
         self.stores.reverse()
         current_host().store, self.run = self.stores[0], None
         self.looks_at_the_issue()
@@ -99,7 +101,7 @@ class IssueLife(Person):
             status = result.metadata["status"]
             if "Nothing was pushed. Run the agent again" in (result.error or ""):
                 self.owed &= self.tokens_at(*self.known.values())
-            if status == "pull_request" and not mishap:
+            if status == "pull_request" and self.may_propose and not mishap:
                 assert self.is_open and result.pr_url == self.pull["html_url"]
                 assert not self.pull["draft"] and self.ci_of(self.pull["head"]["sha"]) == "passed"
             if status == "already_done" and self.repo.issues[1]["state"] == "open":
@@ -129,6 +131,8 @@ class IssueLife(Person):
             assert state_of(pull) == row.status.replace("pull_request", "open")
         if row.status == "pull_request":
             assert (row.draft, row.ci) == (pull["draft"], self.ci_of(pull["head"]["sha"]))
+        if row.status == "pushed" and self.login == "bot":
+            assert f"owner:{row.pr_url.partition('...')[2].partition('?')[0]}" in self.known
         if row.status in ("merged", "closed", "pushed"):
             assert not self.is_open or "Pull request: " + self.pull["html_url"] not in str(self.repo.comments)
         if self.run and self.log().start["target"]["purpose"] == "plan":
@@ -199,3 +203,26 @@ def test_an_older_pull_request_that_is_reopened_gets_the_next_work(new_life):
     life.colleague_reopens(oldest=True)
     life.implements()
     assert life.pull["number"] == 2 and len(life.repo.messages(life.pull["head"]["ref"])) == 3
+
+
+def test_waiting_changes_go_to_the_pull_request_that_was_reopened_meanwhile(new_life):
+    life = new_life()
+    life.implements()
+    life.colleague_closes()
+    life.colleague_comments_on_the_issue()
+    life.works_in_the_page(place="b top")
+    life.colleague_reopens()
+    life.sees_it_through()
+    assert len(life.repo.pulls) == 1
+
+
+def test_a_branch_without_a_pull_request_is_shown_on_any_machine_until_it_is_deleted(new_life):
+    life = new_life()
+    life.token_gains_or_loses_pull_requests()
+    life.implements()
+    life.changes_machine()
+    life.implements()
+    assert "/compare/" in life.looks()["url"]
+    life.colleague_deletes_the_branch()
+    assert life.looks() is None
+    assert life.ask("issues.status").status == "planned"

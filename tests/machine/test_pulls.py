@@ -1,21 +1,27 @@
 """Whatever happens to a run's pull request, in any order, its work goes where it should, and only there."""
 
 import asyncio
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
-from tests.machine.page import Run
+from tests.machine.page import Run, Tab
 from tests.machine.person import Person
 from tests.machine.walk import LONG, step, walk
 from tests.machine.world import MEANWHILE, MISHAPS, PLACES, staged_in
 
 
 class RunLife(Person):
-    """An ordinary run that has made one change."""
+    """An ordinary run that has made one change. With `pasted`, it goes on with a colleague's pull request."""
 
-    def __init__(self, *arguments, **options):
+    def __init__(self, *arguments, pasted=False, **options):
         super().__init__(*arguments, **options)
-        self.run = Run(self.play, self.model, {**self.repo.config(), "auth": ""})
+        if pasted:
+            self.push(self.repo, "theirs", PLACES[1])
+            params = {"place": self.repo.config(None), "number": self.repo.add_pull("theirs"), "text": "Work"}
+            self.run = Run(self.play, self.model, id=Tab(self.play).perform("pulls.go_on", params))
+        else:
+            self.run = Run(self.play, self.model, {**self.repo.config(), "auth": ""})
         self.call("run")
 
     @step(3, place=PLACES, meanwhile=MEANWHILE, mishap=MISHAPS)
@@ -24,9 +30,7 @@ class RunLife(Person):
         self.cleared |= self.play(staged_in(self.log()))
         self.place, self.meanwhile, self.is_unasked = place, meanwhile, True
         self.run.handle["options"] = self.run.options | {"commit": "end"}
-        self.call(
-            "send", "Go on", mishap=mishap, may_move_base=self.has_moved_on or len(self.repo.pulls) == 0
-        )
+        self.call("send", "Go on", mishap=mishap, may_move_base=self.has_moved_on or not self.repo.pulls)
         self.run.handle["options"], self.is_unasked = self.run.options, False
 
 
@@ -44,12 +48,32 @@ def life(new_life):
     return life
 
 
-@pytest.mark.parametrize("seed", range(300 if LONG else 4))
-def test_any_life_of_a_pull_request(new_life, seed):
-    life = new_life(login="stranger" if seed % 4 == 3 else "bot")
+def live(new_life, seed):
+    life = new_life(login="stranger" if seed % 4 == 3 else "bot", pasted=seed % 5 == 2)
     life.commits()
     walk(life, seed, 30)
     life.sees_it_through()
+
+
+@pytest.mark.parametrize("seed", range(300 if LONG else 5))
+def test_any_life_of_a_pull_request(new_life, seed):
+    live(new_life, seed)
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "complaint"),
+    [
+        ("run_branch.RunBranch._leave", AsyncMock(return_value=None), "after its pull request had ended"),
+        ("base_merge.BaseMerge.settled_files", AsyncMock(return_value={}), "taken off|work is gone"),
+        ("pull_request.PullRequestWork._require_nothing_else", Mock(), "waits for review was pushed"),
+    ],
+    ids=["a dead branch", "lost work", "unreviewed work"],
+)
+def test_it_finds_a_fault_that_is_put_in(new_life, monkeypatch, name, fault, complaint):
+    monkeypatch.setattr(f"tabloop.loop.{name}", fault)
+    with pytest.raises(AssertionError, match=complaint):
+        for seed in range(40):
+            live(new_life, seed)
 
 
 def test_an_undo_is_refused_once_the_pull_request_has_ended(life):

@@ -49,7 +49,7 @@ class World:
     def __init__(self, github, model_server, play, login="bot"):
         self.github, self.model, self.play = github, model_server.settings(), play
         self.repo = github.create_repo({"a": FILE, "b": FILE}, f"owner/project{next(repositories)}")
-        self.repo.ci = self.run_ci
+        self.repo.ci, self.login, self.may_propose = self.run_ci, login, True
         self.stores = [MortalStore()]
         current_host().store = self.stores[0]
         current_host().environment = self.repo.environment(login) | model_server.environment()
@@ -63,7 +63,7 @@ class World:
         """Those that may be taken off a branch."""
         self.is_unasked = False
         self.has_moved_on = False
-        """The run has committed to the base, so an earlier pull request that is reopened is not its own."""
+        """The person chose the base, or a new branch, so an earlier pull request is no longer the run's."""
         self.heard = set()
         """The remarks that the model has been sent."""
         self.moves, self.states, self.known = [], set(), self.heads()
@@ -128,14 +128,17 @@ class World:
             return action("fs_edit", path=path, old=f"{label}:\n", new=f"{label}:\n{token}\n")
         if not messages[-1]["content"].startswith("Error"):
             self.owed |= tokens(call["arguments"].encode())
-        event, self.meanwhile = self.meanwhile, None
-        if event == "model fails":
+        if self.meanwhile == "model fails":
             return Fail(400)
-        if event and self.is_open:
-            getattr(self, f"colleague_{event}")()
+        self.interfere(self.meanwhile)
         return answer(f"Added line {next(self.numbers)} to the list.")
 
     # Colleagues.
+
+    def interfere(self, meanwhile):
+        self.meanwhile = None
+        if meanwhile and self.is_open:
+            getattr(self, f"colleague_{meanwhile}")()
 
     @contextmanager
     def colleague(self):
@@ -155,7 +158,11 @@ class World:
     def push(self, repo, branch, place):
         (path, _, label), token = place.partition(" "), f"token{next(self.numbers)}"
         self.cleared.add(token.encode())
-        text = self.content(repo.head(branch))[path].decode().replace(f"{label}:\n", f"{label}:\n{token}\n")
+        text = (
+            self.content(repo.head(branch) or repo.head())[path]
+            .decode()
+            .replace(f"{label}:\n", f"{label}:\n{token}\n")
+        )
         with self.colleague():
             repo.push({path: text}, branch=branch)
 
@@ -183,13 +190,35 @@ class World:
         with self.colleague():
             self.repo.close_pull(self.pull["number"])
 
-    @step(4, lambda self: not self.is_open and bool(self.closed()), oldest=(False, False, True))
+    @step(
+        4,
+        lambda self: not self.is_open and bool(self.closed()) and not self.unproposed(),
+        oldest=(False, False, True),
+    )
     def colleague_reopens(self, oldest=False):
         with self.colleague():
             self.repo.reopen_pull(self.closed()[0 if oldest else -1])
+        is_for_an_issue = len(self.repo.issues) > len(self.repo.pulls)  # An ordinary run follows its latest.
+        self.has_moved_on |= self.pull["number"] != max(self.repo.pulls) and not is_for_an_issue
 
     def closed(self):
         return list(filter(self.repo.can_reopen, self.repo.pulls))
+
+    def unproposed(self):
+        proposed = {pull["head"]["label"] for pull in self.repo.pulls.values()}
+        ahead = {label for label, sha in self.heads().items() if not self.has(self.repo.head(), sha)}
+        return sorted(ahead - proposed)
+
+    @step(3, lambda self: not self.is_open and bool(self.unproposed()))
+    def colleague_opens_it_by_hand(self):
+        with self.colleague():
+            self.repo.add_pull(self.unproposed()[0])
+
+    @step(1, lambda self: 1 if self.may_propose else 4)
+    def token_gains_or_loses_pull_requests(self):
+        self.may_propose = not self.may_propose
+        permissions = {} if self.may_propose else {"pull_requests": "read"}
+        current_host().environment["GITHUB_TOKEN"] = self.github.token(self.login, **permissions)
 
     @step(1, lambda self: len(self.heads()) > 1)
     def colleague_deletes_the_branch(self):
@@ -287,7 +316,7 @@ class World:
         text = event.data["text"] if event.type == "notice" else ""
         if found := re.match(r"Pull request #(\d+) was (\w+)", text):
             assert (int(found[1]), found[2]) in self.states, text
-        elif found := re.match(r"Opened pull request #(\d+)", text):
+        elif found := re.match(r"(?:Opened|This is) pull request #(\d+)", text):
             assert self.repo.pulls[int(found[1])]["html_url"] == event.data["url"], text
         elif found := re.match(r"The branch (\S+) is gone", text):
             assert not any(label.endswith(f":{found[1]}") for label in self.known), text
