@@ -205,6 +205,14 @@
  */
 
 /**
+ * @typedef {object} MergeStep
+ * @property {'merging' | 'merged'} kind
+ * @property {string} text
+ * @property {string[]} paths
+ * @property {string} review_id
+ */
+
+/**
  * @typedef {object} NothingToUndo
  * @property {'nothing_to_undo'} kind
  * @property {string} text
@@ -229,7 +237,7 @@
  * @property {CommitData[]} rewound
  */
 
-/** @typedef {Remark | UserAction | AgentRemark | Retry | CommitIntent | BranchIntent | OnBranch | BranchGone | LeftOut | NothingToUndo | PullRequestOpened | Forked} Notice */
+/** @typedef {Remark | UserAction | AgentRemark | Retry | CommitIntent | BranchIntent | OnBranch | BranchGone | LeftOut | MergeStep | NothingToUndo | PullRequestOpened | Forked} Notice */
 
 /**
  * @typedef {object} RunEnd

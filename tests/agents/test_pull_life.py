@@ -2,6 +2,7 @@
 
 import pytest
 
+from tabloop import AgentLoop, GitHubFileSystem
 from tabloop.agents.workflow import Workflow, WorkflowOptions
 from tabloop.agents.workflow.reports import PlanConflict
 from tabloop.models import ScriptedModel
@@ -13,6 +14,7 @@ from tests.agents.issues import (
     PLAN,
     agree,
     comments,
+    not_now,
     prompts_of,
     pulls,
     reports,
@@ -76,7 +78,7 @@ async def test_a_pull_request_that_was_refused_is_not_shown_as_open_and_is_opene
     refused = await Workflow(config, WorkflowOptions(model=ScriptedModel([PLAN, EDIT, DONE]))).implement(1)
     status = await workflow(repo).issue(1)
     assert (pulls(repo), status.status, "/compare/" in status.pr_url) == ([], "pushed", True)
-    assert refused.pr_url in comments(repo)[-1]
+    assert (refused.pr_url in comments(repo)[-1], "token" in comments(repo)[-1]) == (True, False)
 
     await workflow(repo).implement(1)
 
@@ -141,6 +143,33 @@ async def test_edits_to_a_plan_are_merged_or_shown_side_by_side(new_issue):
 
     assert "Start.\n=======\nFirst." in raised.value.combined
     assert await flow.current_plan(1) == raised.value.theirs == "First.\n\nTwo.\n\nLast."
+
+
+async def resumed(repo, result, *replies):
+    fs = GitHubFileSystem(repo.config("bot"))
+    return await AgentLoop.resume(result.session_id, fs=fs, model=ScriptedModel(list(replies)))
+
+
+async def test_a_later_answer_replaces_the_plan_only_if_it_is_one(new_issue):
+    repo, plans = new_issue(), []
+    flow = workflow(repo, PLAN)
+    run = await resumed(repo, await flow.plan(1), answer("It has one L."), answer("## Plan\nSay hi."))
+    for message in ("Why that file?", "Make it shorter."):
+        async with flow.attending(run):
+            await run.send(message)
+        plans.append(await flow.current_plan(1))
+    assert plans == ["Mend the spelling in greet.py.", "Say hi."]
+
+
+async def test_the_report_tells_of_the_commit_whatever_was_asked_since(new_issue):
+    repo = new_issue()
+    flow = workflow(repo, PLAN, EDIT, DONE, review=not_now)
+    run = await resumed(repo, await flow.implement(1), answer("It is version 1."))
+    async with flow.attending(run):
+        await run.commit()
+        await run.send("What version is this?")
+    assert reports(repo) == ["plan", "done"]
+    assert ("Mended the spelling." in comments(repo)[-1], "version" in comments(repo)[-1]) == (True, False)
 
 
 async def test_a_mistake_in_the_set_up_is_not_posted(new_issue):

@@ -494,10 +494,11 @@ class AgentLoopGitHub(AgentLoop):
 
     @property
     def updating(self) -> bool:
-        """Whether an update from the base waits for its conflicts to be settled."""
-        return self._committer.merge is not None
+        """Whether an update from the base waits: for its conflicts to be settled, or to be finished."""
+        return self._committer.merge is not None or self.state.is_merging
 
     def cancel_update(self) -> None:
+        self._committer.require_no_merge()
         self._committer.merge = None
 
     def stop(self) -> None:
@@ -522,6 +523,7 @@ class AgentLoopGitHub(AgentLoop):
     async def discard(self, path: str | None = None) -> None:
         """Drop the staged change to `path`, or all of them. A move is one change."""
         async with self._changing("discarded the changes to") as files:
+            self._committer.require_no_merge()
             files.discard(None if path is None else normalise(path))
 
     @property

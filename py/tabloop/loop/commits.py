@@ -216,9 +216,17 @@ class Committer:
             await self.log.save()
         return commit
 
+    def require_no_merge(self) -> None:
+        if self.log.state.is_merging:
+            raise TabloopError(
+                "An update from the base is half done, and the branch lacks these changes until it ends. "
+                "Finish the update first."
+            )
+
     async def _require_allowed(
         self, worktree: Worktree, proposal: Proposal | None, reviewed: str | None
     ) -> None:
+        self.require_no_merge()
         target, is_unseen_fix = self.config.target, self.log.state.request.is_fix and not reviewed
         if reviewed and reviewed != await self.review_id(worktree):
             raise TabloopError(
@@ -273,6 +281,12 @@ class Committer:
             made = next(
                 (each for each in self.log.state.commits if sha and each["sha"].startswith(sha)), None
             )
+            self.require_no_merge()
+            if made and made["sha"] in self.log.state.merge_commits:
+                raise TabloopError(
+                    f"Nothing was undone: {sha[:7]} is part of a merge, and holds all of the branch's "
+                    "changes to its files. To settle them otherwise, edit those files."
+                )
             if made:
                 await self.branch.require_undoable(made)
             if self.undo is None or self.undo.sha != sha:

@@ -270,6 +270,19 @@ class LeftOut(TypedDict):
     """By path."""
 
 
+class MergeStep(TypedDict):
+    """An update from the base whose conflicts are settled: it has begun, or the forge has merged.
+
+    In between, the branch lacks its side of the settled files, which are staged.
+    """
+
+    kind: Literal["merging", "merged"]
+    text: str
+    paths: list[str]
+    review_id: str
+    """Of those files, as they were settled."""
+
+
 class NothingToUndo(TypedDict):
     """An undo found that the branch has nothing of this commit left."""
 
@@ -309,6 +322,7 @@ Notice = (
     | OnBranch
     | BranchGone
     | LeftOut
+    | MergeStep
     | NothingToUndo
     | PullRequestOpened
     | Forked

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypedDict
 
 from tabloop.errors import Conflict, NeedsReview, NotFound, TabloopError
@@ -13,7 +13,7 @@ from tabloop.fs import FileSystem
 from tabloop.loop import ci
 from tabloop.loop.base_merge import BaseMerge
 from tabloop.loop.commits import Committer
-from tabloop.loop.events import UserText
+from tabloop.loop.events import MergeStep, UserText
 from tabloop.loop.feedback import Position, Post, ask_to_take_up, posts_among
 from tabloop.tools.base import Target
 
@@ -133,14 +133,16 @@ class PullRequestWork:
         before, base = committer.fs.head, await self._base_of(pull)
         if committer.merge and committer.merge.heads != (before, base.head):
             committer.merge = None  # What was settled is no longer what would be merged.
-        if not committer.merge:
+        if not (committer.merge or committer.log.state.is_merging):
             try:
                 await self._collaboration.update_from_base(pull.number)
             except NotMergeable:
                 self._require_nothing_else(f"{committer.fs.branch} conflicts with {pull.base}.")
                 committer.undo, committer.merge = None, await BaseMerge.begin(committer.fs, base)
         if merge := committer.merge:
-            await self._finish(merge, pull.number)
+            await self._stage_settled(merge)
+        if step := committer.log.state.merge_step:
+            await self._finish_merge(step, pull.number, base)
         await (await committer.worktree()).refresh()
         if committer.fs.head == before:
             return f"{committer.fs.branch} is up to date with {pull.base}."
@@ -295,7 +297,8 @@ class PullRequestWork:
         await base.initialize()
         return base
 
-    async def _finish(self, merge: BaseMerge, number: int) -> None:
+    async def _stage_settled(self, merge: BaseMerge) -> None:
+        """Stage the settled files before the branch changes, so that they outlive a crash."""
         committer, log, base = self.committer, self.committer.log, merge.worktree.branch.name
         try:
             files = await merge.settled_files()
@@ -308,15 +311,37 @@ class PullRequestWork:
             committer.merge = None
             raise TabloopError(f"The conflict with {base} is not in any file's lines. Merge it with git.")
         self._require_nothing_else(f"The conflicts with {base} are settled.")
-        # Stage the settled files first, so that they outlive a crash between the steps.
-        (await committer.worktree()).place(files, dict.fromkeys(merge.paths))
+        (worktree := await committer.worktree()).place(files, dict.fromkeys(merge.paths))
         committer.merge = None
-        log.add("notice", {"kind": "info", "text": f"Merging {base}, with the conflicts settled."})
+        text = f"Merging {base}. Until then, the branch lacks its changes to {', '.join(merge.paths)}."
+        review_id = await committer.review_id(worktree)
+        log.add("notice", {"kind": "merging", "text": text, "paths": merge.paths, "review_id": review_id})
         await log.save()
-        await merge.make_way(committer.fs)
-        await self._collaboration.update_from_base(number)
-        reviewed = await committer.review_id(await committer.worktree())
-        await committer.commit(f"Settle the conflicts with {base}", reviewed=reviewed)
+
+    async def _finish_merge(self, step: MergeStep, number: int, base: FileSystem) -> None:
+        """Each part can be repeated, after a failure or a reload."""
+        committer = self.committer
+        if step["kind"] == "merging":
+            merge = await BaseMerge.begin(committer.fs, base)
+            if paths := [path for path in merge.paths if path in step["paths"]]:
+                await replace(merge, paths=paths).make_way(committer.fs)
+            try:
+                await self._collaboration.update_from_base(number)
+            except NotMergeable:  # A newer conflict must not keep the files from being committed by hand.
+                await self._end_merging(step)
+                raise
+            await self._end_merging(step)
+        if await committer.review_id(await committer.worktree()) != step["review_id"]:
+            raise NeedsReview(
+                f"{base.branch} was merged. Review the files that have changed since, and commit."
+            )
+        await committer.commit(f"Settle the conflicts with {base.branch}", reviewed=step["review_id"])
+
+    async def _end_merging(self, step: MergeStep) -> None:
+        self.committer.log.add(
+            "notice", {**step, "kind": "merged", "text": "The settled files can now be committed."}
+        )
+        await self.committer.log.save()
 
     async def _say(self, text: str) -> None:
         async with self.committer.log.held():

@@ -13,6 +13,7 @@ from tabloop.loop.events import (
     CommitData,
     CommitIntent,
     Event,
+    MergeStep,
     Notice,
     Proposal,
     PullRequestOpened,
@@ -67,6 +68,8 @@ class UserRequest:
     """It is to mend failing checks."""
     has_additions: bool = False
     """Since the fix was asked for, the user has sent a message or changed a file."""
+    read_from: str | None = None
+    """What the run's `read_to` goes back to if the changes are discarded."""
     outcome: Literal["committed", "discarded"] | None = None
 
 
@@ -107,6 +110,10 @@ class RunState:
         self.pull_request: PullRequestOpened | None = None
         self.pull_numbers: dict[str, int | None] = {}
         """By branch, for that pull request and the earlier ones."""
+        self.merge_step: MergeStep | None = None
+        """The last of an update from the base, until its settled files are committed."""
+        self.merge_commits: set[str] = set()
+        """Those that brought such files back."""
         self.read_to: str | None = None
         """The `Position` up to which it was given people's comments and reviews."""
         self.pulls_read: dict[int, str] = {}
@@ -127,6 +134,11 @@ class RunState:
         """Whether its next commit comes after a pull request, whose branch is not to be used again."""
         return self.has_left_branch and bool(self.pull_request and self.pull_request["number"])
 
+    @property
+    def is_merging(self) -> bool:
+        """Whether an update from the base has begun to change the branch, and can now only be finished."""
+        return self.merge_step is not None and self.merge_step["kind"] == "merging"
+
     def apply(self, event: Event) -> None:
         parent = event.get("parent")
         self.conversations[parent].apply(event)
@@ -139,7 +151,7 @@ class RunState:
             if event.type == "notice" and "action" in event.data:
                 self.request.has_additions = True
                 if not self.files.get("staged"):
-                    self.request.outcome = "discarded"
+                    self._take_discard()
                 elif self.request.outcome:  # Edits by hand are not what the last request's words describe.
                     self.request = UserRequest(outcome=self.request.outcome)
             elif "staged" in files and event.type in ("tool_result", "model_reply"):
@@ -149,6 +161,7 @@ class RunState:
                         self.request.text,
                         is_fix=self.request.is_fix,
                         has_additions=self.request.has_additions,
+                        read_from=self.read_to,
                     )
         match event.type:
             case "model_reply":
@@ -199,12 +212,19 @@ class RunState:
         elif tool == "forge_review":
             self.review_url = details.get("url", self.review_url)
 
+    def _take_discard(self) -> None:
+        if not self.request.outcome:
+            self.read_to = self.request.read_from  # The comments that it took up are open again.
+        self.request.outcome, self.merge_step = "discarded", None
+
     def _take_message(self, message: UserText) -> None:
         if self.request.outcome or not self.request.text:
-            self.request = UserRequest(message.get("label") or message["text"])
+            self.request = UserRequest(message.get("label") or message["text"], read_from=self.read_to)
             self._has_unanswered_changes = False
         self.request.is_fix |= "fixes" in message
         self.request.has_additions = "fixes" not in message
+        if "read_to" in message and len(self.conversations[None].requests) == 1:
+            self.request.read_from = message["read_to"]  # The goal's own comments stay read.
         self.read_to = message.get("read_to", self.read_to)
 
     def _take_approval(self, approval: ApprovalData) -> None:
@@ -227,7 +247,10 @@ class RunState:
             self.own_branches.add(notice["branch"])
             self.has_left_branch = False
         elif notice["kind"] == "branch_gone":
-            self.proposal, self.has_left_branch = None, True
+            self.proposal, self.has_left_branch, self.merge_step = None, True, None
+        elif notice["kind"] == "merging" or notice["kind"] == "merged":
+            # If the base's side won everywhere, there is nothing to bring back.
+            self.merge_step = notice if notice["kind"] == "merging" or self.files.get("staged") else None
         elif notice["kind"] == "agent":
             self.totals.spent += notice.get("cost", 0)
             self.request.wording = notice.get("wording", self.request.wording)
@@ -245,6 +268,9 @@ class RunState:
         if self.intent and (proposal := self.intent["proposal"]):
             self.proposal, self.proposed_in = proposal, commit["repository"]
             self.own_branches.add(proposal["branch"])
+        if self.merge_step and "reverts" not in commit:
+            self.merge_commits.add(commit["sha"])
+            self.merge_step = None
         self.commits.append(commit)
         self.intent = None
         if "reverts" not in commit:

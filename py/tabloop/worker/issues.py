@@ -11,6 +11,7 @@ from tabloop.agents.workflow.status import IssueStatus
 from tabloop.errors import TabloopError
 from tabloop.forges.address import RepoRef, linked_issue, with_saved_token
 from tabloop.hosts import current_host
+from tabloop.hosts.store import is_locked
 from tabloop.loop.agent import AgentLoopGitHub
 from tabloop.loop.events import Place
 from tabloop.loop.runner import STOPPED_ANSWER
@@ -92,6 +93,14 @@ async def attend(run: AgentLoopGitHub, method: str, call: Callable[[], Awaitable
             return await call_and_report()
     finally:
         _attended.discard(run.id)
+
+
+async def was_cut_short(run: AgentLoopGitHub) -> bool:
+    """Whether a tab closed while it held the issue's claim, and so perhaps before it could report."""
+    assert run.issue
+    project = Workflow(with_saved_token(run.home.location)).project
+    is_free = not await is_locked(current_host().store, project.key("lock", run.issue))
+    return is_free and await project.recall("claim", run.issue) is not None
 
 
 async def _in_the_changes_panel(run: AgentLoopGitHub) -> None:

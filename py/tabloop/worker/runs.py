@@ -37,10 +37,11 @@ async def call(
         if method in RUNNING_METHODS:
             opened.configure(handle["options"])
         perform, agent = partial(_perform, opened, method, args, options or {}), opened.agent
-        if method in (*RUNNING_METHODS, "commit", "open_pull_request") and agent.issue:
-            from tabloop.worker.issues import attend
+        if agent.issue and method in (*RUNNING_METHODS, "commit", "open_pull_request", "pull_request"):
+            from tabloop.worker.issues import attend, was_cut_short
 
-            return await attend(_on_repository(opened), method, perform)
+            if method != "pull_request" or await was_cut_short(_on_repository(opened)):
+                return await attend(_on_repository(opened), method, perform)
         return await perform()
 
 

@@ -7,7 +7,7 @@ from tabloop.agents.workflow.project import Project
 from tabloop.agents.workflow.thread import PLAN_HEADING, Kind, Report, Thread, marker
 from tabloop.errors import ConflictedFile, TabloopError
 from tabloop.loop.agent import AgentLoopGitHub
-from tabloop.loop.events import Event
+from tabloop.loop.events import Event, PullRequestOpened
 from tabloop.loop.feedback import Position
 from tabloop.loop.state import RunState, Totals
 from tabloop.loop.wording import list_left_out
@@ -22,9 +22,7 @@ class PlanConflict(TabloopError):
     kind = "plan_conflict"
 
     def __init__(self, theirs: str, combined: str) -> None:
-        super().__init__(
-            "Someone else has edited the same lines of the plan. Combine the two, and save that."
-        )
+        super().__init__("The same lines of the plan were edited meanwhile. Combine the two, and save that.")
         self.theirs, self.combined = theirs, combined
 
     def details(self) -> dict[str, Any]:
@@ -54,7 +52,7 @@ class Reporter:
         assert run.config.target
         if run.config.target["purpose"] == "plan":
             await self._report_plan(run)
-        elif not (run.state.files.get("staged") or run.state.request.outcome == "discarded"):
+        else:
             await self._report_change(run)
 
     async def report_checks(self, run: AgentLoopGitHub, verdict: str) -> None:
@@ -91,7 +89,7 @@ class Reporter:
         requests = [
             event.seq for event in run.log if event.type == "user_message" and "read_to" in event.data
         ]
-        now, before = run.state.totals, _totals(run.log[: requests[-1]])
+        now, before = run.state.totals, _state_after(run.log[: requests[-1]]).totals
         plan = await self.project.latest_run("plan", self.number) if len(requests) == 1 else None
         more = (
             plan.state.totals if plan and plan.id != run.id and not self._has_earlier_work(run) else Totals()
@@ -113,36 +111,47 @@ class Reporter:
             return
         thread, read = self.thread, Position.parse(run.state.read_to)
         kind: Kind = "answer" if thread.is_question else "plan"
-        if not (posted := thread.dealt_with(kind, up_to=read)):
-            heading = "" if thread.is_question else PLAN_HEADING
-            await self._post(kind, heading + answers[-1].strip(), read, thread.head, run)
-        elif len(answers) > 1 and kind == "plan":  # The user has asked for changes to it.
-            await self.save_plan(answers[-1], before=answers[-2])
-        elif len(answers) > 1:
-            await self._edit(posted, kind, answers[-1].strip())
+        revised = [each for each in answers[1:] if each.lstrip().startswith(PLAN_HEADING.strip())]
+        texts = [each.strip().removeprefix(PLAN_HEADING.strip()).strip() for each in (answers[0], *revised)]
+        if not thread.dealt_with(kind, up_to=read):
+            await self._post(
+                kind, ("" if thread.is_question else PLAN_HEADING) + texts[-1], read, thread.head, run
+            )
+        elif kind == "plan" and answers[-1] in revised:  # Any other later answer is for the user alone.
+            await self.save_plan(texts[-1], before=texts[-2])
 
     async def _report_change(self, run: AgentLoopGitHub) -> None:
-        state, thread, read = run.state, self.thread, Position.parse(run.state.read_to)
+        state, thread = run.state, self.thread
         answer, request = state.conversations[None].answer, state.request
-        is_committed = request.outcome == "committed"
-        if not is_committed and (answer is None or request.left_out):
-            return
-        if state.proposal and not thread.open_pull and answer is not None and run.lacks_pull_request:
+        has_lost_all = request.outcome == "discarded" or (request.left_out and not request.outcome)
+        is_finished = answer is not None and not (state.files.get("staged") or has_lost_all)
+        if is_finished and run.lacks_pull_request and not thread.open_pull:
             await run.open_pull_request()
-        summary = paragraphs(*request.answers) or answer or ""
-        details = paragraphs(summary, list_left_out(request.left_out), await self._signature(run))
-        pull, head = state.pull_request if state.proposal else None, await self._head(run)
-        done = thread.dealt_with("done", up_to=read)
-        if pull and (is_committed or not (thread.pull and thread.pull.url == pull["url"])):
-            link = f"Pull request: {pull['url']}"
-            if not pull["number"]:
-                link = (
-                    f"The branch `{head}` is pushed. {pull['text']}\n\nOpen the pull request: {pull['url']}"
-                )
-            if not (done and done.head == head and (thread.pull or not pull["number"])):
-                await self._post("done", paragraphs(link, details), read, head, run)
-        elif _answers_comments(run.log) and not thread.dealt_with("done", "unchanged", up_to=read):
-            await self._post("unchanged", paragraphs("No change was needed.", details), read, head, run)
+        if state.proposal and (pull := state.pull_request) and pull["branch"] == run.fs.branch:
+            made = [e.seq for e in run.log if e.type == "commit" and e.data["branch"] == pull["branch"]]
+            if made:  # The user may have gone on to something else since.
+                await self._report_pull(run, _state_after(run.log[: made[-1] + 1]), pull)
+            elif is_finished and pull["url"] != thread.pr_url:
+                await self._report_pull(run, state, pull)
+        read = Position.parse(state.read_to)
+        is_news = _answers_comments(run.log) and not thread.dealt_with("done", "unchanged", up_to=read)
+        if is_finished and is_news and not request.outcome:
+            text = paragraphs("No change was needed.", await self._details(run, state))
+            await self._post("unchanged", text, read, await self._head(run), run)
+
+    async def _report_pull(self, run: AgentLoopGitHub, work: RunState, pull: PullRequestOpened) -> None:
+        read, head, url = Position.parse(work.read_to), await self._head(run), pull["url"]
+        done = self.thread.dealt_with("done", up_to=read)
+        if done and done.head == head and (url in done.comment.body or not pull["number"]):
+            return
+        link = (
+            f"Pull request: {url}" if pull["number"] else f"`{head}` is pushed. Open its pull request: {url}"
+        )
+        await self._post("done", paragraphs(link, await self._details(run, work)), read, head, run)
+
+    async def _details(self, run: AgentLoopGitHub, work: RunState) -> str:
+        summary = paragraphs(*work.request.answers) or work.conversations[None].answer or ""
+        return paragraphs(summary, list_left_out(work.request.left_out), await self._signature(run))
 
     async def _head(self, run: AgentLoopGitHub) -> str:
         return await run.pull_head() or self.thread.head
@@ -174,11 +183,11 @@ class Reporter:
             reports[reports.index(report)] = report._replace(kind=kind, comment=comment)
 
 
-def _totals(events: Sequence[Event]) -> Totals:
+def _state_after(events: Sequence[Event]) -> RunState:
     state = RunState()
     for event in events:
         state.apply(event)
-    return state.totals
+    return state
 
 
 def _answers_comments(events: Sequence[Event]) -> bool:

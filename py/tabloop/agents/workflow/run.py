@@ -10,6 +10,7 @@ from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.agents.native import TabloopAgent
 from tabloop.agents.prompted import PromptedAgent, implementing_prompt, planning_prompt, time_limit
 from tabloop.agents.workflow.project import Assignment, NotReady, Project
+from tabloop.agents.workflow.thread import PLAN_HEADING
 from tabloop.errors import Conflict, NeedsReview, TabloopError
 from tabloop.forges.base import Commit
 from tabloop.fs import FileSystem
@@ -20,7 +21,10 @@ from tabloop.loop.events import CommitMode, Event
 from tabloop.loop.log import RunLog
 from tabloop.loop.runner import Ending, Runner, log_answer, log_end
 
-_REPLACES = "If the user writes again, your next answer replaces that comment, so give all of it again."
+_REVISING = (
+    "Only your first answer is posted. If the user then asks for another plan, give all of it, "
+    f"starting with the line {PLAN_HEADING.strip()}"
+)
 
 
 class WorkflowRun(AgentLoopGitHub):
@@ -42,7 +46,7 @@ class WorkflowRun(AgentLoopGitHub):
             fs=project.file_system(assignment.base),
             commit=commit or project.commit_mode,
             target=target,
-            instructions=_REPLACES if target["issue"] and not is_change else "",
+            instructions=_REVISING if target["issue"] and not is_change else "",
         )
         run._set_up(project, agent, assignment)
         run.config.title = assignment.title
