@@ -17,6 +17,7 @@ import { RunHandle } from "./run-handle.js";
  * @property {string} repository
  * @property {string} branch
  * @property {boolean} can_push
+ * @property {boolean} forks Whether a new branch would go to the user's fork.
  * @property {boolean} pull_requests
  * @property {boolean} automatic Whether runs here can commit without review.
  * @property {string} new_branch A name to suggest.

@@ -226,6 +226,7 @@
  * @property {string} url
  * @property {number | null} number
  * @property {string} branch
+ * @property {boolean} [found]
  * @property {string} [for_model]
  */
 

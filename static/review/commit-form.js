@@ -166,7 +166,7 @@ export class CommitForm {
       ` in ${repository}`,
       !can_push && " (you have no write access)",
     );
-    fill(this.#proposeLabel, can_push ? "New branch and pull request" : "Pull request from your fork");
+    fill(this.#proposeLabel, shown.forks ? "Pull request from your fork" : "New branch and pull request");
     fill(
       this.#destination,
       target && [

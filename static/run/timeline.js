@@ -293,7 +293,8 @@ function commitNote({ sha, message, branch, repository, url }, undo) {
 }
 
 /** @param {PullRequestOpened} notice */
-function pullRequestNote({ number, url }) {
+function pullRequestNote({ number, url, found }) {
+  if (found) return note("info", "This is ", link(url, `pull request #${number}`));
   if (number) return note("success", "Opened ", link(url, `pull request #${number}`));
   return note(
     "warning",

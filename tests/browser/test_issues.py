@@ -6,10 +6,12 @@ import re
 import pytest
 from playwright.sync_api import Error, expect
 
+from tests.agents.issues import GREETING
 from tests.browser.screen import DESKTOP, PHONE, open_app
-from tests.chromium import long_timers_held, save_settings
+from tests.chromium import long_timers_held, python, save_settings
 from tests.mcp.sdk_server import sdk_server
 from tests.standins.model import Hold, action, answer
+from tests.support import ROOT
 
 FILES = {"greeting.txt": "Helo\n", "VERSION": "1\n"}
 
@@ -317,3 +319,38 @@ def test_a_forge_that_is_slow_after_a_stop_does_not_end_python(app, github, mode
     held[0].continue_()
     wait_for(row, "Unfinished")
     assert page.workers == workers
+
+
+def test_work_that_format_1_left_is_reviewed_and_reported_through_a_reload(app, github, model_server):
+    repo = github.create_repo({"greet.py": GREETING})
+    number = repo.add_issue("Fix the greeting!")
+    screen = open_app(app, model_server, repo.config())
+    page, row, held = screen.page, issue(screen, number), []
+    sample = (
+        (ROOT / "tests/samples/issue-run-1.json").read_text().replace("https://api.github.com", github.url)
+    )
+    python(
+        page,
+        "import json\nfrom tabloop.hosts import current_host\n"
+        f"await current_host().store.write({{k: v.encode() for k, v in json.loads({sample!r}).items()}})",
+    )
+    show_issues(screen)
+    screen.press("Review the changes", row)
+    expect(screen.changes).to_contain_text('+    return "hello"')
+
+    def is_report(request):
+        return request.method == "POST" and request.url.endswith("/comments")
+
+    def hold_the_first(route):
+        held.append(route) if is_report(route.request) and not held else route.fallback()
+
+    app.context.route(f"{github.url}/**/comments", hold_the_first)
+    with app.context.expect_event("request", is_report):
+        screen.press("Open pull request")
+    assert (len(repo.pulls), comments(repo, number)) == (1, [])
+    page.reload()
+
+    expect(screen.transcript).to_contain_text(f"Commented on issue #{number}")
+    [report] = comments(repo, number)
+    assert repo.pulls[2]["html_url"] in report and "Mended the spelling." in report
+    assert model_server.requests == []

@@ -331,9 +331,7 @@ class Committer:
         head = await self.branch.head()
         pull = await collaboration.open_pull_request(head=head, base=self.home.branch, **wording)
         if state.pull_request is None or state.pull_request["url"] != pull.url:
-            await self.branch.note_pull_request(
-                pull, f"Opened pull request #{pull.number}." if pull.number else pull.note
-            )
+            await self.branch.note_pull_request(pull)
         return pull
 
     async def rewind(self, later: list[CommitData]) -> None:

@@ -299,6 +299,8 @@ class PullRequestOpened(TypedDict):
     url: str
     number: int | None
     branch: str
+    found: NotRequired[bool]
+    """It was there already."""
     for_model: NotRequired[str]
 
 

@@ -15,6 +15,7 @@ from tabloop.loop.base_merge import BaseMerge
 from tabloop.loop.commits import Committer
 from tabloop.loop.events import MergeStep, UserText
 from tabloop.loop.feedback import Position, Post, ask_to_take_up, posts_among
+from tabloop.loop.log import is_held
 from tabloop.tools.base import Target
 
 
@@ -75,8 +76,8 @@ class PullRequestWork:
             raise NotFound(
                 f"The token can no longer read pull request #{noted['number']}. Open it: {noted['url']}"
             )
-        if not proposal:
-            return None
+        if not proposal or (not noted and await is_held(committer.log.store, committer.log.id)):
+            return None  # Whoever holds the run may be opening it right now.
         head, base, wording = await committer.branch.head(), committer.home.branch, proposal["wording"]
         if wording:
             url = await self._collaboration.compare_url(head, base, wording["title"], wording["body"])

@@ -99,16 +99,20 @@ class RunBranch:
                 ours = {self.fs.head, *(commit["sha"] for commit in state.commits)}
                 pull = found if found and (found.state == "open" or found.head_sha in ours) else None
         if pull and may_note:
-            await self.note_pull_request(pull, f"This is pull request #{pull.number}.")
+            await self.note_pull_request(pull, found=True)
         return pull
 
-    async def note_pull_request(self, pull: "PullRequest", text: str) -> None:
+    async def note_pull_request(self, pull: "PullRequest", found: bool = False) -> None:
+        text = (
+            f"{'This is' if found else 'Opened'} pull request #{pull.number}." if pull.number else pull.note
+        )
         notice: PullRequestOpened = {
             "kind": "pull_request",
             "text": text,
             "url": pull.url,
             "number": pull.number,
             "branch": pull.head.rpartition(":")[2],
+            "found": found,
         }
         if pull.number:
             notice["for_model"] = f"{text} It is at {pull.url}. Later commits join it, and its CI tests them."

@@ -98,6 +98,7 @@ async def _commit_target(opened: Opened, title: str | None = None) -> dict[str, 
         "repository": repository.name,
         "branch": fs.branch,
         "can_push": repository.can_push,
+        "forks": not agent.home.repository.can_push,
         "pull_requests": agent.home.collaboration is not None,
         # The choice holds for later runs too, and those start at home: not on a fork or a proposed branch.
         "automatic": at_home and repository.can_push and not agent.config.target,
