@@ -226,3 +226,13 @@ def test_a_branch_without_a_pull_request_is_shown_on_any_machine_until_it_is_del
     life.colleague_deletes_the_branch()
     assert life.looks() is None
     assert life.ask("issues.status").status == "planned"
+
+
+def test_a_fix_for_a_pull_request_that_was_closed_meanwhile_opens_no_other(new_life):
+    life = new_life()
+    life.failures_due = 5
+    life.implements()
+    life.implements(place="b top", meanwhile="closes")
+    life.implements()
+    assert len(life.repo.pulls) == 1
+    assert "Pull request #2 was closed" in life.repo.comments[1][-1]["body"]

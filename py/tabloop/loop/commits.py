@@ -121,7 +121,9 @@ class Committer:
     async def commit_unasked(self) -> None:
         """For the commit modes that do not wait for a person. What only a person may commit stays staged."""
         await self.enforce_policy()
-        if self.log.state.proposal and (await self.worktree()).staged:
+        state = self.log.state
+        # Other work goes on to a new pull request if its own has ended. A fix is refused instead.
+        if state.proposal and not state.request.is_fix and (await self.worktree()).staged:
             await self.follow()
         try:
             await self.commit()
