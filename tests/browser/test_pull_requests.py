@@ -157,7 +157,7 @@ def test_an_update_from_the_base_merges_and_its_conflict_is_settled_in_changes(a
     expect(conflict).to_contain_text("Theirs, on the base")
     assert screen.violations() == []
     screen.press("Cancel the update")
-    expect(screen.changes).to_contain_text("No uncommitted changes")
+    expect(screen.changes.get_by_text("No uncommitted changes")).to_be_visible()
     assert repo.head(branch) == before
 
     screen.press("Update from base")
