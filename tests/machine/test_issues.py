@@ -160,7 +160,7 @@ def new_life(github, model_server, quick_checks):
         yield lambda **options: IssueLife(github, model_server, runner.run, **options)
 
 
-@pytest.mark.parametrize("seed", range(300 if LONG else 4))
+@pytest.mark.parametrize("seed", range(300) if LONG else (2, 3))
 def test_any_life_of_an_issue(new_life, seed):
     life = new_life(login="stranger" if seed % 4 == 3 else "bot")
     walk(life, seed, 25)

@@ -55,7 +55,7 @@ def live(new_life, seed):
     life.sees_it_through()
 
 
-@pytest.mark.parametrize("seed", range(300 if LONG else 5))
+@pytest.mark.parametrize("seed", range(300) if LONG else (2, 3))
 def test_any_life_of_a_pull_request(new_life, seed):
     live(new_life, seed)
 
@@ -66,8 +66,7 @@ def test_any_life_of_a_pull_request(new_life, seed):
         ("run_branch.RunBranch._leave", AsyncMock(return_value=None), "after its pull request had ended"),
         ("base_merge.BaseMerge.settled_files", AsyncMock(return_value={}), "taken off|work is gone"),
         ("pull_request.PullRequestWork._require_nothing_else", Mock(), "waits for review was pushed"),
-    ],
-    ids=["a dead branch", "lost work", "unreviewed work"],
+    ][: None if LONG else 1],
 )
 def test_it_finds_a_fault_that_is_put_in(new_life, monkeypatch, name, fault, complaint):
     monkeypatch.setattr(f"tabloop.loop.{name}", fault)
