@@ -65,14 +65,16 @@ async def test_a_pull_request_without_commits_is_refused_in_github_s_words(repo)
 async def test_reviews_come_with_their_comments_and_without_unsent_ones(repo):
     collaboration = open_collaboration(repo.config("bot"))
     number = (await collaboration.open_pull_request(**WISH)).number
-    repo.add_review(number, "Nearly", comments=[("a", 7, "Rename this")])
+    repo.add_review(number, "Nearly", comments=[("a", 1, "Rename this")])
     repo.add_review(number, "Unsent", state="PENDING", comments=[("a", 1, "Draft")])
     repo.add_review(number, state="APPROVED")
 
     first, second = await collaboration.reviews(number)
 
     assert (first.author, first.verdict, first.body) == ("owner", "changes_requested", "Nearly")
-    assert first.comments == (LineComment("a", 7, "Rename this", "@@ -7 +7 @@"),)
+    assert first.comments == (
+        LineComment("a", 1, "Rename this", "@@ -1 +1 @@\n-1\n\\ No newline at end of file\n+2"),
+    )
     assert (second.verdict, second.comments) == ("approved", ())
 
 

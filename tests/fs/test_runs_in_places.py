@@ -60,7 +60,9 @@ async def test_a_branch_that_someone_else_made_after_the_run_had_failed_to_is_no
 
 
 @pytest.mark.parametrize("reloaded", [False, True])
-async def test_work_for_a_branch_that_is_gone_lands_at_home_only_when_asked_again(github, reloaded):
+async def test_work_for_a_branch_that_is_gone_is_refused_once_then_gets_a_fresh_pull_request(
+    github, reloaded
+):
     repo = github.create_repo({"a": "1"})
     agent = await played(GitHubFileSystem(repo.config()), write("b"))
     await agent.open_pull_request("Add b", "proposal")
@@ -68,11 +70,12 @@ async def test_work_for_a_branch_that_is_gone_lands_at_home_only_when_asked_agai
     repo.git("branch", "-D", "proposal")
     if reloaded:
         agent = await AgentLoop.resume(agent.id, fs=GitHubFileSystem(repo.config()))
-    with pytest.raises(TabloopError, match="proposal is gone"):
+    with pytest.raises(TabloopError, match="was closed, so the run is back on main"):
         await agent.commit()
     assert (sorted(repo.files()), agent.fs.branch) == (["a"], "main")
-    await agent.commit()
-    assert sorted(repo.files()) == ["a", "c"]
+    commit = await agent.commit()
+    assert (sorted(repo.files()), sorted(repo.files(commit.branch))) == (["a"], ["a", "c"])
+    assert repo.pulls[2]["head"]["ref"] == commit.branch
 
 
 @pytest.mark.parametrize("tried_to_commit", [False, True])
@@ -84,9 +87,11 @@ async def test_a_pull_request_after_a_merge_starts_from_the_merged_work(github, 
     merged = repo.push({"b": "x"})  # as a squash merge does
     repo.git("branch", "-D", "first")
     if tried_to_commit:
-        with pytest.raises(TabloopError, match="first is gone"):
+        with pytest.raises(TabloopError, match="back on main"):
             await agent.commit()
-    with pytest.raises(TabloopError, match="nothing to undo there"):
+    with pytest.raises(
+        TabloopError, match="Nothing was undone" if tried_to_commit else "nothing to undo there"
+    ):
         await agent.revert(agent.commits[0]["sha"])
     await agent.open_pull_request("Change b", "second")
     assert (repo.git("rev-parse", "second^"), repo.files("second")["b"]) == (merged, b"more")

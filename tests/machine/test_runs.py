@@ -269,9 +269,11 @@ class Machine(RuleBasedStateMachine):
         assert {key: sha for key, sha in now.items() if key != place} == {
             key: sha for key, sha in heads.items() if key != place
         }
-        if place not in now:
+        assert not (new_branch and reported and place in now), "A conflict left a branch behind."
+        if place not in now and not reported:
             assert death is not None and left == shown
             return
+        place = place if place in now else (work.repo.name, work.branch)
         landed = bool(work.run.logged("commit")) and work.run.logged("commit")[-1]["sha"] == now[place]
         landed &= now[place] not in heads.values() and not left
         start = work.repo.git("rev-parse", f"{branch}^") if landed else now[place]

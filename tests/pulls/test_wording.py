@@ -53,3 +53,8 @@ async def test_two_runs_with_one_title_get_two_branches(github):
     repo, said = github.create_repo({"a.txt": "old\n"}), answer("Replaced the old word.")
     heads = [(await (await finished(repo, WRITE, said)).open_pull_request()).head for _ in range(2)]
     assert heads == ["tabloop/replaced-the-old-word", "tabloop/replaced-the-old-word-2"]
+
+
+async def test_a_template_that_links_to_a_file_of_secrets_is_not_read(github):
+    repo = github.create_repo({".env": "KEY=hunter2", "pull_request_template.md": ("120000", ".env")})
+    assert "hunter2" not in (await finished(repo, answer())).model.prompts[0].system

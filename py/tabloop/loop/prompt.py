@@ -9,7 +9,7 @@ from datetime import date
 from tabloop.errors import TabloopError
 from tabloop.fs import Worktree
 from tabloop.loop.config import RunConfig
-from tabloop.text import decode, quoted
+from tabloop.text import quoted
 from tabloop.tools.skills import read_instructions, read_skill, skill_paths
 
 MAP_CHARS = 4_000
@@ -85,9 +85,10 @@ async def pull_request_template(files: Worktree, limit: int = TEMPLATE_CHARS) ->
     """The repository's template, as an instruction. "" if it has none."""
     for path in filter(_TEMPLATE.fullmatch, files.files()):
         with suppress(TabloopError):
-            text = decode(await files.content(await files.follow(path)))[: min(limit, TEMPLATE_CHARS)]
-            template = quoted("template", text, path=path)
-            return f"A pull request's body fills in this template, truthfully:\n{template}"
+            lines = (await read_instructions(files, path)).strip().splitlines()
+            if text := "\n".join(lines)[: min(limit, TEMPLATE_CHARS)]:
+                template = quoted("template", text, path=path)
+                return f"A pull request's body fills in this template, truthfully:\n{template}"
     return ""
 
 
