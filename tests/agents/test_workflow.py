@@ -358,6 +358,7 @@ async def test_unattended_work_leaves_out_strangers_code_the_web_and_workflow_fi
 
 async def test_the_owner_can_allow_each_of_those(new_issue):
     repo = new_issue()
+    repo.ci = lambda sha: repo.add_check(sha, "tests", "success")
     flow = workflow(
         repo,
         PLAN,

@@ -48,4 +48,7 @@ def test_a_goal_is_streamed_reviewed_and_committed(launch, app_url, github, mode
         assert len(repo.messages()) == 1
         shown(".commit-form button", "Commit").click()
         shown(".note", "Committed")
-    assert (repo.messages()[0], repo.files()) == ("Mend the greeting", {"greeting.txt": b"Hello\n"})
+    assert (repo.messages()[0], repo.files()) == (
+        "The greeting had one L too few, and now it has two",
+        {"greeting.txt": b"Hello\n"},
+    )

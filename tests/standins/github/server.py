@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import re
+import secrets
 import tempfile
 import threading
 import time
@@ -34,6 +35,7 @@ class GitHub:
 
     def __init__(self):
         self.repos = {}
+        self._salt = secrets.token_bytes(8)  # A page that tests share must not know the next one's token.
         self.tokens = {}
         self.requests = []
         """Every request but preflights, in order of arrival."""
@@ -105,7 +107,7 @@ class GitHub:
 
     def _issue(self, token):
         prefix = "ghp_" if token.is_classic else "github_pat_"
-        secret = prefix + hashlib.sha256(repr(token).encode()).hexdigest()[:40]
+        secret = prefix + hashlib.sha256(self._salt + repr(token).encode()).hexdigest()[:40]
         self.tokens[secret] = token
         return secret
 
