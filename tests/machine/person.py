@@ -8,7 +8,7 @@ from tabloop.loop.log import RunLog
 from tests.machine.judge import tokens
 from tests.machine.page import Run
 from tests.machine.walk import step
-from tests.machine.world import MEANWHILE, MISHAPS, PLACES, World, merging, remarks, staged_in, state_of
+from tests.machine.world import MEANWHILE, MISHAPS, PLACES, World, merging, remarks, state_of
 
 
 def has_run(person):
@@ -102,6 +102,8 @@ class Person(World):
         elif result and not isinstance(result, TabloopError):
             if is_direct:
                 assert added <= self.tokens_at(result.sha)
+            if form["target"] and not meanwhile:
+                assert result.branch == form["target"]["branch"], "It went elsewhere than the form said."
             if not to_base and self.may_propose and not mishap and (is_home or form["pull"]):
                 assert added <= self.tokens_at(self.repo.pulls[self.looks()["number"]]["head"]["sha"])
             assert self.changes() == (set(), set()), "What was committed is offered again."
@@ -170,8 +172,16 @@ class Person(World):
         return self.repo.comments[pull["number"]] + self.repo.reviews[pull["number"]]
 
     def unread(self, pull):
-        given = [event.data["text"] for event in self.log().events if event.type == "user_message"]
-        return remarks(str(self.posts(pull))) - remarks(str(given))
+        """Not given to the run, or given and then dropped with the changes that answered them."""
+        kept, latest = [], []
+        for event in self.log().events:
+            if event.type == "user_message":
+                latest.append(event.data["text"])
+            elif event.type == "commit" and "reverts" not in event.data:
+                kept, latest = kept + latest, []
+            elif event.data.get("action", "").startswith("discarded"):
+                latest = []
+        return remarks(str(self.posts(pull))) - remarks(str(kept + latest))
 
     @step(4, has_pull, place=PLACES, meanwhile=MEANWHILE, mishap=MISHAPS)
     def takes_up_comments(self, place=PLACES[0], meanwhile=None, mishap=None):
@@ -210,7 +220,7 @@ class Person(World):
         """From wherever the walk has ended, the page's own actions lead to a merge of all that is at hand."""
         if self.log().state.status == "running":
             self.call("run")
-        self.failures_due, at_hand = 0, self.play(staged_in(self.log())) & self.owed
+        self.failures_due, at_hand = 0, self.changes()[0] & self.owed
         if not self.may_propose:
             self.token_gains_or_loses_pull_requests()
         for _ in range(3):

@@ -58,3 +58,19 @@ async def test_an_update_that_is_cut_short_can_only_be_finished_and_then_has_no_
     assert (repo.git("merge-base", "main", "shout").strip(), run.updating) == (repo.head("main"), False)
     with pytest.raises(TabloopError, match="part of a merge"):
         await run.revert(repo.head("shout"))
+
+
+async def test_a_branch_that_a_failed_try_made_is_used_although_the_base_has_moved(github):
+    repo = github.create_repo({"a.txt": TEXT})
+    model = ScriptedModel([edit("one", "ONE"), answer()])
+    run = AgentLoopGitHub("Shout", fs=GitHubFileSystem(repo.config()), model=model, commit="review")
+    await run.run()
+    github.fail("POST", "/git/trees", 403)
+    with pytest.raises(TabloopError):
+        await run.open_pull_request("Shout")
+    repo.push({"a.txt": TEXT.replace("one", "1")})
+
+    pull = await run.open_pull_request("Shout")
+
+    assert sorted(repo.branches()) == ["main", pull.head]
+    assert repo.files(pull.head)["a.txt"].startswith(b"ONE")

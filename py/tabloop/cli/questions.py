@@ -85,7 +85,7 @@ async def _decide(agent: AgentLoopGitHub, reviewed: str) -> bool:
     """False if the changes are left waiting."""
     message, may_propose = agent.commit_message(), bool(agent.home.collaboration and not agent.config.target)
     choices = "[y]es, edit the [m]essage, " + ("open a [p]ull request, " if may_propose else "")
-    branch = agent.target_branch or agent.fs.branch
+    branch = await agent.commit_branch()
     where = f"to {branch} " if agent.home.collaboration else ""
     while interactive():
         match (await ask(f"\nCommit {where}as {message!r}? {choices}[d]iscard, or [N]ot now:")).lower():

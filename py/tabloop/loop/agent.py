@@ -344,6 +344,12 @@ class AgentLoopGitHub(AgentLoop):
         """Whether the run is on another branch, for which it knows of no pull request."""
         return self._committer.lacks_pull_request
 
+    async def commit_branch(self) -> str:
+        """Where a reviewed `commit()` goes. For a target, the forge says which of its branches is live."""
+        if self.target_branch and (self.lacks_pull_request or not self.state.proposal):
+            return await self._committer.new_branch("")
+        return self.fs.branch
+
     async def pull_head(self) -> str | None:
         """That other branch, as a pull request names it: `owner:branch` on a fork."""
         return await self._committer.branch.head() if self.state.proposal else None

@@ -161,7 +161,7 @@ class Committer:
         """A name for the branch of a new pull request."""
         if self.target_branch:
             return await self.branch.live_name(self.target_branch)
-        return await self.branch.first_free(branch_names(title, None, self.log.state))
+        return await self.branch.first_free(branch_names(title, self.log.state))
 
     @property
     def lacks_pull_request(self) -> bool:

@@ -129,7 +129,7 @@ class RunBranch:
     async def first_free(self, names: Iterator[str]) -> str:
         """The first of endless `names` that no branch has."""
         forge = await self._forge_to_push_to()
-        while await self._is_taken(forge, name := next(names)):
+        while self._is_taken(name := next(names), await _head_of(forge, name)):
             pass
         return name
 
@@ -172,12 +172,13 @@ class RunBranch:
             )
         forge = await self._forge_to_push_to()
         fs = FileSystem(forge, name, store=self.log.store)
-        if await self._is_taken(forge, name):
+        head = await _head_of(forge, name)
+        if self._is_taken(name, head):
             if proposal["wording"] and not (is_given or name in state.own_branches):
                 raise TabloopError(
                     f"There is a branch {name} already, and it is not this run's. Choose a new name."
                 )
-        else:
+        elif not head:  # One that an earlier try made is used from where it is.
             await own.refresh()
             if not await worktree.try_merge():
                 return None
@@ -283,12 +284,9 @@ class RunBranch:
         await self.home.refresh()
         self.fs, self._gone = self.home, self.log.state.proposal
 
-    async def _is_taken(self, forge: Forge, name: str) -> bool:
+    def _is_taken(self, name: str, head: str | None) -> bool:
         """Whether the branch exists, other than as the run created it before a commit that never came."""
-        try:
-            return (name, await forge.head(name)) not in self.log.state.announced_branches
-        except NotFound:
-            return False
+        return head is not None and (name, head) not in self.log.state.announced_branches
 
     async def _forge_to_push_to(self) -> Forge:
         return (
@@ -308,3 +306,10 @@ class RunBranch:
 
     async def _is_home(self, repository: str) -> bool:
         return repository.lower() == (await self.home.as_branch().open()).name.lower()
+
+
+async def _head_of(forge: Forge, branch: str) -> str | None:
+    try:
+        return await forge.head(branch)
+    except NotFound:
+        return None

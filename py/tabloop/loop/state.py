@@ -130,11 +130,6 @@ class RunState:
         return next((each for each in self.approvals.values() if each["decision"] is None), None)
 
     @property
-    def has_ended_pull_request(self) -> bool:
-        """Whether its next commit comes after a pull request, whose branch is not to be used again."""
-        return self.has_left_branch and bool(self.pull_request and self.pull_request["number"])
-
-    @property
     def is_merging(self) -> bool:
         """Whether an update from the base has begun to change the branch, and can now only be finished."""
         return self.merge_step is not None and self.merge_step["kind"] == "merging"

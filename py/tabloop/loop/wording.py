@@ -66,9 +66,9 @@ def list_left_out(reasons: Mapping[str, str]) -> str:
     return "\n".join(f"- Left out `{path}`: {reason}." for path, reason in reasons.items())
 
 
-def branch_names(message: str, target_branch: str | None, state: RunState) -> Iterator[str]:
-    """Names for a new branch that the run has not used: the target's, or else one from the title."""
-    wanted = target_branch or "tabloop/" + slug(message.partition("\n")[0])
+def branch_names(message: str, state: RunState) -> Iterator[str]:
+    """Names for a new branch, from the title, that the run has not used."""
+    wanted = "tabloop/" + slug(message.partition("\n")[0])
     return (name for name in numbered(wanted) if name not in state.own_branches)
 
 

@@ -88,12 +88,12 @@ async def _commit_target(opened: Opened, title: str | None = None) -> dict[str, 
     state, message, own = agent.state, agent.commit_message(), agent.target_branch
     at_home, pull = fs is agent.home, state.pull_request
     joined = pull["number"] if pull and not at_home and pull["branch"] == fs.branch else None
-    if own and not state.has_ended_pull_request:
-        branch = own
+    if own:  # Asking the forge is worth it only once there is something to commit.
+        branch = await agent.commit_branch() if state.files.get("staged") and not opened.is_running else own
     elif not (at_home or joined):  # The branch that it has pushed still lacks its pull request.
         branch = fs.branch
     else:
-        branch = next(branch_names(title or message, own, state))
+        branch = next(branch_names(title or message, state))
     return {
         "repository": repository.name,
         "branch": fs.branch,
