@@ -172,6 +172,20 @@ async def test_the_report_tells_of_the_commit_whatever_was_asked_since(new_issue
     assert ("Mended the spelling." in comments(repo)[-1], "version" in comments(repo)[-1]) == (True, False)
 
 
+async def test_what_unattended_work_left_is_shown_to_a_reviewer_and_then_waits_for_one(github, new_issue):
+    repo = new_issue()
+    await workflow(repo, PLAN).plan(1)
+
+    def refuse_commits(event):
+        if event.metadata.get("event", {}).get("type") == "tool_result":
+            github.fail("POST", "/git/refs", 403)
+
+    assert not (await workflow(repo, EDIT, DONE, on_event=refuse_commits).implement(1)).success
+    for options in ({"review": not_now}, {"unattended": True}):
+        assert (await workflow(repo, **options).implement(1)).metadata["status"] == "review"
+    assert list(repo.branches()) == ["main"]
+
+
 async def test_a_mistake_in_the_set_up_is_not_posted(new_issue):
     repo = new_issue()
     for options in (

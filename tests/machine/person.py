@@ -223,6 +223,8 @@ class Person(World):
         self.failures_due, at_hand = 0, self.changes()[0] & self.owed
         if not self.may_propose:
             self.token_gains_or_loses_pull_requests()
+        if self.log().state.is_merging:
+            self.call("update_from_base")
         for _ in range(3):
             if has_changes(self):
                 self.commits()

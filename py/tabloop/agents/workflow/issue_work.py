@@ -155,6 +155,8 @@ class IssueWork:
         run = await WorkflowRun.stored(self.project, self.agent, assignment, log)
         if (await run.worktree()).staged:
             await run.follow()
+            if self.project.commit_mode == "review" and run.commit_mode != "review":
+                await run.hold_for_review()
             if run.commit_mode == "review" and (run.is_answered or not (options.review or options.yes)):
                 return run
             run.config.target = assignment.target | {"head": run.target_branch or thread.head}

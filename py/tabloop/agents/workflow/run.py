@@ -19,7 +19,7 @@ from tabloop.loop.ci import CiLimits
 from tabloop.loop.commits import commit_data
 from tabloop.loop.events import CommitMode, Event
 from tabloop.loop.log import RunLog
-from tabloop.loop.runner import Ending, Runner, log_answer, log_end
+from tabloop.loop.runner import Ending, Runner, log_answer, log_end, log_start
 
 _REVISING = (
     "Only your first answer is posted. If the user then asks for another plan, give all of it, "
@@ -68,6 +68,17 @@ class WorkflowRun(AgentLoopGitHub):
         """Take up what has become of its branch and its pull request."""
         async with self._held():
             await self._committer.follow()
+
+    async def hold_for_review(self) -> None:
+        """Store that a person decides from now on, so that no later unattended work commits the changes."""
+        async with self._held():
+            self.commit_mode, start = "review", self._log.start
+            log_start(
+                self._log, self.config, self._committer, [], None, start["model"], start["model_settings"]
+            )
+            answer = self.state.conversations[None].answer
+            log_end(self._log, Ending("stopped" if answer is None else "done", answer))
+            await self._log.save()
 
     async def finish(self) -> str:
         """Have the agent answer, and give the answer. Anything short of one raises."""
