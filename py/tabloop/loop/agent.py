@@ -430,7 +430,8 @@ class AgentLoopGitHub(AgentLoop):
             raise TabloopError("This place has no pull requests. Commit here, or download a patch.")
         async with self._held():
             state, staged = self._log.state, (await self.worktree()).staged
-            pushed = state.proposal if committer.lacks_pull_request else None
+            is_away = self.fs is not self.home  # It is back already if its branch was found deleted.
+            pushed = state.proposal if is_away and committer.lacks_pull_request else None
             worded = pushed["wording"] if pushed and not (message or staged) else None
             if pushed and state.commits and not (message or staged):
                 message = split_trailer(state.commits[-1]["message"])[0]
@@ -442,7 +443,7 @@ class AgentLoopGitHub(AgentLoop):
                 "draft": draft or worded["draft"],
             }
             if branch is None:
-                is_retry = pushed or (state.proposal and not staged)
+                is_retry = pushed or (is_away and not staged)
                 branch = self.fs.branch if is_retry else await committer.new_branch(wording["title"])
             await committer.commit(message, proposal := self._proposal(branch, wording), reviewed)
             if (done := self._log.state.proposal) is None or done["branch"] != proposal["branch"]:

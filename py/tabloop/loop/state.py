@@ -243,6 +243,8 @@ class RunState:
             self.has_left_branch = False
         elif notice["kind"] == "branch_gone":
             self.proposal, self.has_left_branch, self.merge_step = None, True, None
+            if self.pull_request and not self.pull_request["number"]:  # That refusal is past.
+                self.pull_request = None
         elif notice["kind"] == "merging" or notice["kind"] == "merged":
             # If the base's side won everywhere, there is nothing to bring back.
             self.merge_step = notice if notice["kind"] == "merging" or self.files.get("staged") else None
