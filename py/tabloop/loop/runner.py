@@ -89,6 +89,8 @@ class Runner:
         self._thread: CallThread | None = None
         self._busy_until = 0.0
         self.task = asyncio.ensure_future(self._run(steps))
+        # Mark a failure as seen. It is in `run_end`, even if whoever waited for the run has left.
+        self.task.add_done_callback(lambda task: task.cancelled() or task.exception())
 
     # What the user can do to a run in progress.
 
@@ -525,11 +527,9 @@ class EventStream:
             waiting.clear()
             news.set()
 
-        def finish(task: "asyncio.Task[str]") -> None:
+        def finish(_: "asyncio.Task[str]") -> None:
             listeners.remove(listen)
             news.set()
-            if not task.cancelled():
-                task.exception()  # A reader who leaves at `run_end` has seen the failure there.
 
         listeners.append(listen)
         runner.task.add_done_callback(finish)
