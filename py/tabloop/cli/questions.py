@@ -66,19 +66,21 @@ def show_changes(changes: Sequence[Change]) -> None:
         _show_diff("Binary file." if change.binary else change.diff)
 
 
-async def review(agent: AgentLoopGitHub, how_to_go_on: str) -> None:
-    """Show what is staged and do with it what the user says, until no conflict is in the way."""
+async def review(agent: AgentLoopGitHub, how_to_go_on: str) -> bool:
+    """Show what is staged and do with it what the user says, through any conflicts. False if nothing is."""
+    was_shown = False
     while changes := await agent.changes():
-        reviewed = await agent.review_id()
+        reviewed, was_shown = await agent.review_id(), True
         show_changes(changes)
         if left_out := list_left_out(agent.state.request.left_out):
             say(f"\n{left_out}", "yellow")
         try:
             if not await _decide(agent, reviewed):
                 say(f"Nothing was committed. The changes are kept: {how_to_go_on}.", "yellow")
-            return
+            break
         except Conflict as conflict:
             await settle(agent, conflict)
+    return was_shown
 
 
 async def _decide(agent: AgentLoopGitHub, reviewed: str) -> bool:

@@ -83,9 +83,7 @@ async def _answer(agent: AgentLoop, message: str | None) -> str:
 async def _commit_or_ask(agent: AgentLoopGitHub, unasked: bool) -> bool:
     """Commit the changes, or ask what to do with them. False if there are none."""
     if not unasked:
-        changed = bool(await agent.changes())
-        await questions.review(agent, f"`tabloop resume {agent.id} --yes` commits them")
-        return changed
+        return await questions.review(agent, f"`tabloop resume {agent.id} --yes` commits them")
     while True:
         try:
             return await agent.commit() is not None

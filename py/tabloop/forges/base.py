@@ -141,6 +141,13 @@ class Forge(ABC):
         On a server, `branch` can also be `refs/pull/N/head`.
         """
 
+    async def head_if_any(self, branch: str) -> str | None:
+        """The same, but None too if there is no such branch."""
+        try:
+            return await self.head(branch)
+        except NotFound:
+            return None
+
     @abstractmethod
     async def tree(self, commit: str) -> Tree: ...
 

@@ -272,7 +272,7 @@ class Committer:
     def _trailer(self) -> str:
         """Marks an issue's finished work, so that any machine can tell which comments it deals with."""
         state, target = self.log.state, self.config.target
-        is_finished = target and target["issue"] and state.conversations[None].answer is not None
+        is_finished = target and target["issue"] and state.answer is not None
         return read_to_trailer(state.read_to) if is_finished and state.read_to else ""
 
     async def revert(self, sha: str) -> Commit:

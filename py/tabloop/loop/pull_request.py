@@ -240,7 +240,7 @@ class PullRequestWork:
 
     def _has_unfinished_fix(self) -> bool:
         state = self.committer.log.state
-        is_open = state.conversations[None].answer is None or state.files.get("staged")
+        is_open = state.answer is None or state.files.get("staged")
         request = state.request
         return request.is_fix and not (request.outcome or request.has_additions) and bool(is_open)
 
@@ -249,7 +249,7 @@ class PullRequestWork:
         state = self.committer.log.state
         if state.files.get("staged"):
             raise NeedsReview(f"{situation} This run has uncommitted changes. Commit or discard them first.")
-        if state.status in ("running", "waiting") and state.conversations[None].answer is None:
+        if state.status in ("running", "waiting") and state.answer is None:
             raise TabloopError(f"{situation} The agent has unfinished work. Let it go on, then try again.")
 
     async def _fix(self, message: UserText | None) -> int:
@@ -314,7 +314,7 @@ class PullRequestWork:
         self._require_nothing_else(f"The conflicts with {base} are settled.")
         (worktree := await committer.worktree()).place(files, dict.fromkeys(merge.paths))
         committer.merge = None
-        text = f"Merging {base}. Until then, the branch lacks its changes to {', '.join(merge.paths)}."
+        text = f"Merging {base}. Meanwhile the branch lacks its changes to {', '.join(merge.paths)}."
         review_id = await committer.review_id(worktree)
         log.add("notice", {"kind": "merging", "text": text, "paths": merge.paths, "review_id": review_id})
         await log.save()

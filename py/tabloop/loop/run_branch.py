@@ -128,8 +128,8 @@ class RunBranch:
 
     async def first_free(self, names: Iterator[str]) -> str:
         """The first of endless `names` that no branch has."""
-        forge = await self._forge_to_push_to()
-        while self._is_taken(name := next(names), await _head_of(forge, name)):
+        forge = await self.forge_to_push_to()
+        while self._is_taken(name := next(names), await forge.head_if_any(name)):
             pass
         return name
 
@@ -170,9 +170,9 @@ class RunBranch:
             raise TabloopError(
                 f"The repository is empty, so {name} has nothing to start from. Use {own.name}."
             )
-        forge = await self._forge_to_push_to()
+        forge = await self.forge_to_push_to()
         fs = FileSystem(forge, name, store=self.log.store)
-        head = await _head_of(forge, name)
+        head = await forge.head_if_any(name)
         if self._is_taken(name, head):
             if proposal["wording"] and not (is_given or name in state.own_branches):
                 raise TabloopError(
@@ -288,7 +288,7 @@ class RunBranch:
         """Whether the branch exists, other than as the run created it before a commit that never came."""
         return head is not None and (name, head) not in self.log.state.announced_branches
 
-    async def _forge_to_push_to(self) -> Forge:
+    async def forge_to_push_to(self) -> Forge:
         return (
             self.home.forge if (await self.home.as_branch().open()).can_push else await self.home.forge.fork()
         )
@@ -306,10 +306,3 @@ class RunBranch:
 
     async def _is_home(self, repository: str) -> bool:
         return repository.lower() == (await self.home.as_branch().open()).name.lower()
-
-
-async def _head_of(forge: Forge, branch: str) -> str | None:
-    try:
-        return await forge.head(branch)
-    except NotFound:
-        return None

@@ -219,7 +219,7 @@ class Runner:
     async def _run(self, steps: Callable[["Runner"], Awaitable[Ending]]) -> str:
         async with self.log.held(), self.resources as stack:
             self._require_own_id()
-            answer = self.log.state.conversations[None].answer
+            answer = self.log.state.answer
             if self.log.state.status == "done" and answer is not None and not self.inbox:
                 if self.committer:
                     await self.committer.recover_pending_writes()
@@ -322,7 +322,7 @@ class Runner:
                 return ending
             if self.committer and self.config.commit != "review":
                 await self.committer.commit_unasked()
-            if self.log.state.conversations[None].answer is not None:  # Or a message came during the commit.
+            if self.log.state.answer is not None:  # Or a message came during the commit.
                 return ending
 
     def _close_calls(self, *, unstarted_too: bool, reason: str = "") -> None:

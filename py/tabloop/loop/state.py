@@ -125,6 +125,11 @@ class RunState:
         self._last_time = 0.0
 
     @property
+    def answer(self) -> str | None:
+        """The main agent's answer to the last message, once it has given one."""
+        return self.conversations[None].answer
+
+    @property
     def question(self) -> ApprovalData | None:
         """The approval that waits for an answer."""
         return next((each for each in self.approvals.values() if each["decision"] is None), None)
@@ -163,7 +168,7 @@ class RunState:
                 self.call_ids.update(call["id"] for call in event.data["calls"])
                 self.totals.steps += not event.data.get("stopped")
                 self.totals.charge(event.data)
-                if self._has_unanswered_changes and (answer := self.conversations[None].answer):
+                if self._has_unanswered_changes and (answer := self.answer):
                     self.request.answers.append(answer)
                     self._has_unanswered_changes = False
             case "tool_result":

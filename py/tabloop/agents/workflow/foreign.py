@@ -48,7 +48,7 @@ class ForeignSteps:
         self._is_priced = False
 
     async def take(self) -> Ending:
-        if (answer := self.log.state.conversations[None].answer) is not None:
+        if (answer := self.log.state.answer) is not None:
             return Ending("done", answer)
         name = self.assignment.name
         if self.is_change and self._was_killed():

@@ -122,7 +122,7 @@ class Reporter:
 
     async def _report_change(self, run: AgentLoopGitHub) -> None:
         state, thread = run.state, self.thread
-        answer, request = state.conversations[None].answer, state.request
+        answer, request = state.answer, state.request
         has_lost_all = request.outcome == "discarded" or (request.left_out and not request.outcome)
         is_finished = answer is not None and not (state.files.get("staged") or has_lost_all)
         if is_finished and run.lacks_pull_request and not thread.open_pull:
@@ -150,7 +150,7 @@ class Reporter:
         await self._post("done", paragraphs(link, await self._details(run, work)), read, head, run)
 
     async def _details(self, run: AgentLoopGitHub, work: RunState) -> str:
-        summary = paragraphs(*work.request.answers) or work.conversations[None].answer or ""
+        summary = paragraphs(*work.request.answers) or work.answer or ""
         return paragraphs(summary, list_left_out(work.request.left_out), await self._signature(run))
 
     async def _head(self, run: AgentLoopGitHub) -> str:

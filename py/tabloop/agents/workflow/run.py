@@ -62,7 +62,7 @@ class WorkflowRun(AgentLoopGitHub):
 
     @property
     def is_answered(self) -> bool:
-        return self.state.conversations[None].answer is not None
+        return self.state.answer is not None
 
     async def follow(self) -> None:
         """Take up what has become of its branch and its pull request."""
@@ -76,7 +76,7 @@ class WorkflowRun(AgentLoopGitHub):
             log_start(
                 self._log, self.config, self._committer, [], None, start["model"], start["model_settings"]
             )
-            answer = self.state.conversations[None].answer
+            answer = self.state.answer
             log_end(self._log, Ending("stopped" if answer is None else "done", answer))
             await self._log.save()
 
@@ -88,7 +88,7 @@ class WorkflowRun(AgentLoopGitHub):
                 self.project.require_money()
                 end = next(event.data for event in reversed(self.log) if event.type == "run_end")
                 raise TabloopError(sessions.why_unfinished(end))
-        return (self.state.conversations[None].answer or "").strip()
+        return (self.state.answer or "").strip()
 
     async def take_answer(self, text: str, commit: Commit | None = None, cost: float | None = 0.0) -> None:
         """End with what an agent answered, and perhaps committed, earlier or on another machine."""
@@ -209,8 +209,7 @@ class WorkflowRun(AgentLoopGitHub):
         Those that conflict with the base have no pull request to go with, and are not pushed.
         """
         clash = f"Someone else changed the same lines of {', '.join(conflict.paths)} on `{conflict.branch}`."
-        staged, project = (await self.worktree()).staged, self.project
-        forge = self.home.forge if (await project.repository()).can_push else await self.home.forge.fork()
+        staged, forge = (await self.worktree()).staged, await self._committer.branch.forge_to_push_to()
         aside = FileSystem(forge, name := f"{self.target_branch}-{self.id[-7:]}").new_worktree()
         aside.place(staged, {})
         moves = aside.moves()

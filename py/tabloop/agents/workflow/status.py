@@ -99,7 +99,7 @@ async def status_of(project: Project, issue: Issue) -> IssueStatus:
 
 def _waiting_in(log: RunLog) -> Progress | None:
     state = log.state
-    is_answered = state.conversations[None].answer is not None
+    is_answered = state.answer is not None
     if state.files.get("staged"):
         return "review" if is_answered else "unfinished"
     return None if is_answered or state.request.outcome else "unfinished"

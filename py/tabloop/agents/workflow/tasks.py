@@ -13,10 +13,11 @@ from tabloop.agents.workflow.labels import instructions_for
 from tabloop.agents.workflow.project import Assignment, Project
 from tabloop.agents.workflow.run import WorkflowRun, require_ready
 from tabloop.errors import NotFound, TabloopError
-from tabloop.forges.base import Entry, Forge
+from tabloop.fs import FileSystem
+from tabloop.fs.branch import Snapshot, all_read
 from tabloop.fs.content import Blob
 from tabloop.fs.diff import change
-from tabloop.loop.wording import list_left_out, slug
+from tabloop.loop.wording import list_left_out, numbered, slug
 from tabloop.text import paragraphs, quoted
 
 MAX_DIFF_CHARS = 60_000
@@ -66,7 +67,7 @@ async def review_task(flow: Workflow, *, id: str, title: str, description: str) 
     project = flow.project
     await require_ready(project, agent := project.agent())
     assignment = await _assignment(project, id, title, "plan", "")
-    changes = await _changes(project.file_system(assignment.base).forge, assignment)
+    changes = await _changes(project.file_system(assignment.base), assignment)
     content = paragraphs(_REVIEW, _describe(title, description, []), changes)
     run = await WorkflowRun.on(project, agent, replace(assignment, content=content))
     verdict = await run.finish()
@@ -80,10 +81,10 @@ async def _assignment(
     """On the task's branch or, once that has had its pull request, on the next."""
     is_uuid = re.match(r"[0-9a-f]{8}-", id)
     name = f"task-{(id if is_uuid else hashlib.sha256(id.encode()).hexdigest())[:8]}"
-    head, last, number = f"{name}-{slug(title)}", None, 1
+    heads = numbered(f"{name}-{slug(title)}")
+    head, last = next(heads), None
     while (pull := await project.collaboration.find_pull_request(head)) and pull.state != "open":
-        number += 1
-        head, last = f"{name}-{slug(title)}-{number}", head
+        head, last = next(heads), head
     if purpose == "plan" and last and not pull:
         head = last
     policy = project.policy([])
@@ -107,23 +108,16 @@ def _describe(title: str, description: str, labels: list[str]) -> str:
     return paragraphs(instructions_for(labels), quoted("issue", f"{title}\n\n{description}"))
 
 
-async def _changes(forge: Forge, assignment: Assignment) -> str:
+async def _changes(fs: FileSystem, assignment: Assignment) -> str:
     """Every file that the branch changes, with as many of their diffs as fit: the shortest first."""
-    branch, tip = assignment.target["head"], None
-    with suppress(NotFound):
-        tip = await forge.head(branch)
-    if not (tip and (base := await forge.head(assignment.base))):
+    forge, branch = fs.forge, assignment.target["head"]
+    if not ((tip := await forge.head_if_any(branch)) and (base := await forge.head(assignment.base))):
         raise NotFound(f"There is no branch {branch} to review.")
     start = await forge.merge_base(base, tip) or base
-    before, after = await forge.tree(start), await forge.tree(tip)
-    changes = [
-        change(
-            path,
-            await _blob(forge, start, path, before.get(path)),
-            await _blob(forge, tip, path, after.get(path)),
-        )
-        for path in sorted({path for path, _ in before.items() ^ after.items()})
-    ]
+    before, after = Snapshot(start, await forge.tree(start)), Snapshot(tip, await forge.tree(tip))
+    paths = sorted({path for path, _ in before.tree.items() ^ after.tree.items()})
+    old, new = await _files(fs, before, paths), await _files(fs, after, paths)
+    changes = [change(path, old.get(path), new.get(path)) for path in paths]
     shown, room = {}, MAX_DIFF_CHARS
     for each in sorted(changes, key=lambda each: len(each.diff)):
         if (room := room - len(each.diff)) >= 0:
@@ -141,10 +135,7 @@ async def _changes(forge: Forge, assignment: Assignment) -> str:
     )
 
 
-async def _blob(forge: Forge, commit: str, path: str, entry: Entry | None) -> Blob | None:
-    if entry is None:
-        return None
-    found = [data async for batch in forge.blobs(commit, {path: entry}) for data in batch.values()]
-    if isinstance(found[0], TabloopError):
-        raise found[0]
-    return Blob(found[0], entry.mode)
+async def _files(fs: FileSystem, snapshot: Snapshot, paths: list[str]) -> dict[str, Blob]:
+    """Those of `paths` that the snapshot has."""
+    contents = all_read(await fs.as_branch().read_all({path: snapshot.version(path) for path in paths}))
+    return {path: Blob(data, snapshot.tree[path].mode) for path, data in contents.items()}

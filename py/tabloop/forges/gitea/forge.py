@@ -81,12 +81,12 @@ class GiteaForge(RestForge):
             return True
 
         async def landed() -> bool | None:
-            return True if await self._head_if_any(branch) == at else None
+            return True if await self.head_if_any(branch) == at else None
 
         try:
             return await write_once(post, landed)
         except Rejected:
-            if await self._head_if_any(branch):
+            if await self.head_if_any(branch):
                 return False
             raise
 
@@ -128,11 +128,6 @@ class GiteaForge(RestForge):
                 if await self.head(branch) == parent:
                     raise
         raise BranchMoved(f"Someone else committed to {branch} meanwhile. Try again.")
-
-    async def _head_if_any(self, branch: str) -> str | None:
-        with suppress(NotFound):
-            return await self.head(branch)
-        return None
 
     async def _read_one(self, commit: str, file: Wanted) -> bytes:
         # The blob request would leave out the content of anything over 10 MB.

@@ -127,7 +127,7 @@ class GogsForge(Forge):
     async def find_commit(self, intent: Intent) -> Commit | None:
         if intent["repository"] != self.api.name:
             return await self.sibling(intent["repository"]).find_commit(intent)
-        sha, head = intent["sha"], await self._head_if_any(intent["branch"])
+        sha, head = intent["sha"], await self.head_if_any(intent["branch"])
         if head and await self._clone.git.find("merge-base", "--is-ancestor", sha, head) is not None:
             return await self._commit_on(intent["branch"], sha)
         return None
@@ -137,7 +137,7 @@ class GogsForge(Forge):
             return await self._push(branch, None, sha)
 
         async def landed() -> bool | None:
-            return True if await self._head_if_any(branch) == sha else None
+            return True if await self.head_if_any(branch) == sha else None
 
         sha = await self._fetched(at)
         try:
@@ -167,7 +167,7 @@ class GogsForge(Forge):
         except GitFailed as error:
             if "[rejected]" not in error.output and "[remote rejected]" not in error.output:
                 raise explain(error, url, "write") from None
-            if "[rejected]" in error.output or await self._head_if_any(branch) != old:
+            if "[rejected]" in error.output or await self.head_if_any(branch) != old:
                 raise BranchMoved(f"{branch} has moved. Try again.") from None
             if rule := next((line for line in str(error).splitlines() if "protected" in line), None):
                 raise Protected(rule.rpartition("remote:")[2].strip()) from None
@@ -187,12 +187,6 @@ class GogsForge(Forge):
             raise self.api.refusals.not_found(f"{ref} in {self.api.name}")
         await self._clone.fetch_commit(sha, ref)
         return sha
-
-    async def _head_if_any(self, branch: str) -> str | None:
-        try:
-            return await self.head(branch)
-        except NotFound:
-            return None
 
     async def _commit_on(self, branch: str, sha: str) -> Commit:
         [commit] = await self.log(sha, "", 1)
