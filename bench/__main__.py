@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import boot, main_thread, overhead, sandbox, tab, tracker, traffic
+from bench import boot, main_thread, overhead, review, sandbox, tab, tracker, traffic
 from bench.chart import chart
 from bench.report import table
 from tests.support import CACHE
@@ -24,6 +24,7 @@ GROUPS = {
             tab.search_and_memory_tenfold,
             main_thread.longest_tasks,
             main_thread.longest_tasks_tenfold,
+            review.changes_panel,
             tracker.tracker_changes,
         ),
     )

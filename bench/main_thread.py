@@ -72,11 +72,11 @@ def _long_run(page: Page, url: str, steps: int) -> tuple[float, float]:
         save_settings(page, {"tabloop-preferences": {"maxSteps": steps}})
         python(page, f"STEPS = {steps}\n{LONG_SCRIPT}")
         demo = page.get_by_role("button", name="scripted demo").element_handle()
-        streaming = _longest_task(page, demo.click, RUN_IS_SHOWN)
+        streaming = longest_task(page, demo.click, RUN_IS_SHOWN)
         address = page.url
         page.go_back()
         expect(page.locator(".welcome")).to_be_visible()
-        return streaming, _longest_task(page, lambda: page.goto(address), RUN_IS_SHOWN)
+        return streaming, longest_task(page, lambda: page.goto(address), RUN_IS_SHOWN)
 
 
 def _huge_folder(page: Page, url: str, count: int) -> float:
@@ -87,7 +87,7 @@ def _huge_folder(page: Page, url: str, count: int) -> float:
         page.goto(url + "blank.html")
         save_settings(page, {"github-fs-config": repo.config()})
         start_console(page)
-        return _longest_task(page, lambda: page.evaluate(ADD_EXPLORER), FOLDER_IS_SHOWN)
+        return longest_task(page, lambda: page.evaluate(ADD_EXPLORER), FOLDER_IS_SHOWN)
 
 
 def _commit_empty_files(repo: BareRepo, count: int) -> None:
@@ -99,7 +99,8 @@ def _commit_empty_files(repo: BareRepo, count: int) -> None:
     repo.git("update-ref", "refs/heads/main", repo.git(*author, "commit-tree", tree, "-m", "First commit"))
 
 
-def _longest_task(page: Page, begin: Callable[[], object], done: str) -> float:
+def longest_task(page: Page, begin: Callable[[], object], done: str) -> float:
+    """In milliseconds of CPU, from `begin` until a little after the script `done` gives true."""
     browser = page.context.browser
     browser.start_tracing(page=page, categories=["toplevel"])
     begin()

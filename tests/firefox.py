@@ -20,7 +20,7 @@ _NO_WAY_OUT = {
 
 
 @contextmanager
-def firefox():
+def firefox(preferences=None):
     """Yields a WebDriver with a new profile."""
     from selenium import webdriver
 
@@ -30,7 +30,7 @@ def firefox():
         shutil.which("firefox-esr") or shutil.which("firefox") or pytest.skip("No Firefox")
     )
     options.add_argument("--headless")
-    for name, value in _NO_WAY_OUT.items():
+    for name, value in ((preferences or {}) | _NO_WAY_OUT).items():
         options.set_preference(name, value)
     service = webdriver.FirefoxService(
         shutil.which("geckodriver") or str(conda_bin("geckodriver") / "geckodriver")

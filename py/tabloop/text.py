@@ -86,6 +86,14 @@ def with_line_ends(old: str, new: str) -> str:
     )
 
 
+def stored_lines(data: bytes) -> tuple[bytes, list[bytes]]:
+    """The byte order mark, and the bytes of each line of the text. Only a line feed ends one."""
+    mark, encoding = _marked(data)
+    feed = "\n".encode(encoding)
+    line = rb"(?:.{%d})*?%s|.+" % (len(feed), re.escape(feed))
+    return mark, re.findall(line, data[len(mark) :], re.DOTALL)
+
+
 def is_binary(data: bytes) -> bool:
     """Whether a NUL character comes early. That is git's test, except that git calls UTF-16 binary."""
     start = data[:8000]

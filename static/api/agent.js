@@ -1,5 +1,6 @@
 // Proxies of Python's AgentLoop and AgentLoopGitHub.
 
+import { call } from "../runtime/bridge.js";
 import { TabloopError } from "../runtime/errors.js";
 import { randomId } from "../runtime/ids.js";
 import { loadGitHubFSConfig } from "../runtime/settings.js";
@@ -8,7 +9,7 @@ import { RunHandle } from "./run-handle.js";
 
 /** @import { RepositoryConfig } from '../runtime/settings.js' */
 /** @import { Commit, GitHubFileSystem } from './files.js' */
-/** @import { CommitMode, RunEvent } from './events.js' */
+/** @import { CommitMode, Mode, RunEvent } from './events.js' */
 /** @import { Tool, ToolCall } from './run-handle.js' */
 /** @typedef {{path: string, status: 'added' | 'modified' | 'deleted' | 'moved', moved_from: string | null, added: number, removed: number, diff: string, binary: boolean, id: string}} Change */
 
@@ -62,12 +63,17 @@ import { RunHandle } from "./run-handle.js";
  * @property {string} [pythonTools] The source of a Python file, whose tools are offered too.
  * @property {CommitMode} [commit]
  * @property {(call: ToolCall) => unknown} [approve] Allows by giving true or `{allowed: true, always}`.
+ * @property {(question: string, options: string[]) => unknown} [ask] Answers `ask_user`, with text.
+ * @property {Mode} [mode]
+ * @property {Blob[]} [attachments] Pictures and text files that go with the goal.
  * @property {string[]} [allow]
  * @property {number} [maxIterations]
  * @property {number | null} [maxCost]
  * @property {string} [instructions]
  * @property {string} [id]
  */
+
+/** @typedef {Blob[] | {attachments?: Blob[]}} Attached */
 
 /** The key of a proxy's `RunHandle`. A private field would be hidden from the subclass too. */
 const HANDLE = Symbol("handle");
@@ -81,10 +87,10 @@ export class AgentLoop {
    * @param {Tool[] | null} [tools] With none, it gets the file tools on `fs` or on the browser workspace.
    * @param {Options} [options]
    */
-  constructor(goal, tools, { id = randomId(), pythonTools, ...rest } = {}) {
+  constructor(goal, tools, { id = randomId(), pythonTools, attachments, ...rest } = {}) {
     if (tools && !Array.isArray(tools))
       throw new TabloopError("Tools go in an array: (goal, [tools], {options}).");
-    for (const name of /** @type {const} */ (["approve", "offer"])) {
+    for (const name of /** @type {const} */ (["approve", "ask", "offer"])) {
       if (rest[name] && typeof rest[name] !== "function")
         throw new TabloopError(`${name} must be a function.`);
     }
@@ -94,7 +100,7 @@ export class AgentLoop {
     const kind = this instanceof AgentLoopGitHub ? "github" : "plain";
     // A plain loop without tools or a file system gets the workspace's; JavaScript has two ways to say "none".
     const given = tools?.length || (tools && rest.fs) ? tools : undefined;
-    this[HANDLE] = new RunHandle({ id, kind, goal, tools: given, pythonTools, options });
+    this[HANDLE] = new RunHandle({ id, kind, goal, tools: given, pythonTools, attachments, options });
   }
 
   /**
@@ -106,6 +112,17 @@ export class AgentLoop {
    */
   static async resume(id, { tools, ...options } = {}) {
     return openStored(new AgentLoop("", tools, { ...options, id })[HANDLE].setup);
+  }
+
+  /**
+   * Stores a JSON export as a new run. It starts nothing, and the file grants nothing.
+   *
+   * @param {string | Blob} source
+   * @returns {Promise<string>} The id to give to `resume`.
+   */
+  static async importRun(source) {
+    const content = source instanceof Blob ? new Uint8Array(await source.arrayBuffer()) : source;
+    return call("past.import_run", { source: content });
   }
 
   get id() {
@@ -159,6 +176,25 @@ export class AgentLoop {
     this[HANDLE].configure({ approve });
   }
 
+  /** @returns {Options['ask']} */
+  get ask() {
+    return this[HANDLE].setup.options.ask;
+  }
+
+  set ask(ask) {
+    this[HANDLE].configure({ ask });
+  }
+
+  /** @returns {Mode} In "plan", the agent can change neither the files nor the forge. */
+  get mode() {
+    return this[HANDLE].setup.options.mode ?? this[HANDLE].state.mode ?? "edit";
+  }
+
+  /** @param {Mode | undefined} mode Undefined takes back a choice that the log does not have yet. */
+  set mode(mode) {
+    this[HANDLE].configure({ mode });
+  }
+
   /** A change counts from the next time that the run starts. */
   get pythonTools() {
     return this[HANDLE].setup.pythonTools;
@@ -188,26 +224,30 @@ export class AgentLoop {
 
   /**
    * @param {string} text A run in progress takes it up at its next step.
+   * @param {Attached} [attachments]
    * @returns {Promise<string>} The next answer.
    */
-  send(text) {
-    return this[HANDLE].drive("send", [text ?? ""]);
+  send(text, attachments) {
+    return this[HANDLE].drive("send", [text ?? ""], named(attachments));
   }
 
   /**
    * Runs, yielding each event. The run waits for the reader, and leaving early stops it.
    *
    * @param {string} [message]
+   * @param {Attached} [attachments]
    * @returns {AsyncGenerator<RunEvent>}
    */
-  async *events(message) {
+  async *events(message, attachments) {
     const handle = this[HANDLE];
     /** @type {PromiseWithResolvers<{event: RunEvent, goOn: (value?: unknown) => void}>} */
     let next = Promise.withResolvers();
     let left = false;
     const read = (/** @type {RunEvent} */ event) =>
       left || new Promise((goOn) => next.resolve({ event, goOn }));
-    const ended = handle.drive("events", [message], { callbacks: { read } }).then(() => undefined);
+    const ended = handle
+      .drive("events", [message], { callbacks: { read }, ...named(attachments) })
+      .then(() => undefined);
     for (;;) {
       const item = await Promise.race([next.promise, ended]);
       if (!item) return;
@@ -235,10 +275,10 @@ export class AgentLoop {
   }
 
   /**
-   * Answers the open question in place of `approve`. If the run is not going, the answer is stored.
+   * Answers the open question in place of `approve` or `ask`. If the run is not going, the answer is stored.
    *
    * @param {string} approvalId The `id` of its `approval` event.
-   * @param {boolean | {allowed: boolean, always?: boolean, reason?: string}} answer
+   * @param {boolean | string | {allowed: boolean, always?: boolean, reason?: string}} answer
    */
   async answer(approvalId, answer) {
     await this[HANDLE].call("answer", [approvalId, answer]);
@@ -252,7 +292,20 @@ export class AgentLoop {
   async fork(seq) {
     const { setup } = this[HANDLE];
     const id = await this[HANDLE].call("fork", [seq]);
-    return /** @type {Promise<this>} */ (openStored({ ...setup, id, options: { ...setup.options } }));
+    const options = {
+      ...setup.options,
+      mode: this.mode === "plan" ? "plan" : undefined,
+      attachments: undefined,
+    };
+    return /** @type {Promise<this>} */ (openStored({ ...setup, id, options, attachments: undefined }));
+  }
+
+  /**
+   * @param {number} seq
+   * @returns {Promise<Record<string, 'added' | 'modified' | 'deleted'>>} How the files of `fork(seq)` would differ.
+   */
+  forkChanges(seq) {
+    return this[HANDLE].call("fork_changes", [seq]);
   }
 
   /**
@@ -459,6 +512,17 @@ export class AgentLoopGitHub extends AgentLoop {
   }
 
   /**
+   * Takes back the hunk whose first change is at `line` of the new file.
+   *
+   * @param {string} path
+   * @param {number} line
+   * @param {string} id The change's. It refuses if the file has changed since.
+   */
+  async discardHunk(path, line, id) {
+    await this[HANDLE].call("discard_hunk", [path, line, id]);
+  }
+
+  /**
    * Reads and writes the staged files by hand. The model is told which changed.
    *
    * @template T
@@ -493,6 +557,23 @@ export class AgentLoopGitHub extends AgentLoop {
   async resolve(path, content, id) {
     await this[HANDLE].call("resolve", [path, content, id]);
   }
+}
+
+/** @param {Attached} [attached] */
+function named(attached) {
+  const isList = Array.isArray(attached) || attached instanceof Blob;
+  return { attachments: isList ? /** @type {Blob[]} */ (attached) : attached?.attachments };
+}
+
+/**
+ * For the page's own panels: calls an operation of the worker's on that run.
+ *
+ * @param {AgentLoop} agent
+ * @param {string} operation
+ * @param {object} [params]
+ */
+export function operate(agent, operation, params) {
+  return agent[HANDLE].operate(operation, params);
 }
 
 /**

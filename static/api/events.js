@@ -2,10 +2,12 @@
 
 /** @typedef {'new' | 'running' | 'waiting' | 'done' | 'stopped' | 'limit' | 'failed'} Status */
 /** @typedef {'end' | 'each' | 'review'} CommitMode */
+/** @typedef {'edit' | 'plan'} Mode */
 /** @typedef {'steps' | 'cost' | 'price' | 'repetition'} Limit */
 /** @typedef {import('../runtime/settings.js').RepositoryConfig} Place */
 /** @typedef {{steps: number, input: number, output: number, cost: number | null, seconds: number}} Totals */
 /** @typedef {{name: string, mime: string, sha: string}} ImagePart */
+/** @typedef {{name: string, text: string}} TextPart */
 /** @typedef {{input: number, output: number}} Usage */
 
 /**
@@ -46,7 +48,9 @@
 /**
  * @typedef {object} UserText
  * @property {string} text
+ * @property {string} [for_model]
  * @property {ImagePart[]} [images]
+ * @property {TextPart[]} [texts]
  * @property {string} [label]
  * @property {string} [read_to]
  * @property {string} [fixes]
@@ -105,7 +109,7 @@
  * @property {string} name
  * @property {string} content
  * @property {boolean} is_error
- * @property {{diff?: string, url?: string, todos?: Array<{text: string, status: string}>, wording?: {title: string, body: string}}} details
+ * @property {{diff?: string, missing_images?: string, url?: string, todos?: Array<{text: string, status: string}>, wording?: {title: string, body: string}}} details
  * @property {number} seconds
  * @property {ImagePart[]} [images]
  * @property {object} [seen]
@@ -153,6 +157,14 @@
  * @property {string} activity
  * @property {number} [cost]
  * @property {{title: string, body: string}} [wording]
+ */
+
+/**
+ * @typedef {object} ModeChange
+ * @property {'mode'} kind
+ * @property {string} text
+ * @property {string} for_model
+ * @property {Mode} mode
  */
 
 /**
@@ -236,9 +248,20 @@
  * @property {string} text
  * @property {string} run
  * @property {CommitData[]} rewound
+ * @property {string[]} [reverts]
+ * @property {string} [for_model]
  */
 
-/** @typedef {Remark | UserAction | AgentRemark | Retry | CommitIntent | BranchIntent | OnBranch | BranchGone | LeftOut | MergeStep | NothingToUndo | PullRequestOpened | Forked} Notice */
+/**
+ * @typedef {object} ImagesLeftOut
+ * @property {'images'} kind
+ * @property {string} text
+ * @property {string} model
+ * @property {number | null} max_images
+ * @property {string[]} refused_images
+ */
+
+/** @typedef {Remark | ImagesLeftOut | UserAction | AgentRemark | ModeChange | Retry | CommitIntent | BranchIntent | OnBranch | BranchGone | LeftOut | MergeStep | NothingToUndo | PullRequestOpened | Forked} Notice */
 
 /**
  * @typedef {object} RunEnd

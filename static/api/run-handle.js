@@ -8,7 +8,7 @@ import { borrow, GitHubFileSystem } from "./files.js";
 /** @import { CallOptions } from '../runtime/bridge.js' */
 /** @import { RepositoryConfig } from '../runtime/settings.js' */
 /** @import { Loan } from './files.js' */
-/** @import { CommitMode, RunEvent, Status, Totals } from './events.js' */
+/** @import { CommitMode, Mode, RunEvent, Status, Totals } from './events.js' */
 /** @typedef {{id: string, name: string, params: Record<string, any>, scope: string[]}} ToolCall */
 
 /**
@@ -29,6 +29,7 @@ import { borrow, GitHubFileSystem } from "./files.js";
  * @property {string} [goal]
  * @property {Tool[]} [tools]
  * @property {string} [pythonTools]
+ * @property {Blob[]} [attachments] The goal's.
  * @property {Record<string, any>} options Under their Python names.
  */
 
@@ -40,6 +41,7 @@ import { borrow, GitHubFileSystem } from "./files.js";
  * @property {number} [max_iterations]
  * @property {number | null} [max_cost]
  * @property {CommitMode} [commit_mode]
+ * @property {Mode} [mode]
  * @property {RepositoryConfig | null} [location]
  * @property {string | null} [undoing]
  * @property {boolean} [updating]
@@ -47,6 +49,9 @@ import { borrow, GitHubFileSystem } from "./files.js";
 
 /** How long a run may take to stop before Python counts as stuck. */
 const STUCK_MILLISECONDS = 5000;
+
+/** As in py/tabloop/loop/messages.py. */
+const MAX_ATTACHMENT_BYTES = 50_000_000;
 
 const STOPPED_ANSWER = "Error: Stopped before a final answer";
 
@@ -60,6 +65,8 @@ export class RunHandle {
   /** @type {{fs: GitHubFileSystem, at: string} | undefined} */
   #files;
   #configuring = false;
+  /** @type {Mode} */
+  #loggedMode = "edit";
   #key = randomId();
   /** @type {Set<{cancel: AbortController, stopped: boolean}>} The calls in flight that make the run go on. */
   #drives = new Set();
@@ -98,10 +105,14 @@ export class RunHandle {
   /**
    * @param {string} method The agent's, as py/tabloop/worker/exposed.py lists them.
    * @param {unknown[]} [args]
-   * @param {CallOptions & {options?: object}} [more] `options` are its keyword arguments.
+   * @param {CallOptions & {options?: object, attachments?: Blob[]}} [more] `options` are its keyword arguments.
+   *   `attachments` are its last argument.
    */
-  call(method, args = [], { options, ...more } = {}) {
-    return this.#operate("runs.call", { method, args, options }, more);
+  async call(method, args = [], { options, attachments, ...more } = {}) {
+    const forGoal = this.log.length === 0 && this.setup.attachments;
+    if (forGoal) this.setup.options.attachments = await readAttachments(forGoal);
+    if (attachments) args = [...args, await readAttachments(attachments)];
+    return this.operate("runs.call", { method, args, options }, more);
   }
 
   /**
@@ -135,7 +146,7 @@ export class RunHandle {
     this.#configuring = true;
     queueMicrotask(() => {
       this.#configuring = false;
-      this.#operate("runs.configure").catch(reportError);
+      this.operate("runs.configure").catch(reportError);
     });
   }
 
@@ -160,15 +171,19 @@ export class RunHandle {
   }
 
   /**
+   * Calls an operation of the worker's that takes the run's handle.
+   *
    * @param {string} operation
    * @param {object} [params]
    * @param {CallOptions} [more]
    */
-  #operate(operation, params, { callbacks, signal } = {}) {
+  operate(operation, params, { callbacks, signal } = {}) {
     const { options } = this.setup;
     const always = {
       tool: this.#runTool.bind(this),
       approve: (/** @type {ToolCall} */ toolCall) => options.approve?.(toolCall),
+      ask: (/** @type {string} */ question, /** @type {string[]} */ choices) =>
+        options.ask?.(question, choices),
       offer: async (/** @type {Record<string, unknown>} */ tool) =>
         Boolean(
           await options.offer({ ...tool, readOnly: tool.read_only, needsApproval: tool.needs_approval }),
@@ -181,7 +196,7 @@ export class RunHandle {
   /** The `Handle` of py/tabloop/worker/handles.py. */
   #describe() {
     const { id, kind, goal, tools, pythonTools, options } = this.setup;
-    const { fs, memory, approve, offer } = options;
+    const { fs, memory, approve, ask, offer, attachments } = options;
     return {
       key: this.#key,
       id,
@@ -192,7 +207,9 @@ export class RunHandle {
         fs: describeFiles(fs),
         memory: describeFiles(memory),
         approve: approve && true,
+        ask: ask && true,
         offer: offer && true,
+        attachments: this.log.length === 0 ? attachments : undefined,
       },
       seen: this.log.length,
       python_tools: pythonTools || undefined,
@@ -224,8 +241,24 @@ export class RunHandle {
     if (state) this.state = state;
     if (!event) return;
     if (stored) this.log[event.seq] = event;
+    if (event.type === "notice" && event.data.kind === "mode") this.#loggedMode = event.data.mode;
+    // From here on the log has the mode, which a message or another tab may change.
+    const { options } = this.setup;
+    if (this.#drives.size > 0 && options.mode === this.#loggedMode) delete options.mode;
     for (const listener of this.listeners) listener(event);
   }
+}
+
+/** Each as its name and bytes. @param {Blob[]} files */
+function readAttachments(files) {
+  if (!(Array.isArray(files) && files.every((file) => file instanceof Blob)))
+    throw new TabloopError("Attachments are an array of Files or Blobs.");
+  const read = async (/** @type {Blob} */ file, /** @type {number} */ index) => [
+    file instanceof File ? file.name : `attachment ${index + 1}`,
+    // Python refuses a larger one, and need not be given all of it for that.
+    await file.slice(0, MAX_ATTACHMENT_BYTES + 1).arrayBuffer(),
+  ];
+  return Promise.all(files.map(read));
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { repositoryKey } from "../run/labels.js";
 import { ready } from "../runtime/bridge.js";
-import { loadGitHubFSConfig, settings } from "../runtime/settings.js";
+import { loadGitHubFSConfig, savedToken, settings } from "../runtime/settings.js";
 
 /** @import { TabloopAgent } from '../components/tabloop-agent.js' */
 
@@ -15,8 +15,9 @@ export function addFilesPanel(agent) {
   let shown = "";
 
   function followRun() {
-    const { place } = agent;
-    const key = JSON.stringify([repositoryKey(place), place.branch, loadGitHubFSConfig()]);
+    // On a run's fork, the token is that of the run's own repository.
+    const place = { ...agent.place, auth: savedToken(agent.session?.home ?? agent.place)?.auth };
+    const key = JSON.stringify([repositoryKey(place), place.branch, place.auth, loadGitHubFSConfig()]);
     if (loaded && key !== shown) [explorer.config, shown] = [place, key];
   }
 
@@ -44,12 +45,11 @@ export function addIssuesPanel(agent) {
   };
   offer();
   settings.addEventListener("change", offer);
-  agent.intercept = async (goal) => {
-    if (!/^\S+\/issues\/\d+\S*$/.test(goal)) return false;
-    await load();
-    if (!(await panel.take(goal))) return false;
+  panel.addEventListener("issue-taken", () => {
     tab.hidden = false;
     agent.panes.select("Issues");
-    return true;
-  };
+  });
+  agent.intercept = async (text, more) =>
+    /^\S+\/issues\/\d+\S*$/.test(text) &&
+    (await import("./pasted-issue.js")).takeIssue(agent, panel, text, more);
 }

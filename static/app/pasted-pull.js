@@ -1,4 +1,4 @@
-// A goal that holds a pull request's address: the user chooses between reviewing it and going on with it.
+// A message that holds a pull request's address: the user chooses between reviewing it and going on with it.
 
 import { call } from "../runtime/bridge.js";
 import { Outcome } from "../setup/outcome.js";
@@ -21,24 +21,28 @@ import { fill, h, link } from "../ui/dom.js";
  * As `TabloopAgent.intercept`.
  *
  * @param {TabloopAgent} agent
- * @param {string} goal
+ * @param {Parameters<TabloopAgent["intercept"]>} message
  * @returns {Promise<boolean | "cancelled">}
  */
-export async function offerPull(agent, goal) {
-  /** @type {Linked | Error | null} */
-  const linked = await call("pulls.linked", { text: goal }).catch((error) => error);
-  if (!linked) return false;
+export async function offerPull(agent, ...[text, { attachments, followsUp, mode }]) {
+  /** @type {Linked | null} */
+  const linked = await call("pulls.linked", { text });
+  // Among the words of a follow-up, an address is only mentioned.
+  if (!linked || (followsUp && linked.words)) return false;
+  const { place, repository, number, words } = linked;
   const [outcome, choices] = [new Outcome(), h("div", { class: "stack" })];
-  const title =
-    linked instanceof Error ? "Pull request" : `Pull request #${linked.number} in ${linked.repository}`;
+  const title = `Pull request #${number} in ${repository}`;
   const dialog = openDialog(agent.root, title, choices, outcome.element);
   const closed = new Promise((resolve) => dialog.addEventListener("close", resolve));
-  const asGoal = button("Run as an ordinary goal", () => dialog.close("goal"), { class: "quiet" });
+  const asGoal = button(
+    followsUp ? "Send it to the open run" : "Run as an ordinary goal",
+    () => dialog.close("goal"),
+    { class: "quiet" },
+  );
+  const mayPass = Boolean(words) || followsUp || attachments.length > 0;
 
   outcome.of("Reading the pull request…", async () => {
-    if (linked instanceof Error) throw linked;
-    const { place, number, words } = linked;
-    fill(choices, words && h("div", { class: "row" }, asGoal));
+    fill(choices, mayPass && h("div", { class: "row" }, asGoal));
     const pull = await call("pulls.described", { place, number });
     const input = h("textarea", { value: words, rows: 3, oninput: () => input.setCustomValidity("") });
     let isStarting = false;
@@ -54,7 +58,10 @@ export async function offerPull(agent, goal) {
         if (!dialog.open) return call("runs.delete", { id });
         const session = await agent.openSession(id);
         dialog.close("started");
-        session.drive();
+        if (step === "go_on" && mode === "plan") session.chooseMode("plan");
+        // The run is stored with its goal already, so the attachments follow in a message of their own.
+        const names = attachments.map((file) => file.name).join(", ");
+        session.drive(names ? `Look at ${names} too.` : undefined, attachments);
         await agent.showRun(id);
       });
       isStarting = false;
@@ -71,7 +78,7 @@ export async function offerPull(agent, goal) {
         { class: "row wrap" },
         button("Review", () => start("review"), { class: "primary" }),
         button(pull.on_its_branch ? "Go on with it" : `Follow up on ${pull.base}`, () => start("go_on")),
-        words && asGoal,
+        mayPass && asGoal,
       ),
     );
     input.focus();

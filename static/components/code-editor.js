@@ -1,4 +1,5 @@
 import { highlighterFor } from "../explorer/highlight.js";
+import { indent } from "../explorer/indent.js";
 import { call } from "../runtime/bridge.js";
 import { Component } from "../ui/component.js";
 import { button } from "../ui/controls.js";
@@ -11,10 +12,11 @@ const REFUSALS = {
   large: "This file is too large to edit here.",
   binary: "This file is binary, so editing it here would damage it.",
 };
+const WAY_OUT = "Escape, then Tab, leaves the editor";
 const SMOOTH_MILLISECONDS = 16;
 const PAUSE_MILLISECONDS = 300;
 
-/** A text area with coloured text drawn behind it. Fires `input`, and `save` on Ctrl+S. */
+/** A text area with coloured text drawn behind it. Fires `input`, and `save` on Ctrl+S. Tab indents. */
 export class CodeEditor extends Component {
   static observedAttributes = ["readonly"];
 
@@ -27,6 +29,9 @@ export class CodeEditor extends Component {
   #highlight = null;
   #colouringIsSlow = false;
   #timer = 0;
+  /** Whether Tab moves the focus. So it does until the user works here, and again after Escape. */
+  #tabLeaves = true;
+  #wayOut = h("p", { class: "way-out hint", role: "status" });
   #numbers = h("pre");
   #colours = h("pre");
   #area = h("textarea", {
@@ -34,9 +39,16 @@ export class CodeEditor extends Component {
     spellcheck: false,
     autocapitalize: "off",
     autocorrect: false,
-    oninput: () => this.#redraw(),
+    oninput: () => {
+      this.#tabLeaves = false;
+      this.#redraw();
+    },
+    onclick: () => {
+      this.#tabLeaves = false;
+    },
+    onblur: () => this.#freeTab(),
     onscroll: () => this.#follow(),
-    onkeydown: this.#saveOnShortcut.bind(this),
+    onkeydown: this.#onKey.bind(this),
   });
   #layers = [
     h("div", { class: "numbers", ariaHidden: "true" }, this.#numbers),
@@ -45,6 +57,7 @@ export class CodeEditor extends Component {
       { class: "text" },
       h("div", { class: "colours", ariaHidden: "true" }, this.#colours),
       this.#area,
+      this.#wayOut,
     ),
   ];
 
@@ -100,6 +113,28 @@ export class CodeEditor extends Component {
     this.#area.focus();
   }
 
+  /**
+   * Selects whole lines, which count from 1, and scrolls to them. False if the text ends before them.
+   *
+   * @param {number} first
+   * @param {number} last
+   */
+  select(first, last) {
+    const lines = this.#area.value.split(/(?<=\n)/);
+    const offset = (/** @type {number} */ count) => lines.slice(0, count).join("").length;
+    if (first > lines.length) return false;
+    this.focus();
+    this.#area.setSelectionRange(offset(first - 1), offset(last));
+    // Until its styles have come, a line's height is not known.
+    const scroll = () => {
+      const { position, lineHeight } = getComputedStyle(this.#area);
+      if (position !== "absolute") return void (this.isConnected && requestAnimationFrame(scroll));
+      this.#area.scrollTop = (first - 1) * Number.parseFloat(lineHeight) - this.#area.clientHeight / 3;
+    };
+    scroll();
+    return true;
+  }
+
   #redraw() {
     const count = this.#area.value.split("\n").length;
     if (this.#numbers.dataset.count !== String(count)) {
@@ -126,10 +161,29 @@ export class CodeEditor extends Component {
   }
 
   /** @param {KeyboardEvent} event */
-  #saveOnShortcut(event) {
-    if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
+  #onKey(event) {
+    const { key, shiftKey } = event;
+    const isShortcut = event.ctrlKey || event.metaKey;
+    const takesTab = !(this.#tabLeaves || this.#area.readOnly || event.isComposing);
+    if (key === "s" && isShortcut) this.emit("save");
+    else if (key === "Escape") {
+      // Unless it was just offered as the way out, it also closes a dialog.
+      const wasOffered = this.#wayOut.hasChildNodes();
+      this.#freeTab();
+      if (!wasOffered) return;
+    } else if (key === "Tab" && takesTab && !isShortcut && !event.altKey) {
+      indent(this.#area, shiftKey);
+      fill(this.#wayOut, WAY_OUT);
+    } else {
+      if (/^(Arrow|Home|End|Page)/.test(key)) this.#tabLeaves = false;
+      return;
+    }
     event.preventDefault();
-    this.emit("save");
+  }
+
+  #freeTab() {
+    this.#tabLeaves = true;
+    fill(this.#wayOut);
   }
 }
 

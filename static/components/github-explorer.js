@@ -43,6 +43,10 @@ export class GitHubExplorer extends Component {
     placeholder: "Go to file",
     ariaLabel: "Go to file",
     oninput: () => this.#list(),
+    onkeydown: (/** @type {KeyboardEvent} */ { key, isComposing }) => {
+      if (key === "ArrowDown" && !isComposing) this.#tree.focus();
+      if (key === "Enter" && !isComposing) this.#openFirstMatch();
+    },
   });
   #drafts = h("div", { class: "drafts" });
   #nothing = h("p", { class: "empty", hidden: true });
@@ -169,6 +173,20 @@ export class GitHubExplorer extends Component {
     await this.#tree.reload().catch((error) => this.#outcome.show(errorNote(error)));
     this.#nothing.hidden = !this.#tree.element.hidden;
     this.#nothing.textContent = this.#query.value ? "No file's path matches." : "No files yet.";
+  }
+
+  /** It asks anew, since Enter may come before the list has the last letter. */
+  async #openFirstMatch() {
+    const query = this.#query.value;
+    if (!query.trim()) return;
+    await this.#refreshing;
+    const { entries } = await this.#ask("explorer.rows", { folder: "", start: 0, query }).catch((error) => {
+      this.#outcome.show(errorNote(error));
+      return { entries: [] };
+    });
+    if (entries.length === 0) return;
+    await this.open(entries[0].path);
+    if (this.#shown?.path === entries[0].path) this.#shown?.editor.focus();
   }
 
   /** @param {OpenFile} file */

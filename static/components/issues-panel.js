@@ -61,21 +61,17 @@ export class IssuesPanel extends Component {
   }
 
   /**
-   * If `text` is an issue's address, starts on that issue.
-   * @param {string} text
+   * Starts on an issue whose address was pasted. It plans first, so nothing is implemented unasked.
+   *
+   * @param {IssueRow["place"]} place
+   * @param {Issue} issue
    */
-  async take(text) {
-    let isIssue = true;
-    await this.#outcome.of("Reading the issue…", async () => {
-      const found = await call("issues.linked", { text });
-      isIssue = found !== null;
-      if (!found) return;
-      const row = this.#rowFor(found.place, found.issue);
-      this.#pasted.add(row);
-      this.#draw();
-      row.begin();
-    });
-    return isIssue;
+  take(place, issue) {
+    const row = this.#rowFor(place, issue);
+    this.#pasted.add(row);
+    this.#draw();
+    this.emit("issue-taken");
+    row.begin();
   }
 
   #followSettings() {
@@ -85,6 +81,7 @@ export class IssuesPanel extends Component {
     this.#listed = [];
     this.#labels.clear();
     for (const [url, row] of this.#rows) if (!row.inUse && !this.#pasted.has(row)) this.#rows.delete(url);
+    for (const row of this.#rows.values()) row.draw();
     this.#draw();
     this.#load();
   }

@@ -1,5 +1,13 @@
 import { call } from "../runtime/bridge.js";
-import { readSetting, settings, writeSetting } from "../runtime/settings.js";
+import {
+  MODEL,
+  MODEL_KEYS,
+  modelKeySetting,
+  readSetting,
+  settings,
+  settingsUnder,
+  writeSetting,
+} from "../runtime/settings.js";
 import { exactInput, form, keyInput, keyOwner, Picker, RememberChoice } from "../setup/fields.js";
 import { Outcome } from "../setup/outcome.js";
 import { canSignIn, signIn } from "../setup/sign-in.js";
@@ -7,13 +15,13 @@ import { Component } from "../ui/component.js";
 import { button, field, note } from "../ui/controls.js";
 import { fill, h, link } from "../ui/dom.js";
 
+/** @import { ModelConfig } from "../runtime/settings.js" */
+
 /**
  * @typedef {{id: string, label: string, base_url: string, default_model: string, key_page: string | null,
  *   advice: string, signs_in: boolean}} Provider
  * @typedef {{settings: {model: string}, models: string[], problem: {kind: string, message: string} | null}} Check
  */
-
-const SETTING = "tabloop-model";
 
 /** Chooses, tests and saves the model. With `compact`, only the key's field shows at first. */
 export class ModelForm extends Component {
@@ -21,11 +29,12 @@ export class ModelForm extends Component {
   #providers = [];
   #provider = h("select", { disabled: true, onchange: () => this.#choose(this.#provider.value) });
   #keyOwner = keyOwner();
-  #remember = new RememberChoice(SETTING);
+  #remember = new RememberChoice(MODEL);
   #key = keyInput("api-key", { placeholder: "Paste a key", oninput: () => this.#onKey() });
   #keyLabel = h("span", {}, "API key");
   #model = new Picker("Model", "Test the connection to list the models.");
-  #baseUrl = exactInput({ type: "url", oninput: () => this.#describe() });
+  #baseUrls = h("datalist", { id: "base-urls" });
+  #baseUrl = exactInput({ type: "url", list: this.#baseUrls.id, oninput: () => this.#onBaseUrl() });
   #protocol = h(
     "select",
     {},
@@ -54,6 +63,7 @@ export class ModelForm extends Component {
     this.listen(settings, "change", ({ detail }) => {
       if (detail.key === null) this.#key.value = "";
       this.#showSaved();
+      this.#describe();
     });
     // The page itself reports a Python that does not start, and saving tries again.
     this.#load().catch(() => {});
@@ -81,6 +91,7 @@ export class ModelForm extends Component {
       "div",
       { class: "pair" },
       field("Base URL", this.#baseUrl),
+      this.#baseUrls,
       field("Tool calls", this.#protocol),
       field("Price", this.#price, "US dollars per million tokens in and out, as in 3,15."),
     );
@@ -114,7 +125,7 @@ export class ModelForm extends Component {
   }
 
   #showSaved() {
-    const saved = readSetting(SETTING);
+    const saved = readSetting(MODEL);
     if (this.#providers.length === 0 || JSON.stringify(saved) === this.#shownSettings) return;
     const first = this.#shownSettings === "";
     this.#shownSettings = JSON.stringify(saved);
@@ -144,24 +155,51 @@ export class ModelForm extends Component {
     return this.#providers.find(({ id }) => id === this.#provider.value) ?? this.#providers[0];
   }
 
-  /** @param {string} provider */
+  /** What has been saved for the chosen provider: one for each address. @returns {ModelConfig[]} */
+  get #saved() {
+    const all = [readSetting(MODEL), ...settingsUnder(MODEL_KEYS)];
+    return all.filter((saved) => String(saved?.model).split(":")[0] === this.#chosen.id);
+  }
+
+  /** The one of those for the address in the field. */
+  get #savedHere() {
+    const tidy = (url = "") => (url.trim() || this.#chosen.base_url).replace(/\/+$/, "");
+    return this.#saved.find((saved) => tidy(saved.base_url) === tidy(this.#baseUrl.value));
+  }
+
+  /** Shows what was last saved for that provider. @param {string} provider */
   #choose(provider) {
     this.#provider.value = provider;
-    for (const control of [this.#model.input, this.#baseUrl, this.#protocol, this.#price]) control.value = "";
-    this.#model.offer([]);
+    // A key that is typed already was not meant for an address that the user has not seen yet.
+    const own = this.#key.value !== "" || this.#saved.some((saved) => !saved.base_url);
+    this.#baseUrl.value = own ? "" : (this.#saved[0]?.base_url ?? "");
+    this.#fillIn(this.#savedHere);
     this.#describe();
+  }
+
+  #onBaseUrl() {
+    if (this.#providers.length > 0 && this.#baseUrl.value && this.#savedHere) this.#fillIn(this.#savedHere);
+    this.#describe();
+  }
+
+  /** @param {ModelConfig} [saved] */
+  #fillIn(saved) {
+    this.#model.input.value = saved?.model.replace(/^[^:]*:?/, "") ?? "";
+    this.#protocol.value = saved?.protocol ?? "";
+    this.#price.value = saved?.price ?? "";
+    this.#model.offer([]);
   }
 
   #describe() {
     if (this.#providers.length === 0) return;
-    const { id, label, base_url, default_model, key_page, advice, signs_in } = this.#chosen;
-    const saved = readSetting(SETTING);
-    const keyIsSaved =
-      saved?.api_key && saved.model?.split(":")[0] === id && (saved.base_url ?? "") === this.#baseUrl.value;
+    const { label, base_url, default_model, key_page, advice, signs_in } = this.#chosen;
+    const saved = this.#savedHere;
+    const urls = new Set(this.#saved.map((each) => each.base_url).filter(Boolean));
+    fill(this.#baseUrls, ...[...urls].map((value) => h("option", { value })));
     this.#keyOwner.value = `${label} API key`;
-    this.#remember.update(this.#key.value !== "");
+    this.#remember.update(this.#key.value !== "" || !saved, saved && modelKeySetting(saved));
     this.#keyLabel.textContent = key_page ? `${label} API key` : "API key (if the server wants one)";
-    this.#key.placeholder = keyIsSaved ? "Saved. Leave blank to keep it" : "Paste a key";
+    this.#key.placeholder = saved?.api_key ? "Saved. Leave blank to keep it" : "Paste a key";
     this.#model.input.placeholder = default_model || "The server's first";
     this.#baseUrl.placeholder = base_url;
     this.#signIn.hidden = !(signs_in && canSignIn);
@@ -210,6 +248,7 @@ export class ModelForm extends Component {
   #test() {
     return this.#outcome.of("Testing the connection…", async () => {
       const { models, problem } = await this.#check();
+      if (problem?.kind === "unlisted") return note("warning", `Connected. ${problem.message}`);
       if (problem) throw new Error(problem.message);
       return note("success", `Connected. ${models.length} to pick from under Model.`);
     });
@@ -219,11 +258,14 @@ export class ModelForm extends Component {
     let saved = false;
     await this.#outcome.of("Testing the connection…", async () => {
       const { settings, problem } = await this.#check();
-      // A key may be allowed to use models but not to list them.
+      // A key may be allowed to use models but not to list them, and a server may take names that it does not list.
       const anyway = button("Save anyway", () =>
         this.#outcome.of("Saving…", async () => this.#keep(settings, problem)),
       );
       if (problem?.kind === "denied") return note("danger", h("p", {}, problem.message), anyway);
+      const isNewName = this.#model.input.value.trim() && settings.model !== this.#savedHere?.model;
+      if (problem?.kind === "unlisted" && isNewName)
+        return note("warning", h("p", {}, problem.message), anyway);
       saved = true;
       return this.#keep(settings, problem);
     });
@@ -235,20 +277,20 @@ export class ModelForm extends Component {
    * @param {Check["problem"]} problem
    */
   #keep(chosen, problem) {
-    writeSetting(SETTING, chosen, this.#remember.chosen);
+    writeSetting(MODEL, chosen, this.#remember.chosen);
     this.#key.value = "";
     this.#remember.reset();
     this.emit("model-saved", { model: chosen.model, warned: Boolean(problem) });
-    if (problem) return note("warning", `Saved, but the test failed. ${problem.message}`);
+    const lead = problem?.kind === "unlisted" ? "Saved." : "Saved, but the test failed.";
+    if (problem) return note("warning", `${lead} ${problem.message}`);
     return note("success", `Saved. The agent will use ${chosen.model}.`);
   }
 
   async #getKeyBySignIn() {
     const { id } = this.#chosen;
     const signedIn = await this.#outcome.of("Finish signing in, in the other window…", async () => {
-      const key = await signIn();
+      this.#key.value = await signIn();
       if (this.#chosen.id !== id || this.#baseUrl.value) this.#choose(id);
-      this.#key.value = key;
     });
     if (signedIn) await this.#save();
   }

@@ -1,12 +1,15 @@
 import { call } from "../runtime/bridge.js";
+import { sameRepository, tokenSetting } from "../runtime/repository-names.js";
 import {
   loadGitHubFSConfig,
   REPOSITORY,
-  saveGitHubFSConfig,
+  recentRepositories,
   settings,
+  switchTo,
+  WORKSPACE,
   writeSetting,
 } from "../runtime/settings.js";
-import { exactInput, form, keyInput, keyOwner, Picker, RememberChoice } from "../setup/fields.js";
+import { exactInput, form, keyInput, keyOwner, Picker, RememberChoice, serverName } from "../setup/fields.js";
 import { Outcome } from "../setup/outcome.js";
 import { Component } from "../ui/component.js";
 import { button, field, note } from "../ui/controls.js";
@@ -37,7 +40,10 @@ export class RepositoryForm extends Component {
   #serverField = field("Server address", this.#server);
   #tokenOwner = keyOwner();
   #remember = new RememberChoice(REPOSITORY);
-  #token = keyInput("token", { oninput: () => this.#remember.update(this.#token.value !== "") });
+  #token = keyInput("token", {
+    placeholder: "Paste a token",
+    oninput: () => this.#remember.update(this.#token.value !== ""),
+  });
   #tokenHint = h("p", { class: "hint" });
   #steps = h("ol", { class: "small" });
   #repository = new Picker("Repository");
@@ -46,11 +52,13 @@ export class RepositoryForm extends Component {
   #remote = h("div", { class: "stack" });
   #local = note(
     "info",
-    "A small sample project, kept in this browser. Choosing it forgets the saved repository and its token.",
+    "A small sample project, kept in this browser. Your repositories and their tokens stay saved.",
   );
   #test = button("Test connection", () => this.#outcome.of("Testing the connection…", () => this.#connect()));
   #outcome = new Outcome();
   #shownConfig = "";
+  #offeredEmail = "";
+  #saving = false;
 
   constructor() {
     super(import.meta.resolve("../setup/forms.css"));
@@ -95,6 +103,7 @@ export class RepositoryForm extends Component {
     this.listen(settings, "change", ({ detail }) => {
       if (detail.key === null) this.#token.value = "";
       this.#showSaved();
+      this.#offerTokens();
     });
     this.#showSaved();
   }
@@ -103,15 +112,21 @@ export class RepositoryForm extends Component {
     const saved = loadGitHubFSConfig() ?? {};
     if (JSON.stringify(saved) === this.#shownConfig) return;
     this.#shownConfig = JSON.stringify(saved);
-    if (saved.repo) this.#site.value = siteOf(saved);
-    else if (this.#site.value !== "workspace") this.#outcome.show(null);
-    this.#server.value = saved.api_url ?? "";
+    // What is on show was about another repository, unless this form is saving it.
+    if (!this.#saving) this.#outcome.show(null);
+    this.show(saved);
+  }
+
+  /** Fills the form in, and saves nothing. @param {import("../runtime/settings.js").RepositoryConfig} place */
+  show(place) {
+    if (place.repo || place.api_url) this.#site.value = siteOf(place);
+    this.#server.value = siteOf(place) === "github" ? "" : (place.api_url ?? "");
     this.#token.value = "";
     this.#remember.reset();
-    this.#repository.input.value = [saved.owner, saved.repo].filter(Boolean).join("/");
+    this.#repository.input.value = [place.owner, place.repo].filter(Boolean).join("/");
     this.#repository.offer([]);
-    this.#branch.input.value = saved.branch ?? "";
-    this.#email.value = saved.email ?? "";
+    this.#branch.input.value = place.branch ?? "";
+    this.#email.value = this.#offeredEmail = place.email ?? "";
     this.#describe();
   }
 
@@ -130,11 +145,7 @@ export class RepositoryForm extends Component {
 
   #describe() {
     const form = this.#typed();
-    const saved = loadGitHubFSConfig();
-    const sameServer =
-      saved && siteOf(saved) === form.site && (form.site === "github" || saved.api_url === form.server);
     this.#tokenOwner.value = `${form.site === "github" ? "GitHub" : form.server} token`;
-    this.#token.placeholder = sameServer && saved.auth ? "Saved. Leave blank to keep it" : "Paste a token";
     this.#remote.hidden = this.#test.hidden = form.site === "workspace";
     this.#local.hidden = form.site !== "workspace";
     this.#serverField.hidden = form.site === "github";
@@ -142,10 +153,22 @@ export class RepositoryForm extends Component {
     this.#offerTokens();
   }
 
-  /** The links depend on the server, and on who owns the repository. */
+  /** The links and the saved token depend on the server, and on who owns the repository. */
   async #offerTokens() {
     const form = this.#typed();
     const help = await call("repositories.token_help", { form }).catch(() => ({ url: "", steps: [] }));
+    const { saved } = help;
+    // The email is the one that was saved for this owner, unless the user has typed another.
+    const isOwn = saved && tokenSetting(saved) === tokenSetting({ api_url: saved.api_url, repo: form.repo });
+    if (this.#email.value === this.#offeredEmail && JSON.stringify(form) === JSON.stringify(this.#typed()))
+      this.#email.value = this.#offeredEmail = (isOwn && saved.email) || "";
+    this.#token.placeholder = saved
+      ? `Saved for ${saved.owner ?? saved.repo}. Leave blank to use it`
+      : "Paste a token";
+    this.#remember.update(this.#token.value !== "" || !saved, saved ? tokenSetting(saved) : REPOSITORY);
+    // A password manager keeps one password for each user name.
+    if (help.owner)
+      this.#tokenOwner.value = `${form.site === "github" ? "GitHub" : form.server} token for ${help.owner}`;
     const classic = help.classic_url && [
       " for a repository of yours or your organisation's, or ",
       link(help.classic_url, "a classic one"),
@@ -170,19 +193,57 @@ export class RepositoryForm extends Component {
     picker.offer(await call(operation, { form: this.#typed() }).catch(() => []));
   }
 
-  #save() {
+  /**
+   * @param {boolean} [replace] Even if the owner's saved token reaches repositories that this one does not.
+   * @returns {Promise<boolean>}
+   */
+  #save(replace) {
     return this.#outcome.of("Testing the connection…", async () => {
-      if (this.#site.value !== "workspace") return this.#connect({ save: true });
-      saveGitHubFSConfig(null);
+      if (this.#site.value !== "workspace") return this.#connect({ save: true, replace });
+      this.#write(() => switchTo(WORKSPACE));
       this.emit("repository-saved", { name: "Browser workspace" });
       return note("success", "Saved. The agent will work in this browser.");
     });
   }
 
-  async #connect({ save = false } = {}) {
+  /** @param {() => void} write */
+  #write(write) {
+    this.#saving = true;
+    try {
+      write();
+    } finally {
+      this.#saving = false;
+    }
+  }
+
+  /**
+   * An owner has one token, and the forge never shows the old one again.
+   * @param {import("../runtime/settings.js").RepositoryConfig} config
+   */
+  async #warnOfReplacing(config) {
+    const { auth: _, ...current } = loadGitHubFSConfig() ?? {};
+    const recent = recentRepositories().filter((place) => !sameRepository(place, current));
+    const others = [current, ...recent].filter(
+      (place) => place.repo && tokenSetting(place) === tokenSetting(config) && !sameRepository(place, config),
+    );
+    const lost =
+      config.auth && others.length > 0 ? await call("repositories.lost_with", { config, others }) : [];
+    if (lost.length === 0) return undefined;
+    const text = `Not saved. This token would replace the one for ${config.owner}, and cannot push to ${lost.join(", ")}. Add that to its repositories, then save again.`;
+    return note(
+      "warning",
+      h("p", {}, text),
+      button("Replace it anyway", () => this.#save(true)),
+    );
+  }
+
+  async #connect({ save = false, replace = false } = {}) {
     const { config, repository, problem } = await call("repositories.check", { form: this.#typed() });
+    const warning = save && !replace && (await this.#warnOfReplacing(config));
+    if (warning) return warning;
     if (save) {
-      writeSetting(REPOSITORY, config, this.#remember.chosen);
+      this.#write(() => writeSetting(REPOSITORY, config, this.#remember.chosen));
+      this.#token.value = "";
       this.#remember.reset();
       this.emit("repository-saved", {
         name: repository.name,
@@ -202,7 +263,7 @@ export class RepositoryForm extends Component {
 /** @param {import("../runtime/settings.js").RepositoryConfig} config */
 function siteOf({ forge, api_url }) {
   if (forge === "gitea" || forge === "workspace") return forge;
-  return api_url ? "enterprise" : "github";
+  return serverName({ api_url }) === "GitHub" ? "github" : "enterprise";
 }
 
 customElements.define("repository-form", RepositoryForm);

@@ -1,5 +1,6 @@
 import { forgetSettings } from "../runtime/settings.js";
 import { DoctorPanel } from "../setup/doctor-panel.js";
+import { KeysPanel } from "../setup/keys-panel.js";
 import { McpForm } from "../setup/mcp-form.js";
 import { PackagesForm } from "../setup/packages-form.js";
 import { Component } from "../ui/component.js";
@@ -14,6 +15,7 @@ const SECTIONS = {
   repository: "Repository",
   mcp: "MCP servers",
   packages: "Packages",
+  keys: "Keys",
   check: "Check",
 };
 
@@ -22,6 +24,8 @@ export class SettingsDialog extends Component {
   #tabs = new Tabs();
   /** @type {ModelForm | undefined} */
   #modelForm;
+  /** @type {RepositoryForm | undefined} */
+  #repositoryForm;
   #dialog = h("dialog", { ariaLabel: "Settings", onclose: () => this.dispatchEvent(new Event("close")) });
   #forgotten = h("p", { class: "grow hint", role: "status" });
 
@@ -29,8 +33,11 @@ export class SettingsDialog extends Component {
     super(import.meta.resolve("./settings-dialog.css"));
   }
 
-  /** @param {keyof typeof SECTIONS | "price"} section The price is a field under Model. */
-  open(section = "model") {
+  /**
+   * @param {keyof typeof SECTIONS | "price"} section The price is a field under Model.
+   * @param {import("../runtime/settings.js").RepositoryConfig} [place] To show in place of the saved repository.
+   */
+  open(section = "model", place = undefined) {
     // Drawn on first use, so that a closed dialog asks nothing of Python.
     if (!this.#dialog.isConnected) this.#draw();
     this.#forgotten.textContent = "Keys are kept in this browser only.";
@@ -38,15 +45,18 @@ export class SettingsDialog extends Component {
     this.#dialog.showModal();
     /** @type {HTMLElement} */ (this.#tabs.list.querySelector("[aria-selected=true]")).focus();
     if (section === "price") this.#modelForm?.focusPrice();
+    if (place) this.#repositoryForm?.show(place);
   }
 
   #draw() {
     this.#modelForm = new ModelForm();
+    this.#repositoryForm = new RepositoryForm();
     const forms = {
       model: this.#modelForm,
-      repository: new RepositoryForm(),
+      repository: this.#repositoryForm,
       mcp: new McpForm(),
       packages: new PackagesForm(),
+      keys: new KeysPanel(),
       check: new DoctorPanel(),
     };
     const panels = Object.entries(forms).map(([section, form]) => {

@@ -1,7 +1,9 @@
 // <tabloop-agent tools="tools.py" goal="…">: the whole agent in one tag.
 
+import { addPreviewTab } from "../preview/tab.js";
 import { acceptDrops, placeFiles } from "../review/drop.js";
 import { Composer } from "../run/composer.js";
+import { loadMode, NEW_RUN, saveMode } from "../run/drafts.js";
 import { editLimits } from "../run/limits.js";
 import { Loading } from "../run/loading.js";
 import { noChanges, Panes } from "../run/panes.js";
@@ -12,11 +14,15 @@ import { TabloopError } from "../runtime/errors.js";
 import { randomId } from "../runtime/ids.js";
 import { loadGitHubFSConfig, settings } from "../runtime/settings.js";
 import { Component } from "../ui/component.js";
-import { errorNote } from "../ui/controls.js";
+import { errorNote, note } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 
+/** @import { Mode } from '../api/events.js' */
 /** @import { Dropped } from '../review/drop.js' */
 /** @import { Conversation } from "../run/conversation.js" */
+/** @import { Sent } from "../run/composer.js" */
+/** @import { Rewound } from "../run/rewind.js" */
+/** @import { Beginning } from "../run/session.js" */
 /** @import { OpenRuns, Run } from "../run/open-runs.js" */
 
 const STYLES = ["../run/layout.css", "../run/transcript.css", "../review/changes.css", "../review/diff.css"];
@@ -44,14 +50,17 @@ export class TabloopAgent extends Component {
   #problem = h("div");
   #loading = new Loading();
   #welcome = new Welcome({
-    playDemo: () => this.#start("Run the tests and fix the bug", { demo: true }),
+    playDemo: () => this.#start("Run the tests and fix the bug", randomId(), { demo: true }),
     chooseRepository: () => this.openSettings("repository"),
   });
   #composer;
+  /** @type {Promise<void> | undefined} */
+  #suggesting;
   /**
-   * Sees a goal first. It takes it over by giving true, and puts it back in the field by giving "cancelled".
+   * Sees first a goal, or a follow-up to a run at rest. It takes it over by giving true, and puts it back in
+   * the field by giving "cancelled" or by throwing.
    *
-   * @type {(goal: string) => Promise<boolean | "cancelled">}
+   * @type {(text: string, more: {attachments: File[], followsUp: boolean, mode: Mode}) => Promise<boolean | "cancelled">}
    */
   intercept = async () => false;
 
@@ -64,7 +73,8 @@ export class TabloopAgent extends Component {
       submit: () => this.#submit(),
       chooseModel: () => this.openSettings("model"),
       editLimits: () => editLimits(this.root),
-      addFiles: (files) => this.addFiles(files.map((file) => ({ path: file.name, file }))),
+      stage: (files) => this.addFiles(files.map((file) => ({ path: file.name, file }))),
+      chooseMode: (mode) => this.#chooseMode(mode),
     });
     const footer = h(
       "div",
@@ -73,8 +83,16 @@ export class TabloopAgent extends Component {
       this.#problem,
       this.#composer.element,
     );
-    this.panes = new Panes(this, h("div", {}, this.#welcome.element, this.#placeholder, footer));
+    const main = h("div", {}, this.#welcome.element, this.#placeholder, footer);
+    this.panes = new Panes(this, main);
+    addPreviewTab(this);
     fill(this.root, this.panes.element);
+    for (const type of ["input", "keydown"]) input.addEventListener(type, (event) => this.#suggest(event));
+    acceptDrops(main, (dropped) => {
+      const hasFolder = dropped.some(({ path }) => path.includes("/"));
+      if (hasFolder) this.addFiles(dropped);
+      else this.#composer.attach(dropped.map(({ file }) => file));
+    });
     acceptDrops(this, (dropped) => this.addFiles(dropped));
     this.#show(undefined);
     if (typing) input.focus();
@@ -85,6 +103,7 @@ export class TabloopAgent extends Component {
     this.#composer.input.value ||= this.getAttribute("goal") ?? "";
     this.#loading.follow(this);
     this.listen(settings, "change", () => this.#settingsChanged());
+    this.listen(window, "storage", () => this.#followModes());
     this.listen(window, "focus", () => this.#run?.session.look());
     if (this.#run || this.hasAttribute("data-listed")) return;
     this.#rememberedId = unfinishedRun();
@@ -166,12 +185,13 @@ export class TabloopAgent extends Component {
       throw new TabloopError("Part of the page did not load. Check the network, then reload.");
     });
     this.#conversation ??= new Conversation({
-      review: () => this.panes.select("Changes"),
+      review: () => this.panes.goToChanges(),
       chooseModel: () => this.openSettings("model", () => this.session?.drive()),
       givePrice: () => this.openSettings("price", () => this.session?.drive()),
-      openSettings: (page) => this.openSettings(page),
+      openSettings: (page, place) => this.openSettings(page, undefined, place),
       raiseLimit: async () => (await editLimits(this.root)) && this.session?.drive(),
       startOver: () => this.showRun(),
+      rewound: (fork) => this.#showFork(fork),
     });
     if (!this.#conversation.element.parentNode) this.#placeholder.after(this.#conversation.element);
     this.#runs ??= new OpenRuns(() => this.getAttribute("tools"), {
@@ -184,6 +204,7 @@ export class TabloopAgent extends Component {
       news: ({ agent, activity }) =>
         this.emit("run-news", { id: agent.id, issue: activity.start?.target?.issue }),
       reveal: (run, pane) => run === this.#run && this.panes.select(pane),
+      withModel: (action) => this.withModel(action),
     });
     return this.#runs;
   }
@@ -191,8 +212,9 @@ export class TabloopAgent extends Component {
   /**
    * @param {'model' | 'price' | 'repository' | 'mcp'} page
    * @param {() => void} [onModelSaved]
+   * @param {import('../runtime/settings.js').RepositoryConfig} [place] The repository to show, if not the saved one.
    */
-  async openSettings(page, onModelSaved) {
+  async openSettings(page, onModelSaved, place) {
     const { SettingsDialog } = await import("./settings-dialog.js");
     const dialog = this.root.appendChild(new SettingsDialog());
     dialog.addEventListener("model-saved", () => {
@@ -202,41 +224,107 @@ export class TabloopAgent extends Component {
       onModelSaved();
     });
     dialog.addEventListener("close", () => dialog.remove());
-    dialog.open(page);
+    dialog.open(page, place);
+  }
+
+  /** Loads what the field suggests, at the first sign or key that calls for it. @param {Event} event */
+  #suggest(event) {
+    const { input } = this.#composer;
+    if (!(/[@#/]/.test(input.value) || (event instanceof KeyboardEvent && event.key === "ArrowUp"))) return;
+    this.#suggesting ??= import("../run/suggestions.js").then(
+      ({ suggestIn }) => suggestIn(input, this, event),
+      () => {}, // Typing works without them.
+    );
+  }
+
+  /** The mode of the run on screen, or of the next one. */
+  get #mode() {
+    return (
+      this.session?.agent.mode ??
+      loadMode(this.#wanted?.isNew === false ? this.#wanted.id : NEW_RUN) ??
+      "edit"
+    );
+  }
+
+  /** Another tab may have pressed Plan, or have stored that choice in the run. */
+  #followModes() {
+    const shown = this.session;
+    const before = shown?.agent.mode;
+    for (const session of new Set([shown, ...this.driven])) session?.followMode();
+    if (shown?.agent.mode !== before) shown?.look();
+  }
+
+  /** @param {Mode} mode */
+  async #chooseMode(mode) {
+    const run = await this.#wantedRun();
+    if (run) run.session.chooseMode(mode);
+    else saveMode(NEW_RUN, mode);
+    this.#draw();
   }
 
   async #submit() {
-    const { input } = this.#composer;
-    if (!input.value.trim()) return input.focus();
+    const composer = this.#composer;
+    if (!composer.text) return composer.input.focus();
+    if (composer.text === "/plan" && !this.session?.activity.start?.target?.issue) {
+      composer.clear();
+      return this.#chooseMode("plan");
+    }
     if (!hasModel() && this.#wanted) return this.openSettings("model", () => this.#submit());
     if (!hasModel() && !(await this.#welcome.saveKey())) return;
-    if (!input.value.trim()) return;
-    const sent = this.#composer.take(this.#wanted?.id ?? randomId());
+    if (!composer.text) return;
+    const sent = composer.take(this.#wanted?.id ?? randomId());
+    fill(this.#problem);
     this.#conversation?.follow();
-    const stored = await (this.#wanted ? this.#send(sent.text) : this.#start(sent.text, { id: sent.run }));
-    this.#composer.settle(sent, stored);
+    composer.settle(sent, await (this.#wanted ? this.#send(sent) : this.#begin(sent)));
   }
 
   /**
    * Sends to the run that is wanted now, even if the user has moved on by the time that it is open.
    *
-   * @param {string} message
-   * @returns {Promise<boolean>} Whether it was stored.
+   * @param {Sent} sent
+   * @returns {Promise<boolean>} Whether it was stored, or taken over.
    */
-  async #send(message) {
-    const run = await this.#wantedRun();
-    return run ? run.session.drive(message) : false;
+  async #send(sent) {
+    const { session } = (await this.#wantedRun()) ?? {};
+    if (!session) return false;
+    const atRest = !session.driving && session.phase !== "waiting";
+    return (atRest ? await this.#intercepted(sent, true) : undefined) ?? session.drive(sent.text, sent.files);
+  }
+
+  /** @param {Sent} sent */
+  async #begin(sent) {
+    return (
+      (await this.#intercepted(sent, false)) ?? this.#start(sent.text, sent.run, { attachments: sent.files })
+    );
+  }
+
+  /**
+   * @param {Sent} sent
+   * @param {boolean} followsUp
+   * @returns {Promise<boolean | undefined>} Whether `intercept` has dealt with it. Undefined if it passes.
+   */
+  async #intercepted({ text, files }, followsUp) {
+    try {
+      const taken = await this.intercept(text, { attachments: files, followsUp, mode: this.#mode });
+      if (taken === true && !followsUp) {
+        saveMode(NEW_RUN, undefined);
+        this.#draw();
+      }
+      return taken ? taken === true : undefined;
+    } catch (error) {
+      fill(this.#problem, errorNote(error));
+      return false;
+    }
   }
 
   /**
    * @param {string} goal
-   * @param {{id?: string, demo?: boolean}} options
+   * @param {string} id
+   * @param {Beginning} beginning
    * @returns {Promise<boolean>} Whether the goal was stored.
    */
-  async #start(goal, { id = randomId(), demo }) {
-    const taken = !demo && (await this.intercept(goal));
-    if (taken) return taken === true;
-    const run = await this.#create(id, goal, demo);
+  async #start(goal, id, beginning) {
+    const run = await this.#create(id, goal, beginning);
     if (!run) return false;
     this.#composer.input.focus({ preventScroll: true });
     if (await run.session.drive()) return true;
@@ -247,12 +335,21 @@ export class TabloopAgent extends Component {
   /**
    * @param {string} id
    * @param {string} goal
-   * @param {boolean} [demo]
+   * @param {Beginning} [beginning]
    */
-  #create(id, goal, demo) {
+  #create(id, goal, beginning) {
     // Without this, a browser may erase runs and uncommitted changes when it wants the space.
     navigator.storage?.persist?.().catch(() => {});
-    return this.#open({ id, isNew: true }, (runs) => runs.create(id, goal, demo));
+    return this.#open({ id, isNew: true }, (runs) => runs.create(id, goal, beginning));
+  }
+
+  /** @param {Rewound} fork */
+  async #showFork({ id, ...message }) {
+    if (this.#mode === "plan") saveMode(id, "plan");
+    const shown = this.showRun(id);
+    this.#composer.offer(message);
+    await shown;
+    this.emit("run-news", { id });
   }
 
   /** Leaves a new run that was never stored, and says why it was not. @param {Run} run */
@@ -261,17 +358,21 @@ export class TabloopAgent extends Component {
     if (run.session.problem) fill(this.#problem, errorNote(run.session.problem));
   }
 
-  /** @param {Dropped[]} dropped */
+  /**
+   * @param {Dropped[]} dropped
+   * @returns {Promise<boolean>} Whether they were staged.
+   */
   async addFiles(dropped) {
     const files = dropped.length > 0 && (await placeFiles(this.root, dropped));
-    if (!files) return;
+    if (!files) return false;
     const goal = `Add ${dropped.length === 1 ? dropped[0].path : `${dropped.length} files`}`;
     const shown = await this.#wantedRun();
     const run = shown?.review ? shown : await this.#create(randomId(), goal);
-    if (!run) return;
+    if (!run) return false;
     await run.session.attempt(async () => run.review?.add(files));
     if (run !== shown && !run.session.activity.start) this.#abandon(run);
     else if (run === this.#run) this.panes.select(run.session.problem ? "Conversation" : "Changes");
+    return !run.session.problem;
   }
 
   /** The run on screen, or the one being opened once it is. */
@@ -298,14 +399,17 @@ export class TabloopAgent extends Component {
   #draw() {
     this.#redraw = 0;
     const { session, review } = this.#run ?? {};
+    if (session?.isDeleted) return this.#leaveDeleted(session.agent.id);
     const changed = review?.changes.length ?? 0;
     this.#conversation?.update(changed);
     this.#composer.open(this.#wanted?.id, !this.#wanted?.isNew || Boolean(session?.activity.start));
     this.panes.count = changed;
     this.panes.phase = session?.phase;
-    if (!session) this.#composer.mode = this.#opening ? "idle" : "goal";
-    else if (session.phase === "waiting") this.#composer.mode = "waiting";
-    else this.#composer.mode = session.driving ? "running" : "idle";
+    this.#composer.mode = session?.activity.start?.target?.issue ? undefined : this.#mode;
+    if (!session) this.#composer.purpose = this.#opening ? "idle" : "goal";
+    else if (session.phase === "waiting")
+      this.#composer.purpose = session.activity.asksUser ? "asked" : "waiting";
+    else this.#composer.purpose = session.driving ? "running" : session.activity.hasPlan ? "planned" : "idle";
     if (this.#opening) return;
     if (!this.hasAttribute("data-listed")) this.#rememberUnfinished();
     const phases = [session, ...this.driven].map((each) => [
@@ -316,6 +420,17 @@ export class TabloopAgent extends Component {
     const state = [phases, changed, JSON.stringify(session?.agent.fs?.location)].join();
     if (this.#announced && state !== this.#announced) this.emit("run-changed", { changed });
     this.#announced = state;
+  }
+
+  /** Leaves a run that another tab has deleted, and takes along what was typed for it. @param {string} id */
+  #leaveDeleted(id) {
+    const typed = { text: this.#composer.input.value, files: this.#composer.attachments.files };
+    this.runDeleted(id);
+    this.#composer.offer(typed);
+    fill(
+      this.#problem,
+      Object.assign(note("info", "That run was deleted in another tab."), { role: "status" }),
+    );
   }
 
   /** A page without a list of past runs has no other way back to a question or to uncommitted changes. */

@@ -1,5 +1,6 @@
 import { CodeEditor, viewFile } from "../components/code-editor.js";
 import { conflictCard } from "../review/conflict.js";
+import { pathLabel, shortPath } from "../review/path.js";
 import { Outcome } from "../setup/outcome.js";
 import { button, confirmAction, iconButton, note } from "../ui/controls.js";
 import { h, link } from "../ui/dom.js";
@@ -24,7 +25,12 @@ export class OpenFile {
   #differs;
   #saving = false;
   #outcome = new Outcome();
-  #message = h("input", { class: "grow", ariaLabel: "Commit message" });
+  #message = h("input", {
+    class: "grow",
+    ariaLabel: "Commit message",
+    onkeydown: (/** @type {KeyboardEvent} */ { key, isComposing }) =>
+      key === "Enter" && !isComposing && this.#saveEdits(),
+  });
   #badge = h("span", { class: "badge warning" }, "Unsaved");
   #delete = iconButton("trash", "Delete file", () => this.#askToDelete());
   #save = button("Save", () => this.#saveEdits(), { icon: "commit", class: "primary" });
@@ -40,7 +46,7 @@ export class OpenFile {
     this.#file = file;
     this.#owner = owner;
     this.#isNew = this.#differs = isNew;
-    const name = h("code", { class: "truncate grow", title: file.path }, file.path);
+    const name = pathLabel(file.path);
     const back = iconButton("back", "Back to the files", owner.close);
     this.#save.title = "Commits to the branch";
     this.editor.open(file);
@@ -75,11 +81,13 @@ export class OpenFile {
     this.#badge.hidden = !this.unsaved;
     this.#delete.hidden = this.#isNew;
     this.#save.disabled = this.#discard.disabled = this.#saving || !this.unsaved;
-    this.#message.placeholder = `${this.#isNew ? "Create" : "Update"} ${this.path}`;
+    this.#message.placeholder = `${this.#isNew ? "Create" : "Update"} ${shortPath(this.path)}`;
   }
 
   #saveEdits() {
     if (this.unsaved) this.#commit(this.editor.bytes(), this.#file.version);
+    else if (!this.editor.hasAttribute("readonly"))
+      this.#outcome.show(note("info", "Nothing has changed, so there is nothing to commit."));
   }
 
   /**
@@ -100,12 +108,8 @@ export class OpenFile {
       this.editor.open(this.#file);
       this.#owner.saved(Boolean(result.file));
       const { commit } = result;
-      return note(
-        "success",
-        commit
-          ? ["Committed as ", link(commit.url, commit.sha.slice(0, 7)), "."]
-          : "The branch has this already.",
-      );
+      if (!commit) return note("info", "Nothing was committed: the branch has this already.");
+      return note("success", "Committed as ", link(commit.url, commit.sha.slice(0, 7)), ".");
     });
     this.#setSaving(false);
   }

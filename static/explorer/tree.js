@@ -1,3 +1,4 @@
+import { pathLabel } from "../review/path.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 
@@ -152,7 +153,14 @@ export class Tree {
  */
 function drawRow(level, chevron, symbol, name) {
   const properties = { role: "treeitem", tabIndex: -1, ariaLevel: level };
-  const row = h("div", properties, chevron, symbol, h("span", { class: "truncate" }, name));
+  const row = h(
+    "div",
+    properties,
+    chevron,
+    symbol,
+    name.includes("/") ? pathLabel(name) : h("span", { class: "name" }, name),
+  );
+  row.ariaLabel = name;
   row.style.setProperty("--level", String(level));
   return row;
 }

@@ -1,7 +1,8 @@
-import { CI, LIMITS, repositoryKey } from "../run/labels.js";
+import { CI, LIMITS, placeName, repositoryKey } from "../run/labels.js";
 import { loadPreferences } from "../run/preferences.js";
 import { call } from "../runtime/bridge.js";
 import { messageOf } from "../runtime/errors.js";
+import { loadGitHubFSConfig } from "../runtime/settings.js";
 import { button, confirmAction, errorNote, note } from "../ui/controls.js";
 import { fill, h, link } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
@@ -210,15 +211,16 @@ export class IssueRow {
     const { url, title, number, labels, status, base, ci, pr_url } = this.issue;
     const [[tone, words], actions] = [this.#status(), this.#actions()];
     this.#plan.element.inert = Boolean(this.#work);
+    const isElsewhere = repositoryKey(this.place) !== repositoryKey(loadGitHubFSConfig() ?? {});
     // A run at work changes often, and a redrawn button would lose the focus.
-    const drawn = JSON.stringify([this.issue, words, Object.keys(actions), this.#doubt]);
+    const drawn = JSON.stringify([this.issue, words, Object.keys(actions), this.#doubt, isElsewhere]);
     if (drawn === this.#drawn) return;
     this.#drawn = drawn;
     if (this.element.querySelector(":is(a, button):focus")) this.element.focus({ preventScroll: true });
     fill(
       this.#heading,
       link(url, title),
-      h("span", { class: "muted" }, `#${number}`),
+      h("span", { class: "muted" }, `${isElsewhere ? placeName(this.place) : ""}#${number}`),
       labels.map((label) => h("span", { class: "badge label" }, label)),
     );
     fill(this.#badge, tone === "moving" && icon("spinner"), words).className = `badge row ${tone}`;
@@ -275,7 +277,7 @@ export class IssueRow {
   /** @param {string} run */
   async #review(run) {
     await this.#agent.showRun(run);
-    this.#agent.panes.select("Changes");
+    this.#agent.panes.goToChanges();
   }
 
   #savePlan() {

@@ -180,6 +180,11 @@ export class CommitForm {
     this.#draw();
   }
 
+  focus() {
+    this.#title.focus({ preventScroll: true });
+    this.element.scrollIntoView({ block: "nearest" });
+  }
+
   forgetPress() {
     this.#pressedOn = undefined;
   }

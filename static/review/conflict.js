@@ -3,6 +3,7 @@ import { button } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { diffView } from "./diff.js";
+import { pathLabel } from "./path.js";
 
 /** @typedef {{diff: string, deletes: boolean, loses: string | null}} Side `loses` is null for the other's whole file. */
 /** @typedef {{id: string, path: string, ours: Side, theirs: Side, combined: Uint8Array | null}} ConflictedFile */
@@ -46,7 +47,7 @@ export function conflictCard({ path, ours, theirs, combined }, { keep, combine }
     "div",
     { class: "row file-header" },
     icon("alert"),
-    h("code", { class: "truncate grow" }, path),
+    pathLabel(path),
     combined && button("Combine by hand", () => combine(combined), { icon: "edit", class: "small" }),
   );
   const sides = [column("Mine", "ours", ours), column(`Theirs, on the ${source}`, "theirs", theirs)];

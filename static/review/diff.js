@@ -5,8 +5,8 @@ import { h } from "../ui/dom.js";
 
 export const PAGE_LINES = 200;
 /** The browser lays out only the groups that are near the screen. */
-const GROUP_LINES = 20;
-const MAX_LINE_CHARS = 1000;
+export const GROUP_LINES = 20;
+export const MAX_LINE_CHARS = 1000;
 
 /** @param {string} diff */
 export function diffView(diff) {

@@ -3,6 +3,7 @@
 import { field, openDialog } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { plural } from "../ui/format.js";
+import { pathLabel } from "./path.js";
 
 /** @typedef {{path: string, file: File}} Dropped */
 
@@ -64,9 +65,7 @@ async function walk(entry) {
  * @returns {Promise<Record<string, Uint8Array> | undefined>} By path. Undefined if the user cancels.
  */
 export async function placeFiles(parent, dropped) {
-  const names = dropped
-    .slice(0, LISTED)
-    .map(({ path }) => h("p", { class: "truncate" }, h("code", {}, path)));
+  const names = dropped.slice(0, LISTED).map(({ path }) => pathLabel(path));
   const rest = dropped.length > LISTED && h("p", { class: "muted" }, `and ${dropped.length - LISTED} more`);
   const folder = h("input", { placeholder: "The top of the repository", spellcheck: false });
   const form = h(

@@ -1,9 +1,27 @@
 import { isConflict } from "../runtime/errors.js";
 import { button, confirmAction, errorNote, note, openDialog } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
+import { shortPath } from "./path.js";
 
 export const MARKERS_HINT =
   "Keep what you want of each part between <<<<<<< and >>>>>>>, and remove the marker lines.";
+
+/**
+ * Shows a file to read, with some of its lines selected.
+ *
+ * @param {ParentNode} parent
+ * @param {{path: string, data: Uint8Array}} file
+ * @param {import("./source.js").Range} lines
+ */
+export async function showLines(parent, { path, data }, [first, last]) {
+  const { CodeEditor, viewFile } = await import("../components/code-editor.js");
+  const editor = new CodeEditor();
+  editor.toggleAttribute("readonly", true);
+  editor.open(await viewFile(path, data));
+  openDialog(parent, shortPath(path), editor).classList.add("wide");
+  if (editor.editable && !editor.select(first, last))
+    editor.before(note("info", `The file ends before line ${first}. It may have changed since.`));
+}
 
 /**
  * Opens a file in the editor. If saving fails, the dialog stays open with what was typed.
@@ -68,7 +86,7 @@ export async function editFile(parent, { path, data, version = "", hint }, save)
   }
 
   const footer = h("div", { class: "row" }, advice, button("Save", keep, { class: "primary" }));
-  const dialog = openDialog(parent, `Edit ${path}`, editor, problem, footer);
+  const dialog = openDialog(parent, `Edit ${shortPath(path)}`, editor, problem, footer);
   dialog.classList.add("wide");
   dialog.addEventListener("cancel", askFirst);
   editor.addEventListener("save", keep);

@@ -1,3 +1,4 @@
+import { shortPath } from "../review/path.js";
 import { subject } from "./tool-card.js";
 
 /** @import { RunEnd, RunEvent, RunStart, ToolStart } from '../api/events.js' */
@@ -14,6 +15,7 @@ const VERBS = {
   fs_search: "Searching for",
   git: "Running git",
   propose: "Proposing:",
+  ask_user: "Asking:",
   forge_checks: "Reading the checks",
   shell: "Running a command",
   run_tests: "Running the tests",
@@ -38,6 +40,16 @@ export class Activity {
   time = 0;
   /** @type {number | undefined} When a commit was announced that is not known to have landed. */
   committingSince;
+  /** Whether the last answer is a plan, which waits to be accepted. */
+  hasPlan = false;
+  /** Whether the latest question is from `ask_user`. */
+  asksUser = false;
+  /** Whether it was forked, and has not gone on since. */
+  isRewound = false;
+  /** Whether a rewind has staged the opposite of commits, and the user has not committed since. */
+  reverts = false;
+  /** @type {import('../api/events.js').Mode} The one that the log has. */
+  mode = "edit";
   #doing = "Starting";
   /** @type {number | undefined} When the request left, while the model has not begun to reply to it. */
   #askedAt;
@@ -66,12 +78,20 @@ export class Activity {
   }
 
   /** @param {RunEvent} event */
-  add({ type, data, time, parent }) {
+  add(event) {
+    const { type, data, time, parent } = event;
     if (type === "tool_output") return;
     const ask = () => {
       if (![...this.#open.values()].includes(parent)) this.#askedAt ??= time;
     };
     if (type !== "delta") this.time = time;
+    if (!parent) this.#followPlan(event);
+    if (type === "commit") this.reverts &&= Boolean(data.reverts);
+    else if (type === "notice" && data.kind === "forked") this.reverts ||= Boolean(data.reverts);
+    if (type === "approval") this.asksUser = data.name === "ask_user";
+    if (type === "run_start") this.isRewound = false;
+    // An import ends with that notice too, and names no original.
+    else if (type === "notice" && data.kind === "forked") this.isRewound = data.run !== "";
     if (type === "delta") this.#do(data.kind === "thought" ? "Thinking" : "Writing", true);
     else if (type === "run_start") {
       [this.start, this.end] = [data, undefined];
@@ -103,6 +123,14 @@ export class Activity {
     }
   }
 
+  /** @param {RunEvent} event */
+  #followPlan({ type, data }) {
+    if (type === "notice" && data.kind === "mode") [this.mode, this.hasPlan] = [data.mode, false];
+    else if (type === "model_reply")
+      this.hasPlan = this.mode === "plan" && data.calls.length === 0 && !data.stopped && !data.correction;
+    else if (type === "user_message" && data.for_model !== "") this.hasPlan = false;
+  }
+
   /** The run is busy with something other than waiting for the model. @param {string} doing */
   #do(doing, streaming = false) {
     [this.#doing, this.#streaming] = [doing, streaming];
@@ -112,5 +140,6 @@ export class Activity {
 
 /** @param {ToolStart} call */
 function describe(call) {
-  return call.name in VERBS ? `${VERBS[call.name]} ${subject(call)}` : `Running ${call.name}`;
+  const about = subject(call) === call.params.path ? shortPath(subject(call)) : subject(call);
+  return call.name in VERBS ? `${VERBS[call.name]} ${about}` : `Running ${call.name}`;
 }

@@ -1,6 +1,7 @@
 import { button, errorNote } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
+import { markdown } from "../ui/markdown.js";
 
 /** @typedef {{allowed: boolean, always?: boolean, reason?: string, params?: Record<string, unknown>}} Answer */
 
@@ -62,12 +63,30 @@ function reviewCard(run, id, params, answer) {
 }
 
 /**
+ * A question from `ask_user`. Any other answer is typed into the message field.
+ *
+ * @param {any} params
+ * @param {(answer: Answer) => void} answer
+ */
+function questionCard({ question, options }, answer) {
+  const choice = (/** @type {string} */ option) =>
+    button(option, () => answer({ allowed: true, reason: option }), { class: "option" });
+  return h(
+    "div",
+    { class: "approval stack", role: "group", ariaLabel: "Question" },
+    markdown(question),
+    options.length > 0 && h("div", { class: "row wrap" }, options.map(choice)),
+  );
+}
+
+/**
  * @param {{id: string, name: string, params: Record<string, unknown>, scope: string[]}} question
  * @param {(answer: Answer) => void} answer
  * @param {string} run
  */
 export function approvalCard({ id, name, params, scope }, answer, run) {
   if (name === "forge_review") return reviewCard(run, id, params, answer);
+  if (name === "ask_user") return questionCard(params, answer);
   const covered = scope.join(", ") || name;
   const isKept = name === "install_packages";
   const reason = h("input", {

@@ -4,18 +4,22 @@ import { button, iconButton } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { money } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { loadDraft, NEW_RUN, saveDraft } from "./drafts.js";
+import { Attachments } from "./attachments.js";
+import { loadDraft, NEW_RUN, saveDraft, saveMode } from "./drafts.js";
 import { loadPreferences } from "./preferences.js";
+
+/** @import { Mode } from '../api/events.js' */
 
 /**
  * @typedef {object} Actions
  * @property {() => void} submit
  * @property {() => void} chooseModel
  * @property {() => void} editLimits
- * @property {(files: File[]) => void} addFiles
+ * @property {(files: File[]) => Promise<boolean>} stage Adds files to the changes.
+ * @property {(mode: Mode) => void} chooseMode
  */
 
-/** @typedef {{id: string, run: string, draft: string, text: string}} Sent A message that its run has not stored yet. */
+/** @typedef {{id: string, run: string, draft: string, text: string, files: File[]}} Sent Not stored by its run yet. */
 
 /** Where goals and messages are typed. It keeps each as a draft until a run has stored it. */
 export class Composer {
@@ -30,35 +34,49 @@ export class Composer {
   #typedEarly;
   #model;
   #limits;
+  #plan;
   #submit = h("button", { class: "primary" });
 
   /**
    * @param {HTMLTextAreaElement} input
    * @param {Actions} actions
    */
-  constructor(input, { submit, chooseModel, editLimits, addFiles }) {
+  constructor(input, { submit, chooseModel, editLimits, stage, chooseMode }) {
     this.input = input;
     this.#typedEarly = input.value;
     input.addEventListener("input", () => this.#keep());
     this.#model = button("", chooseModel, { class: "quiet chip" });
     this.#limits = button("", editLimits, { class: "quiet chip limits" });
+    const flipMode = () => chooseMode(this.#plan.ariaPressed === "true" ? "edit" : "plan");
+    this.#plan = button("", flipMode, { icon: "plan", class: "quiet chip plan" });
+    this.#plan.append(h("span", {}, "Plan"));
+    this.#plan.title = "The agent changes nothing until you accept its plan";
+    this.attachments = new Attachments(stage, () => input.focus());
     const picker = h("input", { type: "file", multiple: true, hidden: true });
     picker.addEventListener("change", () => {
-      addFiles([...(picker.files ?? [])]);
+      this.attach([...(picker.files ?? [])]);
       picker.value = "";
     });
-    const attach = iconButton("plus", "Add files", () => picker.click());
+    const attach = iconButton("attach", "Add files", () => picker.click());
     const controls = h(
       "div",
       { class: "row" },
       attach,
       picker,
+      this.#plan,
       this.#model,
       this.#limits,
       h("span", { class: "grow" }),
       this.#submit,
     );
-    this.element = h("form", { class: "composer" }, input, controls);
+    this.element = h("form", { class: "composer" }, this.attachments.element, input, controls);
+    input.addEventListener("paste", (event) => {
+      const { files, types = [] } = event.clipboardData ?? {};
+      // A word processor or a spreadsheet copies a picture of the text along with it.
+      if (!files?.length || (types.includes("text/html") && types.includes("text/plain"))) return;
+      event.preventDefault();
+      this.attach([...files]);
+    });
     this.element.addEventListener("submit", (event) => {
       event.preventDefault();
       submit();
@@ -78,6 +96,30 @@ export class Composer {
     this.showSettings();
   }
 
+  /** @param {File[]} files */
+  attach(files) {
+    this.attachments.add(files);
+    this.input.focus();
+  }
+
+  /** Puts a message into the field, ahead of what is there. @param {{text: string, files: File[]}} message */
+  offer({ text, files }) {
+    this.input.value = [text, this.input.value].filter(Boolean).join("\n");
+    this.#keep();
+    this.attach(files);
+  }
+
+  /** The message. Files that are sent without a word get one. */
+  get text() {
+    const names = this.attachments.files.map((file) => file.name).join(", ");
+    return this.input.value.trim() || (names && `Look at ${names}.`);
+  }
+
+  clear() {
+    this.input.value = "";
+    this.#keep();
+  }
+
   /**
    * Shows a run's draft.
    *
@@ -91,8 +133,10 @@ export class Composer {
     [this.#run, this.#draft] = [run, draft];
     this.#drawSending();
     if (draft === before) return;
+    this.attachments.open(draft, sameRun);
     if (sameRun) {
       saveDraft(before, { message: "" });
+      saveMode(before, undefined);
       return this.#keep();
     }
     // A message that was sent and never stored, because the page went away, comes back into the field.
@@ -110,7 +154,7 @@ export class Composer {
    * @returns {Sent}
    */
   take(run) {
-    const sent = { id: randomId(), run, draft: this.#draft, text: this.input.value.trim() };
+    const sent = { id: randomId(), run, draft: this.#draft, text: this.text, files: this.attachments.take() };
     this.#sent.add(sent);
     this.input.value = "";
     this.#keep({ [sent.id]: sent.text });
@@ -131,6 +175,7 @@ export class Composer {
   settle(sent, stored) {
     if (!this.#sent.delete(sent)) return;
     this.#drawSending();
+    this.attachments.settle(sent.draft, sent.files, stored);
     const { message, sent: { [sent.id]: _, ...others } = {} } = loadDraft(sent.draft);
     saveDraft(sent.draft, { sent: others });
     if (stored) return;
@@ -163,18 +208,26 @@ export class Composer {
     );
   }
 
-  /** @param {'goal' | 'running' | 'waiting' | 'idle'} mode */
+  /** @param {Mode | undefined} mode Undefined for a run that has no choice of mode. */
   set mode(mode) {
-    if (this.element.dataset.mode === mode) return;
-    this.element.dataset.mode = mode;
-    this.input.ariaLabel = mode === "goal" ? "Goal" : "Message";
+    this.#plan.hidden = !mode;
+    this.#plan.ariaPressed = String(mode === "plan");
+  }
+
+  /** @param {'goal' | 'running' | 'waiting' | 'asked' | 'planned' | 'idle'} purpose */
+  set purpose(purpose) {
+    if (this.element.dataset.purpose === purpose) return;
+    this.element.dataset.purpose = purpose;
+    this.input.ariaLabel = purpose === "goal" ? "Goal" : "Message";
     this.input.placeholder = {
       goal: "Describe a goal, or ask a question",
       running: "Add something for its next step",
       waiting: "Deny, and say what to do instead",
+      asked: "Type your answer",
+      planned: "Say what to change in the plan",
       idle: "Send a follow-up",
-    }[mode];
-    fill(this.#submit, icon("send"), mode === "goal" ? "Run" : "Send");
+    }[purpose];
+    fill(this.#submit, icon("send"), h("span", {}, purpose === "goal" ? "Run" : "Send"));
   }
 
   showSettings() {
@@ -182,6 +235,10 @@ export class Composer {
     const { maxCost } = loadPreferences();
     fill(this.#model, icon("model"), h("span", { class: "truncate" }, model || "Choose a model"));
     this.#model.title = "Change the model";
-    fill(this.#limits, icon("settings"), maxCost === null ? "Limits" : `Limit ${money(maxCost)}`);
+    fill(
+      this.#limits,
+      icon("settings"),
+      h("span", {}, maxCost === null ? "Limits" : `Limit ${money(maxCost)}`),
+    );
   }
 }

@@ -8,6 +8,7 @@ import { Transcript } from "./transcript.js";
 
 /** @import { Run } from './open-runs.js' */
 /** @import { PullRequestWatch } from './pull-request-watch.js' */
+/** @import { Rewound } from './rewind.js' */
 /** @import { Session } from './session.js' */
 /** @import { Actions } from './status-bar.js' */
 
@@ -25,8 +26,11 @@ export class Conversation {
   /** @type {Session | undefined} */
   #session;
 
-  /** @param {Actions & {startOver: () => void}} actions */
+  #rewound;
+
+  /** @param {Actions & {startOver: () => void, rewound: (fork: Rewound) => void}} actions */
   constructor(actions) {
+    this.#rewound = actions.rewound;
     this.#status = new StatusBar(actions);
     const startOver = iconButton("plus", "New run", actions.startOver);
     startOver.part.add("new-run");
@@ -45,6 +49,11 @@ export class Conversation {
       this.#transcript.element,
       h("div", { class: "column" }, this.#elsewhere, this.#pull, this.#status.element),
     );
+    // On a short screen the header scrolls away with the transcript.
+    const short = matchMedia("(height < 620px)");
+    const placeHeader = () => (short.matches ? this.#transcript.top : this.element).prepend(header);
+    short.addEventListener("change", placeHeader);
+    placeHeader();
   }
 
   /**
@@ -59,7 +68,6 @@ export class Conversation {
     this.#session = session;
     this.element.hidden = !session;
     if (!session) return;
-    this.#title.textContent = session.title;
     this.#transcript.reset(session.agent.log, sending, {
       answer: (id, answer) => {
         session.answer(id, answer);
@@ -67,6 +75,11 @@ export class Conversation {
       },
       image: (sha) => session.agent.image(sha),
       undo: (commit) => this.#undo(session, commit),
+      rewind:
+        session.activity.start?.target?.purpose === "plan"
+          ? undefined
+          : (event) => this.#rewind(session, event),
+      linkLines: (answer) => run?.review?.linkLines(answer),
     });
     signal.onabort = session.agent.watch((event) => this.#transcript.add(event));
     fill(this.#pull);
@@ -98,6 +111,7 @@ export class Conversation {
     if (!session) return;
     const [place, saved] = [session.agent.fs?.location, loadGitHubFSConfig()];
     const { home } = session;
+    if (this.#title.textContent !== session.title) this.#title.textContent = session.title;
     this.#scripted.hidden = !session.isDemo;
     this.#place.textContent = place ? placeAndBranch(place) : "";
     const differs =
@@ -133,9 +147,19 @@ export class Conversation {
     const text = h(
       "p",
       { class: "muted" },
-      "Markdown is for reading. JSON holds every event. Neither holds a key.",
+      "Markdown is for reading. JSON also holds the images and the uncommitted changes, and can be imported in another browser. Neither holds a saved key.",
     );
     const dialog = openDialog(this.element, "Export this run", text, h("div", { class: "row" }, choices));
+  }
+
+  /**
+   * @param {Session} session
+   * @param {import('../api/events.js').RunEvent} event
+   */
+  async #rewind(session, event) {
+    const loaded = await session.attempt(() => import("./rewind.js"));
+    const fork = await loaded?.offerRewind(this.element, session, event);
+    if (fork) this.#rewound(fork);
   }
 
   /**

@@ -1,7 +1,15 @@
-// What the user has typed or ticked and no run holds yet. It is kept for each run, in localStorage.
+// What the user has typed or ticked and no run holds yet. It is kept for each run, in localStorage, and
+// attached files in IndexedDB.
+
+import { readFrom } from "../runtime/storage.js";
+
+/** @import { Mode } from '../api/events.js' */
 
 // Not "tabloop-", which marks settings: Python would be sent each keystroke.
 const PREFIX = "tabloop:draft:";
+// Apart from the draft, since a tab that saves a draft undoes what another wrote to it a moment before.
+const MODE_PREFIX = "tabloop:mode:";
+const ATTACHED = "tabloop:attached";
 
 /** Stands in for the id of a run that is not stored yet. An id never holds a slash. */
 export const NEW_RUN = `new/${location.pathname}`;
@@ -14,6 +22,7 @@ export const NEW_RUN = `new/${location.pathname}`;
  * @property {{text: string, before: string}} [plan] An issue's edited plan, and the one that it started from.
  * @property {import('./review-editor.js').ReviewEdits} [review] The edits to a review that is not posted yet.
  * @property {Record<string, string>} [viewed] By path, the id of the change that was viewed.
+ * @property {Record<string, import('../review/source.js').Comment>} [comments] Those on lines that are not sent yet, by id.
  */
 
 /**
@@ -21,11 +30,7 @@ export const NEW_RUN = `new/${location.pathname}`;
  * @returns {Draft}
  */
 export function loadDraft(id) {
-  try {
-    return JSON.parse(localStorage.getItem(PREFIX + id) ?? "{}") ?? {};
-  } catch {
-    return {};
-  }
+  return readFrom("localStorage", PREFIX + id) ?? {};
 }
 
 /**
@@ -36,21 +41,87 @@ export function saveDraft(id, changed) {
   const parts = Object.entries({ ...loadDraft(id), ...changed }).filter(
     ([, part]) => part && (typeof part === "string" || Object.keys(part).length > 0),
   );
+  write(PREFIX + id, parts.length > 0 ? Object.fromEntries(parts) : undefined);
+}
+
+/**
+ * @param {string} id
+ * @returns {Mode | undefined} The mode that was chosen, until the run's log has it.
+ */
+export function loadMode(id) {
+  return readFrom("localStorage", MODE_PREFIX + id) ?? undefined;
+}
+
+/**
+ * @param {string} id
+ * @param {Mode | undefined} mode
+ */
+export function saveMode(id, mode) {
+  write(MODE_PREFIX + id, mode);
+}
+
+/**
+ * @param {string} key
+ * @param {unknown} value Undefined removes it.
+ */
+function write(key, value) {
   try {
-    if (parts.length > 0) localStorage.setItem(PREFIX + id, JSON.stringify(Object.fromEntries(parts)));
-    else localStorage.removeItem(PREFIX + id);
+    if (value === undefined) localStorage.removeItem(key);
+    else localStorage.setItem(key, JSON.stringify(value));
   } catch {
     // Storage is full or blocked. Typing must go on working all the same.
   }
 }
 
+/**
+ * @param {string} id
+ * @returns {Promise<File[]>} The files that are attached to the draft.
+ */
+export async function loadAttached(id) {
+  return (await onAttached((files) => files.get(id))) ?? [];
+}
+
+/**
+ * @param {string} id
+ * @param {File[]} attached
+ */
+export async function saveAttached(id, attached) {
+  await onAttached((files) => (attached.length > 0 ? files.put(attached, id) : files.delete(id)));
+}
+
+/**
+ * Makes one request of the database of attached files. If storage is full or blocked, it gives undefined.
+ *
+ * @param {(files: IDBObjectStore) => IDBRequest} request
+ */
+async function onAttached(request) {
+  const result = (/** @type {IDBRequest} */ made) =>
+    new Promise((resolve, onerror) =>
+      Object.assign(made, { onsuccess: () => resolve(made.result), onerror }),
+    );
+  let database;
+  try {
+    const opening = indexedDB.open(ATTACHED);
+    opening.onupgradeneeded = () => opening.result.createObjectStore("files");
+    database = await result(opening);
+    return await result(request(database.transaction("files", "readwrite").objectStore("files")));
+  } catch {
+    return undefined;
+  } finally {
+    database?.close();
+  }
+}
+
 /** @param {string} id */
 export function forgetDraft(id) {
+  saveAttached(id, []);
+  saveMode(id, undefined);
   saveDraft(id, {
     message: undefined,
     sent: undefined,
     commit: undefined,
     review: undefined,
     viewed: undefined,
+    comments: undefined,
   });
 }

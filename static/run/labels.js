@@ -35,9 +35,9 @@ export const CI = {
   unknown: ["warning", "The checks could not be read"],
 };
 
-/** @param {{goal: string, title?: string | null}} run */
-export function runTitle({ goal, title }) {
-  return (title ?? goal).slice(0, 120);
+/** @param {{goal: string, title?: string | null, name?: string | null}} run */
+export function runTitle({ goal, title, name }) {
+  return (name ?? title ?? goal.replace(/^\/plan\s+/, "")).slice(0, 120);
 }
 
 /** @param {{owner?: string, repo?: string} | null | undefined} place */

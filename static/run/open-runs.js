@@ -13,6 +13,7 @@ import { Session } from "./session.js";
  * @property {() => void} committed A commit has landed, in whatever way.
  * @property {(session: Session) => void} news It is at rest, and its log or its pull request has changed.
  * @property {(run: Run, pane: string) => void} reveal There is something to see in that pane.
+ * @property {(action: () => void) => void} withModel Does it now, or once the user has saved a model.
  */
 
 /** Opens runs for the screen. Those that this tab drives are kept, and go on while another is shown. */
@@ -40,10 +41,10 @@ export class OpenRuns {
   /**
    * @param {string} id
    * @param {string} goal
-   * @param {boolean} [demo]
+   * @param {import("./session.js").Beginning} [beginning]
    */
-  create(id, goal, demo) {
-    return this.#adopt(Session.create(id, goal, this.#pythonTools, demo));
+  create(id, goal, beginning) {
+    return this.#adopt(Session.create(id, goal, this.#pythonTools, beginning));
   }
 
   /** @param {string} id */
@@ -58,9 +59,9 @@ export class OpenRuns {
   /** @param {Session} session */
   #adopt(session) {
     const { agent } = session;
-    const { changed, stored, committed, news, reveal } = this.#listeners;
+    const { changed, stored, committed, news, reveal, withModel } = this.#listeners;
     const onRepository = agent instanceof AgentLoopGitHub;
-    const review = onRepository ? new ChangesPanel(session, agent) : undefined;
+    const review = onRepository ? new ChangesPanel(session, agent, withModel) : undefined;
     const pull = onRepository ? new PullRequestWatch(session, agent) : undefined;
     const run = { session, review, pull };
     const standing = () => JSON.stringify([agent.log.length, pull?.state]);
@@ -83,7 +84,9 @@ export class OpenRuns {
       review?.showConflicts();
     });
     review?.addEventListener("change", changed);
-    review?.addEventListener("committed", () => reveal(run, "Conversation"));
+    for (const type of ["committed", "sent"])
+      review?.addEventListener(type, () => reveal(run, "Conversation"));
+    review?.addEventListener("reveal", () => reveal(run, "Changes"));
     agent.watch(({ type, data, parent }) => {
       if (type === "commit") committed();
       else if (type === "user_message" && !parent && !data.label) stored(agent.id);

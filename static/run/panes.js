@@ -13,6 +13,7 @@ export class Panes {
   #count = h("span", { class: "badge warning" });
   #mark = h("span");
   #conversationTab;
+  #changesTab;
   /** Beside the conversation, until the user chooses: this while there are no changes, and then the changes. */
   idleTab = "Changes";
   #chosen = false;
@@ -25,7 +26,8 @@ export class Panes {
     conversation.className = "pane main";
     this.#conversationTab = this.#tabs.add("Conversation", conversation);
     this.#conversationTab.prepend(this.#mark);
-    this.#tabs.add("Changes", this.changes).append(this.#count);
+    this.#changesTab = this.#tabs.add("Changes", this.changes);
+    this.#changesTab.append(this.#count);
     this.element.append(this.#tabs.list, conversation, this.changes);
     this.element.addEventListener("focusin", ({ target }) => {
       this.#chosen ||= !conversation.contains(/** @type {Node} */ (target));
@@ -48,6 +50,12 @@ export class Panes {
   /** @param {string} name */
   select(name) {
     if (!(name === "Conversation" && this.#conversationTab.hidden)) this.#tabs.select(name);
+  }
+
+  /** Shows the changes, and takes the focus along, since the button that asked may be hidden by them. */
+  goToChanges() {
+    this.#tabs.select("Changes");
+    this.#changesTab.focus();
   }
 
   /** @param {number} changed */

@@ -1,4 +1,4 @@
-// What the screen remembers that is no secret: limits, where to commit without review, and the last run.
+// What the screen remembers that is no secret: limits, where to commit without review, and the like.
 
 import { readSetting, writeSetting } from "../runtime/settings.js";
 import { repositoryKey } from "./labels.js";
@@ -12,11 +12,12 @@ const KEY = "tabloop-preferences";
  * @property {number} maxSteps
  * @property {number | null} maxCost
  * @property {string[]} autoCommit
+ * @property {boolean} notify Whether to show notifications, where the browser allows them.
  * @property {Record<string, string | undefined>} unfinished Run ids, by the path of the page.
  */
 
 /** @type {Preferences} */
-const DEFAULTS = { maxSteps: 25, maxCost: null, autoCommit: [], unfinished: {} };
+const DEFAULTS = { maxSteps: 25, maxCost: null, autoCommit: [], notify: true, unfinished: {} };
 
 /** @returns {Preferences} */
 export function loadPreferences() {

@@ -1,15 +1,23 @@
 // One run as the screen sees it: what it is doing now, and what the user can ask of it.
 
 import { AgentLoop, AgentLoopGitHub } from "../api/agent.js";
+import { call } from "../runtime/bridge.js";
 import { isConflict, TabloopError } from "../runtime/errors.js";
 import { loadGitHubFSConfig, readSetting } from "../runtime/settings.js";
 import { Activity } from "./activity.js";
+import { loadMode, NEW_RUN, saveMode } from "./drafts.js";
 import { runTitle } from "./labels.js";
 import { commitsAutomatically, loadPreferences } from "./preferences.js";
 
-/** @import { Status } from '../api/events.js' */
+/** @import { Mode, Status } from '../api/events.js' */
 /** @import { Answer } from './approval.js' */
 /** @typedef {Status | 'stopping' | 'elsewhere'} Phase */
+
+/**
+ * @typedef {object} Beginning
+ * @property {boolean} [demo] Play the prepared replies of worker/demo.py, and ask no model.
+ * @property {File[]} [attachments]
+ */
 
 const FOLLOW_MILLISECONDS = 1000;
 const DEMO = { script: "demo" };
@@ -24,10 +32,16 @@ export class Session extends EventTarget {
   problem;
   /** @type {"checks" | "comments" | undefined} What it is seeing to on its pull request. */
   errand;
+  /** Whether another tab has deleted the run. */
+  isDeleted = false;
+  /** @type {string | null} */
+  #name = null;
   #drives = 0;
   #stopping = false;
   #elsewhere = false;
   #nextLook = 0;
+  /** @type {Mode | undefined} */
+  #chosenMode;
   #pythonTools;
   /** The question whose answer is on its way, so that a second click does not send another. */
   #answering = "";
@@ -41,10 +55,15 @@ export class Session extends EventTarget {
     this.agent = agent;
     this.#pythonTools = pythonTools;
     // Questions are drawn from the log, and `answer` answers them. This only says that someone is there.
-    agent.approve = () => new Promise(() => {});
+    agent.approve = agent.ask = () => new Promise(() => {});
     for (const event of agent.log) this.activity.add(event);
     agent.watch((event) => {
       this.activity.add(event);
+      if (this.driving && this.#chosenMode === this.activity.mode) {
+        // Another tab may have chosen again meanwhile.
+        if (loadMode(agent.id) === this.#chosenMode) saveMode(agent.id, undefined);
+        this.#chosenMode = undefined;
+      }
       this.#changed();
     });
   }
@@ -55,13 +74,15 @@ export class Session extends EventTarget {
    * @param {string} id
    * @param {string} goal
    * @param {() => Promise<string>} pythonTools
-   * @param {boolean} [demo] Play the prepared replies of worker/demo.py, and ask no model.
+   * @param {Beginning} [beginning]
    */
-  static create(id, goal, pythonTools, demo) {
+  static create(id, goal, pythonTools, { demo, attachments } = {}) {
     // The token is left out, so that the run takes the saved one, also after that is replaced.
     const { auth: _, ...fs } = (!demo && loadGitHubFSConfig()) || { forge: "workspace" };
     const model = demo ? DEMO : undefined;
-    return new Session(new AgentLoopGitHub(goal, [], { id, fs, model, commit: "review" }), pythonTools);
+    const mode = demo ? undefined : loadMode(NEW_RUN);
+    const agent = new AgentLoopGitHub(goal, [], { id, fs, model, mode, attachments, commit: "review" });
+    return new Session(agent, pythonTools);
   }
 
   /**
@@ -70,7 +91,8 @@ export class Session extends EventTarget {
    */
   static async open(id, pythonTools) {
     const session = new Session(await AgentLoop.resume(id), pythonTools);
-    await session.look();
+    session.followMode();
+    [session.name] = await Promise.all([call("past.name", { id }), session.look()]);
     return session;
   }
 
@@ -80,7 +102,20 @@ export class Session extends EventTarget {
   }
 
   get title() {
-    return runTitle(this.activity.start ?? this.agent);
+    const { goal, title } = this.activity.start ?? { goal: this.agent.goal };
+    return runTitle({ goal, title, name: this.#name });
+  }
+
+  /** @param {string | null} name The one that the user has given the run. */
+  set name(name) {
+    if (name === this.#name) return;
+    this.#name = name;
+    this.#changed();
+  }
+
+  /** Whether it began in a file, which may be a stranger's. */
+  get isImported() {
+    return "imported" in (this.agent.log[0] ?? {});
   }
 
   get driving() {
@@ -104,14 +139,40 @@ export class Session extends EventTarget {
    * Makes the run go on, with a message or without.
    *
    * @param {string} [message]
+   * @param {File[]} [attachments]
    * @returns {Promise<boolean>} False if it failed before anything was stored.
    */
-  async drive(message) {
+  async drive(message, attachments) {
     const stored = this.agent.log.length;
     // Prepared replies cannot answer a message, so a real model takes over.
     const demo = message === undefined && this.isDemo;
-    await this.#goOn(() => (message === undefined ? this.agent.run() : this.agent.send(message)), demo);
+    await this.#goOn(
+      () => (message === undefined ? this.agent.run() : this.agent.send(message, attachments)),
+      demo,
+    );
     return this.agent.log.length > stored;
+  }
+
+  /** @param {Mode} mode */
+  chooseMode(mode) {
+    this.agent.mode = mode;
+    saveMode(this.agent.id, mode);
+    this.#chosenMode = loadMode(this.agent.id);
+    this.#changed();
+  }
+
+  /** Takes up the mode that was chosen last, in any tab, and that the run's log does not have yet. */
+  followMode() {
+    const mode = loadMode(this.agent.id);
+    if (mode === this.#chosenMode) return;
+    this.#chosenMode = mode;
+    if (mode || !this.driving) this.agent.mode = mode;
+    this.#changed();
+  }
+
+  acceptPlan() {
+    this.chooseMode("edit");
+    return this.drive("Go ahead with the plan.");
   }
 
   /**
@@ -135,6 +196,7 @@ export class Session extends EventTarget {
   async #goOn(work, demo = false) {
     const endBefore = this.activity.end;
     let outcome;
+    this.followMode();
     this.#drives++;
     this.#stopping = false;
     this.problem = undefined;
@@ -165,7 +227,13 @@ export class Session extends EventTarget {
     Object.assign(this.agent, { model, maxIterations: maxSteps, maxCost });
     if (this.agent instanceof AgentLoopGitHub) {
       // The user's choice is about the saved branch, and a run with a target commits elsewhere.
-      const automatic = !demo && !this.activity.start?.target && commitsAutomatically(this.home);
+      const mayBeAutomatic = !(
+        demo ||
+        this.activity.start?.target ||
+        this.isImported ||
+        this.activity.reverts
+      );
+      const automatic = mayBeAutomatic && commitsAutomatically(this.home);
       this.agent.commitMode = automatic ? "end" : "review";
     }
   }
@@ -192,7 +260,13 @@ export class Session extends EventTarget {
     if (this.#answering === approvalId) return;
     this.#answering = approvalId;
     const wasDriving = this.driving;
-    await this.attempt(() => this.agent.answer(approvalId, answer));
+    await this.attempt(() =>
+      this.agent.answer(approvalId, answer).catch((error) => {
+        throw error.kind === "busy"
+          ? new TabloopError("Another tab is waiting for this answer. Give it there.", "busy")
+          : error;
+      }),
+    );
     if (this.problem) this.#answering = "";
     else if (!wasDriving && !this.driving) this.drive();
   }
@@ -201,7 +275,10 @@ export class Session extends EventTarget {
   async look() {
     if (this.driving || this.agent.log.length === 0) return;
     const wasElsewhere = this.#elsewhere;
-    this.#elsewhere = await this.agent.refresh().catch(() => false);
+    this.#elsewhere = await this.agent.refresh().catch((error) => {
+      this.isDeleted = error.kind === "not_found";
+      return false;
+    });
     if (wasElsewhere && !this.#elsewhere) this.problem = undefined;
     clearTimeout(this.#nextLook);
     if (this.#elsewhere) this.#nextLook = setTimeout(() => this.look(), FOLLOW_MILLISECONDS);

@@ -16,7 +16,7 @@ import { checklist } from "./tool-card.js";
  * @property {() => void} chooseModel
  * @property {() => void} givePrice
  * @property {() => void} raiseLimit
- * @property {(page: 'model' | 'repository') => void} openSettings
+ * @property {(page: 'model' | 'repository', place?: import('../runtime/settings.js').RepositoryConfig) => void} openSettings
  */
 
 /** What a run is busy with on its pull request, while the model is not at work. */
@@ -83,7 +83,7 @@ export class StatusBar {
     this.#review.hidden = changed === 0;
     this.#review.textContent = `Review ${plural(changed, "file")}`;
 
-    const state = `${agent.id} ${phase} ${session.driving}`;
+    const state = `${agent.id} ${phase} ${session.driving} ${activity.hasPlan}`;
     if (state !== this.#drawn.state) this.#drawState(session);
     if (problem !== this.#drawn.problem) fill(this.#problem, Boolean(problem) && errorNote(problem));
     if (activity.todos !== this.#drawn.todos) this.#drawTodos(activity.todos);
@@ -104,7 +104,11 @@ export class StatusBar {
     const { end } = session.activity;
     const primary = { class: "primary" };
     if (session.driving) return [button("Stop", () => session.stop(), { icon: "stop" })];
+    if (session.activity.hasPlan && session.phase !== "elsewhere")
+      return [button("Accept the plan", () => session.acceptPlan(), primary)];
     if (["done", "elsewhere", "waiting"].includes(session.phase)) return [];
+    if (session.activity.isRewound && !session.agent.log.some(({ type }) => type === "user_message"))
+      return [];
     if (end?.reason === "cost") return [button("Raise the limit", this.#actions.raiseLimit, primary)];
     if (end?.reason === "price") {
       const { givePrice, raiseLimit } = this.#actions;
@@ -112,14 +116,25 @@ export class StatusBar {
     }
     const resume = () => session.drive();
     if (end?.error?.kind !== "quota") {
-      const open = () =>
-        this.#actions.openSettings(end?.error?.details.service === "forge" ? "repository" : "model");
-      const settings = end?.error?.kind === "denied" && button("Open the settings", open);
-      return [button("Resume", resume, { icon: "play", ...primary }), settings];
+      return [button("Resume", resume, { icon: "play", ...primary }), this.#settingsButton(session)];
     }
     const choose = button("Go on with another model", this.#actions.chooseModel, primary);
     this.#offerSpareModel(session, choose);
     return [button("Resume", resume), choose];
+  }
+
+  /** Leads to the form of the service that refused, if another key may help. @param {Session} session */
+  #settingsButton({ activity, home }) {
+    const { kind, details } = activity.end?.error ?? {};
+    // A forge hides a private repository from a token that lacks it.
+    const isHidden = kind === "not_found" && home.repo && !activity.start?.base && !activity.start?.system;
+    // An earlier release did not store who refused.
+    if (!isHidden && (kind !== "denied" || details?.service === null)) return undefined;
+    const { openSettings } = this.#actions;
+    const onForge = isHidden || details?.service === "forge";
+    return button("Open the settings", () =>
+      onForge ? openSettings("repository", home) : openSettings("model"),
+    );
   }
 
   /**
@@ -158,6 +173,9 @@ function describe({ phase, activity, errand }, now) {
   if (phase === "running" && errand && activity.end && !activity.committingSince)
     return `${ERRANDS[errand]}…`;
   if (phase === "running") return `${activity.doing(now).trim()}…`;
+  if (phase === "waiting" && activity.asksUser) return "Waiting for your answer";
+  if (activity.hasPlan && (phase === "done" || phase === "stopped")) return "The plan is ready";
+  if (activity.isRewound && phase === "stopped") return "Rewound";
   if (phase === "stopped" && !activity.end) return "Interrupted. Nothing is lost.";
   return (phase === "limit" && activity.end?.reason && LIMITS[activity.end.reason]) || PHASES[phase][2];
 }

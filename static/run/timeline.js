@@ -1,11 +1,12 @@
 // Turns a run's events into elements. A sub-agent gets a timeline of its own inside its `task` card.
 
 import { leftOutNote } from "../review/left-out.js";
-import { button, note } from "../ui/controls.js";
+import { button, iconButton, note } from "../ui/controls.js";
 import { fill, h, link } from "../ui/dom.js";
 import { spending } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { markdown } from "../ui/markdown.js";
+import { picture } from "../ui/picture.js";
 import { Tail } from "../ui/tail.js";
 import { approvalCard, outputBlock } from "./approval.js";
 import { LIMITS } from "./labels.js";
@@ -20,6 +21,8 @@ import { ToolCard } from "./tool-card.js";
  * @typedef {object} Actions
  * @property {(approvalId: string, answer: Answer) => void} answer
  * @property {(commit: CommitData) => void} undo
+ * @property {(event: RunEvent) => void} [rewind] Goes back to before a message or a step.
+ * @property {(answer: HTMLElement) => void} linkLines Makes each `path:line` in it a link.
  * @property {(sha: string) => Promise<Uint8Array<ArrayBuffer>>} image
  */
 
@@ -35,6 +38,7 @@ const NOTICE_ICONS = {
   retry: "loop",
   conflict: "alert",
   checks: "pull",
+  mode: "plan",
   on_branch: "pull",
   branch_gone: "pull",
 };
@@ -48,6 +52,8 @@ export class Timeline {
   element = h("div", { class: "timeline" }, this.steps.element);
   #actions;
   #model = "";
+  /** It moves on to the latest of several. */
+  #rewound = marker("rewind", "Rewound to here, in a new run.");
   /** @type {RunStart | undefined} */
   #start;
   /** @type {{element: HTMLElement, thought: string, text: string, stale: boolean} | undefined} */
@@ -58,6 +64,8 @@ export class Timeline {
   #children = new Map();
   /** @type {Map<string, {call: string, element: HTMLElement}>} */
   #questions = new Map();
+  /** @type {Map<string, HTMLElement>} Each commit's Undo, by SHA. */
+  #undos = new Map();
 
   /** @param {Actions} actions */
   constructor(actions) {
@@ -71,7 +79,7 @@ export class Timeline {
    */
   *add(event) {
     const timeline = event.parent ? this.#child(event.parent) : this;
-    if (event.type === "model_reply") yield* timeline.#reply(event.data);
+    if (event.type === "model_reply") yield* timeline.#reply(event.data, this.#rewindButton(event));
     else timeline.#draw(event);
   }
 
@@ -97,19 +105,49 @@ export class Timeline {
   }
 
   /** @param {RunEvent} event */
-  #draw({ type, data, run }) {
+  #draw(event) {
+    const { type, data, run } = event;
     if (type === "delta") this.#stream(data);
     else if (type === "run_start") this.#start = data;
-    else if (type === "user_message") this.steps.append(userMessage(data, this.#start));
+    else if (type === "user_message") this.#message(data, this.#rewindButton(event));
     else if (type === "approval") this.#approval(data, run);
     else if (type === "tool_start") this.#cards.get(data.id)?.show("running");
     else if (type === "tool_output") this.#cards.get(data.id)?.print(data.text);
     else if (type === "tool_result") this.#result(data);
-    else if (type === "commit") this.steps.append(commitNote(data, () => this.#actions.undo(data)));
+    else if (type === "commit") this.#commit(data);
     else if (type === "compaction")
       this.steps.append(folded("Earlier steps were summarised", outputBlock(data.summary)));
     else if (type === "notice") this.#notice(data);
     else if (type === "run_end") this.#end(data);
+  }
+
+  /** @param {RunEvent} event */
+  #rewindButton(event) {
+    const { rewind } = this.#actions;
+    if (!rewind || event.parent) return undefined;
+    const label =
+      event.type === "model_reply" ? `Rewind to before step ${event.data.step}` : "Rewind to this message";
+    const element = iconButton("rewind", label, () => rewind(event));
+    element.classList.add("rewind");
+    return element;
+  }
+
+  /**
+   * @param {UserText} data
+   * @param {Child} rewind
+   */
+  #message(data, rewind) {
+    const images = (data.images ?? []).map(({ name, mime, sha }) =>
+      picture(
+        this.#actions.image(sha).then((bytes) => new Blob([bytes], { type: mime })),
+        name,
+      ),
+    );
+    const texts = (data.texts ?? []).map(({ name, text }) => folded(name, outputBlock(text)));
+    const attached = images.length + texts.length > 0 && h("div", { class: "attached" }, images, texts);
+    // What tabloop wrote cannot be typed again.
+    const said = h("div", { class: "row" }, !data.label && rewind, userMessage(data, this.#start));
+    this.steps.append(h("div", { class: "said" }, said, attached));
   }
 
   /** @param {string} call */
@@ -140,8 +178,11 @@ export class Timeline {
     this.#draft = undefined;
   }
 
-  /** @param {ModelReply} data */
-  *#reply(data) {
+  /**
+   * @param {ModelReply} data
+   * @param {Child} rewind
+   */
+  *#reply(data, rewind) {
     const step = this.#draft?.element ?? this.steps.append(h("div", { class: "step" }));
     this.#draft = undefined;
     if (this.#model && data.model !== this.#model)
@@ -154,7 +195,12 @@ export class Timeline {
       { class: "usage", title: data.model },
       `Step ${data.step} · ${data.stopped ? "stopped part way · " : ""}${used}`,
     );
-    fill(step, words(data, false), data.calls.length > 0 && cards.element, usage);
+    fill(
+      step,
+      words(data, false, this.#actions.linkLines),
+      data.calls.length > 0 && cards.element,
+      h("div", { class: "row step-end" }, usage, rewind),
+    );
     for (const call of data.calls) {
       const card = new ToolCard(call);
       this.#cards.set(call.id, card);
@@ -170,14 +216,8 @@ export class Timeline {
    */
   #approval(data, run) {
     const card = this.#cards.get(data.call);
-    const isKept = data.name === "install_packages" && data.decision !== "deny";
     const element = data.decision
-      ? h(
-          "p",
-          { class: "tool-note muted" },
-          isKept ? "Packages allowed for this repository" : DECISIONS[data.decision],
-          data.reason && `: ${data.reason}`,
-        )
+      ? h("p", { class: "tool-note muted" }, decision(data), data.reason && `: ${data.reason}`)
       : approvalCard(data, (answer) => this.#actions.answer(data.id, answer), run);
     this.#closeQuestions(data.call);
     if (!data.decision) this.#questions.set(data.id, { call: data.call, element });
@@ -208,13 +248,29 @@ export class Timeline {
     this.#cards.delete(data.id);
   }
 
+  /** @param {CommitData} data */
+  #commit(data) {
+    const undo = button("Undo", () => this.#actions.undo(data), { icon: "undo", class: "small" });
+    this.#undos.set(data.sha, undo);
+    this.steps.append(commitNote(data, undo));
+    if (data.reverts) this.#undone(data.reverts);
+  }
+
+  /** @param {string} sha It may be shortened. */
+  #undone(sha) {
+    for (const [each, undo] of this.#undos)
+      if (each.startsWith(sha)) undo.replaceWith(h("span", { class: "badge" }, "Undone"));
+  }
+
   /** @param {Notice} data */
   #notice(data) {
     if (UNSHOWN.includes(data.kind)) return;
+    if (data.kind === "nothing_to_undo") this.#undone(data.sha);
     if (data.kind === "retry") this.#dropDraft();
     if (data.kind === "pull_request") this.steps.append(pullRequestNote(data));
-    else if (data.kind === "warning") this.steps.append(note("warning", data.text));
+    else if (data.kind === "warning" || data.kind === "images") this.steps.append(note("warning", data.text));
     else if (data.kind === "left_out") this.steps.append(leftOutNote(data.reasons));
+    else if (data.kind === "forked" && data.run) this.steps.append(this.#rewound);
     else if ("action" in data) this.steps.append(marker("info", `You ${data.action}.`));
     else this.steps.append(marker(NOTICE_ICONS[data.kind] ?? "info", data.text));
   }
@@ -226,6 +282,13 @@ export class Timeline {
     else if (status === "stopped") this.steps.append(marker("pause", "Stopped"));
     else if (status === "limit") this.steps.append(marker("pause", reason ? LIMITS[reason] : "Paused"));
   }
+}
+
+/** @param {ApprovalData} approval */
+function decision({ name, decision }) {
+  if (name === "ask_user") return "You answered";
+  if (name === "install_packages" && decision !== "deny") return "Packages allowed for this repository";
+  return decision && DECISIONS[decision];
 }
 
 /**
@@ -243,11 +306,12 @@ function userMessage({ text, label }, start) {
 /**
  * @param {{thought?: string, text?: string}} reply
  * @param {boolean} streaming
+ * @param {Actions["linkLines"]} [linkLines]
  */
-function words({ thought, text }, streaming) {
+function words({ thought, text }, streaming, linkLines) {
   const thinking = thought && h("div", { class: "thought" }, markdown(thought));
   const long = thought && thought.length > MAX_OPEN_THOUGHT_CHARS && !streaming;
-  return [long ? folded("Thinking", thinking) : thinking, text && markdown(text)];
+  return [long ? folded("Thinking", thinking) : thinking, text && markdown(text, linkLines)];
 }
 
 /**
@@ -273,7 +337,7 @@ function marker(name, text) {
 
 /**
  * @param {CommitData} commit
- * @param {() => void} undo
+ * @param {HTMLElement} undo
  */
 function commitNote({ sha, message, branch, repository, url }, undo) {
   const where = h(
@@ -286,10 +350,7 @@ function commitNote({ sha, message, branch, repository, url }, undo) {
     ` in ${repository}`,
   );
   const what = h("div", { class: "grow" }, where, h("p", { class: "muted" }, message.split("\n")[0]));
-  return note(
-    "success",
-    h("div", { class: "row" }, what, button("Undo", undo, { icon: "undo", class: "small" })),
-  );
+  return note("success", h("div", { class: "row" }, what, undo));
 }
 
 /** @param {PullRequestOpened} notice */

@@ -1,8 +1,10 @@
 import { diffView, lineCounts } from "../review/diff.js";
+import { pathLabel } from "../review/path.js";
 import { fill, h } from "../ui/dom.js";
 import { duration } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { markdown } from "../ui/markdown.js";
+import { picture } from "../ui/picture.js";
 import { outputBlock, parameterList } from "./approval.js";
 
 /** @import { IconName } from '../ui/icons.js' */
@@ -35,6 +37,14 @@ export function subject({ params }) {
   return /** @type {string} */ (number || (text ?? "")).trim().slice(0, 160).split("\n")[0];
 }
 
+/** @param {ToolStart} call */
+function about(call) {
+  const { path } = call.params;
+  return typeof path === "string" && path.trim() && !call.params.number
+    ? pathLabel(path.slice(-300))
+    : subject(call);
+}
+
 /** @param {Todo[]} todos */
 export function checklist(todos) {
   /** @type {Record<string, IconName>} */
@@ -65,7 +75,7 @@ export class ToolCard {
   /** @param {ToolStart} call */
   constructor(call) {
     this.#call = call;
-    this.#about.textContent = subject(call);
+    fill(this.#about, about(call));
     const title = [
       this.#mark,
       h("code", { class: "truncate" }, call.name),
@@ -93,7 +103,7 @@ export class ToolCard {
   /** The user has allowed the call with other arguments. @param {ToolStart["params"]} params */
   edit(params) {
     this.#call = { ...this.#call, params };
-    this.#about.textContent = subject(this.#call);
+    fill(this.#about, about(this.#call));
   }
 
   /** @param {string} text */
@@ -124,7 +134,9 @@ export class ToolCard {
     } else if (result.is_error) {
       this.element.append(h("p", { class: "tool-note danger" }, result.content.slice(0, 200)));
     }
-    this.element.append(...(result.images ?? []).map((image) => picture(image, loadImage)));
+    const missing = result.details?.missing_images;
+    if (missing) this.element.append(h("p", { class: "tool-note muted" }, missing));
+    this.element.append(...(result.images ?? []).map((image) => figure(image, loadImage)));
     this.#drawBody();
   }
 
@@ -178,14 +190,7 @@ function testSummary(report) {
  * @param {ImagePart} part
  * @param {LoadImage} load
  */
-function picture({ name, mime, sha }, load) {
-  const image = h("img", { alt: `Written to ${name}` });
-  // As a data: address, since the page's Content Security Policy allows no image from a blob.
-  const reader = new FileReader();
-  reader.onload = () => Object.assign(image, { src: reader.result });
-  load(sha).then(
-    (bytes) => reader.readAsDataURL(new Blob([bytes], { type: mime })),
-    () => image.remove(),
-  );
-  return h("figure", {}, image, h("figcaption", { class: "muted small" }, name));
+function figure({ name, mime, sha }, load) {
+  const content = load(sha).then((bytes) => new Blob([bytes], { type: mime }));
+  return h("figure", {}, picture(content, `Image: ${name}`), h("figcaption", { class: "muted small" }, name));
 }

@@ -10,10 +10,13 @@ const NEAR_END_PIXELS = 40;
 
 /** The scrolling conversation. It follows new events until the reader scrolls up or opens something. */
 export class Transcript {
+  /** Scrolls with the events, above them. */
+  top = h("div");
   #content = h("div", { class: "column" });
   #scroller = h(
     "div",
     { class: "scroller", tabIndex: 0, role: "group", ariaLabel: "Transcript" },
+    this.top,
     this.#content,
   );
   #jump = button("Jump to latest", () => this.follow(), { class: "jump small" });

@@ -36,7 +36,7 @@ export const ready = session.ready;
 settings.addEventListener("change", sendSettings);
 
 /**
- * Run an operation: "runs.past" is `past` in py/tabloop/worker/runs.py. exposed.py there lists them all.
+ * Run an operation: "runs.stop" is `stop` in py/tabloop/worker/runs.py. exposed.py there lists them all.
  * @param {string} operation
  * @param {Record<string, unknown>} [params]
  * @param {CallOptions} [options]
@@ -105,6 +105,8 @@ function openSession() {
       resolve();
     } else if (data.type === "sandbox") {
       import("../sandbox/open.js").then(({ openSandbox }) => openSandbox(ports[0], signal));
+    } else if (data.type === "preview") {
+      import("../preview/capture.js").then(({ serveCapture }) => serveCapture(ports[0], signal));
     } else if (data.type === "crashed" && status.stage === "ready") {
       restart(`Python crashed (${data.message}) and was restarted.`);
     } else if (data.type === "crashed" || data.type === "failed") fail(data.message);

@@ -18,6 +18,7 @@ export const PROGRAMS = {
   jest: "runners/jest/main.js",
   vitest: "runners/vitest/main.js",
   "vitest-worker": "runners/vitest/worker.js",
+  "vite-modules": "vite/main.js",
   npm: "npm/main.js",
   npx: "npm/main.js",
   pnpm: "npm/main.js",

@@ -8,7 +8,7 @@ import { Outcome } from "./outcome.js";
 
 const TONES = /** @type {const} */ ({ passed: "success", limited: "info", failed: "danger" });
 
-/** Tries the saved repository and model, as `tabloop doctor` does. Fires `examined`: {grade, summary}. */
+/** Tries the saved repository and model, as `tabloop doctor` does. Fires `examined`: {grade, summary}, and `cleared`. */
 export class DoctorPanel extends Component {
   #start = button("Run the check", () => this.#run(), { class: "primary", icon: "play" });
   #list = h("ul", { class: "findings stack", hidden: true });
@@ -33,6 +33,7 @@ export class DoctorPanel extends Component {
     this.#running = new AbortController();
     fill(this.#list).hidden = true;
     this.#outcome.show(null);
+    this.emit("cleared");
   }
 
   #run() {

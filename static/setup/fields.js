@@ -1,4 +1,5 @@
-import { isRemembered, originIsShared } from "../runtime/settings.js";
+import { isRemembered } from "../runtime/settings.js";
+import { originIsShared } from "../runtime/storage.js";
 import { field } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 
@@ -27,6 +28,12 @@ export function keyOwner() {
   return h("input", { type: "text", name: "username", autocomplete: "username", hidden: true });
 }
 
+/** "GitHub", or the host of another server. @param {{api_url?: string}} place */
+export function serverName({ api_url }) {
+  const host = String(api_url ?? "").replace(/^\w+:\/\/|\/.*/g, "");
+  return ["", "api.github.com", "github.com"].includes(host) ? "GitHub" : host;
+}
+
 /** The choice to have a setting's keys outlast the tab. It shows only where other sites share the origin. */
 export class RememberChoice {
   /** Undefined until the user ticks or unticks the box. @type {boolean | undefined} */
@@ -46,9 +53,14 @@ export class RememberChoice {
     this.chosen = this.#box.checked;
   }
 
-  /** Show what saving will do. @param {boolean} keyIsNew */
-  update(keyIsNew) {
-    this.#box.checked = this.chosen ?? (!keyIsNew && isRemembered(this.#setting));
+  /**
+   * Show what saving will do.
+   * @param {boolean} keyIsNew
+   * @param {string} [setting] Where the saved key is, from now on.
+   */
+  update(keyIsNew, setting = this.#setting) {
+    this.#setting = setting;
+    this.#box.checked = this.chosen ?? (!keyIsNew && isRemembered(setting));
   }
 
   /** Drop the user's choice, which was for one key, and show how the saved key is kept. */

@@ -1,7 +1,7 @@
 import { call } from "../runtime/bridge.js";
 import { loadGitHubFSConfig, readSetting, settings, writeSetting } from "../runtime/settings.js";
 import { Component } from "../ui/component.js";
-import { button, field, note } from "../ui/controls.js";
+import { button, errorNote, field, note } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { form, RememberChoice } from "./fields.js";
 import { Outcome } from "./outcome.js";
@@ -18,7 +18,7 @@ const EXAMPLE = `{
   }
 }`;
 
-/** Edits the MCP servers, which are saved as typed: under "default", or under a repository's name. */
+/** Edits the MCP servers, which are saved under "default" or a repository's name. Saved keys are masked. */
 export class McpForm extends Component {
   #level = h("select", { onchange: () => this.#showLevel() });
   #text = h("textarea", {
@@ -34,6 +34,10 @@ export class McpForm extends Component {
   #remember = new RememberChoice(SETTING);
   /** What was typed but not saved, by level. @type {Map<string, string>} */
   #drafts = new Map();
+  /** The level and the saved text that the field shows masked, if it shows no draft. */
+  #shown = "";
+  /** @type {Promise<unknown> | undefined} */
+  #masking;
   #outcome = new Outcome();
 
   constructor() {
@@ -46,7 +50,11 @@ export class McpForm extends Component {
         "A run gets the tools of these servers. It asks before each call, unless you trust the server.",
       ),
       field("For", this.#level, "A repository's own list replaces the default one."),
-      field("Servers", this.#text, "The usual mcpServers JSON, with type http. Keys go in headers."),
+      field(
+        "Servers",
+        this.#text,
+        "The usual mcpServers JSON, with type http. Keys go in headers, and are hidden once saved.",
+      ),
       this.#remember.element,
       h("div", { class: "row wrap" }, h("button", { class: "primary" }, "Save servers"), test),
     ];
@@ -81,26 +89,53 @@ export class McpForm extends Component {
   }
 
   #showLevel() {
-    this.#text.value = this.#drafts.get(this.#level.value) ?? readSetting(SETTING)?.[this.#level.value] ?? "";
-    this.#remember.update(this.#drafts.has(this.#level.value));
+    const level = this.#level.value;
+    const saved = readSetting(SETTING)?.[level] ?? "";
+    this.#remember.update(this.#drafts.has(level));
+    if (this.#drafts.has(level) || !saved) return this.#showText(this.#drafts.get(level) ?? "", "");
+    if (this.#shown === `${level} ${saved}`) return;
+    // Only Python can tell which values are keys. Until it has, typing would replace a list unseen.
+    this.#showText("", `${level} ${saved}`);
+    this.#text.readOnly = true;
+    this.#masking = call("mcp.masked", { text: saved }).then(
+      (text) => this.#shown === `${level} ${saved}` && this.#showText(text, this.#shown),
+      (error) => this.#outcome.show(errorNote(error)),
+    );
+  }
+
+  /** @param {string} text @param {string} shown */
+  #showText(text, shown) {
+    this.#shown = shown;
+    this.#text.readOnly = false;
+    if (this.#text.value !== text) this.#text.value = text;
+  }
+
+  /** The field's text, and the saved texts whose keys its masks stand for. */
+  async #typed() {
+    await this.#masking;
+    if (this.#text.readOnly) throw new Error("The saved list could not be read. Reload the page.");
+    const { [this.#level.value]: own, ...others } = readSetting(SETTING) ?? {};
+    return { text: this.#text.value, saved: [own ?? "", ...Object.values(others)] };
   }
 
   async #save() {
-    const [level, text] = [this.#level.value, this.#text.value];
-    const servers = await call("mcp.trust_by_server", { text });
+    const level = this.#level.value;
+    const { text, servers } = await call("mcp.to_save", await this.#typed());
     this.#drafts.delete(level);
+    this.#shown = "";
     writeSetting(
       SETTING,
       { ...readSetting(SETTING), [level]: text.trim() ? text : undefined },
       this.#remember.chosen,
     );
     this.#remember.reset();
-    return note("success", `Saved: ${Object.keys(servers).join(", ") || "no servers"}.`);
+    await this.#masking;
+    return note("success", `Saved: ${servers.join(", ") || "no servers"}.`);
   }
 
   async #test() {
     /** @type {Server[]} */
-    const servers = await call("mcp.check", { text: this.#text.value });
+    const servers = await call("mcp.check", await this.#typed());
     return h("div", { class: "servers stack" }, ...servers.map((server) => this.#report(server)));
   }
 

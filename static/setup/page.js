@@ -8,7 +8,6 @@ import { placeName } from "../run/labels.js";
 import { unfinishedRun } from "../run/preferences.js";
 import { forgetSettings, readSetting, settings } from "../runtime/settings.js";
 import { DoctorPanel } from "./doctor-panel.js";
-import { changesConnection } from "./findings.js";
 import { trialCommit } from "./trial-commit.js";
 
 Object.assign(window, { tabloop });
@@ -52,8 +51,10 @@ check.append(new DoctorPanel(), trialCommit(openAgent));
 check.addEventListener("examined", (event) => {
   const { grade, summary } = /** @type {CustomEvent} */ (event).detail;
   mark(check, grade === "failed" ? "" : summary);
+  check.classList.toggle("partly", grade === "limited");
   if (grade !== "failed") openAgent();
 });
+check.addEventListener("cleared", () => mark(check, ""));
 files.addEventListener("toggle", async () => {
   if (!files.open) return;
   const { GitHubExplorer } = await import("../components/github-explorer.js");
@@ -64,10 +65,7 @@ document.querySelector("#forget")?.addEventListener("click", () => {
   forgetSettings();
   document.querySelector("#forgotten")?.replaceChildren("All keys and settings are forgotten.");
 });
-settings.addEventListener("change", (event) => {
-  markSaved(/** @type {CustomEvent} */ (event).detail.key);
-  if (changesConnection(event)) mark(check, "");
-});
+settings.addEventListener("change", (event) => markSaved(/** @type {CustomEvent} */ (event).detail.key));
 markSaved(null);
 // After a reload, a run that was left half done is what the visitor came back for.
 if (unfinishedRun()) for (const step of steps) step.open = step === agent;

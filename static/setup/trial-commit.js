@@ -1,7 +1,8 @@
 // Real commits, which the doctor never makes, through the same API that the console has.
 
 import { GitHubFileSystem } from "../api/files.js";
-import { loadGitHubFSConfig, settings } from "../runtime/settings.js";
+import { call } from "../runtime/bridge.js";
+import { settings } from "../runtime/settings.js";
 import { button, note } from "../ui/controls.js";
 import { fill, h, link } from "../ui/dom.js";
 import { changesConnection, findingRow } from "./findings.js";
@@ -35,15 +36,27 @@ const CHECKS = {
 export function trialCommit(onPassed) {
   const outcome = new Outcome();
   const rows = h("div", { hidden: true });
+  let trial = new AbortController();
   const start = button("Make the two commits", async () => {
-    start.disabled = true;
+    trial = new AbortController();
+    const { signal } = trial;
     const list = h("ul", { class: "findings stack" });
-    fill(rows, list).hidden = false;
-    if (await outcome.of("Committing…", () => runChecks(list))) onPassed();
+    start.disabled = true;
+    fill(rows).hidden = true;
+    await outcome.of("Committing…", async () => {
+      const obstacle = await call("repositories.commit_obstacle");
+      signal.throwIfAborted();
+      if (obstacle) return note("info", `Not tried. ${obstacle}`);
+      fill(rows, list).hidden = false;
+      await runChecks(list);
+      if (!signal.aborted) onPassed();
+      return note("success", "Write, read, search and delete all work.");
+    });
     start.disabled = false;
   });
   settings.addEventListener("change", (event) => {
     if (!changesConnection(event)) return;
+    trial.abort();
     fill(rows).hidden = true;
     outcome.show(null);
   });
@@ -56,7 +69,7 @@ export function trialCommit(onPassed) {
 /** @param {HTMLElement} list */
 async function runChecks(list) {
   const id = crypto.randomUUID().slice(0, 8);
-  const fs = new GitHubFileSystem(loadGitHubFSConfig() ?? { forge: "workspace" });
+  const fs = new GitHubFileSystem();
   const trial = { fs, path: `tabloop-check-${id}.txt`, text: `Hello from tabloop ${id}: é 日本 🙂\n` };
   for (const [name, check] of Object.entries(CHECKS)) {
     try {
@@ -67,7 +80,6 @@ async function runChecks(list) {
       throw error;
     }
   }
-  return note("success", "Write, read, search and delete all work.");
 }
 
 /**

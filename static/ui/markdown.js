@@ -18,15 +18,17 @@ let marked;
  * Shows `text` as it is until the library has loaded, and for good if it cannot.
  *
  * @param {string} text
+ * @param {(element: HTMLElement) => void} [drawn] Called once it is formatted, or at once if it is too long.
  */
-export function markdown(text) {
+export function markdown(text, drawn) {
   const element = h("div", { class: "markdown plain" }, text);
-  if (text.length > MAX_CHARS) return element;
   const format = (/** @type {Marked} */ library) => {
     marked = library;
     fill(element, draw(library.lexer(text))).classList.remove("plain");
+    drawn?.(element);
   };
-  if (marked) format(marked);
+  if (text.length > MAX_CHARS) drawn?.(element);
+  else if (marked) format(marked);
   else loadLibrary("marked").then(format).catch(console.warn);
   return element;
 }
@@ -69,7 +71,7 @@ function drawToken(token) {
     case "codespan":
       return h("code", {}, token.text);
     case "link":
-      return link(token.href, draw(token.tokens));
+      return fileLink(token) ?? link(token.href, draw(token.tokens));
     case "image":
       return link(token.href, `Image: ${token.text || token.href}`);
     case "list":
@@ -88,6 +90,14 @@ function drawToken(token) {
     default:
       return token.raw;
   }
+}
+
+/** A link to a file's line, as `path:line` after its label. @param {Token} token */
+function fileLink({ href, text, tokens }) {
+  const [, path, first, last] = /^([^:#]+)(?::|#L)(\d+)(?:-L?(\d+))?$/.exec(href) ?? [];
+  if (!path) return undefined;
+  const place = h("code", {}, `${path}:${first}${last ? `-${last}` : ""}`);
+  return path.endsWith(text.replace(/`|:[\d-]+/g, "")) ? place : [...draw(tokens), " (", place, ")"];
 }
 
 /**

@@ -11,7 +11,7 @@ from tabloop.agents.workflow.tasks import implement_task, review_task
 from tabloop.agents.workflow.thread import Thread
 from tabloop.errors import Denied, TabloopError
 from tabloop.hosts import current_host
-from tabloop.loop.log import delete_run
+from tabloop.loop.catalog import delete_run
 from tabloop.models import ScriptedModel
 from tests.agents.issues import (
     BRANCH,

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.support import ROOT
 
 PHONE, TABLET, DESKTOP = (390, 844), (820, 1100), (1440, 860)
+KEYBOARD_UP, SIDEWAYS, NARROW = (390, 400), (844, 340), (320, 568)
 
 
 def open_app(profile, model_server=None, config=None, path="index.html", size=DESKTOP, **look):
@@ -42,6 +43,11 @@ class Screen:
         self.say(text)
         expect(self.transcript).to_contain_text(reply)
         self.wait_for("Done")
+
+    def delete_run(self, title):
+        self.button(f"Rename or delete: {title}").first.click()
+        self.press("Delete…", self.dialog)
+        self.press("Delete", self.dialog)
 
     def download(self, name):
         with self.page.expect_download() as started:

@@ -164,8 +164,7 @@ def test_a_run_is_steered_stopped_limited_and_moved_to_another_model(model_serve
     exported = screen.download("JSON").read_text()
     assert KEY not in exported
     assert json.loads(exported)["events"][-1]["data"]["answer"] == "Five files."
-    screen.press("Delete: Look around")
-    screen.press("Delete")
+    screen.delete_run("Look around")
     expect(screen.page.get_by_role("navigation")).to_contain_text("Your runs will be listed here")
     expect(screen.page.get_by_role("textbox", name="Goal")).to_be_visible()
 

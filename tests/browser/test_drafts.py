@@ -43,8 +43,7 @@ def test_what_was_typed_outlives_a_reload_and_goes_with_its_run(github, model_se
     expect(screen.transcript).to_contain_text("pull request #1")
     assert (repo.messages("mine")[0], repo.files("mine")["b.txt"]) == ("My words", b"B\n")
 
-    screen.press("Delete: Write b.txt")
-    screen.press("Delete")
+    screen.delete_run("Write b.txt")
     expect(screen.input).to_have_value("")
     assert page.evaluate(DRAFTS) == []
 

@@ -129,7 +129,7 @@ def test_an_unavailable_store_is_explained_and_used_once_it_is_back(app):
 def test_the_stored_sample_of_format_1_opens(app):
     page = app.console()
     page.evaluate(RESTORE, SAMPLE)
-    runs = python(with_store(page), "from tabloop.loop.log import list_runs\nawait list_runs(store)")
+    runs = python(with_store(page), "from tabloop.loop.catalog import list_runs\nawait list_runs(store)")
     assert [(run["goal"], run["status"]) for run in runs] == [("Write a note", "done")]
     changes = f"from tabloop import AgentLoop\nawait (await AgentLoop.resume({runs[0]['id']!r})).changes()"
     assert [(change["path"], change["status"]) for change in python(page, changes)] == [("note.md", "added")]

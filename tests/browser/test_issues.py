@@ -173,9 +173,8 @@ def test_several_issues_queue_and_each_can_be_stopped_or_asked_about(app, github
     model_server.script(*mends())
     screen.press("Implement", first)
     wait_for(first, "Needs your review")
-    page.get_by_role("navigation").get_by_text("1 uncommitted").hover()
-    page.get_by_role("navigation").get_by_role("button", name="Delete: #1: First").first.click()
-    screen.press("Delete", screen.dialog)
+    expect(page.get_by_role("navigation")).to_contain_text("1 uncommitted")
+    screen.delete_run("#1: First")
     wait_for(first, "Planned")
     assert len(comments(repo, numbers[0])) == 1
 
@@ -199,6 +198,19 @@ def test_a_pasted_issue_address_starts_the_same_flow_on_any_repository(app, gith
     expect(screen.transcript.locator("strong")).to_have_text("1")
     assert "version **1**" in other.comments[number][0]["body"]
     assert screen.violations() == []
+
+
+def test_a_pasted_issue_names_its_repository_and_uses_up_plan_mode(app, github, model_server):
+    config = github.create_repo(FILES).config()
+    other = github.create_repo(FILES, name="owner/other")
+    number = other.add_issue("Mend the greeting")
+    model_server.script(answer("1. Mend it."))
+    screen = open_app(app, model_server, config)
+    screen.press("Plan")
+    screen.say(f"{other.url}/issues/{number}")
+    expect(issue(screen, number)).to_contain_text(f"owner/other#{number}")
+    screen.press("New run")
+    expect(screen.button("Plan")).to_have_attribute("aria-pressed", "false")
 
 
 def test_a_plan_is_merged_with_a_colleagues_edits_and_outlives_a_reload(app, github, model_server):

@@ -44,6 +44,25 @@ def test_a_file_system_and_an_agent_have_every_documented_method(app, github):
     assert (repo.files(), repo.messages()[2]) == ({"b.txt": b"B", "c.txt": b"A"}, "Move it")
 
 
+def test_a_hunk_is_discarded_by_the_id_of_its_change(app, github, model_server):
+    lines = [f"line {n}\n" for n in range(1, 21)]
+    repo = github.create_repo({"a.txt": "".join(lines)})
+    model_server.script(answer("Over to you."))
+    page = app.console(settings={"github-fs-config": repo.config(), "tabloop-model": model_server.settings()})
+    page.evaluate(
+        """async (content) => {
+        const agent = new tabloop.AgentLoopGitHub("Edit", [], {commit: "review"});
+        await agent.run();
+        await agent.editing((fs) => fs.writeFile("a.txt", content));
+        const [{path, id}] = await agent.changes();
+        await agent.discardHunk(path, 20, id);
+        await agent.commit("Edit the top");
+    }""",
+        "".join(["top\n", *lines[1:-1], "bottom\n"]),
+    )
+    assert repo.files() == {"a.txt": "".join(["top\n", *lines[1:]]).encode()}
+
+
 def test_an_agent_takes_every_option_and_commits_where_it_is_told(app, github, model_server):
     repo = github.create_repo({"a.txt": "A"})
     page = app.console(settings={"github-fs-config": repo.config(), "tabloop-model": model_server.settings()})

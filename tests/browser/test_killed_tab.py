@@ -10,7 +10,7 @@ from tests.support import ROOT, serving
 # What a person does, and again after a crash: go on with the run if there is one, and propose what it made.
 FINISH = """async ({ effect, branch }) => {
     const tools = [{ name: "notify", execute: async () => void (await fetch(effect)) }];
-    const [stored] = await bridge.call("runs.past");
+    const [stored] = await bridge.call("past.listed");
     const agent = stored
         ? await tabloop.AgentLoop.resume(stored.id, { tools })
         : new tabloop.AgentLoopGitHub("Tidy up", tools, { commit: "review" });

@@ -89,7 +89,7 @@ def test_changes_are_edited_discarded_added_to_patched_committed_and_undone(
     )
     screen = open_app(app, model_server, repo.config())
     screen.finish("Change things", "Changed three.")
-    expect(screen.transcript.get_by_alt_text("Written to junk.png")).to_have_js_property("naturalWidth", 180)
+    expect(screen.transcript.get_by_alt_text("Image: junk.png")).to_have_js_property("naturalWidth", 180)
     screen.page.get_by_label("Commit message").fill("My own words")
     screen.press("Discard junk.png")
     screen.press("Discard")
@@ -119,7 +119,7 @@ def test_changes_are_edited_discarded_added_to_patched_committed_and_undone(
     assert repo.files() == before
 
     screen.finish("Add one more", "One more.")
-    expect(screen.button("Undo")).to_have_count(3)
+    expect(screen.button("Undo")).to_have_count(2)  # The first commit is undone already.
     assert repo.files() == before | {"later.txt": b"later\n"}
 
 

@@ -27,7 +27,7 @@ def test_a_conflict_follows_a_move_a_later_edit_and_a_reload_and_so_is_an_undo_s
     screen.finish("Move it", "Moved.")
     repo.push({"old.txt": lines(n2="theirs", n19="only theirs")})
     screen.press("Review 1 file")
-    expect(screen.changes).to_contain_text("old.txt → new.txt")
+    expect(screen.changes).to_contain_text("Moved from old.txt")
     screen.press("Commit")
     expect(screen.changes.get_by_role("group", name="Keeping mine loses")).to_have_text("theirs")
     screen.press("Edit new.txt")

@@ -24,7 +24,7 @@ def test_each_run_of_format_1_is_listed_opens_whole_and_goes_on_to_one_commit(ap
     page.evaluate(RESTORE, SAMPLE)
     page.goto(app.app_url + "index.html")
     for id in STATUSES:
-        expect(Screen(page).button(f"Delete: Tidy {id}")).to_be_attached()
+        expect(Screen(page).button(f"Rename or delete: Tidy {id}")).to_be_attached()
 
     statuses = "(ids) => Promise.all(ids.map(async (id) => (await tabloop.AgentLoop.resume(id)).status))"
     assert page.evaluate(statuses, list(STATUSES)) == list(STATUSES.values())

@@ -36,13 +36,13 @@ def test_the_page_filters_pages_refreshes_and_keeps_markup_as_text(new_profile, 
     marked = stored_issue(MARKUP, status="completed", description=MARKUP, comments=[comment])
     page = new_profile().tab()
     with tracker(issues_file(tmp_path, [*(stored_issue(str(n)) for n in range(60)), marked])) as server:
-        assert page.goto(server.url).headers["refresh"] == "15"
+        page.goto(server.url)
+        expect(page.locator("script")).to_have_count(1)
         expect(page.locator("tbody tr")).to_have_count(50)
         page.get_by_role("link", name="Older").click()
         expect(page.locator("tbody tr")).to_have_count(11)
-        with page.expect_response("**/*paused*") as paused:
-            page.get_by_role("link", name="Pause refreshing").click()
-        assert "refresh" not in paused.value.headers
+        page.get_by_role("link", name="Pause refreshing").click()
+        expect(page.get_by_role("link", name="Resume refreshing")).to_be_visible()
         page.get_by_role("link", name="Completed 1").click()
         page.locator("summary").click()
         expect(page.get_by_text(MARKUP)).to_have_count(4)
@@ -55,3 +55,43 @@ def test_the_page_filters_pages_refreshes_and_keeps_markup_as_text(new_profile, 
                 page.evaluate("axe.run({preload: false}).then((found) => found.violations.map((v) => v.id))")
                 == []
             )
+
+
+def test_a_refresh_keeps_what_is_open_selected_focused_and_scrolled(new_profile, tmp_path):
+    issues = [stored_issue(f"Issue {n}") for n in range(49)]
+    page = new_profile().tab(size=(800, 400))
+    page.clock.install()
+
+    def agent(tool, **arguments):
+        call = {
+            "jsonrpc": "2.0",
+            "id": 1,
+            "method": "tools/call",
+            "params": {"name": tool, "arguments": arguments},
+        }
+        accept = {"Accept": "application/json, text/event-stream"}
+        assert not page.request.post(f"{server.url}/mcp", data=call, headers=accept).json()["result"][
+            "isError"
+        ]
+
+    with tracker(issues_file(tmp_path, issues)) as server:
+        page.goto(f"{server.url}/?status=created")
+        oldest = page.locator("tr", has_text="Issue 0")
+        oldest.locator("summary").press("Enter")
+        oldest.get_by_text("Issue created").select_text()
+        top = oldest.bounding_box()["y"]
+        agent("get_next_issue", agent="worker")  # The open one leaves this filter.
+        agent("get_next_issue", agent="worker")
+        for title in ("New one", "New two"):
+            agent("add_issue", title=title, description="More", classification="bug", agent="filer")
+        page.clock.fast_forward(15_000)
+        expect(page.get_by_role("link", name="In progress 2")).to_be_attached()
+        expect(page.locator("summary")).to_have_text(
+            ["New two", "New one", *(f"Issue {n}" for n in range(48, 1, -1)), "Issue 0"]
+        )
+        expect(oldest.locator("summary")).to_be_focused()
+        expect(oldest.get_by_text("Issue created")).to_be_in_viewport()
+        assert page.evaluate("String(getSelection())") == "Issue created"
+        assert abs(oldest.bounding_box()["y"] - top) < 50  # One row above it has gone.
+    page.clock.fast_forward(15_000)
+    expect(page.get_by_role("status")).to_contain_text("does not answer")

@@ -113,6 +113,10 @@ def test_the_wizard_works_with_gitea_and_without_a_token(app, gitea):
     config = repo.config()
     screen = open_app(app, path=WIZARD, size=PHONE, dark=True)
     page = screen.page
+    page.get_by_text("Check both").click()
+    page.get_by_text("Also try a real commit").click()
+    screen.press("Make the two commits")
+    expect(page.locator(".trial")).to_contain_text("Not tried. No repository is saved")
     field(page, "Repository").fill(f"{gitea.url}/{config['owner']}/{config['repo']}/src/branch/main")
     screen.press("Save repository")
     expect(page.get_by_role("alert")).to_contain_text("Choose GitHub Enterprise or Gitea")
@@ -132,7 +136,7 @@ def test_the_wizard_works_with_gitea_and_without_a_token(app, gitea):
         "7 passed, 1 failed, 1 not tried."
     )
     expect(page.locator("#check .choice")).to_be_empty()
-    page.get_by_text("Also try a real commit").click()
+    expect(page.locator(".trial")).not_to_contain_text("Not tried")
     screen.press("Make the two commits")
     expect(page.get_by_text("Write, read, search and delete all work.")).to_be_visible()
     assert repo.messages()[:2] == ["Remove tabloop's check", "Check that tabloop can write"]
@@ -141,9 +145,9 @@ def test_the_wizard_works_with_gitea_and_without_a_token(app, gitea):
     repo.push({"README.md": "Hello\n\nfrom\n\ngit\n"})
     page.get_by_text("Browse the files").click()
     page.get_by_role("treeitem", name="README.md").click()
-    expect(field(page, "README.md")).to_have_value("Hello\n\nfrom\n\ngit\n")
+    expect(page.get_by_role("textbox", name="README.md")).to_have_value("Hello\n\nfrom\n\ngit\n")
     repo.push({"README.md": "Hello\n\nfrom\n\nGIT\n"})
-    field(page, "README.md").fill("HELLO\n\nfrom\n\ngit\n")
+    page.get_by_role("textbox", name="README.md").fill("HELLO\n\nfrom\n\ngit\n")
     screen.press("Save")
     expect(page.get_by_text("Committed as")).to_be_visible()
     assert repo.files() == {"README.md": b"HELLO\n\nfrom\n\nGIT\n"}

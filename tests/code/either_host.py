@@ -2,6 +2,7 @@
 
 from tabloop.tools.base import MAX_RESULT_CHARS
 from tests.clock import HELD_SECONDS
+from tests.pictures import DOT
 
 
 def run_python(code):
@@ -40,7 +41,7 @@ class OnEitherHost:
             "thing": "a file",
             "crlf.txt": "a\r\n",
         }
-        code = """
+        code = f"""
 import os, pathlib
 pathlib.Path("run.sh").write_text("echo 2\\n")
 os.remove("old.txt")
@@ -48,7 +49,7 @@ os.remove("thing")
 os.makedirs("thing/é 日本")
 pathlib.Path("thing/é 日本/tool").write_text("new\\n")
 os.chmod("thing/é 日本/tool", 0o755)
-pathlib.Path("plot.png").write_bytes(b"\\x89PNG\\x00\\xff")
+pathlib.Path("plot.png").write_bytes({DOT!r})
 for cache in ("__pycache__", ".pytest_cache", ".git"):
     os.mkdir(cache)
     pathlib.Path(cache, "x").touch()
@@ -62,7 +63,7 @@ for cache in ("__pycache__", ".pytest_cache", ".git"):
             "plot.png": "added",
         }
         assert "new file mode 100755" in run["patch"] and "old mode" not in run["patch"]
-        assert run["images"] == [["plot.png", "image/png", b"\x89PNG\0\xff".hex()]]
+        assert run["images"] == [["plot.png", "image/png", DOT.hex()]]
 
     def test_a_script_prints_its_last_value_or_its_own_traceback(self, play):
         scripts = [

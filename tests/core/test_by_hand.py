@@ -5,7 +5,7 @@ import pytest
 from tabloop import AgentLoop, Conflict, TabloopError
 from tabloop.errors import WouldReplace
 from tabloop.fs.merge import describe
-from tabloop.loop.log import delete_run
+from tabloop.loop.catalog import delete_run
 from tabloop.models import ScriptedModel
 from tests.core.runs import LINES, Session, edit, in_conflict, lines
 from tests.core.scripts import action, answer, logged

@@ -8,7 +8,7 @@ import pytest
 from tabloop import AgentLoop, Approval, MemoryStore, NotFound, TabloopError, Tool, tool
 from tabloop.errors import Busy, StorageError
 from tabloop.hosts.secrets import register_secret
-from tabloop.loop.log import delete_run, list_runs
+from tabloop.loop.catalog import delete_run, list_runs
 from tabloop.models import ScriptedModel
 from tabloop.models.base import ToolResult, UserMessage
 from tabloop.tools.base import Output

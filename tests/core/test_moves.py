@@ -5,7 +5,7 @@ import pytest
 from tabloop import Conflict, TabloopError
 from tabloop.fs.merge import describe
 from tabloop.fs.moves import detect_moves
-from tabloop.loop.log import list_runs
+from tabloop.loop.catalog import list_runs
 from tests.core.runs import LINES, Session, edit, in_conflict, lines
 from tests.core.scripts import action
 

@@ -9,7 +9,7 @@ from tabloop import AgentLoop, AgentLoopGitHub, Conflict, MemoryStore, TabloopEr
 from tabloop.fs import open_file_system
 from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.secrets import register_secret
-from tabloop.loop.log import list_runs
+from tabloop.loop.catalog import list_runs
 from tabloop.loop.prompt import repository_map
 from tabloop.models import ScriptedModel
 from tabloop.models.base import ContextOverflow
@@ -60,7 +60,7 @@ async def test_every_designed_tool_is_offered_and_extra_tools_stage_into_the_run
     assert {spec.name for spec in agent.model.prompts[0].tools} == {
         *(f"fs_{verb}" for verb in ("read", "write", "delete", "list", "search", "exists", "create_dir")),
         *("fs_get_all", "fs_get_info", "fs_edit", "fs_copy", "fs_move"),
-        *("run_python", "run_tests", "shell", *([] if IN_BROWSER else ["shell_output"]), "todo_write"),
+        *("run_python", "run_tests", "shell", "preview" if IN_BROWSER else "shell_output", "todo_write"),
         *("task", "skill", "web_fetch", "git", "git_log", "propose", "stamp"),
     }
 

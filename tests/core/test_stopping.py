@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 from tabloop import AgentLoop, AgentLoopGitHub, MemoryStore, NotFound, Tool
-from tabloop.loop.log import delete_run, list_runs
+from tabloop.loop.catalog import delete_run, list_runs
 from tabloop.models import ScriptedModel
 from tests.core.scripts import action, answer, logged, results
 from tests.core.workspace import contents, workspace

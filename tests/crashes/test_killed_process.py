@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from tabloop.hosts.cpython.store import SqliteStore
-from tabloop.loop.log import RunLog, list_runs
+from tabloop.loop.catalog import list_runs
+from tabloop.loop.log import RunLog
 from tests.cli.terminal import started, tabloop
 from tests.core.scripts import action
 from tests.crashes.scenario import BRANCH, Scenario, Tripwire

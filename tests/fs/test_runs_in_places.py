@@ -7,7 +7,7 @@ import pytest
 from tabloop import AgentLoop, AgentLoopGitHub, GitHubFileSystem, TabloopError, tool
 from tabloop.fs import open_file_system
 from tabloop.hosts import current_host
-from tabloop.loop.log import list_runs
+from tabloop.loop.catalog import list_runs
 from tabloop.models import ScriptedModel
 from tests.core.runs import LINES, lines
 from tests.core.scripts import action, answer, logged, results

@@ -57,6 +57,10 @@ class Run(Tab):
             "runs.call", {"handle": handle, "method": method, "args": args, "options": options}
         )
 
+    def send_in_mode(self, text, mode):
+        handle = self.handle | {"seen": len(self.log), "options": self.handle["options"] | {"mode": mode}}
+        return self.perform("runs.call", {"handle": handle, "method": "send", "args": [text]})
+
     def reload(self):
         """Python starts afresh, and the page knows only the run's id."""
         handles.opened_by_key.clear()

@@ -194,6 +194,18 @@ class Machine(RuleBasedStateMachine):
         if printed := self.agent("run_python", code=CODE.format(path=path, slot=slot, line=line)):
             self.replaced(printed.encode(), line.encode())
 
+    @rule(path=paths, slot=slots, by_code=st.booleans(), death=deaths)
+    def agent_tries_to_write_while_it_plans(self, path, slot, by_code, death):
+        run, shown, heads = self.work.run, self.changes(), self.heads()
+        run("send", "/plan")
+        if by_code:
+            self.agent("run_python", death, code=CODE.format(path=path, slot=slot, line=new_line()))
+        else:
+            self.agent("fs_delete", death, path=path)
+        assert (self.changes(), self.heads()) == (shown, heads), "Plan mode let something change."
+        self.next_call = None
+        run.send_in_mode("Go ahead", "edit")
+
     # The user.
 
     @rule(path=paths)
@@ -248,6 +260,27 @@ class Machine(RuleBasedStateMachine):
             self.given_up |= tokens(after) - tokens(*(old for _, _, old, new in left if new is None))
 
     @precondition(lambda self: self.shown)
+    @rule(pick=picks)
+    def user_discards_a_hunk(self, pick):
+        """These files are so short that they have only one."""
+        run, edited = (
+            self.work.run,
+            [each for each in self.changes() if each[2] and each[3] not in (None, each[2])],
+        )
+        if not edited:
+            return
+        path, _, before, after = edited[pick % len(edited)]
+        id = next(each.id for each in run("changes") if each.path == path)
+        handle = run.handle | {"seen": len(run.log)}
+        [hunk] = run.perform("review.outline", {"handle": handle, "path": path, "id": id})["hunks"]
+        run("discard_hunk", path, hunk["line"], id)
+        assert self.view(path) == before or self.view(path) == self.work.repo.files(self.work.branch).get(
+            path
+        )
+        self.work.owed -= tokens(after) - tokens(before)
+        self.given_up |= tokens(after) - tokens(before)
+
+    @precondition(lambda self: self.shown)
     @rule(death=deaths, new_branch=st.sampled_from([False, False, False, True]))
     def user_commits(self, death, new_branch):
         work, shown, heads = self.work, self.changes(), self.heads()
@@ -264,6 +297,12 @@ class Machine(RuleBasedStateMachine):
             reported = {}
         except Conflict as conflict:
             reported = {file.path: file.theirs for file in conflict.files}
+        except TabloopError as error:
+            files = work.repo.files(work.branch)
+            assert "has these changes already" in str(error) and merged(shown, files) == files, error
+            assert self.heads() == heads and not self.changes()
+            work.owed, work.disputed = set(), {}
+            return
         left, place = self.changes(), (work.repo.name, branch)
         now = self.heads()
         assert {key: sha for key, sha in now.items() if key != place} == {
@@ -345,11 +384,16 @@ class Machine(RuleBasedStateMachine):
         seq, branch, owed, staged = work.points[pick % len(work.points)]
         later = [event.data for event in work.run.log[seq:] if event.type == "commit"]
         later += [commit for event in work.run.log[seq:] for commit in event.data.get("rewound", ())]
+        foretold, files = work.run("fork_changes", seq), {path: self.view(path) for path in NAMES}
+        ours = {path for change in self.changes() + staged for path in change[:2]}
         fork = Run(self.play, self.model, id=work.run("fork", seq))
         fork("refresh")
         self.work = self.works[work.repo.name] = Work(fork, work.repo, branch)
         self.work.points = [point for point in work.points if point[0] <= seq]
         if not later:
+            then = {change[0]: change[3] for change in staged}
+            changed = {path for path in then.keys() & NAMES if then[path] != files[path]}
+            assert changed <= foretold.keys() <= ours, "A fork changed other files than were shown."
             assert self.changes() == staged, "A fork has other changes than the run had then."
             self.work.owed = set(owed)
             return

@@ -11,7 +11,8 @@ from itertools import count
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
-from tabloop.loop.log import RunLog, list_runs
+from tabloop.loop.catalog import list_runs
+from tabloop.loop.log import RunLog
 from tests.core.scripts import action, answer
 from tests.machine.judge import tokens
 from tests.machine.page import Died, MortalStore

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import uvicorn
@@ -13,6 +14,8 @@ from mcp_types import ToolAnnotations
 from pydantic import BaseModel, Field
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import Response
+
+PICTURE = Path(__file__).parents[2] / "static/icons/icon-180.png"
 
 
 class Order(BaseModel):
@@ -45,7 +48,7 @@ def build():
 
     @server.tool()
     def picture() -> Image:
-        return Image(data=b"png", format="png")
+        return Image(PICTURE)
 
     @server.tool()
     def order(wanted: Annotated[Order, Resolve(ask_size)]) -> str:

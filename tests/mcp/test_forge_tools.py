@@ -1,7 +1,10 @@
+import json
+
 from tabloop import GitHubFileSystem
 from tabloop.hosts.cpython import config_folder
 from tabloop.tools.mcp import saved_toolboxes
 from tests.mcp.scenario import play
+from tests.mcp.sdk_server import sdk_server
 
 
 async def test_with_no_config_the_forge_is_read_freely_and_written_with_approval(github):
@@ -35,9 +38,12 @@ async def test_with_no_config_the_forge_is_read_freely_and_written_with_approval
     assert repositories == (await collaboration.describe()).name
 
 
-async def test_a_config_takes_the_place_of_the_forge_tools_but_those_for_pull_requests(github):
+async def test_a_config_adds_to_the_forge_tools(github):
     collaboration = GitHubFileSystem(github.create_repo({"a": ""}).config()).collaboration
+    without = await play({}, toolboxes=saved_toolboxes("owner/project", collaboration))
     (config_folder() / "mcp").mkdir(parents=True)
-    (config_folder() / "mcp/default.json").write_text('{"mcpServers": {}}')
-    run = await play({}, toolboxes=saved_toolboxes("owner/project", collaboration))
-    assert sorted(run["offered"]) == ["forge_checks", "forge_read_pull", "forge_review"]
+    with sdk_server() as url:
+        (config_folder() / "mcp/default.json").write_text(json.dumps({"mcpServers": {"sums": {"url": url}}}))
+        run = await play({}, toolboxes=saved_toolboxes("owner/project", collaboration))
+    assert {"forge_list", "forge_comment", "forge_review"} <= set(without["offered"])
+    assert {*without["offered"], "mcp__sums__add"} <= set(run["offered"])

@@ -20,8 +20,8 @@ CALLS = [
 
 
 def check(run, revision):
-    assert run["results"][:5] == [revision, "5", " Zürich\n", "large", "[an image, shown to the user]"]
-    assert run["images"] == [["image", "image/png", b"png".hex()]]
+    assert run["results"][:5] == [revision, "5", " Zürich\n", "large", "[an image]"]
+    assert run["images"] == [["image", "image/png", sdk_server.PICTURE.read_bytes().hex()]]
     assert run["results"][5].startswith("Error: ") and "out of paper" in run["results"][5]
     assert run["questions"] == ["answer_server"]
 

@@ -8,7 +8,7 @@ from tabloop import AgentLoop
 from tabloop.cli import main
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
-from tabloop.loop.log import list_runs
+from tabloop.loop.catalog import list_runs
 from tabloop.models import ScriptedModel, get_model
 from tabloop.models.base import Usage
 from tests.models.talk import Talk

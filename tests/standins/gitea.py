@@ -176,6 +176,12 @@ class GiteaRepo(BareRepo):
     def add_comment(self, number, body, *, author="owner"):
         return self.api("POST", f"/issues/{number}/comments", {"body": body}, login=author)
 
+    def upload(self, to, name, data):
+        """Attach a file to the issue or the comment at that path of the API. Returns its UUID."""
+        headers = {"Authorization": f"token {self.gitea.token(self.owner)}"}
+        path, files = f"/repos/{self.name}{to}/assets", {"attachment": (name, data)}
+        return self.gitea._send("POST", path, None, headers=headers, files=files)["uuid"]
+
     def add_fork(self, owner="stranger"):
         """A fork with all the branches, to `push` to. Its pull requests have the head `owner:branch`."""
         return GiteaRepo(self.gitea, self.api("POST", "/forks", {}, login=owner)["full_name"])

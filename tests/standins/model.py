@@ -169,6 +169,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         wire = next((wire for wire in FORMATS if wire.PATH.fullmatch(self.path)), None)
+        if self.path in self.state.pages:
+            return self._send_json(200, self.state.pages[self.path])
         if wire is None:
             return self._fail(openai_chat, Fail(404, "Not found"))
         request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)

@@ -10,8 +10,9 @@ from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.errors import NotFound
 from tabloop.hosts import current_host
 from tabloop.hosts.store import decode_record, encode_record, is_locked
+from tabloop.loop.catalog import is_held
 from tabloop.loop.events import Event, RunEnd
-from tabloop.loop.log import RunLog, is_held
+from tabloop.loop.log import RunLog
 
 POLL_SECONDS = 0.25
 

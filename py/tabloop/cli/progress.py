@@ -68,7 +68,9 @@ def _lines(event: Event) -> list[tuple[str, str]]:
     match event.type:
         case "run_start":
             return [(f"Run {event.run}, with {event.data['model']}. Ctrl-C stops it.", "dim")]
-        case "tool_start":
+        case "user_message" if files := [*event.data.get("images", ()), *event.data.get("texts", ())]:
+            return [(f"Attached {', '.join(file['name'] for file in files)}.", "dim")]
+        case "tool_start" if event.data["name"] != "ask_user":  # Its question is shown in full.
             return [(f"→ {event.data['name']} {_brief(_arguments(event.data['params']))}", "cyan")]
         case "tool_result" if todos := event.data["details"].get("todos"):
             return [(f"  {_MARKS[todo['status']]} {todo['text']}", "") for todo in todos]

@@ -1,4 +1,4 @@
-"""Asking the person at the terminal: may this tool run, and should these changes be committed?"""
+"""Asking the person at the terminal: the agent's questions, whether a tool may run, and what to commit."""
 
 import asyncio
 import json
@@ -7,6 +7,8 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import count
+from string import ascii_lowercase
 
 from tabloop.cli.progress import say
 from tabloop.errors import Conflict
@@ -57,6 +59,22 @@ async def approve(call: Question) -> Approval:
     if typed.lower() in ("y", "yes", "a", "always"):
         return Approval(True, always=typed.lower().startswith("a"))
     return Approval(False, reason="" if typed.lower() in ("n", "no") else typed)
+
+
+async def answer(question: str, options: list[str]) -> str:
+    """For `ask_user`: the option that the person chose, or their own words."""
+    # Among options that are numbers, "2" must not mean the second.
+    has_numbers = any(option.strip().isdecimal() for option in options)
+    keys = ascii_lowercase if has_numbers else map(str, count(1))
+    choices = dict(zip(keys, options, strict=False))
+    say(f"The agent asks: {question}", "yellow")
+    for key, option in choices.items():
+        say(f"  {key}. {option}")
+    choose = (
+        f"Type a {'letter' if has_numbers else 'number'} or your own answer" if options else "Your answer"
+    )
+    typed = await ask(f"{choose} (nothing lets it decide):")
+    return choices.get(typed.lower().rstrip(".)"), typed)
 
 
 def show_changes(changes: Sequence[Change]) -> None:

@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from tabloop.cli.progress import Progress, printable, say
 from tabloop.errors import TabloopError
 from tabloop.loop.agent import AgentLoopGitHub
 from tabloop.loop.config import Approval, Question
+from tabloop.loop.messages import Attachment
 from tabloop.text import decode, paragraphs
 from tabloop.tools.pulls.draft import VERDICTS, ReviewDraft
 
@@ -32,7 +34,9 @@ def is_review(run: AgentLoopGitHub) -> bool:
     return run.config.target is not None and run.config.target["purpose"] == "review"
 
 
-async def review_in_terminal(run: AgentLoopGitHub, unasked: bool, message: str | None = None) -> int:
+async def review_in_terminal(
+    run: AgentLoopGitHub, unasked: bool, message: str | None = None, attachments: Sequence[Attachment] = ()
+) -> int:
     """Drive the run, and return the exit status. stdout gets the draft and the posted review's address."""
     is_kept = False
 
@@ -48,7 +52,9 @@ async def review_in_terminal(run: AgentLoopGitHub, unasked: bool, message: str |
 
     run.config.approve = approve
     run.watch(Progress())
-    answer = await drive_review(run, message)
+    answer = await run.send(message, attachments) if message else ""
+    if not message or run.status == "done":
+        answer = await drive_review(run)
     if is_kept:
         say(f"Nothing was posted. The agent's draft is kept: `tabloop resume {run.id}` shows it.", "yellow")
         return 0

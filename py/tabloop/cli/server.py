@@ -84,6 +84,9 @@ class _Handler(BaseHTTPRequestHandler):
         # A third-party file has its version in its path.
         self.send_header("Cache-Control", "max-age=31536000" if name.startswith("vendor/") else "no-cache")
         self.send_header("X-Content-Type-Options", "nosniff")
+        # Keeps Chromium from even connecting for a previewed page. One with allowed hosts has a query.
+        if self.path == "/static/preview/frame.html":
+            self.send_header("Connection-Allowlist", "()")
         self.end_headers()
         return b"" if unchanged else body
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -16,9 +17,17 @@ from tabloop.hosts.secrets import redact
 from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
 from tabloop.loop.events import Event, RunStart
 from tabloop.loop.log import RunLog
+from tabloop.loop.messages import Attachment, TypedMessage
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--attach",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="show the model this picture or text file, without staging it; may be repeated",
+    )
     parser.add_argument(
         "--commit",
         choices=("review", "end", "each"),
@@ -30,7 +39,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def agent_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {"approve": questions.approve, "allow": args.allow, **options.limits(args)}
+    ask = questions.answer if questions.interactive() else None
+    return {"approve": questions.approve, "ask": ask, "allow": args.allow, **options.limits(args)}
 
 
 async def load_run(args: argparse.Namespace) -> RunStart:
@@ -42,22 +52,38 @@ async def load_run(args: argparse.Namespace) -> RunStart:
     return log.start
 
 
-async def run_and_review(agent: AgentLoop, args: argparse.Namespace, message: str | None = None) -> int:
-    """Run the agent, print its answer, then commit or ask about its changes. Returns the exit status."""
-    if isinstance(agent, AgentLoopGitHub) and is_review(agent):
-        return await review_in_terminal(agent, args.yes, message)
+async def run_and_review(
+    agent: AgentLoop,
+    args: argparse.Namespace,
+    message: str | None = None,
+    attachments: Sequence[Attachment] = (),
+) -> int:
+    """Run the agent, print its answer, then ask about its plan or its changes. Returns the exit status."""
+    is_only_a_command = message and not TypedMessage(message).for_model  # `/compact`, or `/plan` alone
+    if isinstance(agent, AgentLoopGitHub) and is_review(agent) and not is_only_a_command:
+        return await review_in_terminal(agent, args.yes, message, attachments)
     progress = Progress()
     agent.watch(partial(_print_json, agent) if args.json else progress)
-    try:
-        answer = await _answer(agent, message)
-        # Print the answer, unless it was just streamed to the same terminal.
-        if not (args.json or (sys.stdout.isatty() and progress.streamed_answer == answer)):
-            print(printable(answer), flush=True)
-    finally:
-        if agent.log and agent.status != "done":
-            _say_how_to_go_on(agent)
-    if agent.status != "done":
-        return 1
+    if message and is_only_a_command:
+        await agent.send(message, attachments)
+        return 0
+    while True:
+        try:
+            answer = await _answer(agent, message, attachments)
+            was_streamed = progress.streamed_answer == answer
+            if not (args.json or (sys.stdout.isatty() and was_streamed)):
+                print(printable(answer), flush=True)
+        finally:
+            if agent.log and agent.status != "done":
+                _say_how_to_go_on(agent)
+        if agent.status != "done":
+            return 1
+        if agent.mode != "plan":
+            break
+        is_on_screen = was_streamed or (sys.stdout.isatty() and not args.json)
+        message, attachments = await _reply_to_plan(agent, "" if is_on_screen else answer), ()
+        if message is None:
+            return 0
     if isinstance(agent, AgentLoopGitHub):
         try:
             changed = await _commit_or_ask(agent, args.yes)
@@ -69,10 +95,37 @@ async def run_and_review(agent: AgentLoop, args: argparse.Namespace, message: st
     return 0
 
 
-async def _answer(agent: AgentLoop, message: str | None) -> str:
+def accept_plan(agent: AgentLoop) -> str:
+    """End plan mode, and give the message that has the plan carried out."""
+    agent.mode = "edit"
+    return "Go ahead with the plan."
+
+
+async def _reply_to_plan(agent: AgentLoop, unseen_plan: str) -> str | None:
+    """The next message: a go-ahead, or what to change. None if the plan is left waiting."""
+    if not agent.state.has_plan:
+        say(f'The run is in plan mode. Say what to plan: tabloop resume {agent.id} "GOAL"', "yellow")
+        return None
+    if questions.interactive():
+        if unseen_plan:
+            say(unseen_plan)
+        typed = await questions.ask("\nCarry out this plan? [y]es, [N]ot now, or type what to change:")
+        if typed.lower() in ("y", "yes"):
+            return accept_plan(agent)
+        if typed.lower() not in ("", "n", "no"):
+            return typed
+    say(
+        f"Nothing was changed. To carry out the plan: tabloop resume {agent.id} --accept\n"
+        f'To change it: tabloop resume {agent.id} "WHAT TO CHANGE"',
+        "yellow",
+    )
+    return None
+
+
+async def _answer(agent: AgentLoop, message: str | None, attachments: Sequence[Attachment]) -> str:
     while True:
         try:
-            return await (agent.send(message) if message else agent.run())
+            return await (agent.send(message, attachments) if message else agent.run())
         except Conflict as conflict:
             if not isinstance(agent, AgentLoopGitHub):
                 raise

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
-from tabloop.errors import TabloopError
+from tabloop.errors import Denied, TabloopError
 from tabloop.forges.table import FORGES
 from tabloop.hosts import current_host
 from tabloop.hosts.http import origin_of
@@ -159,17 +159,55 @@ def token_may_go(api_url: str, url: str) -> bool:
     return there in origins and f"{urlsplit(url).path}/".startswith(f"{root}/")
 
 
-def with_saved_token(config: Mapping[str, str], also_for: Iterable[str] = ()) -> dict[str, str]:
-    """`config`, with the saved token and email if it lacks them and the token may go to its server.
+def saved_tokens() -> list[dict[str, str]]:
+    """The current repository's config and a tab's other tokens. Each has `auth`, and names a server."""
+    host = current_host()
+    return [
+        saved
+        for saved in (host.saved_repository(), *host.saved_keys("forge"))
+        if "auth" in saved and _api(saved)
+    ]
 
-    `also_for` names more servers that the user has given this token to.
+
+def tokens_for(config: Mapping[str, str]) -> list[dict[str, str]]:
+    """The saved tokens that may serve `config`: its owner's own, or else those of its server, best first."""
+    owner, api_url = _owner(config), api_url_of(config)
+    tokens = [saved for saved in saved_tokens() if token_may_go(_api(saved), api_url)]
+    if own := [saved for saved in tokens if owner and _owner(saved) == owner]:
+        return own[:1]
+    if not (lent := [saved for saved in tokens if _serves(saved, owner)]) and _has_lost_token(config):
+        return []
+    # A fine-grained one writes only to its own owner's.
+    return sorted(tokens, key=lambda saved: (saved not in lent, saved["auth"].startswith("github_pat_")))
+
+
+def with_saved_token(config: Mapping[str, str], also_for: Iterable[str] = ()) -> dict[str, str]:
+    """`config`, with a saved token and email if it lacks them and the token may go to its server.
+
+    `also_for` names more servers that the user has given the current token to.
     """
-    saved, homes = current_host().saved_repository(), list(also_for)
-    with suppress(TabloopError):  # The saved settings may name no server.
-        homes.append(api_url_of(saved))
-    if any(token_may_go(home, api_url_of(config)) for home in homes):
-        return {key: saved[key] for key in ("auth", "email") if key in saved} | dict(config)
-    return dict(config)
+    current = current_host().saved_repository()
+    may_go = any(token_may_go(home, api_url_of(config)) for home in (_api(current), *also_for))
+    saved = next(iter(tokens_for(config)), current if may_go and not _has_lost_token(config) else {})
+    return {key: saved[key] for key in ("auth", "email") if key in saved} | dict(config)
+
+
+def server_of(config: Mapping[str, str]) -> dict[str, str]:
+    """The part of a config that names the server. For the browser workspace, that is GitHub."""
+    if config.get("forge") == "workspace":
+        return {}
+    return {key: config[key] for key in ("forge", "api_url") if config.get(key)}
+
+
+def server_of_site(origin: str, what: str) -> dict[str, str]:
+    """The saved server, or GitHub, whose pages are at `origin`. `what` is the thing that was linked to."""
+    servers = [_saved_server(), *map(server_of, saved_tokens())]
+    for server in (*servers, {}):
+        if _is_site_of(api_url_of(server), origin):
+            return server
+    saved = ", ".join(dict.fromkeys(urlsplit(api_url_of(server)).netloc for server in servers))
+    site = urlsplit(origin).netloc
+    raise Denied(f"That {what} is on {site}, and the saved token is for {saved}. Set it up first.", "forge")
 
 
 def on_saved_server(repo: str) -> dict[str, str]:
@@ -216,19 +254,39 @@ def linked_pull(text: str) -> tuple[RepoRef, int, str] | None:
 
 
 def _linked_repository(address: Address, what: str) -> RepoRef:
-    origin = address.origin or ""
-    for server in (_saved_server(), {}):
-        if _is_site_of(api_url_of(server), origin):
-            return RepoRef.of(server | {"owner": address.owner, "repo": address.repo})
-    site, saved_site = (urlsplit(url).netloc for url in (origin, api_url_of(_saved_server())))
-    raise TabloopError(f"That {what} is on {site}, and the saved token is for {saved_site}. Set it up first.")
+    server = server_of_site(address.origin or "", what)
+    return RepoRef.of(server | {"owner": address.owner, "repo": address.repo})
 
 
 def _saved_server() -> dict[str, str]:
-    saved = current_host().saved_repository()
-    if saved.get("forge") == "workspace":
-        return {}
-    return {key: saved[key] for key in ("forge", "api_url") if key in saved}
+    return server_of(current_host().saved_repository())
+
+
+def _api(saved: Mapping[str, str]) -> str:
+    """Empty if the setting names no server."""
+    try:
+        return api_url_of(saved)
+    except TabloopError:
+        return ""
+
+
+def _serves(saved: Mapping[str, str], owner: str) -> bool:
+    return bool(owner) and owner in (_owner(saved), *saved.get("also", "").split())
+
+
+def _has_lost_token(config: Mapping[str, str]) -> bool:
+    """Whether its owner's token was removed, or is another tab's. Any other may be another account's."""
+    return any(
+        "auth" not in saved and _api(saved) == api_url_of(config) and _serves(saved, _owner(config))
+        for saved in current_host().saved_keys("forge")
+    )
+
+
+def _owner(config: Mapping[str, str]) -> str:
+    """In lower case, or empty if the config names none."""
+    with suppress(TabloopError):
+        return (config.get("owner") or parse_repository(config.get("repo", "")).owner).lower()
+    return ""
 
 
 def _split(text: str) -> tuple[str | None, str]:

@@ -177,6 +177,10 @@ class Collaboration(ABC):
     async def comments(self, number: int) -> list[Comment]:
         """The conversation on an issue or a pull request, oldest first."""
 
+    async def linked_image(self, link: str) -> bytes:
+        """What an image's link in an issue or a comment names: an upload, or a file of this repository."""
+        raise TabloopError("This forge does not give images.")
+
     async def find_comment(self, number: int, marker: str) -> Comment | None:
         """The newest comment with this marker whose author `may_report`."""
         marked = [comment for comment in await self.comments(number) if comment.marker == marker]

@@ -47,6 +47,8 @@ class Issue:
     created: str
     updated: str
     is_pull_request: bool = False
+    attached: str = ""
+    """Markdown for the images that are attached to it, and that `body` does not show."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Comment:
     url: str = ""
     marker: str | None = None
     """Every comment that tabloop posts has one. Anyone can imitate it, so check `author` too."""
+    attached: str = ""
+    """As an `Issue`'s."""
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ from tabloop.text import decode, is_binary
 
 # Diffs and merges are imported on use, which keeps them out of the tab's start.
 if TYPE_CHECKING:
+    from tabloop.fs.comparison import FileComparison
     from tabloop.fs.diff import Change
     from tabloop.fs.edit import Edited
     from tabloop.fs.merge import Side
@@ -275,6 +276,13 @@ class Worktree:
             else:
                 found[path] = NotFound(f"{path} is not a file.")
         return found | await self.branch.read_all(committed)
+
+    async def find(self, path: str, version: Version) -> Blob | None:
+        """Any version of a file, also one that was only ever staged. None if it cannot be had."""
+        try:
+            return (await self._blobs({path: version})).get(path)
+        except (NotFound, BranchMoved):
+            return None
 
     async def read_many(self, paths: Iterable[str]) -> dict[str, bytes | TabloopError]:
         """As `contents`, trying again if a folder's file has changed on disk."""
@@ -532,6 +540,22 @@ class Worktree:
         for each in list(self.set_aside) if path is None else ():
             self.set_aside.put(each, None)
 
+    async def discard_hunk(self, path: str, line: int, id: str) -> None:
+        """Take back the hunk that `line` names, if the file's `FileComparison` still has that `id`."""
+        async with self._writing:
+            file, staged = (await self.comparisons()).get(path), self.staged.get(path)
+            if not (file and staged and file.id == id and file.new == staged.blob):
+                raise TabloopError(
+                    f"Nothing was discarded: {path} is no longer as you saw it. Look it over, then try again."
+                )
+            data = file.without_hunk(line)
+            assert staged.blob
+            staged = staged._replace(blob=Blob(data, staged.blob.mode))
+            if same(staged.entry, staged.base.entry):
+                self._unstage({path: None})
+            else:
+                self.stage({path: staged}, "", {})
+
     def stage(
         self, changes: Mapping[str, StagedFile], message: str, seen: Mapping[str, Version | None]
     ) -> None:
@@ -645,6 +669,13 @@ class Worktree:
             for path, (_, after) in sides.items()
             if after or path not in sources
         ]
+
+    async def comparisons(self) -> "dict[str, FileComparison]":
+        """The changes by path, for a screen that works out only as much of each as it shows."""
+        from tabloop.fs.comparison import compare
+
+        moves = self.moves()
+        return compare(await self.sides(), moves)
 
     async def patch(self) -> bytes:
         from tabloop.fs.diff import patch

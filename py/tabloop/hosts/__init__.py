@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Protocol
 
+from tabloop.errors import Service
+
 if TYPE_CHECKING:
     from tabloop.hosts.sandbox import Sandbox
     from tabloop.hosts.store import Store
@@ -32,6 +34,9 @@ class Host(Protocol):
 
     def saved_repository(self) -> dict[str, str]:
         """The saved config for `GitHubFileSystem`, without the keys that are unset."""
+
+    def saved_keys(self, service: Service) -> list[dict[str, str]]:
+        """What a tab keeps for switching: a model's settings by provider, or a token by server and owner."""
 
 
 @cache

@@ -45,8 +45,12 @@ class Http:
         stall_seconds: float = STALL_SECONDS,
         transport: Transport | None = None,
         before_leaving: Callable[[str], Awaitable[None]] | None = None,
+        may_follow: Callable[[str], object] = lambda url: True,
     ) -> None:
-        """`before_leaving` gets each address at another origin that a redirect names, and may raise."""
+        """`before_leaving` gets each address at another origin that a redirect names, and may raise.
+
+        A redirect to an address that `may_follow` refuses is the response.
+        """
         self.base_url = base_url.strip().rstrip("/")
         self.origin = origin_of(self.base_url)
         key = (key or "").strip()
@@ -58,6 +62,7 @@ class Http:
         self._stall_seconds = stall_seconds
         self._transport = transport or current_host().transport
         self._before_leaving = before_leaving
+        self._may_follow = may_follow
 
     @property
     def has_key(self) -> bool:
@@ -81,10 +86,11 @@ class Http:
         request = Request(method, url, all_headers, _encode(json), self._stall_seconds)
         for _ in range(MAX_REDIRECTS + 1):
             async with self._transport.open(self._with_key(request)) as response:
-                if not _is_redirect(request, response):
+                target = _redirect_target(request, response)
+                if not (target and self._may_follow(target)):
                     yield response
                     return
-            request = replace(request, url=urljoin(request.url, response.headers["location"]))
+            request = replace(request, url=target)
             if origin_of(request.url) != self.origin:
                 # Send no body and no headers to another origin, since either may hold secrets.
                 if request.body is not None:
@@ -108,7 +114,8 @@ def _encode(value: Any) -> bytes | None:
     return None if value is None else json.dumps(value, separators=(",", ":")).encode()
 
 
-def _is_redirect(request: Request, response: Response) -> bool:
+def _redirect_target(request: Request, response: Response) -> str | None:
     # Follow only 307 and 308 for a write. The others turn it into a GET, which looks like success.
     codes = (301, 302, 303, 307, 308) if request.method == "GET" else (307, 308)
-    return response.status in codes and "location" in response.headers
+    is_redirect = response.status in codes and "location" in response.headers
+    return urljoin(request.url, response.headers["location"]) if is_redirect else None

@@ -20,6 +20,7 @@ MAX_CHAIN = 500
 _STEPS = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b'[]{}"'))
 _FLAT = frozenset(",:=)]}")
+_load_leniently = json.JSONDecoder(strict=False).decode
 
 
 class TooDeep(ValueError):
@@ -31,7 +32,7 @@ def load_json(source: str | bytes, *, strict: bool = True) -> Any:
     text = source.decode("utf-8-sig") if isinstance(source, bytes) else source
     if is_too_deep(text):
         raise TooDeep(f"nested over {MAX_DEPTH} levels deep")
-    return json.loads(text, strict=strict)
+    return json.loads(text) if strict else _load_leniently(text)
 
 
 def is_too_deep(text: str) -> bool:

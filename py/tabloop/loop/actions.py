@@ -6,7 +6,7 @@ import json
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import groupby
@@ -19,7 +19,8 @@ from tabloop.hosts.secrets import redact
 from tabloop.loop.conversation import Conversation
 from tabloop.loop.events import ApprovalData, ToolOutcome
 from tabloop.loop.log import Stream
-from tabloop.loop.runner import OUTCOME_UNKNOWN, Runner, answered, denial, failed
+from tabloop.loop.planning import NOT_KEPT, planning_tools, refusal, runs_on_a_copy, throwaway
+from tabloop.loop.runner import ANSWERED_BY_MESSAGE, OUTCOME_UNKNOWN, Runner, answered, denial, failed
 from tabloop.loop.state import grants
 from tabloop.models.base import ToolCall
 from tabloop.text import well_formed
@@ -33,12 +34,17 @@ class Agent:
     """One of a run's agents, as a step sees it: the main one, or a sub-agent."""
 
     runner: Runner
-    tools: Mapping[str, Tool]
+    all_tools: Mapping[str, Tool]
     conversation: Conversation
     delegate: Callable[[str, str], Awaitable[str]]
     """Runs a sub-agent, given the id of the `task` call and its goal."""
     parent: str | None = None
     """In a sub-agent, the id of that call."""
+
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        """Those that it may use in the run's present mode."""
+        return planning_tools(self.all_tools) if self.runner.is_planning else self.all_tools
 
 
 async def act(agent: Agent) -> None:
@@ -101,6 +107,8 @@ async def _validate_and_approve(agent: Agent, call: ToolCall) -> dict[str, Any] 
     tool = agent.tools.get(call.name)
     if call.error:
         return call.error
+    if tool is None and call.name in agent.all_tools:
+        return refusal(call.name)
     if tool is None:
         choices = name_hint(call.name, agent.tools) or f" The tools are: {', '.join(agent.tools) or 'none'}."
         return f"There is no tool {call.name}.{choices}"
@@ -143,30 +151,47 @@ async def _ask(
 async def _require_approval(
     agent: Agent, call: ToolCall, name: str, params: dict[str, Any], scope: Sequence[str]
 ) -> ApprovalData | None:
-    """The user's yes, or None if none is needed. Question and answer are logged, so both outlive a reload."""
-    runner, log = agent.runner, agent.runner.log
+    """The user's yes, or None if none is needed."""
+    runner = agent.runner
     if any(fnmatchcase(name, pattern) for pattern in runner.config.allow):
         return None
     async with runner.asking:
-        if grants(name, scope) <= log.state.always_allowed:
+        if grants(name, scope) <= runner.log.state.always_allowed:
             return None
-        asked = (each for each in reversed(log.state.approvals.values()) if each["call"] == call.id)
-        logged = next((each for each in asked if (each["name"], each["params"]) == (name, params)), None)
-        if logged is None or logged["decision"] is None:
-            question: ApprovalData = {
-                "id": logged["id"] if logged else f"{call.id}:{len(log.events)}",
-                "call": call.id,
-                "name": name,
-                "params": params,
-                "scope": list(scope),
-                "decision": None,
-                "reason": "",
-            }
-            logged = answered(question, await runner.ask(question, agent.parent))
-            log.add("approval", logged, agent.parent)
-            await runner.checkpoint()
-    if logged["decision"] == "deny":
-        raise Denied(denial(name, logged["reason"]))
+        answer = await _answer(agent, call, name, params, scope)
+    if answer["decision"] == "deny":
+        raise Denied(denial(name, answer["reason"]))
+    return answer
+
+
+async def _ask_user(agent: Agent, call: ToolCall, question: str, options: list[str]) -> str:
+    async with agent.runner.asking:
+        answer = await _answer(agent, call, "ask_user", {"question": question, "options": options}, ())
+    if not answer["reason"].strip():
+        return "The user gave no answer. Decide for yourself, and say what you assumed."
+    return ANSWERED_BY_MESSAGE if answer["decision"] == "deny" else f"The user answered: {answer['reason']}"
+
+
+async def _answer(
+    agent: Agent, call: ToolCall, name: str, params: dict[str, Any], scope: Sequence[str]
+) -> ApprovalData:
+    """Ask, unless the answer is in the log. Question and answer are logged, so both outlive a reload."""
+    runner, log = agent.runner, agent.runner.log
+    asked = (each for each in reversed(log.state.approvals.values()) if each["call"] == call.id)
+    logged = next((each for each in asked if (each["name"], each["params"]) == (name, params)), None)
+    if logged is None or logged["decision"] is None:
+        question: ApprovalData = {
+            "id": logged["id"] if logged else f"{call.id}:{len(log.events)}",
+            "call": call.id,
+            "name": name,
+            "params": params,
+            "scope": list(scope),
+            "decision": None,
+            "reason": "",
+        }
+        logged = answered(question, await runner.ask(question, agent.parent))
+        log.add("approval", logged, agent.parent)
+        await runner.checkpoint()
     return logged
 
 
@@ -184,6 +209,11 @@ async def _execute(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> T
             raise
         kind = "" if isinstance(error, TabloopError) else f"{type(error).__name__}: "
         output = Output(f"Error: {kind}{error}", is_error=True)
+    if output.images:
+        from tabloop.images import all_fitted
+
+        images, notes = await all_fitted(output.images)
+        output = replace(output, content="\n".join([output.content, *notes]), images=images)
     limit = _max_chars(agent)
     result: ToolOutcome = {
         "id": call.id,
@@ -201,21 +231,44 @@ async def _execute(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> T
 
 
 async def _call(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> Output:
-    runner, tool = agent.runner, agent.tools[call.name]
+    runner, tool = agent.runner, agent.tools.get(call.name)
+    if tool is None:  # Plan mode began while the call waited for approval.
+        raise Denied(refusal(call.name))
     if runner.worktree and not runner.worktree.branch.forge.keeps_history:
         await _rescan(
             runner.worktree, arguments.get("path") if tool in (fs_read, fs_edit, fs_write) else None
         )
-    execute = partial(tool.execute, arguments)
-    if tool.takes_context:
-        execute = partial(execute, _context(agent, call))
+    context = _context(agent, call) if tool.takes_context else None
+    # A program's own tool is not taken at its word that it only reads.
+    if runner.is_planning and (runs_on_a_copy(tool) or tool in (runner.config.tools or ())):
+        return await _invoke_on_a_copy(runner, tool, arguments, context)
     worktree = None if tool.read_only else runner.worktree
     rules = worktree.ignore_rules() if worktree else {}
-    value = execute() if tool.is_async else await runner.call_blocking(execute)
-    output = _as_output(await value if inspect.isawaitable(value) else value)
+    output = await _invoke(runner, tool, arguments, context)
     if worktree and (text := await worktree.follow_ignore_rules(rules)):
         runner.log.add("notice", {"kind": "info", "text": text, "for_model": text}, agent.parent)
     return output
+
+
+async def _invoke(
+    runner: Runner, tool: Tool, arguments: dict[str, Any], context: ToolContext | None
+) -> Output:
+    execute = partial(tool.execute, arguments, context) if context else partial(tool.execute, arguments)
+    value = execute() if tool.is_async else await runner.call_blocking(execute)
+    return _as_output(await value if inspect.isawaitable(value) else value)
+
+
+async def _invoke_on_a_copy(
+    runner: Runner, tool: Tool, arguments: dict[str, Any], context: ToolContext | None
+) -> Output:
+    if not (runner.worktree and runner.committer):
+        return await _invoke(runner, tool, arguments, context)
+    await runner.worktree.merge_snapshot()
+    copy = throwaway(runner.worktree)
+    before = dict(copy.staged)
+    with runner.committer.home.using(copy), runner.committer.fs.using(copy):
+        output = await _invoke(runner, tool, arguments, context and replace(context, run_worktree=copy))
+    return output if copy.staged == before else replace(output, content=f"{output.content}\n{NOT_KEPT}")
 
 
 def _context(agent: Agent, call: ToolCall) -> ToolContext:
@@ -238,6 +291,7 @@ def _context(agent: Agent, call: ToolCall) -> ToolContext:
         run=run,
         show=partial(log.stream, Stream("tool_output", {"id": call.id}, agent.parent)),
         max_chars=_max_chars(agent),
+        ask_user=partial(_ask_user, agent, call) if runner.config.ask else None,
     )
 
 

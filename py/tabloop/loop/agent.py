@@ -12,20 +12,32 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from tabloop.errors import Busy, ConflictedFile, NotFound, TabloopError, WouldReplace
 from tabloop.forges.base import EXECUTABLE, FILE, Commit
 from tabloop.fs import FileSystem, GitHubFileSystem, Worktree, open_file_system
-from tabloop.fs.content import Blob, to_bytes
+from tabloop.fs.content import Blob, same, to_bytes
 from tabloop.fs.paths import normalise
 from tabloop.hosts import IN_BROWSER, current_host
-from tabloop.hosts.store import Store
+from tabloop.hosts.store import MemoryStore, Store
 from tabloop.loop.commits import Committer
-from tabloop.loop.config import Approval, Approve, RunConfig, stored_model, stored_place
-from tabloop.loop.events import CommitData, CommitMode, Event, Proposal, Status, TotalsData, UserText, Wording
+from tabloop.loop.config import Approval, Approve, AskUser, RunConfig, stored_model, stored_place
+from tabloop.loop.events import (
+    CommitData,
+    CommitMode,
+    Event,
+    Forked,
+    Mode,
+    Proposal,
+    Status,
+    TotalsData,
+    UserText,
+    Wording,
+)
 from tabloop.loop.log import Listener, RunLog
+from tabloop.loop.messages import Attachment, TypedMessage, checked_text, read_attachments
+from tabloop.loop.planning import mode_notice
 from tabloop.loop.runner import STOPPED_ANSWER, Ending, EventStream, Runner, answered, log_end, log_start
 from tabloop.loop.state import RunState
 from tabloop.loop.steps import run_steps
 from tabloop.loop.wording import pull_request_wording, split_trailer
 from tabloop.models.base import Model
-from tabloop.text import well_formed
 from tabloop.tools.base import Target, Tool, Toolbox
 
 if TYPE_CHECKING:
@@ -57,9 +69,12 @@ class AgentLoop:
         toolboxes: Sequence[Toolbox] | None = None,
         store: Store | None = None,
         id: str | None = None,
+        attachments: Iterable[Attachment] = (),
+        mode: Mode | None = None,
+        ask: AskUser | None = None,
     ) -> None:
         self.config = RunConfig(
-            _message(goal, "goal"),
+            checked_text(goal, "goal"),
             max_iterations=max_iterations,
             max_cost=max_cost,
             allow=[allow] if isinstance(allow, str) else list(allow),
@@ -68,7 +83,10 @@ class AgentLoop:
             tools=None if tools is None else list(tools),
             toolboxes=toolboxes,
             approve=approve,
+            ask=ask,
+            mode=mode,
         )
+        self._attachments = read_attachments(attachments)
         if not isinstance(fs, FileSystem | None):
             raise TabloopError("fs must be a file system. Make one with GitHubFileSystem(config).")
         if id and "/" in id:
@@ -92,6 +110,8 @@ class AgentLoop:
 
         It gives the subclass that it is called on, or else whichever of our two classes began the run.
         """
+        if options.get("attachments"):
+            raise TabloopError("A stored run has its goal already. Give the attachments to send().")
         log = RunLog(current_host().store if store is None else store, id)
         await log.load()
         start = log.start
@@ -119,6 +139,19 @@ class AgentLoop:
         )
         agent._attach(log, agent.fs)
         return agent
+
+    @staticmethod
+    async def import_run(
+        source: str | bytes, *, fs: FileSystem | None = None, store: Store | None = None
+    ) -> str:
+        """Store a JSON export as a new run, and give its id for `resume`. With `fs`, it works there."""
+        from tabloop.loop.importing import import_run
+
+        id = _new_id()
+        await import_run(
+            source, current_host().store if store is None else store, id, fs.location if fs else None
+        )
+        return id
 
     @property
     def id(self) -> str:
@@ -169,6 +202,15 @@ class AgentLoop:
         self.config.commit = replace(self.config, commit=mode).commit  # which checks it
 
     @property
+    def mode(self) -> Mode:
+        """In `plan` mode the agent can change neither the files nor the forge, and answers with a plan."""
+        return self.config.mode_of(self._log.state)
+
+    @mode.setter
+    def mode(self, mode: Mode) -> None:
+        self.config.choose_mode(mode)
+
+    @property
     def status(self) -> Status:
         if runner := self._active_runner():
             return runner.status
@@ -198,18 +240,24 @@ class AgentLoop:
         await self._log.wait_until_released()
         return await (self._active_runner() or await self._start(None)).answer()
 
-    async def send(self, text: str) -> str:
+    async def send(self, text: str, attachments: Iterable[Attachment] = ()) -> str:
         """Add a message and return the next answer. A run in progress takes it up at its next step."""
-        text = _message(text, "message")
-        await self._log.wait_until_released()
-        if runner := self._active_runner():
-            await runner.send(text)
-        return await (runner or await self._start(text)).answer()
+        message = await self._typed(checked_text(text, "message"), read_attachments(attachments))
+        while True:
+            await self._log.wait_until_released()
+            runner = self._active_runner()
+            if runner is None or await runner.send(message):
+                return await (runner or await self._start(message)).answer()
 
-    def events(self, message: str | None = None) -> EventStream:
+    def events(self, message: str | None = None, attachments: Iterable[Attachment] = ()) -> EventStream:
         """Run, yielding each event. Leaving early stops the run; a failure is raised after its `run_end`."""
-        message = None if message is None else _message(message, "message")
-        return EventStream(self._log, partial(self._start, message))
+        files = read_attachments(attachments)
+        text = checked_text(message or "", "message") if files or message is not None else None
+
+        async def start() -> Runner:
+            return await self._start(await self._typed(text, files) if text else None)
+
+        return EventStream(self._log, start)
 
     def stop(self) -> None:
         """End the request or tool in flight. The run can go on later."""
@@ -221,13 +269,15 @@ class AgentLoop:
         if self._runner:
             self._runner.ask_again()
 
-    async def answer(self, approval_id: str, answer: Approval | bool) -> None:
-        """Answer the open question in place of `approve`. If the run is not going, the answer is stored."""
-        answer = Approval.of(answer)
+    async def answer(self, approval_id: str, answer: Approval | bool | str) -> None:
+        """Answer the open question in place of `approve` or `ask`. A run at rest stores the answer."""
         async with self._log.held():
             question = self._log.state.question
             if question is None or question["id"] != approval_id:
                 raise NotFound("That question is not open any more. Look at the run again.")
+            if isinstance(answer, str) and question["name"] == "ask_user":
+                answer = Approval(True, reason=answer)
+            answer = Approval.of(answer)
             if not (self._runner and self._runner.give_answer(answer)):
                 asked = next(e for e in reversed(self.log) if e.type == "approval" and e.data is question)
                 self._log.add("approval", answered(question, answer), asked.parent)
@@ -235,20 +285,40 @@ class AgentLoop:
 
     async def fork(self, seq: int) -> Self:
         """A new run, with the conversation and the files as they were before event `seq`. Commits stay."""
-        await self._log.catch_up()
-        if self.issue:
-            raise TabloopError(f"Run {self.id} works on an issue, which has one run. Send it a follow-up.")
-        log = await self._log.fork(_new_id(), seq)
         fork: Self = copy.copy(self)
-        fork.config = replace(self.config)
+        log = await self._forked_log(seq)
+        fork.config = replace(self.config, goal=log.start["goal"], mode=None)
         fork._attach(log, self._committer.home if self._committer else None)
         later = self._log.commits_from(seq)
-        if fork._committer:
-            await fork._committer.rewind(later)
+        undone = await fork._committer.rewind(later, self.state.pull_numbers) if fork._committer else []
         text = f"Forked from run {self.id}, before its event {seq}."
-        log.add("notice", {"kind": "forked", "text": text, "run": self.id, "rewound": later})
+        notice: Forked = {"kind": "forked", "text": text, "run": self.id, "rewound": later}
+        if undone:
+            notice["reverts"] = [commit["sha"] for commit in undone]
+            notice["for_model"] = (
+                "The branch has later commits that the user went back on. The files are as you knew them, so "
+                "the staged changes include the opposite of those commits."
+            )
+        log.add("notice", notice)
+        if self.mode == "plan" != fork.mode:  # Going back must not allow what is forbidden now.
+            log.add("notice", mode_notice("plan"))
         await log.save()
         return fork
+
+    async def fork_changes(self, seq: int) -> dict[str, str]:
+        """How the files of `fork(seq)` would differ from these: `added`, `modified` or `deleted`, by path."""
+        log = await self._forked_log(seq)
+        if not self._committer:
+            return {}
+        log.store = MemoryStore()  # Whatever opening its branch notes must not make it a stored run.
+        earlier = Committer(log, self.config, self._committer.home)
+        await earlier.rewind(self._log.commits_from(seq), self.state.pull_numbers)
+        now, then = [(await each.worktree()).files() for each in (self._committer, earlier)]
+        return {
+            path: "deleted" if path not in then else "modified" if path in now else "added"
+            for path in sorted(now.keys() | then.keys())
+            if not same(now.get(path), then.get(path))
+        }
 
     async def catch_up(self) -> None:
         """Take up the events that another tab or process has added."""
@@ -279,11 +349,35 @@ class AgentLoop:
     def _active_runner(self) -> Runner | None:
         return self._runner if self._runner and not self._runner.task.done() else None
 
-    async def _start(self, message: str | None) -> Runner:
+    async def _forked_log(self, seq: int) -> RunLog:
+        await self._log.catch_up()
+        if (target := self.config.target) and target["purpose"] == "plan":
+            raise TabloopError(f"Run {self.id} plans an issue. Edit its plan, or send it a follow-up.")
+        log = await self._log.fork(_new_id(), seq)
+        if self.issue and not log.state.conversations[None].requests:
+            raise TabloopError(f"Event {seq} comes before the run has read its issue. Give a later one.")
+        return log
+
+    async def _typed(self, text: str, files: Iterable[tuple[str, bytes]]) -> TypedMessage:
+        message = await TypedMessage.of(text, files)
+        if message.command == "plan":
+            replace(self.config).choose_mode("plan")  # Raises for a run that has no such mode.
+        return message
+
+    async def _typed_goal(self) -> TypedMessage:
+        if self.state.conversations[None].requests:  # It is in the log already.
+            return TypedMessage(self.goal)
+        goal = await self._typed(self.goal, self._attachments)
+        if not goal.for_model:
+            raise TabloopError(f"/{goal.command} needs a conversation. Begin with what the agent should do.")
+        return goal
+
+    async def _start(self, message: TypedMessage | None) -> Runner:
+        goal = await self._typed_goal()
         await self._log.wait_until_released()
         if self._active_runner():
             raise Busy(f"Run {self.id} is already going. Use watch() to follow it, or stop() it first.")
-        self._runner = Runner(self._log, self.config, self._committer, self.take_steps, message)
+        self._runner = Runner(self._log, self.config, self._committer, self.take_steps, goal, message)
         return self._runner
 
     async def take_steps(self, runner: Runner) -> Ending:
@@ -364,13 +458,21 @@ class AgentLoopGitHub(AgentLoop):
         """Store the run with its goal, or with a later `message`, for the next `run()` to act on."""
         async with self._log.held():
             if self._log.state.start is None:
+                goal = await self._typed_goal()
                 await self._committer.open()
                 log_start(self._log, self.config, self._committer, [])
                 await self._committer.follow()
-                message = message or {"text": self.goal}
-            if message:
+                if not message:
+                    goal.add_to(self._log)
+                    if goal.command == "plan":
+                        self._log.add("notice", mode_notice("plan"))
+            if message and "read_to" in message and (collaboration := self.home.collaboration):
+                from tabloop.loop.feedback import add_with_images
+
+                await add_with_images(self._log, message, collaboration)
+            elif message:
                 self._log.add("user_message", message)
-                await self._log.save()
+            await self._log.save()
 
     async def worktree(self) -> Worktree:
         """The run's files, to look at. If a crash left a commit in doubt, that is cleared up first."""
@@ -445,9 +547,11 @@ class AgentLoopGitHub(AgentLoop):
             if branch is None:
                 is_retry = pushed or (is_away and not staged)
                 branch = self.fs.branch if is_retry else await committer.new_branch(wording["title"])
+            had_changes = bool(staged)
             await committer.commit(message, proposal := self._proposal(branch, wording), reviewed)
             if (done := self._log.state.proposal) is None or done["branch"] != proposal["branch"]:
-                raise TabloopError("There is nothing to propose: no change is staged. Make one first.")
+                why = f"{self.fs.branch} has these changes already" if had_changes else "no change is staged"
+                raise TabloopError(f"There is nothing to propose: {why}. Make a change first.")
             return await committer.open_pull_request(wording)
 
     async def pull_request(self) -> "PullStatus | None":
@@ -479,6 +583,8 @@ class AgentLoopGitHub(AgentLoop):
         from tabloop.loop.ci import CiLimits
 
         self._require_idle()
+        if self.mode == "plan":
+            raise TabloopError("Nothing can be fixed in plan mode. Accept the plan, or leave that mode.")
         if self._fixing:
             raise Busy("The checks are being waited for already. Stop that first.")
         return await self._until_stopped(self._pull_request_work().fix_until_green(limits or CiLimits()))
@@ -532,6 +638,12 @@ class AgentLoopGitHub(AgentLoop):
         async with self._changing("discarded the changes to") as files:
             self._committer.require_no_merge()
             files.discard(None if path is None else normalise(path))
+
+    async def discard_hunk(self, path: str, line: int, id: str) -> None:
+        """Take back the hunk whose first change is at `line`, unless the file's change has another `id`."""
+        async with self._changing(f"discarded the change at line {line} of") as files:
+            self._committer.require_no_merge()
+            await files.discard_hunk(normalise(path), line, id)
 
     @property
     def undoing(self) -> str | None:
@@ -597,7 +709,7 @@ class AgentLoopGitHub(AgentLoop):
                     raise WouldReplace(lost)
                 return await worktree.take(blobs)
 
-    async def _start(self, message: str | None) -> Runner:
+    async def _start(self, message: TypedMessage | None) -> Runner:
         if self.config.target and self._log.state.start is None:
             await self.begin()  # It moves to the target's branch, which only a stored run can note.
         return await super()._start(message)
@@ -676,9 +788,3 @@ class AgentLoopGitHub(AgentLoop):
 
 def _new_id() -> str:
     return secrets.token_hex(5)
-
-
-def _message(text: str, what: str) -> str:
-    if not (isinstance(text, str) and text.strip()):
-        raise TabloopError(f"The {what} is empty. Say what the agent should do.")
-    return well_formed(text)

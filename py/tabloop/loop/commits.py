@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -120,8 +121,9 @@ class Committer:
 
     async def commit_unasked(self) -> None:
         """For the commit modes that do not wait for a person. What only a person may commit stays staged."""
+        if self.config.mode_of(state := self.log.state) == "plan" or state.is_reviewing:
+            return
         await self.enforce_policy()
-        state = self.log.state
         # Other work goes on to a new pull request if its own has ended. A fix is refused instead.
         if state.proposal and not state.request.is_fix and (await self.worktree()).staged:
             await self.follow()
@@ -336,15 +338,26 @@ class Committer:
             await self.branch.note_pull_request(pull)
         return pull
 
-    async def rewind(self, later: list[CommitData]) -> None:
-        """For a fork: take the run's `later` commits back out of the worktree's files."""
+    async def rewind(self, later: list[CommitData], pulls: Mapping[str, int | None]) -> list[CommitData]:
+        """For a fork: stage the opposite of the run's `later` commits, and give those that it did this for.
+
+        They are the ones that its branch holds: made there, or merged into it by one of `pulls`, by branch.
+        """
+        if later and self.target_branch and not self.log.state.proposal:
+            # The target's branch is the only one that it may commit to, and has those commits by now.
+            self.branch.note_on_branch(later[0]["repository"], later[0]["branch"])
         worktree = await self.worktree()
-        if later:
-            await worktree.branch.refresh()
-            here = (self.fs.repository.name.lower(), self.fs.branch)
-            await worktree.rewind(
-                [c["sha"] for c in later[::-1] if (c["repository"].lower(), c["branch"]) == here]
-            )
+        if not later:
+            return []
+        await worktree.branch.refresh()
+        here, merged = (self.fs.repository.name.lower(), self.fs.branch), set()
+        for branch in {commit["branch"] for commit in later} if self.fs is self.home else ():
+            if (number := pulls.get(branch)) and self.home.collaboration:
+                pull = await self.home.collaboration.pull_request(number)
+                merged |= {branch} if (pull.state, pull.base) == ("merged", self.home.branch) else set()
+        held = [c for c in later if c["branch"] in merged or (c["repository"].lower(), c["branch"]) == here]
+        await worktree.rewind([commit["sha"] for commit in reversed(held)])
+        return held
 
     def suggested_message(self) -> str:
         return suggested_message(self.log.state, self.config.target)

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from tabloop.loop.actions import Agent
 from tabloop.loop.conversation import CHARS_PER_TOKEN, Conversation, as_text, tokens_in
 from tabloop.loop.events import Compaction
+from tabloop.loop.planning import mode_notice
 from tabloop.models.base import ContextOverflow, Message, Prompt, Reply, ToolResult, UserMessage
+from tabloop.text import paragraphs
 
 # As shares of the model's window.
 FULL = 0.8
@@ -21,22 +23,28 @@ INSTRUCTIONS = (
 )
 
 
-async def compact(agent: Agent, *, overflowed: bool = False) -> bool:
-    """False if there was nothing to gain."""
+async def compact(agent: Agent, *, overflowed: bool = False, focus: str | None = None) -> bool:
+    """False if there was nothing to gain. With a `focus`, even an empty one, the user has asked for it."""
     conversation, model = agent.conversation, agent.runner.config.open_model()
     history = conversation.history
     # An overflow proves that the window is smaller than the prompt, whatever the model was believed to take.
     window = min(model.context_window, conversation.tokens) if overflowed else model.context_window
-    older = history[: _cut(history, int(window * KEPT_VERBATIM))]
+    if focus is None:
+        older = history[: _cut(history, int(window * KEPT_VERBATIM))]
+    else:  # The last answer stays word for word, since it may be a plan.
+        older = history[: -1 if conversation.answer is not None else None]
     if not any(isinstance(message, Reply) for message in older):
         return False
     carried = _carried_over(conversation, max(int(window * USERS_WORDS) * CHARS_PER_TOKEN, 2000))
+    if agent.runner.is_planning and agent.parent is None:
+        carried += f"\n\n{mode_notice('plan')['for_model']}"
     gain = sum(map(tokens_in, older)) - len(carried) // CHARS_PER_TOKEN
-    if not overflowed and gain < window * WORTH_A_REQUEST:
+    if not overflowed and focus is None and gain < window * WORTH_A_REQUEST:
         return False
     transcript = _transcript(older, max(int(window * TRANSCRIPT), 500) * CHARS_PER_TOKEN)
     try:
-        reply = await model.reply(Prompt(INSTRUCTIONS, [UserMessage(transcript)]), lambda kind, text: None)
+        instructions = paragraphs(INSTRUCTIONS, f"The user adds: {focus}" if focus else "")
+        reply = await model.reply(Prompt(instructions, [UserMessage(transcript)]), lambda kind, text: None)
     except ContextOverflow:
         reply = Reply(text=_transcript(older, len(transcript) // 8))
     notes = reply.text or reply.thought

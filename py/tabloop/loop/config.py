@@ -2,14 +2,15 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from tabloop.errors import TabloopError
 from tabloop.forges.address import with_saved_token
 from tabloop.fs import FileSystem, open_file_system
 from tabloop.hosts.store import Store
-from tabloop.loop.events import CommitMode, Place, RunStart, StoredConfig
+from tabloop.loop.events import CommitMode, Mode, Place, RunStart, StoredConfig
+from tabloop.loop.state import RunState
 from tabloop.models import get_model
 from tabloop.models.base import Model, ToolCall
 from tabloop.tools.base import Target, Tool, Toolbox
@@ -33,7 +34,7 @@ class Approval:
     always: bool = False
     """Allow the same for the rest of the run, within the question's `scope`."""
     reason: str = ""
-    """Why not. The model sees it."""
+    """Why not; or the answer to `ask_user`. The model sees it."""
     params: dict[str, Any] | None = None
     """Run the call with these arguments in place of the model's."""
 
@@ -45,6 +46,9 @@ class Approval:
 
 Approve = Callable[[Question], Any]
 """Sync or async. Only `True`, or an `Approval` that allows, lets the call run."""
+
+AskUser = Callable[[str, list[str]], Any]
+"""Sync or async. It is given a question and the options, and gives the answer as text, or None for none."""
 
 
 @dataclass
@@ -62,6 +66,8 @@ class RunConfig:
     allow: list[str] = field(default_factory=list)
     instructions: str = ""
     target: Target | None = None
+    mode: Mode | None = None
+    """One that was chosen and is not in the log yet."""
 
     # These hold functions or keys. They are not stored, but what they withhold is.
     model: Model | str | None = None
@@ -69,12 +75,19 @@ class RunConfig:
     toolboxes: Sequence[Toolbox] | None = None
     """None for the saved ones."""
     approve: Approve | None = None
+    ask: AskUser | None = None
     offer: Callable[[Tool], Any] | None = None
     memory: FileSystem | None = None
 
     def __post_init__(self) -> None:
         if self.commit not in get_args(CommitMode):
             raise TabloopError(f"There is no commit mode {self.commit!r}. Choose end, each or review.")
+        if self.mode not in (None, *get_args(Mode)):
+            raise TabloopError(f"There is no mode {self.mode!r}. Choose edit or plan.")
+        if self.mode == "plan" and self.target and self.target["issue"]:
+            raise TabloopError("An issue's work has no plan mode. Have the issue planned first instead.")
+        if self.ask is not None and not callable(self.ask):
+            raise TabloopError("ask must be a function of the question and its options.")
         if not isinstance(self.max_iterations, int) or self.max_iterations < 1:
             raise TabloopError(f"max_iterations is {self.max_iterations!r}. Give a whole number, 1 or more.")
         if not isinstance(self.max_cost, int | float | None):
@@ -87,6 +100,12 @@ class RunConfig:
                 raise TabloopError(f"{tool!r} is not a tool. Mark a function with @tool, or use Tool(...).")
             if by_name.setdefault(tool.name, tool) is not tool:
                 raise TabloopError(f"Two tools are named {tool.name}. Rename one.")
+
+    def mode_of(self, state: RunState) -> Mode:
+        return self.mode or state.mode
+
+    def choose_mode(self, mode: Mode) -> None:
+        self.mode = replace(self, mode=mode).mode  # which checks it
 
     def open_model(self) -> Model:
         """The model. A name is looked up only now, since reading a past run needs no key."""

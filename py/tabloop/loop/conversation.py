@@ -3,13 +3,30 @@
 import json
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
-from tabloop.loop.events import Compaction, Event, ImagePart, ModelReply, ToolOutcome
-from tabloop.models.base import Image, Message, Reply, ToolCall, ToolResult, Usage, UserMessage
+from tabloop.loop.events import Compaction, Event, ImagePart, ModelReply, ToolOutcome, UserText
+from tabloop.models.base import (
+    IMAGE_TOKENS,
+    Image,
+    Message,
+    Reply,
+    Sight,
+    ToolCall,
+    ToolResult,
+    Usage,
+    UserMessage,
+)
+from tabloop.text import paragraphs, quoted
 from tabloop.tools.base import Seen
 
 CHARS_PER_TOKEN = 3  # Code runs denser than prose, and guessing high only compacts a little early.
+CARRIED_IMAGES = 4
+"""How many of the user's images outlast a compaction. No summary can stand for them."""
+
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Conversation:
@@ -32,6 +49,9 @@ class Conversation:
         self.todos: list[dict[str, Any]] = []
         self.skills: list[str] = []
         """The names of those that were loaded."""
+        self.sight: dict[str, Sight] = {}
+        """What has been learned of each model's images, by its name."""
+        self._attached: deque[Image] = deque(maxlen=CARRIED_IMAGES)
         self._seen: dict[str, dict[str, Seen]] = {}
         """The parts of files that the history shows, by the file's SHA and then by call."""
         self._reply = Reply()
@@ -64,11 +84,11 @@ class Conversation:
             case "tool_result":
                 self._take_result(event.data)
             case "user_message":
-                self._tell(event.seq, event.data["text"], event.data.get("images", ()))
-                self.requests.append(event.data["text"])
-                self._user_spoke_at, self.answer, self.warned = event.seq, None, False
-                self.recent_turns.clear()
+                self._take_message(event.seq, event.data)
             case "notice":
+                if event.data["kind"] == "images":
+                    refused = frozenset(event.data["refused_images"])
+                    self.sight[event.data["model"]] = Sight(event.data["max_images"], refused)
                 if text := event.data.get("for_model"):
                     self._tell(event.seq, str(text))
                     self.warned |= event.data["kind"] == "warning"
@@ -83,7 +103,20 @@ class Conversation:
 
     def _tell(self, seq: int, text: str, images: Sequence[ImagePart] = ()) -> None:
         self._unheard.append((seq, UserMessage(text, _images(images))))
-        self.tokens += len(text) // CHARS_PER_TOKEN
+        self.tokens += len(text) // CHARS_PER_TOKEN + len(images) * IMAGE_TOKENS
+
+    def _take_message(self, seq: int, data: UserText) -> None:
+        if (text := data.get("for_model", data["text"])) == "":
+            return
+        attached = [quoted("attachment", each["text"], name=each["name"]) for each in data.get("texts", ())]
+        self._tell(seq, paragraphs(text, *attached), data.get("images", ()))
+        self.requests.append(text)
+        if images := _images(data.get("images", ())):
+            self._attached += images
+            again = {image.sha for image in images}  # One that was refused gets another try.
+            self.sight = {name: replace(s, refused=s.refused - again) for name, s in self.sight.items()}
+        self._user_spoke_at, self.answer, self.warned = seq, None, False
+        self.recent_turns.clear()
 
     def _take_reply(self, seq: int, data: ModelReply) -> None:
         # What was typed while the model wrote this reply belongs after it.
@@ -120,11 +153,17 @@ class Conversation:
         if not self.open_calls:
             turn = [(call, self._results[call.id]) for call in self._reply.calls]
             self.history += [self._reply, *(result for _, result in turn)]
-            self.recent_turns.append(hash(tuple((c.name, repr(c.params), r.content) for c, r in turn)))
+            outcomes = ((c.name, repr(c.params), r.content, *r.images) for c, r in turn)
+            self.recent_turns.append(hash(tuple(outcomes)))
             self._results.clear()
 
     def _take_compaction(self, data: Compaction) -> None:
-        self.history = [UserMessage(data["summary"]), *self.history[data["replaces"] :]]
+        older, newer = self.history[: data["replaces"]], self.history[data["replaces"] :]
+        carried = [image for image in self._attached if any(image in _images_in(each) for each in older)]
+        if not newer:  # The model has yet to see the last results' images.
+            unseen = [*takewhile(lambda message: isinstance(message, ToolResult), reversed(older))]
+            carried += [image for result in reversed(unseen) for image in _images_in(result)]
+        self.history = [UserMessage(data["summary"], tuple(dict.fromkeys(carried))), *newer]
         self.tokens = sum(map(tokens_in, self.messages))
         kept = {message.call_id for message in self.history if isinstance(message, ToolResult)}
         # A summary of a file is not the file. An edit's result stands for reads that are now gone.
@@ -135,18 +174,24 @@ class Conversation:
 
 
 def as_text(message: Message) -> str:
-    match message:
-        case UserMessage():
-            return f"User: {message.text}"
-        case ToolResult():
-            return f"Result of {message.name}: {message.content}"
-        case Reply():
-            calls = [f"{call.name}({json.dumps(call.params, ensure_ascii=False)})" for call in message.calls]
-            return "Agent: " + "\n".join(filter(None, [message.text, *calls]))
+    if isinstance(message, Reply):
+        calls = [f"{call.name}({_as_json(call.params)})" for call in message.calls]
+        return "Agent: " + "\n".join(filter(None, [message.text, *calls]))
+    if isinstance(message, UserMessage):
+        text = f"User: {message.text}"
+    else:
+        text = f"Result of {message.name}: {message.content}"
+    for image in message.images:
+        text += f"\n[Image: {image.name}]"
+    return text
 
 
 def tokens_in(message: Message) -> int:
-    return len(as_text(message)) // CHARS_PER_TOKEN
+    return len(as_text(message)) // CHARS_PER_TOKEN + len(_images_in(message)) * IMAGE_TOKENS
+
+
+def _images_in(message: Message) -> Sequence[Image]:
+    return () if isinstance(message, Reply) else message.images
 
 
 def _images(parts: Sequence[ImagePart]) -> tuple[Image, ...]:

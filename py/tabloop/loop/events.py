@@ -12,6 +12,7 @@ from tabloop.tools.base import Seen, Target
 
 Status = Literal["new", "running", "waiting", "done", "stopped", "limit", "failed"]
 CommitMode = Literal["end", "each", "review"]
+Mode = Literal["edit", "plan"]
 Limit = Literal["steps", "cost", "price", "repetition"]
 Decision = Literal["once", "always", "deny"]
 Place = dict[str, str]
@@ -59,11 +60,21 @@ class ImagePart(TypedDict):
     sha: str
 
 
+class TextPart(TypedDict):
+    """A text file that is attached to a message."""
+
+    name: str
+    text: str
+
+
 class UserText(TypedDict):
     """The data of `user_message`."""
 
     text: str
+    for_model: NotRequired[str]
+    """What its command and mentions stand for. Empty if the message is not for the model."""
     images: NotRequired[list[ImagePart]]
+    texts: NotRequired[list[TextPart]]
     label: NotRequired[str]
     """What to show in place of a text that tabloop wrote."""
     read_to: NotRequired[str]
@@ -121,6 +132,7 @@ class ApprovalData(TypedDict):
     """What `always` covers: hosts, packages, commands or paths. Empty for every use of `name`."""
     decision: Decision | None
     reason: str
+    """Why not; or the answer to `ask_user`."""
     edited: NotRequired[dict[str, Any]]
     """The arguments that were allowed, if the user changed them."""
 
@@ -176,6 +188,16 @@ class Remark(TypedDict):
     """What the model is told of it."""
 
 
+class ImagesLeftOut(TypedDict):
+    """A model goes on without some images, or all. The run keeps to that whenever it uses this model."""
+
+    kind: Literal["images"]
+    text: str
+    model: str
+    max_images: int | None
+    refused_images: list[str]
+
+
 class UserAction(TypedDict):
     """Something that a person did to the run's files. The model is told `text`."""
 
@@ -196,6 +218,15 @@ class AgentRemark(TypedDict):
     cost: NotRequired[float]
     wording: NotRequired[dict[str, str]]
     """The `title` and `body` of a commit that it made."""
+
+
+class ModeChange(TypedDict):
+    """The run is in this mode from here on."""
+
+    kind: Literal["mode"]
+    text: str
+    for_model: str
+    mode: Mode
 
 
 class Retry(TypedDict):
@@ -311,13 +342,18 @@ class Forked(TypedDict):
     text: str
     run: str
     rewound: list[CommitData]
-    """That run's later commits, which were taken back out of the files."""
+    """That run's later commits."""
+    reverts: NotRequired[list[str]]
+    """The SHAs of those whose opposite was staged."""
+    for_model: NotRequired[str]
 
 
 Notice = (
     Remark
+    | ImagesLeftOut
     | UserAction
     | AgentRemark
+    | ModeChange
     | Retry
     | CommitIntent
     | BranchIntent

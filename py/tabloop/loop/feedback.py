@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 
 from tabloop.forges.collaboration import Collaboration
 from tabloop.forges.records import Comment, LineComment, Review
+from tabloop.loop.events import UserText
+from tabloop.loop.log import RunLog
 from tabloop.text import paragraphs, quoted
 
 MAX_CONVERSATION_CHARS = 60_000
@@ -76,8 +78,21 @@ def ask_to_take_up(posts: Sequence[Post]) -> str:
     return paragraphs(request, DATA, *newest([post.text for post in posts]))
 
 
+async def add_with_images(log: RunLog, message: UserText, collaboration: Collaboration) -> None:
+    """Log a message that quotes an issue or comments, with the images that those show."""
+    from tabloop.tools.linked_images import linked_images
+
+    images, missing = await linked_images(collaboration, [message["text"]])
+    if images:
+        message = {**message, "images": [log.keep_image(*image) for image in images]}
+    log.add("user_message", message)
+    if missing:
+        text = f"{missing}\nTo show the agent such an image, attach it to a message."
+        log.add("notice", {"kind": "info", "text": text, "for_model": f"[{missing}]"})
+
+
 def _comment(comment: Comment) -> Post:
-    text = quoted("comment", comment.body, author=comment.author)
+    text = quoted("comment", paragraphs(comment.body, comment.attached), author=comment.author)
     return Post(comment.created, Position(comment=comment.id), comment.author, text)
 
 

@@ -3,21 +3,32 @@
 events/RUN/SEQ     its events, which are only ever appended
 content/RUN/SHA    the files and images that they name
 runs/RUN           a summary for lists, derived from the events
+names/RUN          the name that the user gave it. It is outside the log, so that it needs no lock
+said/RUN           its messages and replies, derived from the events when runs are searched
 """
 
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, Literal, NamedTuple, cast, overload
 
-from tabloop.errors import Busy, NotFound, StorageError, TabloopError
-from tabloop.forges.base import blob_sha
-from tabloop.fs.staged import count_changes
+from tabloop.errors import Busy, TabloopError
+from tabloop.forges.base import Entry, blob_sha
+from tabloop.fs.staged import Records, StagedRecord, count_changes
 from tabloop.fs.worktree import Worktree
 from tabloop.hosts.secrets import redact, redact_piece
-from tabloop.hosts.store import FORMAT_VERSION, Store, is_locked, newer_format
+from tabloop.hosts.store import FORMAT_VERSION, Store
+from tabloop.loop.catalog import (
+    MAX_NAME_CHARS,
+    damaged_run,
+    decode_stored,
+    lock_name,
+    missing_run,
+    run_name,
+    stored_name,
+)
 from tabloop.loop.events import (
     ApprovalData,
     CommitData,
@@ -33,24 +44,16 @@ from tabloop.loop.events import (
     ToolStart,
     UserText,
 )
-from tabloop.loop.state import RunState, Totals
+from tabloop.loop.state import RunState
 
 Listener = Callable[[Event], None]
 
 _as_json = json.JSONEncoder(default=str).encode
 
-_CHANGES_SUMMARY = ("run_start", "model_reply", "approval", "commit", "notice", "run_end")
-_UNREADABLE: dict[str, Any] = {
-    "status": "failed",
-    "started": 0,
-    "updated": 0,
-    "title": None,
-    "committing": False,
-    "place": None,
-    "staged": 0,
-    "totals": Totals().as_json(),
-}
+IMPORTED = ""
+"""The `run` of the `forked` notice that ends an import: the original is not here."""
 
+_CHANGES_SUMMARY = ("run_start", "user_message", "model_reply", "approval", "commit", "notice", "run_end")
 _releasing: dict[str, "asyncio.Task[str]"] = {}
 """By run, the task that has been stopped or has ended, and still holds the run's lock while it tidies up."""
 
@@ -61,6 +64,16 @@ class Stream(NamedTuple):
     type: Literal["delta", "tool_output"]
     about: dict[str, str]
     parent: str | None
+
+
+class Origin(NamedTuple):
+    """What tells a copy of a run from its original."""
+
+    how: Literal["fork", "import"]
+    run: str
+    """The original, if it is in this store."""
+    first_message: str = ""
+    """The first that the user sent to the copy."""
 
 
 class RunLog:
@@ -74,7 +87,12 @@ class RunLog:
         """Once set, what changes in it is recorded in the next event."""
         self.images: dict[str, bytes] = {}
         """Those that the events name, by SHA."""
+        self.name: str | None = None
+        """The one that the user had given it when it was loaded."""
         self.listeners: list[Listener] = []
+        self._loaded_files: dict[str, bytes] = {}
+        """By SHA, the content that was staged when the run was loaded."""
+        self._origin: Origin | None = None
         self._unsaved: list[tuple[Event, bytes]] = []
         self._unsaved_beside: dict[str, bytes | None] = {}
         """Content, and a migration's writes. They are stored in one transaction with the next events."""
@@ -109,12 +127,24 @@ class RunLog:
     @overload
     def add(self, type: Literal["compaction"], data: Compaction, parent: str | None) -> None: ...
     @overload
-    def add(self, type: Literal["notice"], data: Notice, parent: str | None = None) -> None: ...
+    def add(
+        self,
+        type: Literal["notice"],
+        data: Notice,
+        parent: str | None = None,
+        *,
+        files: Records | None = None,
+    ) -> None: ...
     @overload
     def add(self, type: Literal["run_end"], data: RunEnd) -> None: ...
 
-    def add(self, type: str, data: object, parent: str | None = None) -> None:
-        """Append an event, with keys hidden. Nothing may act on it until `save` has returned."""
+    def add(
+        self, type: str, data: object, parent: str | None = None, *, files: Records | None = None
+    ) -> None:
+        """Append an event, with keys hidden. Nothing may act on it until `save` has returned.
+
+        `files` is for a log without a worktree, which would otherwise say what has changed.
+        """
         self._release_withheld()
         event = self._event(type, data, parent)
         text = _as_json(event)
@@ -124,10 +154,11 @@ class RunLog:
         if self.worktree:
             files, content = self.worktree.take_records()
             if files:
-                event["files"], text = files, f'{text[:-1]}, "files": {json.dumps(files)}}}'
                 self._keep(content)
+        if files:
+            event["files"], text = files, f'{text[:-1]}, "files": {json.dumps(files)}}}'
         self.events.append(event)
-        self.state.apply(event)
+        self._apply(event)
         self._unsaved.append((event, text.encode()))
 
     def keep_image(self, name: str, mime: str, data: bytes) -> ImagePart:
@@ -135,6 +166,11 @@ class RunLog:
         self.images[sha := blob_sha(data)] = data
         self._keep({sha: data})
         return {"name": name, "mime": mime, "sha": sha}
+
+    def keep_name(self, name: str | None) -> None:
+        """Store a copy's name with its events."""
+        self.name = name
+        self._unsaved_beside[f"names/{self.id}"] = stored_name(name or "")
 
     async def save(self) -> None:
         """Store what was added, all or nothing. After a failure, the next call tries it again."""
@@ -154,10 +190,17 @@ class RunLog:
 
     async def content(self, shas: Sequence[str]) -> dict[str, bytes]:
         """Those of the files and images that the run has stored, by SHA."""
+        held = {sha: self._loaded_files[sha] for sha in shas if sha in self._loaded_files}
+        shas = [sha for sha in shas if sha not in held]
         keys = [f"content/{self.id}/{sha}" for sha in shas]
         unsaved, stored = dict(self._unsaved_beside), await self.store.get(keys) if keys else []
         found = (unsaved.get(key, data) for key, data in zip(keys, stored, strict=True))
-        return {sha: data for sha, data in zip(shas, found, strict=True) if data is not None}
+        return held | {sha: data for sha, data in zip(shas, found, strict=True) if data is not None}
+
+    def staged_content(self) -> dict[str, bytes]:
+        """By SHA, what the staged files hold. It may include content that is staged no longer."""
+        files = [*self.worktree.staged.values(), *self.worktree.set_aside.values()] if self.worktree else []
+        return self._loaded_files | {each.blob.entry.sha: each.blob.data for each in files if each.blob}
 
     def show(
         self, type: Literal["delta", "tool_output", "notice"], data: dict[str, Any], parent: str | None = None
@@ -189,12 +232,14 @@ class RunLog:
         await self.wait_until_released()
         stored = await self.store.scan(f"events/{self.id}/")
         if not stored:
-            raise NotFound(f"There is no run {self.id} here. Take an id from the list of past runs.")
-        events = [_decode(text, self.id) for text in stored.values()]
+            raise missing_run(self.id)
+        events = [decode_stored(text, self.id) for text in stored.values()]
         migration = await self._migrate(events) if events[0]["v"] == 1 else {}
         self._adopt(list(map(_event, events)))
         self._unsaved_beside = migration
-        self.images = await self.content([image["sha"] for image in _images(self.events)])
+        self.images = await self.content([image["sha"] for image in images_in(self.events)])
+        self.name = await run_name(self.store, self.id)
+        self._loaded_files = await self.content(list(_staged_shas(self.state.files)))
 
     async def fork(self, run_id: str, seq: int) -> "RunLog":
         """A new log with the events before `seq` and the content that they name. Nothing is stored yet."""
@@ -207,19 +252,39 @@ class RunLog:
                 f"Run {self.id} began in a release that kept no history of its files. "
                 f"Give {later[0].seq + 1} or later."
             )
-        copy = RunLog(self.store, run_id)
-        events = [_event({**event, "run": run_id}) for event in self.events[:seq]]
+        events = [_event(event) for event in self.events[:seq]]
         for event in events:
             if event.type == "run_start":  # Going back must not bring back tools that were withheld since.
                 event["data"] = event.data | {
                     "offered": self.start["offered"],
                     "own_tools": self.start["own_tools"],
                 }
-        copy._adopt(events)
-        copy._unsaved = [(event, _as_json(event).encode()) for event in copy.events]
-        copy.images = {image["sha"]: self.images[image["sha"]] for image in _images(copy.events)}
-        copy._keep(copy.images | await self.content(sorted(set(_file_shas(copy.events)))))
+        content = await self.content(sorted(set(_file_shas(events))))
+        copy = RunLog.of(self.store, run_id, events, self.images | content)
+        if any(map(_ends_an_import, self.events[seq:])):
+            if not content.keys() >= set(_staged_shas(copy.state.files)):
+                raise TabloopError(
+                    "This run was imported without its files as they were then. Go back to another point."
+                )
+            if any(conversation.open_calls for conversation in copy.state.conversations.values()):
+                raise TabloopError(
+                    "That point is in the middle of an imported step, whose calls must not run. "
+                    "Go back to the step's start."
+                )
+        copy.keep_name(await run_name(self.store, self.id))
         return copy
+
+    @classmethod
+    def of(cls, store: Store, run_id: str, events: Iterable[Event], content: dict[str, bytes]) -> "RunLog":
+        """A new log with another's events, and as much of `content` as they name. Nothing is stored yet."""
+        log = cls(store, run_id)
+        log._adopt([_event({**event, "run": run_id}) for event in events])
+        log._unsaved = [(event, _as_json(event).encode()) for event in log.events]
+        log.images = {
+            sha: content[sha] for image in images_in(log.events) if (sha := image["sha"]) in content
+        }
+        log._keep(log.images | {sha: content[sha] for sha in _file_shas(log.events) if sha in content})
+        return log
 
     def commits_from(self, seq: int) -> list[CommitData]:
         """Those made from event `seq` on, by this run or by one that it was forked from. Oldest first."""
@@ -269,10 +334,10 @@ class RunLog:
 
     async def _acquire(self) -> None:
         try:
-            await self._lock.enter_async_context(self.store.lock(_lock_name(self.id)))
+            await self._lock.enter_async_context(self.store.lock(lock_name(self.id)))
         except Busy:
             await asyncio.sleep(0.1)  # `is_held` takes the lock for an instant, to look.
-            await self._lock.enter_async_context(self.store.lock(_lock_name(self.id)))
+            await self._lock.enter_async_context(self.store.lock(lock_name(self.id)))
 
     async def _catch_up(self) -> None:
         saved = len(self.events) - len(self._unsaved)
@@ -283,8 +348,19 @@ class RunLog:
 
     def _adopt(self, events: list[Event]) -> None:
         self.events, self.state, self.worktree, self._unsaved = events, RunState(), None, []
+        self._origin = None
         for event in events:
-            self.state.apply(event)
+            self._apply(event)
+
+    def _apply(self, event: Event) -> None:
+        self.state.apply(event)
+        if event.type == "notice" and event.data["kind"] == "forked":
+            self._origin = Origin("import" if _ends_an_import(event) else "fork", event.data["run"])
+        elif (
+            event.type == "user_message" and self._origin and not (self._origin.first_message or event.parent)
+        ):
+            text = event.data.get("label") or event.data["text"]
+            self._origin = self._origin._replace(first_message=text[:MAX_NAME_CHARS])
 
     async def _migrate(self, events: list[dict[str, Any]]) -> dict[str, bytes | None]:
         """Bring `events` to the current format. Gives the writes that do the same in the store."""
@@ -297,7 +373,7 @@ class RunLog:
                 events, {key.removeprefix(prefix): value for key, value in staged.items()}
             )
         except (ValueError, KeyError, TypeError):
-            raise _damaged(self.id) from None
+            raise damaged_run(self.id) from None
         writes: dict[str, bytes | None] = dict.fromkeys(staged)
         writes |= {self._key(event["seq"]): json.dumps(event).encode() for event in events}
         return writes | {f"content/{self.id}/{sha}": data for sha, data in content.items()}
@@ -335,70 +411,42 @@ class RunLog:
             "staged": count_changes(state.files),
             "committing": state.intent is not None,
             "totals": state.totals.as_json(),
+            "question": question["name"] if (question := state.question) else None,
+            "has_plan": state.has_plan,
+            "origin": self._origin and self._origin._asdict(),
         }
-
-
-async def list_runs(store: Store) -> list[dict[str, Any]]:
-    """Newest first."""
-    runs = []
-    for key, text in (await store.scan("runs/")).items():
-        run_id = key.removeprefix("runs/")
-        try:
-            run = _decode(text, run_id)
-        except StorageError as error:  # One unreadable run must not hide the others.
-            run = _UNREADABLE | {"id": run_id, "goal": str(error)}
-        if run["status"] == "running" and not await is_held(store, run_id):
-            run["status"] = "stopped"
-        if run.get("v") == 1:
-            from tabloop.loop.migrate import summary_from_format_1
-
-            run = summary_from_format_1(run)
-        runs.append(run)
-    return sorted(runs, key=lambda run: -run["started"])
-
-
-async def is_held(store: Store, run_id: str) -> bool:
-    """Whether any tab or process is working on the run now."""
-    return await is_locked(store, _lock_name(run_id))
-
-
-async def delete_run(store: Store, run_id: str) -> None:
-    async with store.lock(_lock_name(run_id)):
-        # The summary goes last, so that a deletion cut short stays in the list and can be repeated.
-        for kind in ("events", "content", "staged"):  # Format 1 kept files under the last.
-            await store.drop(f"{kind}/{run_id}/")
-        await store.write({f"runs/{run_id}": None})
 
 
 _event = cast(Callable[..., Event], EventOf)
 
 
-def _images(events: Sequence[Event]) -> Iterator[ImagePart]:
+def images_in(events: Sequence[Event]) -> Iterator[ImagePart]:
     for event in events:
         if event.type == "tool_result" or event.type == "user_message":
             yield from event.data.get("images", ())
 
 
-def _file_shas(events: Sequence[Event]) -> Iterator[str]:
+def staged_records(files: Records) -> Iterator[tuple[str, StagedRecord]]:
+    """The changes that are staged or set aside, each with its path."""
+    for path, record in (*files.get("staged", {}).items(), *files.get("set_aside", {}).items()):
+        if record:
+            yield path, record
+
+
+def file_versions(events: Sequence[Event]) -> Iterator[tuple[str, Entry]]:
+    """Every version that was ever staged, and those that they were based on, each with its path."""
     for files in filter(None, (event.files for event in events)):
-        for record in filter(None, [*files.get("staged", {}).values(), *files.get("set_aside", {}).values()]):
-            yield from (entry[1] for entry in (record["entry"], record["base"][1]) if entry)
+        for path, record in staged_records(files):
+            yield from ((path, Entry(*entry)) for entry in (record["entry"], record["base"][1]) if entry)
 
 
-def _lock_name(run_id: str) -> str:
-    return f"run {run_id}"
+def _ends_an_import(event: Event) -> bool:
+    return event.type == "notice" and event.data["kind"] == "forked" and event.data["run"] == IMPORTED
 
 
-def _damaged(run_id: str) -> StorageError:
-    return StorageError(f"Run {run_id} is damaged and cannot be opened. Delete it to go on.")
+def _file_shas(events: Sequence[Event]) -> Iterator[str]:
+    return (entry.sha for _, entry in file_versions(events))
 
 
-def _decode(text: bytes, run_id: str) -> dict[str, Any]:
-    try:
-        record: dict[str, Any] = json.loads(text)
-        version = record["v"]
-    except (ValueError, KeyError, TypeError):
-        raise _damaged(run_id) from None
-    if version > FORMAT_VERSION:
-        raise newer_format(f"Run {run_id}", version)
-    return record
+def _staged_shas(files: Records) -> Iterator[str]:
+    return (record["entry"][1] for _, record in staged_records(files) if record["entry"])

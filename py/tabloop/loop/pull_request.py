@@ -12,10 +12,10 @@ from tabloop.forges.records import Check, PullRequest, Review
 from tabloop.fs import FileSystem
 from tabloop.loop import ci
 from tabloop.loop.base_merge import BaseMerge
+from tabloop.loop.catalog import is_held
 from tabloop.loop.commits import Committer
 from tabloop.loop.events import MergeStep, UserText
 from tabloop.loop.feedback import Position, Post, ask_to_take_up, posts_among
-from tabloop.loop.log import is_held
 from tabloop.tools.base import Target
 
 
@@ -262,6 +262,8 @@ class PullRequestWork:
             raise TabloopError(
                 f"The fix is unfinished: {answer.removeprefix('Error: ')}. Run this again to go on."
             )
+        if committer.config.mode_of(state) == "plan":
+            raise NeedsReview("Plan mode began meanwhile, so nothing was committed. Accept the plan first.")
         if state.files.get("staged") and state.request.has_additions:
             raise NeedsReview(
                 "You added to what the fix does, so it was not committed. Review it, then commit it."

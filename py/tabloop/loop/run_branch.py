@@ -8,7 +8,7 @@ from tabloop.errors import Denied, NotFound, TabloopError
 from tabloop.forges.base import Forge
 from tabloop.fs import FileSystem, Worktree
 from tabloop.loop.config import RunConfig
-from tabloop.loop.events import CommitData, Proposal, PullRequestOpened
+from tabloop.loop.events import CommitData, OnBranch, Proposal, PullRequestOpened
 from tabloop.loop.log import RunLog
 from tabloop.loop.wording import numbered
 
@@ -118,6 +118,16 @@ class RunBranch:
             notice["for_model"] = f"{text} It is at {pull.url}. Later commits join it, and its CI tests them."
         self.log.add("notice", notice)
         await self.log.save()
+
+    def note_on_branch(self, repository: str, branch: str) -> None:
+        notice: OnBranch = {
+            "kind": "on_branch",
+            "text": f"Working on {branch} in {repository}.",
+            "for_model": f"The files are those of the branch {branch}, whose base is {self.home.branch}.",
+            "branch": branch,
+            "repository": repository,
+        }
+        self.log.add("notice", notice)
 
     async def head(self) -> str:
         """The branch of the log's proposal, as a pull request names it."""
@@ -254,18 +264,8 @@ class RunBranch:
         if not (fs and fs.head):
             return False
         await (await self.worktree()).move_to(fs.as_branch())
-        self.fs, text = fs, f"Working on {branch} in {repository}."
-        for_model = f"The files are those of the branch {branch}, whose base is {self.home.branch}."
-        self.log.add(
-            "notice",
-            {
-                "kind": "on_branch",
-                "text": text,
-                "for_model": for_model,
-                "branch": branch,
-                "repository": repository,
-            },
-        )
+        self.fs = fs
+        self.note_on_branch(repository, branch)
         await self.log.save()
         return True
 

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from tabloop.errors import StorageError, TabloopError, Transient
@@ -17,13 +18,15 @@ from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.hosts.retry import on_retry
 from tabloop.hosts.secrets import destinations, redact
 from tabloop.loop.commits import Committer
-from tabloop.loop.config import Approval, Question, RunConfig
+from tabloop.loop.config import Approval, AskUser, Question, RunConfig
 from tabloop.loop.events import ApprovalData, Event, Failure, Limit, RunStart, Status, ToolOutcome
 from tabloop.loop.log import RunLog
+from tabloop.loop.messages import TypedMessage
+from tabloop.loop.planning import mode_notice
 from tabloop.loop.prompt import system_prompt, what_happens_to_changes
 from tabloop.models.base import ToolCall
 from tabloop.tools.base import Tool, Toolbox
-from tabloop.tools.builtin import built_in_tools, propose
+from tabloop.tools.builtin import ask_user, built_in_tools, propose
 from tabloop.tools.code import shell, shell_output
 from tabloop.tools.git import git, reading_git
 
@@ -37,9 +40,12 @@ OUTCOME_UNKNOWN = (
 )
 INTERRUPTED = "This call was interrupted before it finished."
 NOT_STARTED = "This call was interrupted before it started, and did not run."
+ANSWERED_BY_MESSAGE = "The user's answer is their next message."
 
 BUSY_SECONDS = 0.01
 """How long steps that never wait for anything may keep the event loop to themselves."""
+
+_FORGE_READERS = ("forge_read_issue", "forge_read_pull")
 
 
 @dataclass(frozen=True)
@@ -60,14 +66,19 @@ class Runner:
         config: RunConfig,
         committer: Committer | None,
         steps: Callable[["Runner"], Awaitable[Ending]],
-        message: str | None,
+        goal: TypedMessage,
+        message: TypedMessage | None,
     ) -> None:
         config.open_model()
         self.log, self.config, self.committer = log, config, committer
         self.state: Literal["working", "stop asked", "stopping", "ending"] = "working"
         """A stop is asked for, then takes hold as one cancellation. Nothing interrupts the ending."""
-        self.inbox: list[str] | None = [] if message is None else [message]
+        self.inbox: list[TypedMessage] | None = [] if message is None else [message]
         """What the user sent before `run_start` was logged. None once it is."""
+        self.has_only_commands = False
+        """It was started for `/plan` or `/compact` alone, and takes no step."""
+        self.to_compact: str | None = None
+        """After `/compact`, until that is done: what the summary should keep."""
         self.tools: dict[str, Tool] = {}
         self.worktree: Worktree | None = None
         self.memory: Worktree | None = None
@@ -83,6 +94,7 @@ class Runner:
         """Held while a question is open, so that there is one at a time."""
         self.resources = AsyncExitStack()
         """What is closed when the run ends."""
+        self._goal = goal
         self._answer: asyncio.Future[Approval] | None = None
         self._refusal: tuple[int, Approval] | None = None
         """A step at which the user answered with a message, which answers its other questions too."""
@@ -101,6 +113,10 @@ class Runner:
             return "waiting" if logged == "waiting" else "running"
         return logged if self.state == "ending" else "stopped"
 
+    @property
+    def is_planning(self) -> bool:
+        return self.config.mode_of(self.log.state) == "plan"
+
     def stop(self) -> None:
         """May be called from anywhere: another thread, or a listener or tool of this very run."""
         if self.state == "working" and not self.task.done():
@@ -111,15 +127,23 @@ class Runner:
             ):  # A tool that stops its run keeps its result.
                 self.task.get_loop().call_soon_threadsafe(self._interrupt)
 
-    async def send(self, text: str) -> None:
-        """Add a message for the next step. If a question is open, the message is a no, and its reason."""
+    async def send(self, message: TypedMessage) -> bool:
+        """Add a message for the next step. If a question is open, the message is a no, and its reason.
+
+        False if the run ended before it could take the message.
+        """
         if self.inbox is not None:
-            self.inbox.append(text)
-            return
-        self.log.add("user_message", {"text": text})
-        if self.give_answer(refusal := Approval(False, reason=text)):
+            self.inbox.append(message)
+            return True
+        await self._expand(message)
+        if self.state == "ending":
+            return False
+        self._log_message(message)
+        self.has_only_commands &= not message.for_model
+        if message.for_model and self.give_answer(refusal := Approval(False, reason=message.argument)):
             self._refusal = self.log.state.totals.steps, refusal
         await self.log.save()
+        return True
 
     def give_answer(self, answer: Approval) -> bool:
         """False if no question is waiting here."""
@@ -159,6 +183,12 @@ class Runner:
         await self.log.save()
         await self.wait_for_reader()
 
+    def log_mode(self) -> None:
+        """Tell the log, and so the model, of a mode that was chosen."""
+        mode, self.config.mode = self.config.mode, None
+        if mode and mode != self.log.state.mode:
+            self.log.add("notice", mode_notice(mode))
+
     async def wait_for_reader(self) -> None:
         """This is also where a stop takes hold, if no await was there for it to cancel."""
         if self.reader_is_waiting and self.state == "working":
@@ -174,8 +204,10 @@ class Runner:
             self._busy_until = time.monotonic() + BUSY_SECONDS
 
     async def ask(self, question: ApprovalData, parent: str | None) -> Approval:
-        """Log a question, and wait until `approve` or `give_answer` answers it."""
-        if (approve := self.config.approve) is None:
+        """Log a question, and wait until `approve`, `ask` or `give_answer` answers it."""
+        is_open_question, ask = question["name"] == ask_user.name, self.config.ask
+        approve = partial(_answer_by, ask) if is_open_question and ask else self.config.approve
+        if approve is None:
             return Approval(False, reason="It needs approval, and there is nobody to ask.")
         if self._refusal and self._refusal[0] == self.log.state.totals.steps:
             return self._refusal[1]
@@ -240,7 +272,8 @@ class Runner:
             return ending.answer or ""
 
     def _require_own_id(self) -> None:
-        if (start := self.log.state.start) and redact(start["goal"]) != redact(self.config.goal):
+        goals = (event.data["goal"] for event in reversed(self.log.events) if event.type == "run_start")
+        if self.log.state.start and redact(self.config.goal) not in map(redact, goals):
             raise TabloopError(
                 f"There is a run {self.log.id} already, with another goal. Resume it, or choose another id."
             )
@@ -248,7 +281,7 @@ class Runner:
     async def _start(self, stack: AsyncExitStack) -> None:
         config, committer, before = self.config, self.committer, self.log.state.start
         on_retry.set(self._announce_retry)
-        by_name = {tool.name: tool for tool in self._first_tools()}
+        by_name = {tool.name: tool for tool in [*([ask_user] if config.ask else []), *self._first_tools()]}
         self.tools = {name: tool for name, tool in by_name.items() if await config.offers(tool, before)}
         if self.tools.get("shell") is not shell and self.tools.get("shell_output") is shell_output:
             del self.tools["shell_output"]
@@ -273,6 +306,10 @@ class Runner:
         if self.log.state.system is None:
             has_pulls = bool(committer and committer.home.collaboration)
             system = await system_prompt(config, self.worktree, self.memory, self.tools, has_pulls)
+        if self._is_first():
+            await self._expand(self._goal)
+        for message in self.inbox or ():  # Those that come meanwhile too.
+            await self._expand(message)
         self._log_start(system)
         await self.checkpoint()
         for toolbox in self._toolboxes():
@@ -297,6 +334,10 @@ class Runner:
 
     def _log_start(self, system: str | None) -> None:
         log, before, model = self.log, self.log.state.start, self.config.open_model()
+        sent, goal = self.inbox or [], [self._goal] if self._is_first() else []
+        self.inbox = None
+        if sent and sent[0].for_model and not (goal or log.state.conversations[None].requests):
+            self.config.goal = sent[0].text  # It takes the place of the one that was rewound.
         log_start(log, self.config, self.committer, list(self.tools), system, model.name, model.settings)
         if before and before["date"] != (today := log.start["date"]):
             log.add(
@@ -305,12 +346,33 @@ class Runner:
         if before and self.worktree and before["commit"] != self.config.commit and system is None:
             text = what_happens_to_changes(self.config, self.worktree)
             log.add("notice", {"kind": "info", "text": "The commit mode has changed.", "for_model": text})
-        messages, self.inbox = self.inbox or [], None
-        if messages:  # The user has moved on from whatever the model had asked for.
-            self._close_calls(unstarted_too=True, reason=messages[0])
-        is_first = not before or not (messages or log.state.conversations[None].requests)
-        for text in [self.config.goal, *messages] if is_first else messages:
-            log.add("user_message", {"text": text})
+        if said := [message.argument for message in sent if message.for_model]:
+            self._close_calls(unstarted_too=True, reason=said[0])  # The user has moved on from them.
+        self.log_mode()
+        for message in (messages := goal + sent):
+            self._log_message(message)
+        self.has_only_commands = bool(messages) and not any(message.for_model for message in messages)
+
+    def _is_first(self) -> bool:
+        """Whether the goal is still to be logged. After a rewind to the start, a message takes its place."""
+        return not self.log.state.start or not (self.inbox or self.log.state.conversations[None].requests)
+
+    async def _expand(self, message: TypedMessage) -> None:
+        if not (self.worktree and self.memory and self.committer):
+            return
+        # At the start, the toolboxes are not open yet.
+        has_forge_tools = self.config.toolboxes is None and self.config.kind == "github"
+        readers = _FORGE_READERS if has_forge_tools and self.committer.home.collaboration else ()
+        window = self.config.open_model().context_window
+        await message.expand(self.worktree, self.memory, [*self.tools, *readers], window)
+
+    def _log_message(self, message: TypedMessage) -> None:
+        message.add_to(self.log)
+        if message.command == "plan":
+            self.config.mode = "plan"
+        elif message.command == "compact":
+            self.to_compact = message.argument
+        self.log_mode()
 
     async def _work(self, steps: Callable[["Runner"], Awaitable[Ending]]) -> Ending:
         await self.after_write()  # A crash may have come between a write and its commit.
@@ -318,7 +380,7 @@ class Runner:
             ending = await steps(self)
             if self.committer:
                 await self.committer.enforce_policy()
-            if ending.status != "done":
+            if ending.status != "done" or self.has_only_commands:
                 return ending
             if self.committer and self.config.commit != "review":
                 await self.committer.commit_unasked()
@@ -336,17 +398,23 @@ class Runner:
             closes_all = unstarted_too or parent is not None
             for call in list(conversation.open_calls.values()):
                 started = call.id in conversation.started
-                if not (started or closes_all):
+                asked = question if question and question["call"] == call.id else None
+                # A question from `ask_user` outlasts a stop, as one for approval does.
+                asks_user = asked is not None and asked["name"] == ask_user.name
+                if not (closes_all or (started and not asks_user)):
                     continue
                 why = (
                     NOT_STARTED if not started else INTERRUPTED if self.can_repeat(call) else OUTCOME_UNKNOWN
                 )
-                if closes_all and question and question["call"] == call.id:
-                    log.add("approval", answered(question, Approval(False, reason=reason)), parent)
-                    why = denial(question["name"], reason) if not started else why
+                if closes_all and asked:
+                    log.add("approval", answered(asked, Approval(False, reason=reason)), parent)
+                    why = denial(asked["name"], reason) if not started else why
                 if not started:
                     log.add("tool_start", {"id": call.id, "name": call.name, "params": call.params}, parent)
-                log.add("tool_result", failed(call, why), parent)
+                result = failed(call, why)
+                if asks_user:
+                    result["content"], result["is_error"] = ANSWERED_BY_MESSAGE, False
+                log.add("tool_result", result, parent)
 
     def can_repeat(self, call: ToolCall) -> bool:
         tool = self.tools.get(call.name)
@@ -385,6 +453,12 @@ class Runner:
     async def _warn(self, text: str) -> None:
         self.log.add("notice", {"kind": "warning", "text": text})
         await self.log.save()
+
+
+async def _answer_by(ask: AskUser, question: Question) -> Approval:
+    answer = ask(question.params["question"], question.params["options"])
+    text = await answer if inspect.isawaitable(answer) else answer
+    return Approval(True, reason=text) if isinstance(text, str) else Approval(False)
 
 
 def log_start(

@@ -14,6 +14,7 @@ from tabloop.loop.events import (
     CommitIntent,
     Event,
     MergeStep,
+    Mode,
     Notice,
     Proposal,
     PullRequestOpened,
@@ -83,6 +84,9 @@ class RunState:
         self.began = 0.0
         """When it first started, or was forked."""
         self.system: str | None = None
+        self.mode: Mode = "edit"
+        self.is_reviewing = False
+        """The last message was `/review`, whose answer neither describes the changes nor commits them."""
         self.totals = Totals()
         self.conversations: defaultdict[str | None, Conversation] = defaultdict(Conversation)
         """The run's own under None, and each sub-agent's under the id of its `task` call."""
@@ -120,14 +124,22 @@ class RunState:
         """The head of each pull request that the model has read, as it was then."""
         self.review_url: str | None = None
         """Of the last review that it posted."""
+        self.reverted: list[CommitData] = []
+        """The commits whose opposite a fork has staged, until the changes are committed or discarded."""
         self.request = UserRequest()
         self._has_unanswered_changes = False
+        self._has_planned = False
         self._last_time = 0.0
 
     @property
     def answer(self) -> str | None:
         """The main agent's answer to the last message, once it has given one."""
         return self.conversations[None].answer
+
+    @property
+    def has_plan(self) -> bool:
+        """Whether that answer is a plan, which waits to be accepted."""
+        return self._has_planned and self.answer is not None
 
     @property
     def question(self) -> ApprovalData | None:
@@ -168,7 +180,9 @@ class RunState:
                 self.call_ids.update(call["id"] for call in event.data["calls"])
                 self.totals.steps += not event.data.get("stopped")
                 self.totals.charge(event.data)
-                if self._has_unanswered_changes and (answer := self.answer):
+                self._has_planned = self.mode == "plan"
+                describes_work = not (self._has_planned or self.is_reviewing)
+                if self._has_unanswered_changes and (answer := self.answer) and describes_work:
                     self.request.answers.append(answer)
                     self._has_unanswered_changes = False
             case "tool_result":
@@ -183,7 +197,7 @@ class RunState:
             case "compaction":
                 self.totals.charge(event.data)
             case "user_message":
-                if parent is None:
+                if parent is None and event.data.get("for_model") != "":
                     self._take_message(event.data)
             case "notice":
                 self._take_notice(event.data)
@@ -215,12 +229,14 @@ class RunState:
     def _take_discard(self) -> None:
         if not self.request.outcome:
             self.read_to = self.request.read_from  # The comments that it took up are open again.
-        self.request.outcome, self.merge_step = "discarded", None
+        self.request.outcome, self.merge_step, self.reverted = "discarded", None, []
 
     def _take_message(self, message: UserText) -> None:
         if self.request.outcome or not self.request.text:
-            self.request = UserRequest(message.get("label") or message["text"], read_from=self.read_to)
+            text = message.get("label") or message["text"].removeprefix("/plan ")
+            self.request = UserRequest(text, read_from=self.read_to)
             self._has_unanswered_changes = False
+        self.is_reviewing = message["text"].split(maxsplit=1)[:1] == ["/review"]
         self.request.is_fix |= "fixes" in message
         self.request.has_additions = "fixes" not in message
         if "read_to" in message and len(self.conversations[None].requests) == 1:
@@ -256,12 +272,18 @@ class RunState:
         elif notice["kind"] == "agent":
             self.totals.spent += notice.get("cost", 0)
             self.request.wording = notice.get("wording", self.request.wording)
+        elif notice["kind"] == "mode":
+            self.mode, self._has_planned = notice["mode"], False
         elif notice["kind"] == "left_out":
             self.request.left_out |= notice["reasons"]
         elif notice["kind"] == "pull_request":
             self.pull_request, self.pull_numbers[notice["branch"]] = notice, notice["number"]
         elif notice["kind"] == "forked":  # Whether an announced commit landed is the other run's to find out.
             self.intent, self.began = None, self._last_time
+            if notice["run"] and self.files.get("staged"):
+                self.reverted = [
+                    each for each in notice["rewound"] if each["sha"] in notice.get("reverts", ())
+                ]
             # An approval was for one call, which the other run has made.
             self.approvals = {id: each for id, each in self.approvals.items() if each["decision"] is None}
             self.status = "stopped" if self.status == "running" else self.status
@@ -276,7 +298,7 @@ class RunState:
         self.commits.append(commit)
         self.intent = None
         if "reverts" not in commit:
-            self.request.outcome, self.has_left_branch = "committed", False
+            self.request.outcome, self.has_left_branch, self.reverted = "committed", False, []
 
 
 def grants(name: str, scope: Sequence[str]) -> set[tuple[str, str]]:

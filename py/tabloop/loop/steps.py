@@ -16,10 +16,10 @@ from tabloop.errors import TabloopError
 from tabloop.loop.actions import Agent, act
 from tabloop.loop.compaction import FULL, compact
 from tabloop.loop.conversation import CHARS_PER_TOKEN
-from tabloop.loop.events import Limit, ModelReply
+from tabloop.loop.events import ImagesLeftOut, Limit, ModelReply
 from tabloop.loop.log import Stream
-from tabloop.loop.runner import Ending, Runner
-from tabloop.models.base import ContextOverflow, Model, Prompt, Reply, Usage
+from tabloop.loop.runner import STOPPED_ANSWER, Ending, Runner
+from tabloop.models.base import ContextOverflow, Model, OnDelta, Prompt, Reply, Sight, Usage
 from tabloop.models.calls import new_call_id
 
 LIMIT_ANSWERS: dict[Limit, str] = {
@@ -33,7 +33,7 @@ LONGEST_CYCLE, WARN_AT_REPEATS, PAUSE_AT_REPEATS = 4, 3, 6
 PRICING_SECONDS = 1.0
 """How long a stop waits for the price of the reply that it cut short."""
 
-_PARENTS_ONLY = ("task", "todo_write", "propose", "forge_review")
+_PARENTS_ONLY = ("task", "todo_write", "propose", "forge_review", "ask_user")
 
 NextStep = Callable[[], Awaitable["Ending | NextStep"]]
 
@@ -42,6 +42,11 @@ async def run_steps(runner: Runner, parent: str | None = None) -> Ending:
     """Take steps until one ends the run. A stop arrives as cancellation, at whichever await is pending."""
     tools = {name: tool for name, tool in runner.tools.items() if not (parent and name in _PARENTS_ONLY)}
     agent = Agent(runner, tools, runner.log.state.conversations[parent], partial(_delegate, runner), parent)
+    if runner.has_only_commands:
+        await _compact_if_asked(agent)
+    if runner.has_only_commands:  # Still: a message may have come meanwhile.
+        answer = agent.conversation.answer
+        return Ending("stopped", STOPPED_ANSWER) if answer is None else Ending("done", answer)
     await act(agent)  # Whatever an earlier attempt left open.
     # Python has no tail calls, so a step returns the next one for this trampoline to call.
     outcome = await step(agent, 1)
@@ -51,6 +56,10 @@ async def run_steps(runner: Runner, parent: str | None = None) -> Ending:
 
 
 async def step(agent: Agent, number: int) -> Ending | NextStep:
+    if agent.runner.config.mode:
+        agent.runner.log_mode()
+    if agent.runner.to_compact is not None:
+        await _compact_if_asked(agent)
     if (answer := agent.conversation.answer) is not None:
         return Ending("done", answer)
     if limit := await _limit_reached(agent, number):
@@ -73,9 +82,9 @@ async def think(agent: Agent) -> bool:
             try:
                 await _ask(agent)
             except ContextOverflow:
-                if not await compact(agent, overflowed=True):
+                if not (await compact(agent, overflowed=True) or runner.log.images):
                     raise
-                await _ask(agent)
+                await _ask(agent, overflowed=True)
     except TimeoutError:
         if not request.expired():
             raise
@@ -86,7 +95,15 @@ async def think(agent: Agent) -> bool:
     return True
 
 
-async def _ask(agent: Agent) -> None:
+async def _compact_if_asked(agent: Agent) -> None:
+    runner = agent.runner
+    if agent.parent is None and (focus := runner.to_compact) is not None:
+        runner.to_compact = None
+        if not await compact(agent, focus=focus):
+            runner.log.add("notice", {"kind": "info", "text": "There is nothing to summarise yet."})
+
+
+async def _ask(agent: Agent, *, overflowed: bool = False) -> None:
     """Log the model's reply or, after a stop, as much of it as came."""
     runner, log = agent.runner, agent.runner.log
     model = runner.config.open_model()
@@ -115,7 +132,7 @@ async def _ask(agent: Agent) -> None:
         }
 
     try:
-        reply = await model.reply(prompt, on_delta)
+        reply = await _reply(agent, model, prompt, on_delta, overflowed)
         runner.request = None  # It is paid for, so it is not asked for again.
         data = logged(reply, await model.cost(reply.usage))
     except asyncio.CancelledError:
@@ -129,6 +146,28 @@ async def _ask(agent: Agent) -> None:
     log.add("model_reply", data, agent.parent)
     if reply.correction:
         log.add("notice", {"kind": "correction", "text": reply.correction}, agent.parent)
+
+
+async def _reply(agent: Agent, model: Model, prompt: Prompt, on_delta: OnDelta, overflowed: bool) -> Reply:
+    """The model's reply, with those of the run's images that it takes."""
+    log = agent.runner.log
+    if not log.images:
+        return await model.reply(prompt, on_delta)
+    from tabloop.models.images import reply_with_images
+
+    def on_learned(sight: Sight, text: str) -> None:
+        notice: ImagesLeftOut = {
+            "kind": "images",
+            "text": text,
+            "model": model.name,
+            "max_images": sight.max_images,
+            "refused_images": sorted(sight.refused),
+        }
+        log.add("notice", notice)  # In the main conversation, so that sub-agents share it.
+
+    known = log.state.conversations[None].sight.get(model.name, Sight())
+    prompt = replace(prompt, images=log.images)
+    return await reply_with_images(model, prompt, on_delta, known, on_learned, overflowed=overflowed)
 
 
 def _partial_reply(prompt: Prompt, agent: Agent) -> Reply:

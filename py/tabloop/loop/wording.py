@@ -23,6 +23,17 @@ _HTML_COMMENT = re.compile(r"<!--.*?(-->\n?|\Z)", re.S)
 
 
 def suggested_message(state: RunState, target: Target | None) -> str:
+    """The words for the agent's changes, and for the commits that a rewind takes back."""
+    if not state.reverted:
+        return _own_words(state, target)
+    reverts = "\n".join(f"This reverts commit {commit['sha']}." for commit in reversed(state.reverted))
+    if not state.request.outcome and (state.request.wording or state.request.answers):
+        return paragraphs(_own_words(state, target), reverts)
+    first, *others = (commit["message"].partition("\n")[0] for commit in state.reverted)
+    return paragraphs(f"Revert {len(others) + 1} commits" if others else f'Revert "{first}"', reverts)
+
+
+def _own_words(state: RunState, target: Target | None) -> str:
     """What the agent proposed; else the message that came with all its writes; else its answer."""
     request = state.request
     if request.wording:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import ClassVar
 
-from tabloop.models.base import ContextOverflow, Message, Prompt, Reply, ToolResult, Usage
+from tabloop.models.base import ContextOverflow, Image, Message, Prompt, Reply, ToolResult, Usage
 from tabloop.models.failures import Unusable, declined
 from tabloop.models.remote import Json, RemoteModel, count
 from tabloop.models.streaming import PartialCall, ReplyBuilder
@@ -32,6 +32,9 @@ class Anthropic(RemoteModel):
     MODELS_PATH = "/models?limit=1000"
     context_window = 200_000
 
+    def _holds_images(self, result: ToolResult) -> bool:
+        return not result.is_error  # An error may hold only text.
+
     async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
         body: Json = {
             "model": self._model_id,
@@ -50,7 +53,7 @@ class Anthropic(RemoteModel):
         body["messages"] = turns
         prefix = hashlib.sha256(json.dumps([prompt.system, body.get("tools")]).encode())
         for message in prompt.messages:
-            role, blocks = "assistant" if isinstance(message, Reply) else "user", _blocks(message)
+            role, blocks = "assistant" if isinstance(message, Reply) else "user", _blocks(message, prompt)
             if isinstance(message, Reply) and _is_bound_elsewhere(message, prefix.hexdigest()):
                 body["thinking"] = _DROP_UNBOUND
             if not turns or turns[-1]["role"] != role:
@@ -70,17 +73,24 @@ def _is_bound_elsewhere(reply: Reply, prefix: str) -> bool:
     return any(block["type"] in ("thinking", "redacted_thinking") for block in reply.raw["blocks"])
 
 
-def _blocks(message: Message) -> list[Json]:
+def _blocks(message: Message, prompt: Prompt) -> list[Json]:
     if isinstance(message, ToolResult):
-        result = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.content}
+        images = [_image(image, prompt) for image in message.images]
+        content = [{"type": "text", "text": message.content}, *images] if images else message.content
+        result = {"type": "tool_result", "tool_use_id": message.call_id, "content": content}
         return [{**result, "is_error": True} if message.is_error else result]
     text = [{"type": "text", "text": message.text}] if message.text.strip() else []
     if not isinstance(message, Reply):
-        return text
+        return [*text, *(_image(image, prompt) for image in message.images)]
     uses = ({"type": "tool_use", "id": c.id, "name": c.name, "input": c.params} for c in message.calls)
     if not message.raw:
         return [*text, *uses]
     return [next(uses) if block["type"] == "tool_use" else block for block in message.raw["blocks"]]
+
+
+def _image(image: Image, prompt: Prompt) -> Json:
+    source = {"type": "base64", "media_type": image.mime, "data": prompt.base64(image)}
+    return {"type": "image", "source": source}
 
 
 class _MessagesReader:

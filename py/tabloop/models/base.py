@@ -1,7 +1,8 @@
 """The conversation in no provider's format, and what a model must do with it."""
 
+import base64
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -9,6 +10,10 @@ from tabloop.errors import TabloopError
 
 MAX_BLANK_REPLIES = 3
 """How many blank or garbled replies in a row end a step. Low, because each one spends quota."""
+IMAGE_TOKENS = 1600
+"""A guess at what one image costs. Providers count a screenshot as 1,000 to 2,000 tokens."""
+MAX_IMAGES = 20
+"""In one request, unless the server takes fewer."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Image:
-    """A picture in a message. Its bytes are in the run's content, under `sha`."""
+    """A picture in a message. Its bytes are in the prompt's `images`, under `sha`."""
 
     name: str
     mime: str
@@ -112,6 +117,24 @@ class Prompt:
     messages: Sequence[Message]
     """The caller may append to this later, but never changes what is in it."""
     tools: Sequence[ToolSpec] = ()
+    images: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """The bytes of the messages' images, by SHA."""
+
+    def base64(self, image: Image) -> str:
+        return base64.b64encode(self.images[image.sha]).decode()
+
+    def data_url(self, image: Image) -> str:
+        return f"data:{image.mime};base64,{self.base64(image)}"
+
+
+@dataclass(frozen=True)
+class Sight:
+    """What a run has learned of the images that one model takes."""
+
+    max_images: int | None = None
+    """In one request. 0 if it cannot see; None if no limit has been met."""
+    refused: frozenset[str] = frozenset()
+    """The SHAs of those that its server would not take."""
 
 
 OnDelta = Callable[[Literal["text", "thought"], str], None]
@@ -125,6 +148,17 @@ class ContextOverflow(TabloopError):
     def __init__(self, message: str, window: int | None = None) -> None:
         super().__init__(message)
         self.window = window
+
+
+class ImagesRefused(TabloopError):
+    """A request was refused, perhaps for its images. The loop asks again with fewer."""
+
+    def __init__(self, message: str, reason: str = "no reason given", limit: int | None = None) -> None:
+        super().__init__(message)
+        self.reason = reason
+        """In the server's words."""
+        self.limit = limit
+        """How many images a request may hold, if it said so. 0 if the model cannot see."""
 
 
 class QuotaExhausted(TabloopError):
@@ -153,6 +187,10 @@ class Model(ABC):
     @abstractmethod
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
         """Stream one reply, which is never blank. Retries happen in here; cancelling ends the request."""
+
+    async def max_images(self) -> int:
+        """How many images a prompt may hold. With 0, it holds a note in place of each."""
+        return 0
 
     async def cost(self, usage: Usage) -> float | None:
         """In US dollars, or None where no price is known."""

@@ -10,7 +10,7 @@ from tabloop.hosts.http import origin_of, retry_after
 from tabloop.hosts.retry import LONGEST_WAIT_SECONDS
 from tabloop.hosts.secrets import redact
 from tabloop.hosts.untrusted import load_json
-from tabloop.models.base import ContextOverflow, Provider, QuotaExhausted
+from tabloop.models.base import ContextOverflow, ImagesRefused, Provider, QuotaExhausted
 
 TOOLS_REFUSED = re.compile(
     r"(?:not|n't|that) support (?:\w+ )?(?:tool|function)|tools param requires|enable-auto-tool-choice"
@@ -19,6 +19,22 @@ TOOLS_REFUSED = re.compile(
     r"|(?:unsupported|unknown|unrecognized)[\w :]{0,30}\W{1,4}tools\b",
     re.IGNORECASE,
 )
+_CANNOT_SEE = re.compile(
+    r"(?:not|n't|that) support (?:images|image input|vision|multimodal)"  # OpenRouter, Ollama, LM Studio
+    r"|image(?:s| inputs?)(?: modality)? (?:is|are) not (?:supported|enabled)"  # llama.cpp, Mistral, Gemini
+    r"|image_url is only supported by certain models"  # OpenAI
+    r"|unknown variant `image_url`"  # DeepSeek
+    r"|content must be a string"  # Groq
+    r"|is not a multimodal model"  # vLLM
+    r"|missing data required for image input",  # Ollama
+    re.IGNORECASE,
+)
+_IMAGE_LIMIT = re.compile(
+    r"(?:at most|up to|maximum of) (\d{1,4}) image|images exceeds the maximum allowed of (\d{1,4})",
+    re.IGNORECASE,
+)
+# Local servers answer these with 500, though no retry can help.
+_BAD_IMAGE = re.compile(r"(?:failed|unable) to \w+ (?:\w+ )?image|image: unknown format", re.IGNORECASE)
 _OVERFLOW = re.compile(
     r"context_length_exceeded|maximum context length|exceeds? (?:the )?(?:available |model's )?context"
     r"|(?:prompt|input) is too long|maximum number of tokens allowed|maximum prompt length"
@@ -80,6 +96,8 @@ def failure(
         )
     if TOOLS_REFUSED.search(said):
         return RequestRejected(f'{name} does not take tools {quoted}. Use the protocol "tags".', said)
+    if any(pattern.search(said) for pattern in (_CANNOT_SEE, _IMAGE_LIMIT, _BAD_IMAGE)):
+        return RequestRejected(f"{name} refused the request {quoted}. Use another model.", said)
     if status == 403:
         return Denied(
             f"{provider.label} denied access {quoted}. Check that the key may use this model. "
@@ -96,6 +114,13 @@ def failure(
     return RequestRejected(
         f"{name} refused the request {quoted}. Check its settings, or use another model.", said
     )
+
+
+def images_refused(rejection: RequestRejected) -> ImagesRefused:
+    """The same refusal, of a request that held images."""
+    stated = _IMAGE_LIMIT.search(rejection.said)
+    limit = int(stated[1] or stated[2]) if stated else 0 if _CANNOT_SEE.search(rejection.said) else None
+    return ImagesRefused(str(rejection), _message_in(rejection.said), limit)
 
 
 def status_of(error: Any) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 from urllib.parse import quote
 
-from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage
+from tabloop.models.base import Image, Prompt, Reply, ToolResult, Usage
 from tabloop.models.failures import Unusable, declined
 from tabloop.models.remote import Json, RemoteModel, count, records
 from tabloop.models.streaming import ReplyBuilder
@@ -39,6 +39,7 @@ class Gemini(RemoteModel):
     KEY_HEADER = ("x-goog-api-key", "")
     OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {"store": r"\bstore\b", "generationConfig": "thinking"}
     STALE_REASONING = "thought.?signature"
+    NO_IMAGES_IN_RESULTS = "Multimodal function responses are not supported"  # before Gemini 3
     context_window = 1_000_000
 
     @property
@@ -55,7 +56,7 @@ class Gemini(RemoteModel):
 
     async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
         body: Json = {
-            "contents": contents(prompt.messages),
+            "contents": contents(prompt),
             "generationConfig": {"thinkingConfig": {"includeThoughts": True}},
             "store": False,
         }
@@ -130,10 +131,10 @@ class GeminiReader:
         self._builder.cut_off = reason in ("MAX_TOKENS", "CONTINUATION")
 
 
-def contents(messages: Sequence[Message]) -> list[Json]:
+def contents(prompt: Prompt) -> list[Json]:
     turns: list[Json] = []
     call_ids: dict[str, Json] = {}
-    for message in messages:
+    for message in prompt.messages:
         if isinstance(message, Reply):
             parts = _model_parts(message)
             turns.append({"role": "model", "parts": parts})
@@ -147,10 +148,17 @@ def contents(messages: Sequence[Message]) -> list[Json]:
                 turns.append({"role": "user", "parts": []})
             outcome = {"error" if message.is_error else "output": message.content}
             response = {**call_ids[message.call_id], "name": message.name, "response": outcome}
+            if message.images:
+                response["parts"] = _image_parts(message.images, prompt)
             turns[-1]["parts"].append({"functionResponse": response})
         else:
-            turns.append({"role": "user", "parts": [{"text": message.text}]})
+            parts = [{"text": message.text}, *_image_parts(message.images, prompt)]
+            turns.append({"role": "user", "parts": parts})
     return turns
+
+
+def _image_parts(images: Sequence[Image], prompt: Prompt) -> list[Json]:
+    return [{"inlineData": {"mimeType": image.mime, "data": prompt.base64(image)}} for image in images]
 
 
 def _model_parts(reply: Reply) -> list[Json]:

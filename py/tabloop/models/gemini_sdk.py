@@ -68,7 +68,7 @@ class GeminiSdk(Gemini):
         courier = _Courier()
         model = genai.GenerativeModel(self._resource, system_instruction=prompt.system or None)
         model._client = courier.client()
-        turns = contents(prompt.messages)
+        turns = [genai.protos.Content.from_json(json.dumps(turn)) for turn in contents(prompt)]
 
         def read(answer: Json) -> None:
             courier.answer = answer

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from tabloop.errors import TabloopError, Transient
-from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage
+from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage, UserMessage
 from tabloop.models.calls import make_call
 from tabloop.models.failures import declined
 from tabloop.models.remote import Json, RemoteModel, count, records
@@ -17,7 +17,7 @@ from tabloop.models.streaming import PartialCall, ReplyBuilder
 _STOPS = [f"</action>{gap}{result}" for gap in ("\n", "\n\n") for result in ("<observation", "Observation:")]
 
 # What some servers insist on. Each is sent once an error has named it, because others refuse it.
-_DEMANDS = ("reasoning_effort", "reasoning_content", "thought_signature")
+_DEMANDS = ("reasoning_effort", "reasoning_content", "thought_signature", "after role 'tool'")
 
 
 class OpenAIChat(RemoteModel):
@@ -39,10 +39,9 @@ class OpenAIChat(RemoteModel):
         return bool(demanded)
 
     async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
-        system = [{"role": "system", "content": prompt.system}] if prompt.system else []
         body: Json = {
             "model": self._model_id,
-            "messages": [*system, *map(self._message, prompt.messages)],
+            "messages": self._messages(prompt),
             "stream": True,
             "stream_options": {"include_usage": True},
         }
@@ -73,12 +72,39 @@ class OpenAIChat(RemoteModel):
     async def _about_server(self, path: str) -> Any:
         return await self._get(self._base_url.removesuffix("/v1") + path)
 
-    def _message(self, message: Message) -> Json:
+    async def _is_listed_as_seeing(self) -> bool:
+        listed = records(await self._get(self.MODELS_PATH), "data", "id")
+        match next((model for model in listed if model["id"] == self._model_id), None):
+            case {"architecture": {"input_modalities": list(kinds)}}:  # OpenRouter
+                return "image" in kinds
+            case {"capabilities": {"vision": bool(sees)}}:  # Mistral
+                return sees
+        return True
+
+    def _holds_images(self, result: ToolResult) -> bool:
+        return False
+
+    def _messages(self, prompt: Prompt) -> list[Json]:
+        messages = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        for before, message in zip([None, *prompt.messages], prompt.messages, strict=False):
+            # Mistral's models take nothing from the user straight after a result.
+            follows_result = isinstance(before, ToolResult) and isinstance(message, UserMessage)
+            if follows_result and "after role 'tool'" in self._demands:
+                messages.append(self._assistant_message(Reply("Noted.")))
+            messages.append(self._message(message, prompt))
+        return messages
+
+    def _message(self, message: Message, prompt: Prompt) -> Json:
         if isinstance(message, Reply):
             return self._assistant_message(message)
         if isinstance(message, ToolResult):
             return {"role": "tool", "tool_call_id": message.call_id, "content": message.content}
-        return {"role": "user", "content": message.text}
+        if not message.images:  # Some servers take only a string.
+            return {"role": "user", "content": message.text}
+        images = (
+            {"type": "image_url", "image_url": {"url": prompt.data_url(each)}} for each in message.images
+        )
+        return {"role": "user", "content": [{"type": "text", "text": message.text}, *images]}
 
     def _assistant_message(self, reply: Reply) -> Json:
         raw = reply.raw or {}
@@ -102,6 +128,12 @@ class Ollama(OpenAIChat):
     """Ollama, whose window is small, and which overruns it without an error."""
 
     CORS_ADVICE = "If Ollama is running, add this page's origin to OLLAMA_ORIGINS and restart it."
+
+    async def _is_listed_as_seeing(self) -> bool:
+        """Asked beforehand, because some of its versions drop an image without an error."""
+        url = self._base_url.removesuffix("/v1") + "/api/show"
+        about = self._checked(await self._http().request("POST", url, json={"model": self._model_id})).json()
+        return "vision" in about["capabilities"]
 
     async def _real_window(self, from_llama_cpp: bool) -> int:
         """Ollama reports it only for loaded models, so this is asked after the first reply."""

@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from tabloop.errors import TabloopError
-from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage
+from tabloop.models.base import Image, Message, Prompt, Reply, ToolResult, Usage
 from tabloop.models.failures import declined
 from tabloop.models.remote import Json, RemoteModel, count
 from tabloop.models.streaming import ReplyBuilder
@@ -25,6 +25,7 @@ class OpenAIResponses(RemoteModel):
     STALE_REASONING = (
         r"invalid_encrypted_content|could not be verified|\bitem\b.{0,100}(?:not found|required)"
     )
+    NO_IMAGES_IN_RESULTS = "Output of tool call should be"  # llama.cpp
     CORS_ADVICE = "OpenAI's refusal of a key can look the same from a browser, so check the key too."
     context_window = 272_000
 
@@ -34,7 +35,7 @@ class OpenAIResponses(RemoteModel):
     async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
         body: Json = {
             "model": self._model_id,
-            "input": [item for message in prompt.messages for item in _items(message)],
+            "input": [item for message in prompt.messages for item in _items(message, prompt)],
             "stream": True,
             "store": False,
             "reasoning": {"summary": "auto"},
@@ -52,11 +53,12 @@ class OpenAIResponses(RemoteModel):
         await self._post("/responses", body, _ResponsesReader(self.name, builder, self._stream_failure).read)
 
 
-def _items(message: Message) -> list[Json]:
+def _items(message: Message, prompt: Prompt) -> list[Json]:
     if isinstance(message, ToolResult):
-        return [{"type": "function_call_output", "call_id": message.call_id, "output": message.content}]
+        output = _content(message.content, message.images, prompt)
+        return [{"type": "function_call_output", "call_id": message.call_id, "output": output}]
     if not isinstance(message, Reply):
-        return [{"role": "user", "content": message.text}]
+        return [{"role": "user", "content": _content(message.text, message.images, prompt)}]
     calls = (
         {
             "type": "function_call",
@@ -73,6 +75,11 @@ def _items(message: Message) -> list[Json]:
     # `type` is optional for OpenAI, but llama.cpp refuses an assistant's message without it.
     text = {"type": "message", "role": "assistant", "content": message.text}
     return [text, *calls] if message.text.strip() else [*calls]
+
+
+def _content(text: str, images: Sequence[Image], prompt: Prompt) -> str | list[Json]:
+    parts = [{"type": "input_image", "image_url": prompt.data_url(each), "detail": "auto"} for each in images]
+    return [{"type": "input_text", "text": text}, *parts] if parts else text
 
 
 class _ResponsesReader:

@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tabloop.models.base import Message, Prompt, Reply, ToolResult, UserMessage
+from tabloop.models.base import Image, Message, Prompt, Reply, ToolResult, UserMessage
 
 # What Gemini, OpenAI and Anthropic all accept.
 _ACCEPTED_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
@@ -22,10 +22,15 @@ class _Spec:
     read_only: bool
 
 
-def portable_prompt(prompt: Prompt, is_own: Callable[[Reply], bool]) -> Prompt:
-    """Rewrite `prompt` for any provider. Other models' replies lose `raw` and get new call ids."""
+def portable_prompt(
+    prompt: Prompt, is_own: Callable[[Reply], bool], holds_images: Callable[[ToolResult], bool]
+) -> Prompt:
+    """Rewrite `prompt` for any provider. Other models' replies lose `raw` and get new call ids.
+
+    Images that a result cannot hold come in a message after all the results of that reply.
+    """
     messages: list[Message] = []
-    own = False
+    own, results_end = False, 0
     for message in prompt.messages:
         if isinstance(message, Reply):
             own = is_own(message)
@@ -35,10 +40,21 @@ def portable_prompt(prompt: Prompt, is_own: Callable[[Reply], bool]) -> Prompt:
             ]
             if calls or message.text.strip():
                 messages.append(replace(message, calls=calls, raw=message.raw if own else None))
+            results_end = len(messages)
         elif isinstance(message, ToolResult):
             call_id = message.call_id if own else _digest(message.call_id)
             content = message.content if message.content.strip() else "(no output)"
-            messages.append(ToolResult(call_id, portable_name(message.name), content, message.is_error))
+            result = ToolResult(call_id, portable_name(message.name), content, message.is_error)
+            if images := message.images:
+                if holds_images(message):
+                    result = replace(result, content=_naming(content, images), images=images)
+                else:
+                    source = f"From the result of {result.name}, not from the user:"
+                    messages.append(UserMessage(_naming(source, images), images))
+            messages.insert(results_end, result)
+            results_end += 1
+        elif message.images:
+            messages.append(replace(message, text=_naming(message.text, message.images)))
         elif message.text.strip():
             messages.append(message)
     if not messages or isinstance(messages[-1], Reply):
@@ -47,7 +63,12 @@ def portable_prompt(prompt: Prompt, is_own: Callable[[Reply], bool]) -> Prompt:
         _Spec(portable_name(t.name), t.description, portable_schema(t.schema), t.read_only)
         for t in prompt.tools
     ]
-    return Prompt(prompt.system, messages, tools)
+    return replace(prompt, messages=messages, tools=tools)
+
+
+def _naming(text: str, images: Sequence[Image]) -> str:
+    """The text, and then the names of the images that follow it, since no format has a place for those."""
+    return "\n".join([text, *(f"[Image: {image.name}]" for image in images)]).lstrip("\n")
 
 
 def portable_name(name: str) -> str:

@@ -101,7 +101,7 @@ def get_model(
     if price is None and "price" in saved and _describes(saved, model_id, base_url):
         price = saved["price"]
     if api_key is None:
-        api_key = key_from_environment(provider, base_url)
+        api_key = saved_key(provider, base_url) or key_from_environment(provider, base_url)
     if protocol and protocol not in ("native", "tags"):
         raise TabloopError(f'There is no protocol {protocol!r}. Use "native" or "tags".')
     module, _, class_name = provider.implementation.partition(".")
@@ -113,6 +113,17 @@ def get_model(
 async def list_models(provider: str, base_url: str | None = None, api_key: str | None = None) -> list[str]:
     """The models that a server offers for chat, without the `provider:`. It spends no quota."""
     return await get_model(f"{provider}:any", base_url=base_url, api_key=api_key).offered_models()
+
+
+def saved_key(provider: Provider, base_url: str) -> str | None:
+    """The key that a tab has saved for just this provider at just this address."""
+    host = current_host()
+    for saved in (host.saved_model(), *host.saved_keys("model")):
+        saved_for = saved.get("model", "").partition(":")[0].strip().lower()
+        same_url = _tidy(saved.get("base_url", provider.base_url)) == _tidy(base_url)
+        if saved_for == provider.id and same_url and "api_key" in saved:
+            return saved["api_key"]
+    return None
 
 
 def key_from_environment(provider: Provider, base_url: str) -> str | None:

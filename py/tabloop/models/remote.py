@@ -6,6 +6,7 @@ import re
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -15,7 +16,9 @@ from tabloop.hosts.retry import retrying
 from tabloop.hosts.sse import server_events
 from tabloop.hosts.untrusted import load_json
 from tabloop.models.base import (
+    IMAGE_TOKENS,
     MAX_BLANK_REPLIES,
+    MAX_IMAGES,
     ContextOverflow,
     Model,
     OnDelta,
@@ -25,7 +28,15 @@ from tabloop.models.base import (
     ToolResult,
     Usage,
 )
-from tabloop.models.failures import TOOLS_REFUSED, RequestRejected, Unusable, failure, key_advice, status_of
+from tabloop.models.failures import (
+    TOOLS_REFUSED,
+    RequestRejected,
+    Unusable,
+    failure,
+    images_refused,
+    key_advice,
+    status_of,
+)
 from tabloop.models.portable import portable_name, portable_prompt
 from tabloop.models.prices import Price, cost_of
 from tabloop.models.streaming import ReplyBuilder
@@ -53,6 +64,8 @@ class RemoteModel(Model):
     """Fields that a request can do without, each with a pattern for the error of a server that refuses it."""
     STALE_REASONING: ClassVar[str]
     """A pattern for the error about replayed reasoning that the server no longer accepts."""
+    NO_IMAGES_IN_RESULTS: ClassVar[str | None] = None
+    """Words in the error of a server that takes images only from the user."""
     MODELS_PATH = "/models"
     CORS_ADVICE = ""
 
@@ -77,6 +90,8 @@ class RemoteModel(Model):
         self._refused_fields: set[str] = set()
         self._stale: list[Json] = []
         self._call_ids: set[str] = set()
+        self._can_see: bool | None = None
+        self._results_hold_images = True
         self._http()  # Refuses a malformed address or key now, before any run starts.
 
     @property
@@ -92,6 +107,18 @@ class RemoteModel(Model):
         listing = await self._get(self.MODELS_PATH)
         return sorted(model["id"] for model in records(listing, "data", "id"))
 
+    async def max_images(self) -> int:
+        if self._can_see is None:
+            listed = True
+            with suppress(TabloopError, *_WRONG_SHAPE):
+                listed = await self._is_listed_as_seeing()
+            self._can_see = listed
+        return MAX_IMAGES if self._can_see else 0
+
+    async def _is_listed_as_seeing(self) -> bool:
+        """False only if the server says that the model takes no images."""
+        return True
+
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
         self.require_key()
         unusable: list[Usage] = []
@@ -101,9 +128,11 @@ class RemoteModel(Model):
             try:
                 reply = await self._ask(prompt, builder)
             except RequestRejected as rejection:
-                if not self._adapt(rejection.said, prompt):
-                    raise
-                return await attempt()
+                if self._adapt(rejection.said, prompt):
+                    return await attempt()
+                if _image_count(prompt):
+                    raise images_refused(rejection) from None
+                raise
             except Unusable as error:
                 unusable.append(builder.usage)
                 if len(unusable) < MAX_BLANK_REPLIES:
@@ -124,7 +153,7 @@ class RemoteModel(Model):
 
     async def _ask(self, prompt: Prompt, builder: ReplyBuilder) -> Reply:
         written = tag_prompt(prompt) if self._protocol == "tags" else prompt
-        await self._stream(portable_prompt(written, self._is_own), builder)
+        await self._stream(portable_prompt(written, self._is_own, self._holds_images), builder)
         if not builder.ended:
             raise Unreachable(f"The reply of {self.name} broke off before its end. Check the connection.")
         if not builder.usage.input:
@@ -144,8 +173,15 @@ class RemoteModel(Model):
     def _is_own(self, reply: Reply) -> bool:
         return reply.raw is not None and reply.raw.get("model") == self.name and reply.raw not in self._stale
 
+    def _holds_images(self, result: ToolResult) -> bool:
+        """Whether the format lets this result hold its images. If not, they follow it as the user's."""
+        return self._results_hold_images
+
     def _adapt(self, said: str, prompt: Prompt) -> bool:
         """Change later requests to meet the server's complaint. False if there is nothing left to change."""
+        if self._results_hold_images and self.NO_IMAGES_IN_RESULTS and self.NO_IMAGES_IN_RESULTS in said:
+            self._results_hold_images = False
+            return True
         if self._protocol is None and prompt.tools and TOOLS_REFUSED.search(said):
             self._protocol = "tags"
             return True
@@ -262,6 +298,10 @@ def _replies(prompt: Prompt) -> list[Reply]:
     return [message for message in prompt.messages if isinstance(message, Reply)]
 
 
+def _image_count(prompt: Prompt) -> int:
+    return sum(len(message.images) for message in prompt.messages if not isinstance(message, Reply))
+
+
 def _estimated_usage(prompt: Prompt, reply_chars: int) -> Usage:
     """Count by length, for a server that reports no usage, so that a spending limit still holds."""
     chars = len(prompt.system)
@@ -269,7 +309,8 @@ def _estimated_usage(prompt: Prompt, reply_chars: int) -> Usage:
     for message in prompt.messages:
         chars += len(message.content if isinstance(message, ToolResult) else message.text)
     chars += sum(len(call.name + json.dumps(call.params)) for turn in _replies(prompt) for call in turn.calls)
-    return Usage(math.ceil(chars / CHARS_PER_TOKEN), math.ceil(reply_chars / CHARS_PER_TOKEN))
+    read = math.ceil(chars / CHARS_PER_TOKEN) + _image_count(prompt) * IMAGE_TOKENS
+    return Usage(read, math.ceil(reply_chars / CHARS_PER_TOKEN))
 
 
 def _is_stream(response: Response) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tabloop.errors import TabloopError
-from tabloop.models.base import MAX_BLANK_REPLIES, Model, OnDelta, Prompt, Reply, Usage
+from tabloop.models.base import MAX_BLANK_REPLIES, MAX_IMAGES, Model, OnDelta, Prompt, Reply, Usage
 from tabloop.models.tag_parser import TagParser
 
 
@@ -24,6 +24,9 @@ class ScriptedModel(Model):
     def prompts(self) -> list[Prompt]:
         """What it was asked, once for each reply played."""
         return [replace(prompt, messages=prompt.messages[:length]) for prompt, length in self._asked]
+
+    async def max_images(self) -> int:
+        return MAX_IMAGES
 
     async def cost(self, usage: Usage) -> float | None:
         return 0.0

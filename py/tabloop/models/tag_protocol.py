@@ -114,18 +114,18 @@ def tag_prompt(prompt: Prompt) -> Prompt:
             continue
         text = _observation(message) if isinstance(message, ToolResult) else message.text
         if turns and isinstance(previous := turns[-1], UserMessage):
-            turns[-1] = UserMessage(f"{previous.text}\n\n{text}")
+            turns[-1] = UserMessage(f"{previous.text}\n\n{text}", (*previous.images, *message.images))
         else:
-            turns.append(UserMessage(text))
+            turns.append(UserMessage(text, message.images))
     if not prompt.tools:
-        return Prompt(prompt.system, turns)
+        return replace(prompt, messages=turns)
     tools = "\n".join(["Tools (? marks an optional parameter):", *map(_signature, prompt.tools)])
     # Small models copy an example, so it may only show a tool that they have.
     example = _EXAMPLES if {tool.name for tool in prompt.tools} >= _EXAMPLE_TOOLS else _OUTLINE
     if example is _EXAMPLES and turns and isinstance(first := turns[0], UserMessage):
-        turns[0] = UserMessage(f"Goal: {first.text}")
+        turns[0] = replace(first, text=f"Goal: {first.text}")
     # The example comes last. If a list of files follows it, a small model guesses from the list instead.
-    return Prompt("\n\n".join([tools, _FORMAT, prompt.system, example]).strip(), turns)
+    return Prompt("\n\n".join([tools, _FORMAT, prompt.system, example]).strip(), turns, images=prompt.images)
 
 
 def with_claim_checked(reply: Reply, prompt: Prompt) -> Reply:

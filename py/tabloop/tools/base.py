@@ -152,6 +152,8 @@ class ToolContext:
     """Shows a piece of the call's output while it runs. It is not stored."""
     max_chars: int = MAX_RESULT_CHARS
     """A longer result loses its middle."""
+    ask_user: Callable[[str, list[str]], Awaitable[str]] | None = None
+    """Puts a question with options to the user, and gives what the model is to be told."""
 
     @property
     def worktree(self) -> Worktree:

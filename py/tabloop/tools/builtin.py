@@ -4,10 +4,12 @@ from contextlib import suppress
 from typing import Literal, TypedDict
 
 from tabloop.errors import TabloopError
+from tabloop.hosts import IN_BROWSER
 from tabloop.tools.base import Output, Tool, ToolContext, tool
 from tabloop.tools.code import code_tools
 from tabloop.tools.files import FILE_TOOLS
 from tabloop.tools.git import git
+from tabloop.tools.preview import preview
 from tabloop.tools.skills import skill
 from tabloop.tools.web import web_fetch
 
@@ -36,6 +38,14 @@ async def task(context: ToolContext, goal: str) -> str:
     return await context.delegate(goal)
 
 
+@tool(read_only=True)
+async def ask_user(context: ToolContext, question: str, options: list[str] | None = None) -> str:
+    """Ask the user what only they can decide, and wait for the answer."""
+    if not (question.strip() and context.ask_user):
+        raise TabloopError("There is no question, or nobody to ask. Decide for yourself.")
+    return await context.ask_user(question, list(dict.fromkeys(filter(str.strip, options or ()))))
+
+
 # The wording lives in the run's log too. `loop/wording.py` reads it from there.
 @tool(replayable=True)
 async def propose(context: ToolContext, title: str, body: str = "") -> Output:
@@ -53,4 +63,14 @@ async def propose(context: ToolContext, title: str, body: str = "") -> Output:
 def built_in_tools(*, files_only: bool = False) -> list[Tool]:
     if files_only:
         return [*FILE_TOOLS]
-    return [*FILE_TOOLS, git, *code_tools(), propose, todo_write, task, web_fetch, skill]
+    return [
+        *FILE_TOOLS,
+        git,
+        *code_tools(),
+        *([preview] if IN_BROWSER else []),
+        propose,
+        todo_write,
+        task,
+        web_fetch,
+        skill,
+    ]

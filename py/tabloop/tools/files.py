@@ -38,18 +38,29 @@ _PLACEHOLDER = re.compile(
 
 @tool(read_only=True)
 async def fs_read(context: ToolContext, path: str, offset: int = 1, limit: int = PAGE_LINES) -> Output:
-    """Read a file. offset and limit count lines."""
+    """Read a file, or see an image. offset and limit count lines."""
     worktree = context.worktree
     path = locate(worktree, path)
     await _ask_if_secret(context, [await worktree.follow(path)])
     file = await worktree.read(path)
     if is_binary(file.data):
-        raise TabloopError(f"{file.path} is binary ({file.size:,} bytes), so it cannot be shown as text.")
+        return _picture(file.path, file.data)
     if not (lines := re.findall(r"[^\n]*\n|[^\n]+", decode(file.data))):
         return Output("(empty file)", {"path": path}, seen=whole_file(file.data, "read"))
     text, start, end = _page(lines, offset, limit, min(PAGE_CHARS, context.max_chars - _NOTE_CHARS))
     seen: Seen = {"sha": file.sha, "start": start, "end": end, "lines": len(lines), "how": "read"}
     return Output(text, {"path": path}, seen=seen)
+
+
+def _picture(path: str, data: bytes) -> Output:
+    from tabloop.images import dimensions, media_type
+
+    if not (mime := media_type(data)):
+        raise TabloopError(f"{path} is binary ({len(data):,} bytes), so it cannot be shown as text.")
+    size = "{}×{} pixels, ".format(*sides) if (sides := dimensions(data)) else ""
+    return Output(
+        f"{path} is an image ({size}{len(data):,} bytes).", {"path": path}, images=[(path, mime, data)]
+    )
 
 
 @tool(read_only=True)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from tabloop.errors import TabloopError
-from tabloop.text import quoted
+from tabloop.text import paragraphs, quoted
 from tabloop.tools.base import Output, Tool, ToolContext, tool
 from tabloop.tools.writers import heeded, left_out, require_heeded
 
@@ -62,17 +62,23 @@ def forge_tools(collaboration: "Collaboration") -> list[Tool]:
         return "\n".join(lines + more) or f"There are no {what}."
 
     @tool(read_only=True)
-    async def forge_read_issue(context: ToolContext, number: int) -> str:
+    async def forge_read_issue(context: ToolContext, number: int) -> Output:
         """Read an issue and its comments."""
+        from tabloop.tools.linked_images import with_linked_images
+
         issue = await collaboration.issue(number)
         await require_heeded(context.run, collaboration, number, issue.author)
         comments = await collaboration.comments(number)
         writers = await heeded(context.run, collaboration, (comment.author for comment in comments))
         kept = [
-            quoted("comment", c.body, id=str(c.id), author=c.author) for c in comments if c.author in writers
+            quoted("comment", paragraphs(c.body, c.attached), id=str(c.id), author=c.author)
+            for c in comments
+            if c.author in writers
         ]
-        text = quoted("issue", f"{_heading(issue)}\n\n{issue.body}", state=issue.state, author=issue.author)
-        return "\n\n".join([text, *kept, *left_out(len(comments) - len(kept))])
+        opening = paragraphs(_heading(issue), issue.body, issue.attached)
+        texts = [quoted("issue", opening, state=issue.state, author=issue.author), *kept]
+        output = Output("\n\n".join([*texts, *left_out(len(comments) - len(kept))]))
+        return await with_linked_images(output, collaboration, texts)
 
     @tool(needs_approval=True)
     async def forge_write_issue(

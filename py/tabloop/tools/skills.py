@@ -1,7 +1,7 @@
 """Skills: instructions kept in the repository, listed in the prompt and loaded on demand."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from posixpath import dirname
 
 from tabloop.errors import Denied, NotFound
@@ -14,9 +14,13 @@ from tabloop.tools.base import Output, ToolContext, tool
 MAX_DESCRIPTION_CHARS = 1024
 
 _SKILL_PATH = re.compile(r"\.(?:agents|claude)/skills/([^/]+)/SKILL\.md")
-_FRONT_MATTER = re.compile(r"\A---\s*\n(.*?)\n---[^\n]*\n?", re.DOTALL)
-# A YAML parser would outweigh the rest of the app, for one string: plain, quoted or in a block.
-_DESCRIPTION = re.compile(r"^description:[ \t]*(?:[>|][+-]?\s*?$)?(.*(?:\n(?:[ \t].*)?$)*)", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[^\n]*\n?", re.DOTALL | re.MULTILINE)
+# A key, with its value: plain, quoted, in a block or a list. This is not a YAML parser, since what people
+# write here is often not YAML, as `argument-hint: [from] [to]` or a colon in a description.
+_FIELD = re.compile(
+    r"""^["']?([\w-]+)["']?[ \t]*:[ \t]*(?:[>|][+-]?[ \t]*$)?(.*(?:\n(?:[ \t-].*)?$)*)""", re.MULTILINE
+)
+_QUOTED = re.compile(r"""(?:"((?:[^"\\]|\\.)*)"|'((?:[^']|'')*)')(?: #.*)?""")
 
 
 def skill_paths(paths: Iterable[str]) -> dict[str, str]:
@@ -37,13 +41,32 @@ async def read_instructions(memory: Worktree, path: str) -> str:
     return await memory.up_to_date(read)
 
 
+def split_front_matter(text: str) -> tuple[dict[str, str], str]:
+    """The fields between the `---` lines at the top, each as one line of text, and what follows them."""
+    text = re.sub(r"\r\n?", "\n", text)
+    if not (front := _FRONT_MATTER.match(text)):
+        return {}, text.strip()
+    fields = {name.lower(): _unquoted(" ".join(value.split())) for name, value in _FIELD.findall(front[1])}
+    return fields, text[front.end() :].strip()
+
+
+def flag(fields: Mapping[str, str], name: str, *, default: bool) -> bool:
+    word = re.match(r"(?i)(true|yes|on)\b|(?:false|no|off)\b", fields.get(name, ""))
+    return bool(word[1]) if word else default
+
+
 async def read_skill(memory: Worktree, path: str) -> tuple[str, str]:
-    """Its description and its instructions."""
-    text = (await read_instructions(memory, path)).replace("\r\n", "\n")
-    front = _FRONT_MATTER.match(text)
-    field = _DESCRIPTION.search(front[1]) if front else None
-    description = " ".join(field[1].split()).strip("\"'") if field else ""
-    return description[:MAX_DESCRIPTION_CHARS], text[front.end() if front else 0 :].strip()
+    """Its description and its instructions, for the model. One that only a person may start is refused."""
+    fields, instructions = split_front_matter(await read_instructions(memory, path))
+    if flag(fields, "disable-model-invocation", default=False):
+        raise Denied(f"{path} is only for the user to start. They can type its name after a slash.")
+    return fields.get("description", "")[:MAX_DESCRIPTION_CHARS], instructions
+
+
+def _unquoted(value: str) -> str:
+    if not (quoted := _QUOTED.fullmatch(value)):
+        return value
+    return quoted[2].replace("''", "'") if quoted[1] is None else re.sub(r'\\(["\\])', r"\1", quoted[1])
 
 
 @tool(read_only=True)

@@ -39,13 +39,15 @@ def render(queue: IssueQueue, status: TrackerStatus | None, page: int, paused: b
         _h("meta", name="viewport", content="width=device-width, initial-scale=1"),
         _h("title", "tabloop tracker"),
         _h("link", rel="stylesheet", href="page.css"),
+        *([] if paused else [_h("script", type="module", src="page.js")]),
     )
     body = _h(
         "body",
         _h("header", _h("h1", "tabloop tracker"), refreshing),
         _h("nav", *filters, aria_label="Status"),
-        _h("main", _table(shown) if shown else empty),
+        _h("main", _h("div", id="problem", role="status"), _table(shown), *([] if shown else [empty])),
         _h("nav", *paging, aria_label="Pages"),
+        data_refresh=str(REFRESH_SECONDS),
     )
     return "<!doctype html>" + tostring(_h("html", head, body, lang="en"), "unicode", "html")
 
@@ -60,18 +62,19 @@ def _row(issue: TrackerIssue) -> Element:
         "details",
         _h("summary", issue["title"].strip() or "(no title)"),
         _h("p", issue["description"]),
-        *_entries("Comments", issue["comments"], "text"),
-        *_entries("History", issue["history"], "action"),
+        *_entries(issue["id"], "Comments", issue["comments"], "text"),
+        *_entries(issue["id"], "History", issue["history"], "action"),
         _h("code", issue["id"]),
     )
     badge = _h("span", _label(issue["status"]), data_status=issue["status"])
     return _h(
         "tr",
         *(_h("td", cell) for cell in (details, issue["classification"], badge, _time(issue["modifiedAt"]))),
+        id=f"issue-{issue['id']}",
     )
 
 
-def _entries(heading: str, entries: list[dict[str, object]], field: str) -> list[Element]:
+def _entries(id: str, heading: str, entries: list[dict[str, object]], field: str) -> list[Element]:
     items = [
         _h(
             "li",
@@ -80,7 +83,7 @@ def _entries(heading: str, entries: list[dict[str, object]], field: str) -> list
         )
         for e in entries
     ]
-    return [_h("h2", heading), _h("ol", *items)] if items else []
+    return [_h("section", _h("h2", heading), _h("ol", *items), id=f"{field}-{id}")] if items else []
 
 
 def _link(text: str, view: Mapping[str, object], current: bool = False) -> Element:

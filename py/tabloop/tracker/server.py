@@ -18,7 +18,10 @@ from tabloop.tracker.issue import STATUSES
 from tabloop.tracker.mcp_server import mcp_server
 from tabloop.tracker.queue import IssueQueue
 
-_POLICY = "default-src 'none'; style-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+_POLICY = (
+    "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'"
+)
 
 
 def application(queue: IssueQueue, token: str | None, origins: Collection[str]) -> ASGIApp:
@@ -31,11 +34,13 @@ def application(queue: IssueQueue, token: str | None, origins: Collection[str]) 
                 f"The status is one of {', '.join(STATUSES)}; the page is a number.", 400
             )
         html = well_formed(dashboard.render(queue, status, int(number), paused))
-        refresh = {} if paused else {"Refresh": str(dashboard.REFRESH_SECONDS)}
-        return Response(html, headers={"Content-Security-Policy": _POLICY, **refresh}, media_type="text/html")
+        return Response(html, headers={"Content-Security-Policy": _POLICY}, media_type="text/html")
 
     async def show_style(request: Request) -> Response:
         return FileResponse(Path(dashboard.__file__).with_suffix(".css"))
+
+    async def show_script(request: Request) -> Response:
+        return FileResponse(Path(dashboard.__file__).with_suffix(".js"), media_type="text/javascript")
 
     async def show_health(request: Request) -> Response:
         return JSONResponse({"status": "ok", "issueCount": len(queue)})
@@ -45,7 +50,8 @@ def application(queue: IssueQueue, token: str | None, origins: Collection[str]) 
     app = mcp_server(queue).streamable_http_app(
         json_response=True, stateless_http=True, transport_security=unchecked
     )
-    for path, endpoint in (("/", show_page), ("/page.css", show_style), ("/health", show_health)):
+    routes = {"/": show_page, "/page.css": show_style, "/page.js": show_script, "/health": show_health}
+    for path, endpoint in routes.items():
         app.add_route(path, endpoint)
     return Access(app, token, origins)
 

@@ -33,6 +33,8 @@ async def rows(handle: FilesHandle, folder: str, query: str, start: int) -> dict
     fs, words = file_system(handle), query.lower().split()
     if words:
         paths = [path for path in await fs.paths() if all(word in path.lower() for word in words)]
+        # Enter opens the first, so a file that is named by the words comes before one in such a folder.
+        paths.sort(key=lambda path: _distance(path.lower(), words[-1]))
         entries = [DirectoryEntry(path, path, "file") for path in paths]
     else:
         entries = await fs.list_directory(folder)
@@ -46,9 +48,11 @@ async def read(handle: FilesHandle, path: str) -> dict[str, Any]:
 
 async def begin(handle: FilesHandle, path: str) -> dict[str, Any]:
     """A new, empty file. Nothing is committed until it is saved."""
-    worktree, path = file_system(handle).new_worktree(), normalise(path)
+    worktree, is_folder, path = file_system(handle).new_worktree(), path.endswith("/"), normalise(path)
+    if is_folder or not path:
+        raise TabloopError(f"The file needs a name. Type one, such as {path or 'notes'}/idea.md.")
     if await worktree.exists(path):
-        raise TabloopError(f"{path or 'That'} exists already. Choose another path.")
+        raise TabloopError(f"{path} exists already. Choose another path.")
     await worktree.check_room(path)
     return {"path": path, "data": b"", "view": view(b""), "version": worktree.version(path).id}
 
@@ -85,6 +89,12 @@ async def save(
             await worktree.settle(path, side)
         else:
             return {"commit": commit, "file": await _read(fs, path) if await worktree.exists(path) else None}
+
+
+def _distance(path: str, word: str) -> int:
+    """0 if `word` is the file's name, with or without its extension; 1 if it is part of that; else 2."""
+    name = path.rpartition("/")[2]
+    return 0 if word in (path, name, name.rpartition(".")[0]) else 1 if word in name else 2
 
 
 async def _read(fs: FileSystem, path: str) -> dict[str, Any]:

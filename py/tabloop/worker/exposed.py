@@ -5,11 +5,15 @@ OPERATIONS: dict[str, tuple[str, ...]] = {
     "explorer": ("refresh", "rows", "read", "begin", "save"),
     "files": ("call", "release"),
     "issues": ("listed", "linked", "status", "current_plan", "save_plan", "next_run"),
-    "mcp": ("trust_by_server", "check", "with_trust"),
+    "mcp": ("masked", "to_save", "check", "with_trust", "saved_keys", "without_keys"),
+    "past": ("listed", "search", "name", "rename", "import_run"),
+    "preview": ("look", "page", "file", "set_host", "allow_packages"),
     "pulls": ("linked", "described", "review", "go_on", "draft"),
     "python": ("run",),
-    "repositories": ("token_help", "names", "branches", "check"),
-    "runs": ("call", "configure", "stop", "past", "recover", "delete", "spare_model"),
+    "repositories": ("token_help", "names", "branches", "check", "lost_with", "commit_obstacle"),
+    "switcher": ("repositories", "branches", "find"),
+    "review": ("overview", "outline", "rows", "find_lines", "find_files", "message"),
+    "runs": ("call", "configure", "stop", "recover", "delete", "spare_model"),
     "setup": (
         "providers",
         "provider_for",
@@ -19,6 +23,7 @@ OPERATIONS: dict[str, tuple[str, ...]] = {
         "end_sign_in",
         "forget_package_consents",
     ),
+    "suggestions": ("find", "earlier"),
 }
 """Functions by module of this package. The page names one as "MODULE.FUNCTION"."""
 
@@ -43,7 +48,18 @@ FILE_METHODS = (
 RUNNING_METHODS = ("run", "send", "events", "fix_until_green", "take_up_comments")
 """The methods that make a run go on, and so need its model and tools."""
 
-AGENT_METHODS = ("run", "send", "events", "retry", "answer", "fork", "image", "export", "refresh")
+AGENT_METHODS = (
+    "run",
+    "send",
+    "events",
+    "retry",
+    "answer",
+    "fork",
+    "fork_changes",
+    "image",
+    "export",
+    "refresh",
+)
 """What "runs.call" may call on any agent."""
 
 REVIEW_METHODS = (
@@ -62,6 +78,7 @@ REVIEW_METHODS = (
     "revert",
     "cancel_undo",
     "discard",
+    "discard_hunk",
     "editing",
     "open_file",
     "save_file",

@@ -1,25 +1,37 @@
 """The agents behind the page's proxies. A handle says how to make its agent, so any of them can be let go."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
 from tabloop.errors import TabloopError
-from tabloop.hosts import current_host
+from tabloop.forges.address import saved_tokens, with_saved_token
+from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
 from tabloop.loop.events import Event
 from tabloop.models import get_model
 from tabloop.models.base import Model
 from tabloop.worker import files
 from tabloop.worker.dispatch import Caller, current_caller
-from tabloop.worker.page_tools import ask_page, offered_by_page, page_tool, python_tools
+from tabloop.worker.page_tools import ask_page, ask_user_on_page, offered_by_page, page_tool, python_tools
 
 IDLE_AGENTS_KEPT = 2
 
-_OPTIONS = ("model", "max_iterations", "max_cost", "allow", "instructions", "toolboxes", "fs", "approve")
+_OPTIONS = (
+    "model",
+    "max_iterations",
+    "max_cost",
+    "allow",
+    "instructions",
+    "toolboxes",
+    "fs",
+    "approve",
+    "ask",
+    "mode",
+    "attachments",
+)
 _REPOSITORY_OPTIONS = ("commit", "offer", "memory")
 
 
@@ -46,7 +58,7 @@ class Opened:
     """An agent, and the page's calls that are using it."""
 
     agent: AgentLoop
-    made_from: str
+    made_from: list[str | None]
     sent: int
     """How many stored events the page has."""
     model_choice: object = None
@@ -80,12 +92,16 @@ class Opened:
         agent.max_iterations = options.get("max_iterations", agent.max_iterations)
         agent.max_cost = options.get("max_cost", agent.max_cost)
         agent.config.approve = ask_page if options.get("approve") else None
+        agent.config.ask = ask_user_on_page if options.get("ask") else None
+        if "mode" in options:
+            agent.mode = options["mode"]
 
     def state(self) -> dict[str, Any]:
         """The attributes that the page's proxy shows."""
         names = ("goal", "status", "totals", "max_iterations", "max_cost", "commit_mode")
         state = {name: getattr(self.agent, name) for name in names}
         return state | {
+            "mode": self.agent.mode,
             "location": self.agent.fs and self.agent.fs.location,
             "undoing": self.undoing,
             "updating": self.updating,
@@ -114,6 +130,7 @@ opened_by_key: dict[str, Opened] = {}
 @asynccontextmanager
 async def using(handle: Handle, *, to_run: bool = False) -> AsyncIterator[Opened]:
     """The handle's agent. Until the block ends, its events go to the page."""
+    _hide_mcp_keys()
     opened, caller = await _open(handle, to_run), current_caller()
     opened_by_key[handle["key"]] = opened_by_key.pop(handle["key"])
     opened.callers.append(caller)
@@ -136,27 +153,48 @@ async def using(handle: Handle, *, to_run: bool = False) -> AsyncIterator[Opened
             del opened_by_key[key]
 
 
+def _hide_mcp_keys() -> None:
+    """Before anything is logged, since a message may quote one. The host itself hides the other keys."""
+    if IN_BROWSER:
+        from tabloop.hosts.browser.page import setting
+
+        if setting("tabloop-mcp"):
+            from tabloop.tools.mcp.toolboxes import hold_page_keys
+
+            hold_page_keys()
+
+
 async def _open(handle: Handle, to_run: bool) -> Opened:
-    """Find the agent, or make it: at first, and after a new token is saved or the page brings its tools.
+    """Find the agent, or make it: at first, and after its token is replaced or the page brings its tools.
 
     A call that starts the run never takes an outdated agent. It waits for those that are using it.
     """
-    made_from = json.dumps([current_host().saved_repository(), handle.get("python_tools")])
     key = handle["key"]
     while True:
         known = opened_by_key.get(key)
-        if known and (known.made_from == made_from or known.is_running or (known.callers and not to_run)):
+        is_current = known and known.made_from == _ingredients(handle, known.agent)
+        if known and (is_current or known.is_running or (known.callers and not to_run)):
             return known
         if known and known.callers:
             await known.idle.wait()
             continue
+        tokens = saved_tokens()
         agent = await _make_agent(handle)
+        if tokens != saved_tokens():  # It may have got either.
+            continue
         # Another call may have made or taken an agent meanwhile. Then look again.
         if (now := opened_by_key.get(key)) is None or (now is known and not now.callers):
             sent = max(handle["seen"], known.sent if known else 0)
-            opened_by_key[key] = fresh = Opened(agent, made_from, min(sent, len(agent.log)))
+            opened_by_key[key] = fresh = Opened(agent, _ingredients(handle, agent), min(sent, len(agent.log)))
             agent.watch(fresh.forward)
             return fresh
+
+
+def _ingredients(handle: Handle, agent: AgentLoop) -> list[str | None]:
+    """What outdates an agent when it changes: the page's tools, and the saved tokens for its places."""
+    systems = (agent.home, agent.config.memory) if isinstance(agent, AgentLoopGitHub) else (agent.fs,)
+    places = [fs.location for fs in systems if fs and "api_url" in fs.location]
+    return [handle.get("python_tools"), *(with_saved_token(place).get("auth") for place in places)]
 
 
 async def _make_agent(handle: Handle) -> AgentLoop:
@@ -174,19 +212,19 @@ async def _make_agent(handle: Handle) -> AgentLoop:
 
 
 def _arguments(handle: Handle) -> dict[str, Any]:
-    """The handle's options as the constructor takes them. `configure` adds the model and `approve`."""
+    """The handle's options as the constructor takes them. `configure` adds the rest."""
     options = dict(handle["options"])
     if unknown := options.keys() - {*_OPTIONS, *_REPOSITORY_OPTIONS}:
         raise TabloopError(
-            f"There is no option {min(unknown)}. Choose from model, fs, commit, approve, allow, offer, "
-            "memory, maxIterations, maxCost, instructions, toolboxes, pythonTools and id."
+            f"There is no option {min(unknown)}. Choose from model, fs, commit, mode, attachments, approve, "
+            "ask, allow, offer, memory, maxIterations, maxCost, instructions, toolboxes, pythonTools and id."
         )
     if handle.get("kind") == "plain" and (misplaced := options.keys() & _REPOSITORY_OPTIONS):
         raise TabloopError(f"Only AgentLoopGitHub takes {min(misplaced)}. Use that class, or leave it out.")
     if options.get("toolboxes"):
         raise TabloopError("From JavaScript, toolboxes can only be [], which connects to no MCP server.")
-    options.pop("model", None)
-    options.pop("approve", None)
+    for name in ("model", "approve", "ask", "mode"):
+        options.pop(name, None)
     for name in options.keys() & {"fs", "memory"}:
         options[name] = options[name] and files.file_system(options[name])
     if "offer" in options:

@@ -46,6 +46,10 @@ async def ask_page(call: ToolCall) -> Approval:
     return as_approval(await call_page("approve", call))
 
 
+async def ask_user_on_page(question: str, options: list[str]) -> object:
+    return await call_page("ask", question, options)
+
+
 def as_approval(answer: object) -> Approval:
     """Only `true` or `{allowed: true}` allows. Any other answer denies, however truthy."""
     if not isinstance(answer, dict):

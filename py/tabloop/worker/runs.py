@@ -4,11 +4,11 @@ import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from tabloop.errors import Conflict, ConflictedFile, TabloopError
 from tabloop.hosts import current_host
-from tabloop.loop import log
+from tabloop.loop import catalog
 from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
 from tabloop.loop.wording import branch_names
 from tabloop.models import get_model
@@ -54,16 +54,16 @@ async def _perform(opened: Opened, method: str, args: Sequence[Any], options: di
     return await result if inspect.isawaitable(result) else result
 
 
-async def _events(opened: Opened, message: str | None = None) -> None:
+async def _events(opened: Opened, message: str | None = None, attachments: Sequence[Any] = ()) -> None:
     """Run no faster than the page reads."""
-    async with aclosing(opened.agent.events(message)) as stream:
+    async with aclosing(opened.agent.events(message, attachments)) as stream:
         async for event in stream:
             await call_page("read", event)
 
 
 async def _refresh(opened: Opened) -> bool:
     """Send the events that the page lacks, and say whether anyone is working on the run."""
-    held = await log.is_held(current_host().store, opened.agent.id)
+    held = await catalog.is_held(current_host().store, opened.agent.id)
     await opened.agent.catch_up()
     return held
 
@@ -101,7 +101,9 @@ async def _commit_target(opened: Opened, title: str | None = None) -> dict[str, 
         "forks": not agent.home.repository.can_push,
         "pull_requests": agent.home.collaboration is not None,
         # The choice holds for later runs too, and those start at home: not on a fork or a proposed branch.
-        "automatic": at_home and repository.can_push and not agent.config.target,
+        "automatic": at_home
+        and repository.can_push
+        and not (agent.config.target or "imported" in agent.log[0]),
         "target": {"branch": branch, "base": agent.home.branch} if own else None,
         "pull": joined,
         "propose": state.has_left_branch,
@@ -144,7 +146,7 @@ async def _save_file(opened: Opened, path: str, content: str | bytes, version: s
 
 
 async def _answer(opened: Opened, approval_id: str, answer: object) -> None:
-    await opened.agent.answer(approval_id, as_approval(answer))
+    await opened.agent.answer(approval_id, answer if isinstance(answer, str) else as_approval(answer))
 
 
 async def _fork(opened: Opened, seq: int) -> str:
@@ -152,10 +154,17 @@ async def _fork(opened: Opened, seq: int) -> str:
     return (await opened.agent.fork(seq)).id
 
 
+async def _export(opened: Opened, format: Literal["json", "markdown"] = "json") -> str:
+    from tabloop.worker.past import export
+
+    return await export(opened.agent) if format == "json" else opened.agent.export(format)
+
+
 _PAGE_METHODS: dict[str, Callable[..., Awaitable[Any]]] = {
     "events": _events,
     "answer": _answer,
     "fork": _fork,
+    "export": _export,
     "save_file": _save_file,
     "refresh": _refresh,
     "changes": _changes,
@@ -185,10 +194,6 @@ def stop(key: str) -> bool:
     return True
 
 
-async def past() -> list[dict[str, Any]]:
-    return await log.list_runs(current_host().store)
-
-
 async def recover(id: str) -> None:
     """Find out whether a run's announced commit landed. It is for runs that the page has not opened."""
     agent = await AgentLoop.resume(id)
@@ -197,7 +202,7 @@ async def recover(id: str) -> None:
 
 
 async def delete(id: str) -> None:
-    await log.delete_run(current_host().store, id)
+    await catalog.delete_run(current_host().store, id)
 
 
 async def spare_model(spent: list[str]) -> str | None:

@@ -1,13 +1,16 @@
 """What the settings ask: which providers there are, whose key this is, and whether it works."""
 
+import re
 import secrets
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from tabloop.errors import Denied, TabloopError
+from tabloop.errors import Denied, TabloopError, did_you_mean
+from tabloop.forges.address import with_saved_token
 from tabloop.hosts import current_host
 from tabloop.hosts.secrets import restore_secret
-from tabloop.models.providers import PROVIDERS, get_model, list_models
+from tabloop.models.providers import PROVIDERS, get_model, list_models, saved_key
 from tabloop.worker.dispatch import emit
 
 _TRAINING = "Google may train on what a free key sends. For private code, use a key with billing switched on."
@@ -61,7 +64,7 @@ async def check_model(
         raise TabloopError("Give the server's base URL, with the version, as in http://localhost:1234/v1.")
     base_url = base_url or chosen.base_url
     restore_secret(api_key.strip())
-    api_key = api_key.strip() or _saved_key(provider, base_url)
+    api_key = api_key.strip() or saved_key(chosen, base_url) or ""
     if chosen.key_page and base_url == chosen.base_url and not api_key:
         raise Denied("Paste a key first.", "model")
 
@@ -86,22 +89,32 @@ async def check_model(
         settings["protocol"] = protocol
     if price:
         settings["price"] = model.settings["price"]
-    return {"settings": settings, "models": models, "problem": problem}
+    return {
+        "settings": settings,
+        "models": models,
+        "problem": problem or _unlisted(name or models[0], models),
+    }
 
 
-def _saved_key(provider: str, base_url: str) -> str:
-    """Only for the provider and the address that it was saved with."""
-    saved = current_host().saved_model()
-    saved_url = saved.get("base_url", PROVIDERS[provider].base_url)
-    same_provider = saved.get("model", "").partition(":")[0] == provider
-    return saved.get("api_key", "") if same_provider and saved_url.rstrip("/") == base_url.rstrip("/") else ""
+def _unlisted(name: str, models: list[str]) -> dict[str, str] | None:
+    """A problem, if the server lists models and `name` is none of them. It may still know the name."""
+    # Ollama lists NAME:latest, Anthropic NAME-DATE, and OpenRouter takes NAME:VARIANT.
+    short_names = {re.sub(r":latest$|-\d{8}$", "", model) for model in models}
+    is_variant = "/" in name and name.rpartition(":")[0] in models
+    if not models or is_variant or name.removeprefix("models/") in {*models, *short_names}:
+        return None
+    hint = did_you_mean(name, models) or " Pick one under Model."
+    return {"kind": "unlisted", "message": f"The server does not list {name}.{hint}"}
 
 
 async def examine() -> dict[str, str]:
     """Try the saved repository and model, and emit each finding."""
     from tabloop import doctor
 
-    examination = await doctor.examine(current_host().saved_repository(), get_model, emit)
+    saved = current_host().saved_repository()
+    with suppress(TabloopError):  # The doctor says what is wrong with it.
+        saved = with_saved_token(saved)
+    examination = await doctor.examine(saved, get_model, emit)
     return {"grade": examination.grade, "summary": examination.summary, "report": examination.report}
 
 

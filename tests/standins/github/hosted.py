@@ -29,6 +29,8 @@ class HostedRepo(BareRepo):
         self.has_drafts = True
         self.issues, self.pulls, self.comments, self.reviews, self.line_comments = {}, {}, {}, {}, {}
         self.checks, self.statuses, self.logs, self.annotations = {}, {}, {}, {}
+        self.uploads = {}
+        """The signed address of each image that was dropped into an issue, by its UUID."""
         self.runs = {}
         """Workflow runs, by id."""
         self.updates = {}

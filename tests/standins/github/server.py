@@ -16,6 +16,7 @@ from tests.standins.github import checks, contents, gitdata, issues, pulls, repo
 from tests.standins.github.graph import answer_graphql
 from tests.standins.github.hosted import HostedRepo
 from tests.standins.github.routing import ROUTES, Refusal, Reply, Token, not_found
+from tests.standins.github.uploads import UPLOAD, answer_upload
 from tests.standins.github.web import answer_git, answer_raw
 from tests.standins.github.wire import Handler
 from tests.support import serving
@@ -95,10 +96,13 @@ class GitHub:
         """
         return self._issue(Token(login, permissions, app))
 
-    def fine_grained_token(self, login="owner", *, resource_owner=None, approved=True, **permissions):
-        """It reaches the repositories that its one resource owner has now, and cannot be given Checks."""
+    def fine_grained_token(
+        self, login="owner", *, resource_owner=None, approved=True, repositories=None, **permissions
+    ):
+        """It reaches the named repositories of one owner, or all that they have now. It has no Checks."""
         owner = resource_owner or login
         reach = tuple(name for name, repo in self.repos.items() if approved and repo.owner == owner)
+        reach = tuple(f"{owner}/{name}" for name in repositories) if repositories else reach
         return self._issue(Token(login, permissions | {"checks": None}, reach=reach))
 
     def classic_token(self, login="owner", *, scopes=("repo",)):
@@ -180,6 +184,8 @@ class GitHub:
             request.token = self.tokens.get(authorization.split()[-1])
             if not request.token:
                 raise Refusal(401, "Bad credentials")
+        if UPLOAD.fullmatch(request.path):
+            return answer_upload(request)
         is_graphql = request.path in ("/graphql", "/api/graphql")
         if self.limited and not self._spend():
             if is_graphql:

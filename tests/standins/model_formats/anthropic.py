@@ -35,6 +35,7 @@ def read(request):
         require(re.fullmatch(r"[A-Za-z0-9_-]{1,128}", tool["name"]), "tools.name: does not match the pattern")
         check_top_of_schema(tool["input_schema"])
         request.tools.append(tool["name"])
+    _read_images(request)
     unanswered, used = [], []
     for position, message in enumerate(body["messages"]):
         blocks = message["content"]
@@ -51,7 +52,7 @@ def read(request):
         require(all(text.strip() for text in texts), "text content blocks must contain non-whitespace text")
         for block in (block for block in blocks if block["type"] == "thinking"):
             _check_thinking(body, position, block)
-        request.messages += [("tool", block["content"]) for block in results]
+        request.messages += [("tool", _result_text(block)) for block in results]
         if texts or not results:
             request.messages.append((message["role"], "\n".join(texts)))
     require(len(set(used)) == len(used), "tool_use ids must be unique")
@@ -59,6 +60,26 @@ def read(request):
         all(re.fullmatch(r"[A-Za-z0-9_-]+", one) for one in used), "tool_use.id: does not match the pattern"
     )
     require(body["messages"][-1]["role"] == "user", "The conversation must end with a user message.")
+
+
+def _result_text(result):
+    if isinstance(blocks := result["content"], str):
+        return blocks
+    is_text = all(block["type"] == "text" for block in blocks)
+    require(is_text or not result.get("is_error"), "all content must be type `text` if `is_error` is true")
+    return "".join(block.get("text", "") for block in blocks)
+
+
+def _read_images(request):
+    sides = [0]
+    for block in (block for message in request.body["messages"] for block in message["content"]):
+        role, inner = ("tool", block["content"]) if block["type"] == "tool_result" else ("user", [block])
+        for source in (each["source"] for each in inner if isinstance(each, dict) and "source" in each):
+            require(len(source["data"]) <= 5 * 2**20, "image exceeds 5 MB maximum")
+            sides += request.take_image(role, source["media_type"], source["data"]).size
+    require(len(request.images) <= 100, "too many images and documents")
+    longest = 2000 if len(request.images) > 20 else 8000
+    require(max(sides) <= longest, f"At least one of the image dimensions exceed max allowed size: {longest}")
 
 
 def _signature(body, position, thinking):

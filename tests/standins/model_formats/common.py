@@ -1,6 +1,9 @@
 """What the formats share: a request in plain terms, a reply to play, and a check against an SDK's types."""
 
+import base64
+import binascii
 import hashlib
+import io
 import json
 import re
 import threading
@@ -33,6 +36,8 @@ class Request:
     """The names of the native tools."""
     messages: list = field(default_factory=list)
     """`(role, text)`, where the role is user, assistant or tool."""
+    images: list = field(default_factory=list)
+    """`(role, bytes)`, in order."""
     hung_up: threading.Event = field(default_factory=threading.Event)
 
     @property
@@ -65,7 +70,25 @@ class Request:
 
     @property
     def tokens(self):
-        return len(self.text) // 4 + 1
+        return len(self.text) // 4 + 1 + 1000 * len(self.images)
+
+    def take_image(self, role, mime, encoded, formats=("PNG", "JPEG", "GIF", "WEBP")):
+        """Refuse what the providers do: bad base64, a damaged file, another type than is claimed."""
+        from PIL import Image
+
+        try:
+            data = base64.b64decode(encoded, validate=True)
+            (image := Image.open(io.BytesIO(data), formats=formats)).load()
+        except (binascii.Error, OSError):
+            raise Refusal("Could not process image") from None
+        require(mime == Image.MIME[image.format], f"Image does not match the provided media type {mime}")
+        self.images.append((role, data))
+        return image
+
+    def take_image_url(self, role, url):
+        found = re.fullmatch(r"data:([\w/]+);base64,(.*)", url)
+        require(found, "Invalid image_url. Expected a base64-encoded data URL with an image MIME type.")
+        self.take_image(role, *found.groups())
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """generateContent, checked against the types of google-genai."""
 
+import json
 import re
 
 from tests.standins.model_formats.common import Refusal, pieces, require, seal
@@ -28,6 +29,7 @@ def listing(names):
 def read(request):
     body = request.body
     _check_types(body)
+    require(len(json.dumps(body)) <= 20 * 2**20, "Request payload size exceeds the limit.")
     request.model = PATH.fullmatch(request.path)[1]
     request.system = "".join(part["text"] for part in body.get("systemInstruction", {}).get("parts", ()))
     for function in (function for tool in body.get("tools", ()) for function in tool["functionDeclarations"]):
@@ -53,6 +55,10 @@ def read(request):
             require(
                 signature in (UNSIGNED, seal(request.model, request.turn)), "Corrupted thought signature."
             )
+        nested = [("tool", part) for one in responses for part in one.get("parts", ())]
+        for role, part in [*nested, *(("user", part) for part in parts)]:
+            if image := part.get("inlineData"):
+                request.take_image(role, image["mimeType"], image["data"], ("PNG", "JPEG", "WEBP"))
         request.messages += [("tool", *one["response"].values()) for one in responses]
         if not responses:
             text = "".join(part.get("text", "") for part in parts if not part.get("thought"))

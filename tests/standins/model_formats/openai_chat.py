@@ -37,7 +37,7 @@ def read(request):
     unanswered = []
     for message in body["messages"]:
         role, content = message["role"], message.get("content") or ""
-        text = content if isinstance(content, str) else "".join(part["text"] for part in content)
+        text = content if isinstance(content, str) else _read_parts(request, role, content)
         if role == "tool":
             require(message["tool_call_id"] in unanswered, "A tool message must answer a call before it.")
             unanswered.remove(message["tool_call_id"])
@@ -53,6 +53,13 @@ def read(request):
         else:
             request.messages.append((role, text))
     require(not unanswered, f"These tool_call_ids did not have response messages: {unanswered}")
+
+
+def _read_parts(request, role, parts):
+    for part in (part for part in parts if part["type"] == "image_url"):
+        require(role == "user", "Image URLs are only allowed for messages with role 'user'.")
+        request.take_image_url(role, part["image_url"]["url"])
+    return "".join(part.get("text", "") for part in parts)
 
 
 def _without_extensions(fields):

@@ -25,10 +25,10 @@ def read(request):
         if kind == "function_call_output":
             require(item["call_id"] in unanswered, "No tool call found for function call output.")
             unanswered.remove(item["call_id"])
-            request.messages.append(("tool", item["output"]))
+            request.messages.append(("tool", _read_content(request, "tool", item["output"])))
             reasoned = False
         elif item.get("role") == "user":
-            request.messages.append(("user", item["content"]))
+            request.messages.append(("user", _read_content(request, "user", item["content"])))
             reasoned = False
         else:
             require("type" in item, "Cannot determine type of 'item'")  # as llama.cpp does
@@ -41,6 +41,14 @@ def read(request):
             unanswered += [item["call_id"]] if kind == "function_call" else []
             _add_to_reply(request, item["content"] if kind == "message" else "")
     require(not unanswered, f"No tool output found for function call {unanswered}.")
+
+
+def _read_content(request, role, content):
+    if isinstance(content, str):
+        return content
+    for part in (part for part in content if part["type"] == "input_image"):
+        request.take_image_url(role, part["image_url"])
+    return "".join(part.get("text", "") for part in content)
 
 
 def _add_to_reply(request, content):

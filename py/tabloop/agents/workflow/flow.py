@@ -84,10 +84,19 @@ class Workflow:
         """Say on the issue what the run has done, and what came of its checks."""
         target = run.config.target
         assert target and target["issue"]
+        await self._prefer(run, target["purpose"], target["issue"])
         reporter = await self._reporter(target["issue"])
         await reporter.report(run)
         if verdict:
             await reporter.report_checks(run, verdict)
+
+    async def _prefer(self, run: AgentLoopGitHub, purpose: str, number: int) -> None:
+        """Of the issue's run and its forks, the one that a person worked on last is the one to go on with."""
+        noted = await self.project.recall(purpose, number)
+        if noted and noted["run"] != run.id:
+            other = await self.project.latest_run(purpose, number)
+            if other is None or other.events[0].time == run.log[0].time:
+                await self.project.note(purpose, number, noted | {"run": run.id})
 
     async def _reporter(self, number: int) -> Reporter:
         return Reporter(self.project, await Thread.read(self.project, number))

@@ -10,7 +10,8 @@ from tabloop.agents.workflow.project import Assignment, Project
 from tabloop.agents.workflow.run import WorkflowRun, base_of
 from tabloop.errors import NotFound
 from tabloop.hosts import IN_BROWSER, current_host
-from tabloop.loop.log import RunLog, delete_run
+from tabloop.loop.catalog import delete_run
+from tabloop.loop.log import RunLog
 
 
 async def run_from_draft(

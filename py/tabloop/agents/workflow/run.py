@@ -19,6 +19,7 @@ from tabloop.loop.ci import CiLimits
 from tabloop.loop.commits import commit_data
 from tabloop.loop.events import CommitMode, Event
 from tabloop.loop.log import RunLog
+from tabloop.loop.messages import TypedMessage
 from tabloop.loop.runner import Ending, Runner, log_answer, log_end, log_start
 
 _REVISING = (
@@ -179,7 +180,7 @@ class WorkflowRun(AgentLoopGitHub):
             self.config.toolboxes = []
         self.watch(self._hear)
 
-    async def _start(self, message: str | None) -> Runner:
+    async def _start(self, message: TypedMessage | None) -> Runner:
         await require_ready(self.project, self.agent)
         if own := self._own_agent:
             self.model = own.model()

@@ -120,7 +120,8 @@ class Thread:
 
     def for_agent(self) -> str:
         issue, pull, ended = self.issue, self.pull, ""
-        opening = quoted("issue", f"#{issue.number}: {issue.title}\n\n{issue.body}", author=issue.author)
+        text = paragraphs(f"#{issue.number}: {issue.title}", issue.body, issue.attached)
+        opening = quoted("issue", text, author=issue.author)
         if pull and pull.state != "open":
             has = "have" if pull.state == "merged" else "lack"
             ended = f"Your pull request #{pull.number} was {pull.state}, so the files {has} its changes."

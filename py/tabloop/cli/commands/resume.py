@@ -11,16 +11,19 @@ import argparse
 from tabloop.cli import options, terminal_run
 from tabloop.cli.progress import say
 from tabloop.cli.settings import add_env_file
+from tabloop.errors import TabloopError
 from tabloop.forges.address import with_saved_token
 from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
 from tabloop.loop.config import stored_model
 from tabloop.loop.events import RunStart
+from tabloop.loop.messages import read_attachments
 from tabloop.models.base import Model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="the run")
-    parser.add_argument("message", nargs="?", metavar="MESSAGE", help="a follow-up")
+    parser.add_argument("message", nargs="?", metavar="MESSAGE", help="a follow-up, an answer or a /command")
+    parser.add_argument("--accept", action="store_true", help="leave plan mode, and carry out the plan")
     parser.add_argument(
         "--from",
         dest="seq",
@@ -33,6 +36,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 async def main(args: argparse.Namespace) -> int:
+    if args.attach and not args.message:
+        raise argparse.ArgumentTypeError("--attach needs a message; say what the files are for")
+    message, attachments = args.message, read_attachments(args.attach)
     start, id = await terminal_run.load_run(args), args.id.strip()
     agent: AgentLoop = await AgentLoop.resume(
         id, model=_changed_model(args, start), **terminal_run.agent_options(args)
@@ -41,13 +47,18 @@ async def main(args: argparse.Namespace) -> int:
     if args.seq:
         agent = await agent.fork(args.seq)
         say(f"Forked as run {agent.id}. Run {id} and its commits stay as they are.", "dim")
+    if args.accept:
+        if not (agent.state.has_plan or (message and agent.mode == "plan")):
+            raise TabloopError(f"No plan waits in run {agent.id}. Resume it without --accept.")
+        go_ahead = terminal_run.accept_plan(agent)
+        message = message or go_ahead
     if not (agent.issue and isinstance(agent, AgentLoopGitHub)):
-        return await terminal_run.run_and_review(agent, args, args.message)
+        return await terminal_run.run_and_review(agent, args, message, attachments)
     from tabloop.agents.workflow import Workflow
 
     config = with_saved_token(agent.home.location, also_for=start["keys_sent"].get("GITHUB_TOKEN", ()))
     async with Workflow(config).attending(agent):
-        return await terminal_run.run_and_review(agent, args, args.message)
+        return await terminal_run.run_and_review(agent, args, message, attachments)
 
 
 def _changed_model(args: argparse.Namespace, start: RunStart) -> Model | None:

@@ -3,6 +3,8 @@
 examples:
   tabloop run "Fix the typo in the README" --repo owner/name
   tabloop run "Make the tests pass" --dir . --allow run_tests --model ollama:qwen3
+  tabloop run "Fix this layout in @src/app.css" --dir . --attach shot.png --plan
+  tabloop run "/review 12" --repo owner/name
 
 Keys come from GITHUB_TOKEN and from GEMINI_API_KEY, ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY.
 The key for a server that --base-url names goes in TABLOOP_API_KEY.
@@ -17,11 +19,12 @@ from tabloop.loop.agent import AgentLoopGitHub
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("goal", metavar="GOAL", help="what to do, in plain words")
+    parser.add_argument("goal", metavar="GOAL", help="what to do, in plain words or as a /command")
     place = parser.add_mutually_exclusive_group(required=True)
     place.add_argument("--repo", metavar="OWNER/NAME", help="a repository, by name or URL")
     place.add_argument("--dir", metavar="PATH", help="a folder; to commit is then to write the files")
     parser.add_argument("--branch", metavar="B", help="with --repo (default: the repository's own)")
+    parser.add_argument("--plan", action="store_true", help="plan first, and change nothing until you accept")
     options.add_forge_flags(parser)
     terminal_run.add_flags(parser)
 
@@ -42,6 +45,8 @@ async def main(args: argparse.Namespace) -> int:
         fs=fs,
         model=options.chosen_model(args),
         commit=args.commit or ("end" if args.yes else "review"),
+        attachments=args.attach,
+        mode="plan" if args.plan else None,
         **terminal_run.agent_options(args),
     )
     return await terminal_run.run_and_review(agent, args)

@@ -46,6 +46,8 @@ MAX_LINKED_BODY_BYTES = 2000  # escaped, it must fit the 8 KB that servers allow
 # Each line's time stamp, and colours.
 _LOG_NOISE = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*m", re.M)
 
+_IMAGE_NAME = re.compile(r"\.(?:png|jpe?g|gif|webp|avif|bmp)\Z", re.IGNORECASE)
+
 _FILE_STATUSES: dict[str, FileStatus] = {
     "added": "added",
     "copied": "added",
@@ -143,11 +145,16 @@ class RestCollaboration(Collaboration):
             else await self.issue(number)
         )
 
+    async def linked_image(self, link: str) -> bytes:
+        from tabloop.forges.rest.images import linked_image
+
+        return await linked_image(self.api, link)
+
     async def comments(self, number: int) -> list[Comment]:
         pages = self.api.pages(f"{self.api.repo}/issues/{number:d}/comments")
         try:
             # Gogs lists events, such as closing the issue, as comments with no text.
-            return [_comment_from(data) async for data in pages if data.get("body")]
+            return [_comment_from(data) async for data in pages if data.get("body") or _attached(data)]
         except NotFound:
             raise self.api.refusals.not_found(f"issue #{number} in {self.api.name}") from None
 
@@ -343,6 +350,7 @@ class RestCollaboration(Collaboration):
             created=utc(data.get("created_at")),
             updated=utc(data.get("updated_at")),
             is_pull_request=bool(data.get("pull_request")),
+            attached=_attached(data),
         )
 
     @abstractmethod
@@ -482,4 +490,12 @@ def _status_from(data: Json) -> Check:
 def _comment_from(data: Json) -> Comment:
     body, marker = unmark(data.get("body"))
     author, created = login_of(data.get("user")), utc(data.get("created_at"))
-    return Comment(data["id"], author, body, created, data.get("html_url") or "", marker)
+    return Comment(data["id"], author, body, created, data.get("html_url") or "", marker, _attached(data))
+
+
+def _attached(data: Json) -> str:
+    """Gitea lists uploads below a text, whether or not it links to them."""
+    assets = (each for each in data.get("assets") or () if each["uuid"] not in (data.get("body") or ""))
+    return "\n".join(
+        f"![](/attachments/{each['uuid']})" for each in assets if _IMAGE_NAME.search(each["name"])
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from tabloop.errors import Service
 from tabloop.hosts.browser import page
 from tabloop.hosts.browser.store import IndexedDbStore
 from tabloop.hosts.browser.transport import FetchTransport
@@ -29,3 +30,6 @@ class BrowserHost:
 
     def saved_repository(self) -> dict[str, str]:
         return page.setting("github-fs-config")
+
+    def saved_keys(self, service: Service) -> list[dict[str, str]]:
+        return page.settings_under("tabloop-token " if service == "forge" else "tabloop-key ")

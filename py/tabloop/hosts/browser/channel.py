@@ -12,8 +12,10 @@ from tabloop.errors import TabloopError
 class PortChannel:
     """Parameters and results come as JavaScript's own values."""
 
-    def __init__(self, port: Any, handlers: Mapping[str, Callable[[Any], Awaitable[Any]]]) -> None:
-        self._port, self._handlers = port, handlers
+    def __init__(
+        self, port: Any, handlers: Mapping[str, Callable[[Any], Awaitable[Any]]], peer: str = "The sandbox"
+    ) -> None:
+        self._port, self._handlers, self._peer = port, handlers, peer
         self._waiting: dict[int, asyncio.Future[Any]] = {}
         self._answering: set[asyncio.Task[None]] = set()
         self._calls = 0
@@ -42,7 +44,7 @@ class PortChannel:
             if error is None:
                 waiting.set_result(result)
             else:
-                waiting.set_exception(TabloopError(f"The sandbox failed: {str(error)[:500]}"))
+                waiting.set_exception(TabloopError(f"{self._peer} failed: {str(error)[:500]}"))
 
     async def _answer(self, id: int | None, name: str, params: Any) -> None:
         try:

@@ -79,3 +79,8 @@ def setting(key: str) -> dict[str, str]:
     value = _settings.get(key)
     fields = value.items() if isinstance(value, dict) else ()
     return {name: text.strip() for name, text in fields if isinstance(text, str) and text.strip()}
+
+
+def settings_under(prefix: str) -> list[dict[str, str]]:
+    """Each `setting` whose key starts with `prefix`."""
+    return [setting(key) for key in sorted(_settings) if key.startswith(prefix)]

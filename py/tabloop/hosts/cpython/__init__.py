@@ -7,6 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
+from tabloop.errors import Service
 from tabloop.hosts.cpython.store import SqliteStore
 from tabloop.hosts.cpython.transport import HttpxTransport
 from tabloop.hosts.sandbox import Sandbox
@@ -50,6 +51,9 @@ class CPythonHost:
         return self._settings(
             repo="GITHUB_REPOSITORY", auth="GITHUB_TOKEN", api_url="GITHUB_API_URL", forge="TABLOOP_FORGE"
         )
+
+    def saved_keys(self, service: Service) -> list[dict[str, str]]:
+        return []
 
     def _settings(self, **variables: str) -> dict[str, str]:
         values = {key: self.environment.get(name, "").strip() for key, name in variables.items()}

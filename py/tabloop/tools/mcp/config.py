@@ -45,9 +45,7 @@ class Server:
     def keys(self) -> dict[str, str]:
         """The secrets among its headers, by header, each without a scheme such as "Bearer "."""
         return {
-            name: value.rpartition(" ")[2]
-            for name, value in self.headers.items()
-            if _names_a_secret(name) or _LOOKS_LIKE_A_KEY.search(value)
+            name: value.rpartition(" ")[2] for name, value in self.headers.items() if is_secret(name, value)
         }
 
     @property
@@ -146,6 +144,11 @@ def _expand(match: re.Match[str]) -> str:
         raise TabloopError(f"The variable {name} is not set. {cure}, or write ${{{name}:-default}}.")
     _register_if_secret(name, value)
     return value
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether a header or a parameter is named like a secret, or its value looks like one."""
+    return _names_a_secret(name) or bool(_LOOKS_LIKE_A_KEY.search(value))
 
 
 def _register_if_secret(name: str, value: str) -> None:

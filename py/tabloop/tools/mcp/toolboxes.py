@@ -12,6 +12,7 @@ from tabloop.hosts import IN_BROWSER
 from tabloop.tools.base import Notify, Tool, Toolbox
 from tabloop.tools.forge import forge_tools, pull_request_tools
 from tabloop.tools.mcp.config import Server, parse_config
+from tabloop.tools.mcp.keys import keys_in
 
 if TYPE_CHECKING:
     from tabloop.forges.collaboration import Collaboration
@@ -29,7 +30,7 @@ def toolboxes_from(text: str | None) -> list[Toolbox]:
 def saved_toolboxes(
     repository: str | None = None, collaboration: "Collaboration | None" = None
 ) -> list[Toolbox]:
-    """The tools for pull requests, and the user's servers for `owner/name` or else the forge's other tools.
+    """The forge's own tools, and the user's servers for `owner/name`.
 
     Servers come from the user's settings and never from a repository, since a config can start programs.
     """
@@ -37,18 +38,25 @@ def saved_toolboxes(
     servers = _from_page(name) if IN_BROWSER else _from_config_folder(name)
     if collaboration is None:
         return servers
-    tools = [*([] if servers else forge_tools(collaboration)), *pull_request_tools(collaboration)]
+    tools = [*forge_tools(collaboration), *pull_request_tools(collaboration)]
     return [lambda notify: nullcontext(tools), *servers]
 
 
 def _from_page(repository: str) -> list[Toolbox]:
-    from tabloop.hosts.browser.page import hold_keys, setting
+    from tabloop.hosts.browser.page import setting
 
     texts = {level.lower(): text for level, text in setting("tabloop-mcp").items()}
-    text = texts.get(repository) or texts.get("default")
-    for server in parse_config(text) if text else ():
-        hold_keys("tabloop-mcp", server.keys.values())
-    return toolboxes_from(text)
+    hold_page_keys()
+    return toolboxes_from(texts.get(repository) or texts.get("default"))
+
+
+def hold_page_keys() -> None:
+    """Hide the keys of every list in a tab's settings, whichever repository it is for."""
+    from tabloop.hosts.browser.page import hold_keys, setting
+
+    found = [key.value for text in setting("tabloop-mcp").values() for key in keys_in(text)]
+    # A value with spaces, such as a cookie, is known to `Http` by its last word.
+    hold_keys("tabloop-mcp", {*found, *(value.rpartition(" ")[2] for value in found)})
 
 
 def _from_config_folder(repository: str) -> list[Toolbox]:

@@ -1,15 +1,15 @@
-"""A server's tools as ours: names that every provider takes, and results as text."""
+"""A server's tools as ours: names that every provider takes, and results as text and images."""
 
 import asyncio
 import base64
 import hashlib
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from tabloop.errors import TabloopError, Unreachable
+from tabloop.images import NamedImage, media_type
 from tabloop.tools.base import Output, Tool, ToolContext
 from tabloop.tools.mcp.config import Server
 from tabloop.tools.mcp.session import McpSession, RpcMessage
@@ -18,8 +18,6 @@ from tabloop.tools.mcp.streamable_http import parameter_headers
 CALL_SECONDS = 300.0
 MAX_NAME_CHARS = 64
 MAX_DESCRIPTION_CHARS = 2_000
-
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 def server_tools(server: Server, session: McpSession, listed: list[RpcMessage]) -> list[Tool]:
@@ -77,9 +75,12 @@ def _output(result: RpcMessage) -> Output:
     text = "\n".join(map(_as_text, blocks))
     if not text and result.get("structuredContent") is not None:
         text = json.dumps(result["structuredContent"], ensure_ascii=False)
+    images = list(filter(None, map(_as_image, blocks)))
     if result.get("isError"):
-        raise TabloopError(text or "The tool failed, and did not say why.")
-    return Output(text or "(no output)", images=list(_images(blocks)))
+        return Output(
+            f"Error: {text or 'The tool failed, and did not say why.'}", is_error=True, images=images
+        )
+    return Output(text or "(no output)", images=images)
 
 
 def _as_text(block: Any) -> str:
@@ -88,17 +89,19 @@ def _as_text(block: Any) -> str:
             return text
         case {"type": "resource_link", "uri": str(uri)}:
             return f"[{block.get('name', 'resource')}: {uri}]"
-        case {"type": "image", "mimeType": mime} if mime in _IMAGE_TYPES:
-            return "[an image, shown to the user]"
+    if _as_image(block):
+        return "[an image]"
     return f"[{_object(block).get('type', 'content')} that is not text]"
 
 
-def _images(blocks: list[Any]) -> Iterator[tuple[str, str, bytes]]:
-    for block in blocks:
-        match block:
-            case {"type": "image", "mimeType": mime, "data": str(data)} if mime in _IMAGE_TYPES:
-                with suppress(ValueError):
-                    yield "image", mime, base64.b64decode(data)
+def _as_image(block: Any) -> NamedImage | None:
+    """By its content, since servers mislabel them."""
+    match block:
+        case {"type": "image", "data": str(encoded)} | {"resource": {"blob": str(encoded)}}:
+            with suppress(ValueError):
+                if mime := media_type(data := base64.b64decode(encoded)):
+                    return "image", mime, data
+    return None
 
 
 def _object(value: Any) -> dict[str, Any]:

@@ -7,8 +7,9 @@ from tabloop.errors import TabloopError
 from tabloop.forges.collaboration import Collaboration
 from tabloop.forges.records import ChangedFile
 from tabloop.fs.paths import is_secret
-from tabloop.text import quoted
+from tabloop.text import paragraphs, quoted
 from tabloop.tools.base import Output, RunHandle, ToolContext
+from tabloop.tools.linked_images import with_linked_images
 from tabloop.tools.pulls.diff import PullDiff, with_numbers
 from tabloop.tools.writers import heeded, left_out, require_heeded
 
@@ -54,7 +55,11 @@ async def read_pull(
     heading = f"#{number} ({', '.join(facts)}): {pull.head[:80]} at {diff.commit[:7]} into {pull.base[:80]}"
     more = f" For more, use page {page + 1}." if page < len(pages) else ""
     note = f"\n[Page {page} of {len(pages)}.{more}]" if len(pages) > 1 else ""
-    return Output(f"{heading}\n\n{pages[page - 1]}{note}", {"pull": number, "commit": diff.commit})
+    output = Output(f"{heading}\n\n{pages[page - 1]}{note}", {"pull": number, "commit": diff.commit})
+    posts = [
+        each.text for each in passages if page == 1 and each.tag in ("pull_request", "comment", "review")
+    ]
+    return await with_linked_images(output, collaboration, posts)
 
 
 async def _one_file(context: ToolContext, diff: PullDiff, path: str) -> Passage:
@@ -70,7 +75,10 @@ async def _diff_of(diff: PullDiff, path: str) -> Passage:
 
 async def _discussion(run: RunHandle, collaboration: Collaboration, number: int) -> list[Passage]:
     said = [
-        (comment.created, Passage("comment", comment.body, {"author": comment.author}))
+        (
+            comment.created,
+            Passage("comment", paragraphs(comment.body, comment.attached), {"author": comment.author}),
+        )
         for comment in await collaboration.comments(number)
     ]
     for review in await collaboration.reviews(number):

@@ -11,12 +11,14 @@ from tabloop.fs import Worktree
 from tabloop.fs.content import Blob, Version, same
 from tabloop.fs.paths import is_secret, normalise
 from tabloop.hosts.sandbox import Changed, Sandbox, is_cache
+from tabloop.images import MAX_TOGETHER
 from tabloop.text import well_formed
 
 MAX_COPIED_BYTES = 200_000_000
 MAX_WRITTEN_FILES, MAX_WRITTEN_BYTES = 2_000, 50_000_000
 
 _BUILT_CODE = re.compile(r"\.(?:[cm]?js|wasm|node|pyd)\Z|\.cpython-[^/]*\.so\Z")
+_IMAGE = re.compile(r"\.(?:png|jpe?g|gif|webp)\Z", re.IGNORECASE)
 
 
 @dataclass
@@ -29,8 +31,10 @@ class CallChanges:
     """New path to old path, for given files that kept their content and mode. No size or count limits it."""
     ignored: list[str] = field(default_factory=list)
     """New files that `.gitignore` keeps out. They stay in the sandbox."""
+    ignored_images: dict[str, Blob] = field(default_factory=dict)
+    """Ignored images that were just made or changed, such as plots. No other tool could show them."""
     perhaps_moved: dict[str, Blob] = field(default_factory=dict)
-    """Those of them that may be a deleted file under a new name, and are staged if they are like it."""
+    """The ignored files that may be a deleted file under a new name, and are staged if they are like it."""
     refused: list[str] = field(default_factory=list)
     """Changed paths that cannot be brought back: too big, too many, unreadable, or not regular files."""
 
@@ -93,6 +97,11 @@ class SandboxCopy:
             self._dirty -= ignored
             self._forget(kept)
             self._leftovers |= {path: file for path, file in files.items() if path not in kept}
+        if settle:
+            made = {p: files[p] for p in found if p in files and p not in kept and _IMAGE.search(p)}
+            # More than a few are a build's assets or a data set, and not meant to be looked at.
+            if len(made) <= MAX_TOGETHER and _fits(list(made.values())):
+                result.ignored_images = await self._read(made)
         if result.deleted:
             others = {path: file for path, file in files.items() if path not in kept}
             renamed = {path: file for path, file in others.items() if file.origin in gone}

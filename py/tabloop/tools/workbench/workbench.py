@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import PurePosixPath
 
 from tabloop.errors import Conflict, StorageError, TabloopError
 from tabloop.fs import Worktree
@@ -13,6 +12,7 @@ from tabloop.fs.content import Blob
 from tabloop.fs.paths import is_secret
 from tabloop.hosts import current_host
 from tabloop.hosts.sandbox import Command, Handler, Outcome, Transcript, without_colours
+from tabloop.images import SVG, NamedImage, media_type
 from tabloop.text import well_formed
 from tabloop.tools.base import Output, ToolContext
 from tabloop.tools.files import is_withheld
@@ -21,11 +21,9 @@ from tabloop.tools.workbench.copy import SandboxCopy, names
 from tabloop.tools.workbench.git.request import answer_git
 
 MAX_SECONDS = 3600.0
-MAX_SHOWN_IMAGES, MAX_SHOWN_IMAGE_BYTES = 8, 2_000_000
+MAX_SHOWN_SVG_BYTES = 2_000_000
 SHOWN_CHARS_A_SECOND = 100_000
 SILENT_WAIT_SECONDS = 5.0
-
-_IMAGE_TYPES = {"png": "png", "jpg": "jpeg", "jpeg": "jpeg", "gif": "gif", "webp": "webp", "svg": "svg+xml"}
 
 _working: dict[object, "Workbench"] = {}
 _resting: dict[object, "Workbench"] = {}
@@ -113,7 +111,7 @@ class Workbench:
             )
             failed, notes = True, [*notes, f"None of the code's changes to files were kept. {cause}"]
         else:
-            images = _images(changes.written)
+            images = _images(changes.written | changes.ignored_images)
             self._own_secrets |= {blob.entry.sha for p, blob in changes.written.items() if is_secret(p)}
             notes += [
                 *_listed("Wrote", sorted(changes.written)),
@@ -121,7 +119,7 @@ class Workbench:
                 *_listed("Deleted", changes.deleted),
                 *_listed("Not staged, since .gitignore lists them", changes.ignored),
             ]
-        return Output("\n".join(notes), is_error=failed, images=images)
+        return Output("\n".join(notes), {"status": status}, is_error=failed, images=images)
 
     async def start(self, context: ToolContext, argv: Sequence[str]) -> str:
         """Start a command in the background, and give its id. It ends with the run at the latest."""
@@ -229,11 +227,9 @@ def _listed(label: str, items: Sequence[str]) -> list[str]:
     return [f"{label}: {names(items)}"] if items else []
 
 
-def _images(written: Mapping[str, Blob]) -> list[tuple[str, str, bytes]]:
-    shown = [
-        (well_formed(path), f"image/{kind}", blob.data)
-        for path, blob in written.items()
-        if (kind := _IMAGE_TYPES.get(PurePosixPath(path).suffix[1:].lower()))
-        and len(blob.data) <= MAX_SHOWN_IMAGE_BYTES
-    ]
-    return shown[:MAX_SHOWN_IMAGES]
+def _images(written: Mapping[str, Blob]) -> list[NamedImage]:
+    def kind(path: str, data: bytes) -> str | None:
+        return SVG if path.lower().endswith(".svg") and len(data) <= MAX_SHOWN_SVG_BYTES else media_type(data)
+
+    files = ((well_formed(path), written[path].data) for path in sorted(written))
+    return [(path, mime, data) for path, data in files if (mime := kind(path, data))]

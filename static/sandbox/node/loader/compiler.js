@@ -153,9 +153,11 @@ export class Compiler {
   #scan(source) {
     if (!/\b(import|export)\b/.test(source)) return { code: source, isModule: false };
     try {
-      const [imports, , , isModule] = this.#node.libraries.load("es-module-lexer").parse(source);
-      let [code, done] = ["", 0];
+      const [imports, exports] = this.#node.libraries.load("es-module-lexer").parse(source);
+      let [code, done, isModule] = ["", 0, exports.length > 0];
       for (const { d: bracket, ss: start } of imports) {
+        // A static import and `import.meta` have no bracket.
+        isModule ||= bracket < 0;
         if (bracket < 0) continue;
         code += source.slice(done, start) + DYNAMIC_IMPORT;
         done = start + DYNAMIC_IMPORT.length;

@@ -27,7 +27,7 @@ export const DYNAMIC_IMPORT = "$mport";
 const FUNCTIONS = new Set(["FunctionDeclaration", "FunctionExpression", "ArrowFunctionExpression"]);
 
 /** Changes to a text, by position. */
-class TextEdits {
+export class TextEdits {
   /** @type {[start: number, end: number, text: string][]} */
   #edits = [];
 

@@ -1,0 +1,38 @@
+// Syntax colours for diffs. A worker finds them, so that a long file holds nothing up.
+
+/** @import { Tone } from "../explorer/highlight.js" */
+
+/** @type {Worker | null | undefined} Null once it has failed: colours are a nicety. */
+let worker;
+/** @type {((tones: Tone[][]) => void)[]} The worker answers in order. */
+const waiting = [];
+
+/**
+ * The colours of some lines of a text. None for a language that is not known.
+ *
+ * @param {string} path
+ * @param {string} text
+ * @param {number[]} indexes
+ * @returns {Promise<Tone[][]>}
+ */
+export async function tonesOf(path, text, indexes) {
+  if (worker === undefined) start();
+  if (!worker) return [];
+  worker.postMessage({ path, text, indexes });
+  return new Promise((resolve) => waiting.push(resolve));
+}
+
+function start() {
+  const script = new URL("colours-worker.js", import.meta.url);
+  // A worker must come from the page's origin, though it may import from another.
+  const stub = new Blob([`import ${JSON.stringify(script)};`], { type: "text/javascript" });
+  worker = new Worker(script.origin === location.origin ? script : URL.createObjectURL(stub), {
+    type: "module",
+  });
+  worker.onmessage = ({ data }) => waiting.shift()?.(data);
+  worker.onerror = (event) => {
+    event.preventDefault();
+    worker = null;
+    for (const resolve of waiting.splice(0)) resolve([]);
+  };
+}
