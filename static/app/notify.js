@@ -2,6 +2,9 @@
 
 import { address } from "./stored-runs.js";
 
+/** Held to show or list the worker's notifications. Chromium loses one that is listed while it is being shown. */
+const LOCK = "tabloop notifications";
+
 /**
  * @param {string} id
  * @param {string} title
@@ -22,13 +25,12 @@ export async function notify(id, title, body) {
   } catch {
     // On Android only a service worker may show one.
     const registration = await activeWorker();
-    await registration.showNotification(title, {
-      ...options,
-      data: new URL(address(id), location.href).href,
-    });
-    return async () => {
-      for (const shown of await registration.getNotifications({ tag: options.tag })) shown.close();
-    };
+    const data = new URL(address(id), location.href).href;
+    await navigator.locks.request(LOCK, () => registration.showNotification(title, { ...options, data }));
+    return () =>
+      navigator.locks.request(LOCK, async () => {
+        for (const shown of await registration.getNotifications({ tag: options.tag })) shown.close();
+      });
   }
 }
 

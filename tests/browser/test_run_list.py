@@ -41,11 +41,28 @@ window.Notification = class extends Notification {
 
 CLICK_IN_WORKER = """async () => {
     let notification;
-    while (!notification) [notification] = await registration.getNotifications();
+    const list = () => registration.getNotifications();
+    while (!notification) [notification] = await navigator.locks.request("tabloop notifications", list);
     // Only a real click may keep the worker waiting, or focus a tab.
     const event = new NotificationEvent("notificationclick", {notification});
     dispatchEvent(Object.assign(event, {waitUntil: (work) => work.catch(() => {})}));
     return notification.title;
+}"""
+
+LOST_WHILE_TAKING_BACK = """async () => {
+    const {notify} = await import("./static/app/notify.js");
+    let lost = 0;
+    for (let round = 0; round < 50; round++) {
+        const takeBack = await notify("old", "Finished", "One");
+        let isShown = false;
+        const showing = notify("new", "Finished", "Two").finally(() => (isShown = true));
+        while (!isShown) await takeBack();
+        const [registration] = await navigator.serviceWorker.getRegistrations();
+        if (!(await registration.getNotifications()).some(({body}) => body === "Two")) lost++;
+        await (await showing)();
+    }
+    await (await navigator.serviceWorker.getRegistrations())[0].unregister();
+    return lost;
 }"""
 
 
@@ -143,6 +160,12 @@ def test_an_export_goes_on_in_another_browser_and_is_reviewed_there(app, new_pro
     expect(screen.transcript).to_contain_text("Committed")
     merged = lines(_2="ours", _19="theirs").encode()
     assert repo.files() == {"a": merged, "new.txt": b"moved", "data.bin": BINARY}
+
+
+def test_on_android_taking_back_one_notification_loses_no_other(new_profile, tmp_path):
+    page = new_profile(tmp_path, permissions=["notifications"]).open("blank.html")
+    page.evaluate(f"() => {{ {WATCH_NOTIFICATIONS} window.isAndroid = true; }}")
+    assert page.evaluate(LOST_WHILE_TAKING_BACK) == 0
 
 
 def test_a_run_that_needs_you_says_so_wherever_you_are(app, model_server):
