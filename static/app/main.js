@@ -13,6 +13,8 @@ import { bell } from "./bell.js";
 import { addFilesPanel, addIssuesPanel } from "./panels.js";
 import { PastRuns } from "./past-runs.js";
 import { address, StoredRuns } from "./stored-runs.js";
+// Not loaded on use: what was typed meanwhile would go to the message field, and Enter would send it.
+import { openSwitcher } from "./switcher.js";
 
 /** @import { TabloopAgent } from '../components/tabloop-agent.js' */
 /** @import { Summary } from './stored-runs.js' */
@@ -42,9 +44,9 @@ function showMenu(open) {
   menu.ariaExpanded = String(nav.classList.toggle("open", open));
 }
 
-async function switchPlace() {
+function switchPlace() {
   if (agent.root.querySelector("dialog[open]")) return; // It is about the run on screen.
-  (await import("./switcher.js")).openSwitcher(agent);
+  openSwitcher(agent);
 }
 
 /** @param {KeyboardEvent} event */

@@ -9,6 +9,7 @@ import { CommitForm } from "./commit-form.js";
 import { Conflicts } from "./conflicts.js";
 import { lineCounts } from "./diff.js";
 import { editFile, showLines } from "./edit-dialog.js";
+import { chooseFile } from "./file-index.js";
 import { FileList } from "./file-list.js";
 import { leftOutNote } from "./left-out.js";
 import { LineLinks } from "./line-links.js";
@@ -256,7 +257,6 @@ export class ChangesPanel extends EventTarget {
   }
 
   async #chooseFile() {
-    const { chooseFile } = await import("./file-index.js");
     const path = await chooseFile(this.element, this.changes, (file) => this.#files.isViewed(file));
     if (path) await this.#files.reveal(path);
   }

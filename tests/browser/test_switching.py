@@ -133,6 +133,22 @@ def test_settings_of_the_first_release_carry_over_to_a_day_in_two_repositories(a
     assert page.evaluate("localStorage.length") == 0
 
 
+def test_what_is_typed_right_after_the_shortcut_goes_to_the_switcher(app, github, model_server):
+    github.create_repo({"b.txt": "B"}, "owner/site")
+    screen = open_app(app, model_server, github.create_repo({"a.txt": "A"}).config())
+    screen.input.fill("Half a goal")
+    held = []
+    screen.page.route("**/static/app/*.js", lambda route: held.append(route))
+    screen.page.keyboard.press("Control+k")
+    screen.page.keyboard.type("owner/site\n")
+    assert screen.input.input_value() == "Half a goal"
+    for route in held:
+        route.continue_()
+    screen.page.unroute_all()
+    expect(screen.page.get_by_role("banner")).to_contain_text("owner/site")
+    assert model_server.requests == []
+
+
 def test_a_run_goes_on_by_way_of_its_fork_after_a_switch_to_another_server(app, github, model_server):
     repo = github.create_repo({"a.txt": "A"})
     model_server.script(action("fs_write", path="one.txt", content="1"), answer("Wrote one."))
