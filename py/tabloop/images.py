@@ -20,6 +20,8 @@ MAX_TOGETHER = 8
 """How many one call of a tool, or one issue, may show."""
 
 PNG, JPEG, HEIC, SVG = "image/png", "image/jpeg", "image/heic", "image/svg+xml"
+IMAGE_NAME = re.compile(r"\.(?:png|jpe?g|gif|webp)\Z", re.IGNORECASE)
+"""For a file that has not been read yet."""
 
 NamedImage = tuple[str, str, bytes]
 """A name, a media type and the bytes."""

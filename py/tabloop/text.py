@@ -86,6 +86,11 @@ def with_line_ends(old: str, new: str) -> str:
     )
 
 
+def text_lines(text: str) -> list[str]:
+    """Each line with its end. Only a line feed ends one."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
 def stored_lines(data: bytes) -> tuple[bytes, list[bytes]]:
     """The byte order mark, and the bytes of each line of the text. Only a line feed ends one."""
     mark, encoding = _marked(data)

@@ -143,6 +143,11 @@ def api_url_of(config: Mapping[str, str]) -> str:
     return url if url.endswith("/api/v1") else f"{url}/api/v1"
 
 
+def github_site(api_url: str) -> str:
+    """Where the pages of a GitHub server are."""
+    return api_url.removesuffix("/api/v3").replace("://api.", "://", 1)
+
+
 def token_may_go(api_url: str, url: str) -> bool:
     """Whether a token that was given for the API at `api_url` may be sent to `url`.
 

@@ -14,7 +14,7 @@ from tabloop.fs.edit import replace_text
 from tabloop.fs.paths import is_secret, normalise
 from tabloop.fs.search import Match
 from tabloop.fs.worktree import type_of
-from tabloop.text import decode, encode_like, is_binary
+from tabloop.text import decode, encode_like, is_binary, text_lines
 from tabloop.tools.base import Output, Seen, ToolContext, tool, whole_file
 from tabloop.tools.paths import locate, refuse_twin
 
@@ -45,7 +45,7 @@ async def fs_read(context: ToolContext, path: str, offset: int = 1, limit: int =
     file = await worktree.read(path)
     if is_binary(file.data):
         return _picture(file.path, file.data)
-    if not (lines := re.findall(r"[^\n]*\n|[^\n]+", decode(file.data))):
+    if not (lines := text_lines(decode(file.data))):
         return Output("(empty file)", {"path": path}, seen=whole_file(file.data, "read"))
     text, start, end = _page(lines, offset, limit, min(PAGE_CHARS, context.max_chars - _NOTE_CHARS))
     seen: Seen = {"sha": file.sha, "start": start, "end": end, "lines": len(lines), "how": "read"}

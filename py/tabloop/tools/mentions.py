@@ -9,7 +9,8 @@ from tabloop.errors import TabloopError
 from tabloop.fs import Worktree
 from tabloop.fs.content import has_binary_name, refuse_lfs
 from tabloop.fs.paths import is_secret, normalise
-from tabloop.text import decode, is_binary, paragraphs, quoted
+from tabloop.images import IMAGE_NAME
+from tabloop.text import decode, is_binary, paragraphs, quoted, text_lines
 
 MENTIONED_CHARS = 60_000
 """For all the files of one message."""
@@ -28,7 +29,6 @@ _MENTION = re.compile(
 _WITH_LINES = re.compile(rf"(.+?){_LINES}(?::\d+)?")
 _AFTERWORD = re.compile(r"(?:['\u2019]s|[^\w/])\Z")
 _NUMBER = re.compile(rf"{_CODE}|(?<![\w&/#])#([1-9]\d{{0,8}})(?![\w-])")
-_IMAGE = re.compile(r"\.(?:png|jpe?g|gif|webp)\Z", re.IGNORECASE)
 
 
 class _Mention(NamedTuple):
@@ -106,7 +106,7 @@ async def _show(worktree: Worktree, mention: _Mention, room: int) -> str:
             return _listing(worktree, path, room)
         if is_secret(path) or is_secret(mention.path):
             raise TabloopError("It may hold secrets. If you need it, fs_read asks the user.")
-        if _IMAGE.search(path):
+        if IMAGE_NAME.search(path):
             raise TabloopError("It is an image. Look at it with fs_read.")
         if (size := worktree.require_file(path).size) > MAX_FILE_BYTES or room <= 0:
             raise TabloopError(f"There is no room for its {size:,} bytes. Use fs_read.")
@@ -127,7 +127,7 @@ def _listing(worktree: Worktree, folder: str, room: int) -> str:
 
 def _excerpt(text: str, mention: _Mention, room: int) -> str:
     path, first, last = mention
-    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+    lines = text_lines(text)
     if first > max(len(lines), 1):
         raise TabloopError(f"It has no line {first}, only {len(lines)} lines.")
     wanted = lines[first - 1 : last]

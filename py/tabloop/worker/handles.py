@@ -153,6 +153,11 @@ async def using(handle: Handle, *, to_run: bool = False) -> AsyncIterator[Opened
             del opened_by_key[key]
 
 
+def opened_agent(run: str) -> AgentLoop | None:
+    """The run's agent if one is open, which saves reading its whole log again."""
+    return next((each.agent for each in reversed(opened_by_key.values()) if each.agent.id == run), None)
+
+
 def _hide_mcp_keys() -> None:
     """Before anything is logged, since a message may quote one. The host itself hides the other keys."""
     if IN_BROWSER:

@@ -7,13 +7,12 @@ from tabloop.errors import Denied, TabloopError
 from tabloop.fs import Worktree, open_file_system
 from tabloop.fs.paths import is_secret
 from tabloop.hosts import current_host
-from tabloop.hosts.store import encode_record
 from tabloop.loop.agent import AgentLoopGitHub
-from tabloop.tools.preview.hosts import allowed_hosts, repository_key, set_allowed_hosts
+from tabloop.tools.preview.hosts import allowed_hosts, set_allowed_hosts
 from tabloop.tools.preview.site import Page, Served, Site, ViteProject
 from tabloop.tools.preview.vite import ViteBuilder
-from tabloop.tools.workbench.consent import CONSENTS
-from tabloop.worker.handles import opened_by_key
+from tabloop.tools.workbench.consent import has_consent, repository_key, store_consent
+from tabloop.worker.handles import opened_agent
 
 MAX_PAGES_LISTED = 500
 
@@ -58,7 +57,7 @@ async def set_host(repository: str, host: str, is_allowed: bool) -> None:
 
 
 async def allow_packages(repository: str) -> None:
-    await current_host().store.write({CONSENTS + repository: encode_record({})})
+    await store_consent(current_host().store, repository)
 
 
 def _site(view: str) -> Site:
@@ -68,9 +67,7 @@ def _site(view: str) -> Site:
 
 
 async def _worktree_of(run: str) -> Worktree:
-    """That of an agent which is open already, if there is one, since opening a run reads its whole log."""
-    opened = (each.agent for each in reversed(opened_by_key.values()) if each.agent.id == run)
-    agent = next(opened, None)
+    agent = opened_agent(run)
     return await (
         agent if isinstance(agent, AgentLoopGitHub) else await AgentLoopGitHub.resume(run)
     ).worktree()
@@ -87,6 +84,6 @@ async def _build(site: Site, project: ViteProject, path: str) -> str:
 
 
 async def _require_consent(site: Site, refused: list[str], package: str) -> None:
-    if await current_host().store.get([CONSENTS + await repository_key(site.worktree)]) == [None]:
+    if not await has_consent(current_host().store, await repository_key(site.worktree)):
         refused.append(package)
         raise Denied("Packages are not allowed for this repository.")

@@ -10,6 +10,7 @@ from tabloop.forges import open_collaboration
 from tabloop.forges.address import (
     GITHUB_API,
     api_url_of,
+    github_site,
     normalise_config,
     parse_repository,
     tokens_for,
@@ -64,7 +65,7 @@ def _token_pages(kind: str, api_url: str, owner: str) -> dict[str, Any]:
     if kind == "gitea":
         site = api_url.removesuffix("/api/v1")
         return {"url": site and f"{site}/user/settings/applications", "steps": _GITEA_STEPS}
-    site = api_url.removesuffix("/api/v3").replace("://api.", "://")
+    site = github_site(api_url)
     fields = {"name": "tabloop", "expires_in": 90, **_PERMISSIONS} | ({"target_name": owner} if owner else {})
     return {
         "url": site and f"{site}/settings/personal-access-tokens/new?{urlencode(fields)}",

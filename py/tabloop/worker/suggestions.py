@@ -24,7 +24,7 @@ from tabloop.loop.commands import BUILT_IN, SlashCommand, command_paths, read_co
 from tabloop.loop.events import Place
 from tabloop.loop.log import RunLog
 from tabloop.tools.mentions import as_mention
-from tabloop.worker.handles import opened_by_key
+from tabloop.worker.handles import opened_agent
 
 if TYPE_CHECKING:
     from tabloop.forges.collaboration import Collaboration
@@ -128,8 +128,7 @@ async def _source(place: Place, run: str | None) -> _Source:
         place = with_saved_token(place) if "repo" in place else place
         await (fs := _file_system(tuple(place.items()))).refresh()
         return _Source(fs, fs.new_worktree(), fs.new_worktree(), has_run=False)
-    opened = (each.agent for each in reversed(opened_by_key.values()) if each.agent.id == run)
-    agent = next(opened, None) or await AgentLoop.resume(run)
+    agent = opened_agent(run) or await AgentLoop.resume(run)
     if not isinstance(agent, AgentLoopGitHub):
         raise TabloopError("This run has no repository to suggest from.")
     worktree, config = await agent.worktree(), agent.config

@@ -10,7 +10,7 @@ from contextlib import suppress
 from urllib.parse import quote, unquote, urlsplit
 
 from tabloop.errors import MaybeBlocked, NotFound, TabloopError
-from tabloop.forges.address import token_may_go
+from tabloop.forges.address import github_site, token_may_go
 from tabloop.forges.api import Api, with_query
 from tabloop.hosts.http import Http
 
@@ -50,9 +50,7 @@ async def linked_image(api: Api, link: str) -> bytes:
 
 
 def _site(api: Api) -> str:
-    if api.kind.dialect != "github":
-        return api.site
-    return api.site.removesuffix("/api/v3").replace("://api.", "://", 1)
+    return github_site(api.site) if api.kind.dialect == "github" else api.site
 
 
 async def _github_upload(api: Api, uuid: str) -> bytes:

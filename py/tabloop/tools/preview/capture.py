@@ -9,14 +9,15 @@ from functools import partial
 from typing import Any
 
 from tabloop.errors import NotFound, TabloopError
+from tabloop.images import PNG, media_type
 from tabloop.text import well_formed
 from tabloop.tools.base import Output, ToolContext
 from tabloop.tools.files import is_withheld
 from tabloop.tools.paths import locate
-from tabloop.tools.preview.hosts import allowed_hosts, is_origin, repository_key
+from tabloop.tools.preview.hosts import allowed_hosts, is_origin
 from tabloop.tools.preview.site import Page, Site
 from tabloop.tools.preview.vite import ViteBuilder
-from tabloop.tools.workbench.consent import PackageConsent
+from tabloop.tools.workbench.consent import PackageConsent, repository_key
 
 SECONDS = 30.0
 SETTLE_SECONDS = 0.25
@@ -104,8 +105,8 @@ def report(found: Mapping[str, Any], width: int) -> Output:
         parts.append(f"Text:\n{shown}" if (shown := text("text", MAX_TEXT_CHARS)) else "It shows no text.")
     images = []
     with suppress(ValueError):
-        if (picture := base64.b64decode(str(found.get("picture", "")))).startswith(b"\x89PNG\r\n\x1a\n"):
-            images.append((f"{path} at {width} px", "image/png", picture))
+        if media_type(picture := base64.b64decode(str(found.get("picture", "")))) == PNG:
+            images.append((f"{path} at {width} px", PNG, picture))
     return Output("\n".join(filter(None, parts)), is_error=bool(failure), images=images)
 
 

@@ -3,7 +3,6 @@
 import re
 
 from tabloop.errors import TabloopError
-from tabloop.fs import Worktree
 from tabloop.hosts.store import Store, decode_record, encode_record
 
 _KEYS = "consents/hosts/"
@@ -13,11 +12,6 @@ _ORIGIN = re.compile(r"https?://[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?(:\d{1,5})?"
 def is_origin(text: object) -> bool:
     """Whether it names one host, and so can go into a Content Security Policy as it is."""
     return isinstance(text, str) and bool(_ORIGIN.fullmatch(text))
-
-
-async def repository_key(worktree: Worktree) -> str:
-    repository = await worktree.branch.open()
-    return repository.web_url or repository.name
 
 
 async def allowed_hosts(store: Store, repository: str) -> list[str]:

@@ -9,9 +9,9 @@ from tabloop.errors import TabloopError
 from tabloop.fs import Worktree
 from tabloop.hosts import current_host
 from tabloop.hosts.sandbox import Command
-from tabloop.tools.preview.hosts import repository_key
 from tabloop.tools.preview.site import Site, ViteProject
 from tabloop.tools.syntax import syntax_warning
+from tabloop.tools.workbench.consent import repository_key
 from tabloop.tools.workbench.copy import SandboxCopy
 
 BUILD_SECONDS = 180.0

@@ -3,10 +3,25 @@
 import asyncio
 
 from tabloop.errors import Denied
-from tabloop.hosts.store import encode_record
+from tabloop.fs import Worktree
+from tabloop.hosts.store import Store, encode_record
 from tabloop.tools.base import ToolContext
 
 CONSENTS = "consents/packages/"
+
+
+async def repository_key(worktree: Worktree) -> str:
+    """What a repository's consents are stored under."""
+    repository = await worktree.branch.open()
+    return repository.web_url or repository.name
+
+
+async def has_consent(store: Store, key: str) -> bool:
+    return await store.get([CONSENTS + key]) != [None]
+
+
+async def store_consent(store: Store, key: str) -> None:
+    await store.write({CONSENTS + key: encode_record({})})
 
 
 class PackageConsent:
@@ -26,13 +41,13 @@ class PackageConsent:
 
     async def _ask(self, context: ToolContext, package: str) -> None:
         repository = await context.worktree.branch.open()
-        key = CONSENTS + (repository.web_url or repository.name)
+        key = await repository_key(context.worktree)
         try:
-            if await context.run.store.get([key]) == [None]:
+            if not await has_consent(context.run.store, key):
                 question = {"repository": repository.name, "packages": [package]}
                 # What `allow` lets through was given for this run alone.
                 if await context.ask("install_packages", question):
-                    await context.run.store.write({key: encode_record({})})
+                    await store_consent(context.run.store, key)
             self._is_given = True
         except Denied as refusal:
             self._refusal = str(refusal)

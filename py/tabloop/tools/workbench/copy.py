@@ -11,14 +11,13 @@ from tabloop.fs import Worktree
 from tabloop.fs.content import Blob, Version, same
 from tabloop.fs.paths import is_secret, normalise
 from tabloop.hosts.sandbox import Changed, Sandbox, is_cache
-from tabloop.images import MAX_TOGETHER
+from tabloop.images import IMAGE_NAME, MAX_TOGETHER
 from tabloop.text import well_formed
 
 MAX_COPIED_BYTES = 200_000_000
 MAX_WRITTEN_FILES, MAX_WRITTEN_BYTES = 2_000, 50_000_000
 
 _BUILT_CODE = re.compile(r"\.(?:[cm]?js|wasm|node|pyd)\Z|\.cpython-[^/]*\.so\Z")
-_IMAGE = re.compile(r"\.(?:png|jpe?g|gif|webp)\Z", re.IGNORECASE)
 
 
 @dataclass
@@ -98,7 +97,7 @@ class SandboxCopy:
             self._forget(kept)
             self._leftovers |= {path: file for path, file in files.items() if path not in kept}
         if settle:
-            made = {p: files[p] for p in found if p in files and p not in kept and _IMAGE.search(p)}
+            made = {p: files[p] for p in found if p in files and p not in kept and IMAGE_NAME.search(p)}
             # More than a few are a build's assets or a data set, and not meant to be looked at.
             if len(made) <= MAX_TOGETHER and _fits(list(made.values())):
                 result.ignored_images = await self._read(made)
