@@ -1,7 +1,7 @@
 // A message that is an issue's address: work on that issue begins.
 
 import { call } from "../runtime/bridge.js";
-import { button, openDialog } from "../ui/controls.js";
+import { button, openDialog, whenClosed } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { plural } from "../ui/format.js";
 
@@ -43,5 +43,5 @@ function chooseWithAttachments(agent, count) {
     button(`Work on the issue, and drop ${files}`, () => dialog.close("issue"), { class: "always" }),
   );
   const dialog = openDialog(agent.root, "An issue with attachments", h("p", {}, text), choices);
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue)));
+  return whenClosed(dialog);
 }

@@ -2,7 +2,7 @@
 
 import { call } from "../runtime/bridge.js";
 import { Outcome } from "../setup/outcome.js";
-import { button, field, note, openDialog } from "../ui/controls.js";
+import { button, field, note, openDialog, whenClosed } from "../ui/controls.js";
 import { fill, h, link } from "../ui/dom.js";
 
 /** @import { TabloopAgent } from '../components/tabloop-agent.js' */
@@ -33,7 +33,7 @@ export async function offerPull(agent, ...[text, { attachments, followsUp, mode 
   const [outcome, choices] = [new Outcome(), h("div", { class: "stack" })];
   const title = `Pull request #${number} in ${repository}`;
   const dialog = openDialog(agent.root, title, choices, outcome.element);
-  const closed = new Promise((resolve) => dialog.addEventListener("close", resolve));
+  const closed = whenClosed(dialog);
   const asGoal = button(
     followsUp ? "Send it to the open run" : "Run as an ordinary goal",
     () => dialog.close("goal"),

@@ -5,7 +5,7 @@ import { forgetDraft } from "../run/drafts.js";
 import { runTitle } from "../run/labels.js";
 import { call } from "../runtime/bridge.js";
 import { Outcome } from "../setup/outcome.js";
-import { button, confirmAction, field, openDialog } from "../ui/controls.js";
+import { button, confirmAction, field, openDialog, whenClosed } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { plural } from "../ui/format.js";
 import { setUnseen } from "./attention.js";
@@ -63,7 +63,7 @@ export function renameOrDelete(run) {
   );
   const dialog = openDialog(document.body, "Rename or delete", form);
   input.select();
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue)));
+  return whenClosed(dialog);
 }
 
 /**

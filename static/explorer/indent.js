@@ -1,3 +1,5 @@
+import { insertText } from "../ui/insert-text.js";
+
 /**
  * What Tab does in an editor: indents at the caret, or all selected lines. Shift+Tab takes a level away.
  *
@@ -7,7 +9,7 @@
 export function indent(area, outdent) {
   const { value, selectionStart: from, selectionEnd: to } = area;
   const level = levelOf(value);
-  if (from === to && !outdent) return type(area, level);
+  if (from === to && !outdent) return insertText(area, level);
   const start = from && value.lastIndexOf("\n", from - 1) + 1;
   const end = `${value}\n`.indexOf("\n", Math.max(from, to - 1));
   const lines = value.slice(start, end);
@@ -15,7 +17,7 @@ export function indent(area, outdent) {
   const changed = outdent ? lines.replace(oneLevel, "") : lines.replace(/^(?=.)/gm, level);
   if (changed === lines) return;
   area.setSelectionRange(start, end);
-  type(area, changed);
+  insertText(area, changed);
   const caret = Math.max(start, from + changed.length - lines.length);
   if (from === to) area.setSelectionRange(caret, caret);
   else area.setSelectionRange(start, start + changed.length);
@@ -24,16 +26,4 @@ export function indent(area, outdent) {
 /** One level, as the text's first indented line has it. A comment's lone space is none. @param {string} text */
 function levelOf(text) {
   return /^(?:\t| {2,4})(?=\s*\S)/m.exec(text)?.[0] ?? "    ";
-}
-
-/**
- * Replaces the selection. Only this old command keeps the browser's Undo working.
- *
- * @param {HTMLTextAreaElement} area
- * @param {string} text
- */
-function type(area, text) {
-  if (document.execCommand("insertText", false, text)) return;
-  area.setRangeText(text, area.selectionStart, area.selectionEnd, "end");
-  area.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
 }

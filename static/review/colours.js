@@ -1,5 +1,7 @@
 // Syntax colours for diffs. A worker finds them, so that a long file holds nothing up.
 
+import { createWorker } from "../runtime/bridge.js";
+
 /** @import { Tone } from "../explorer/highlight.js" */
 
 /** @type {Worker | null | undefined} Null once it has failed: colours are a nicety. */
@@ -23,12 +25,7 @@ export async function tonesOf(path, text, indexes) {
 }
 
 function start() {
-  const script = new URL("colours-worker.js", import.meta.url);
-  // A worker must come from the page's origin, though it may import from another.
-  const stub = new Blob([`import ${JSON.stringify(script)};`], { type: "text/javascript" });
-  worker = new Worker(script.origin === location.origin ? script : URL.createObjectURL(stub), {
-    type: "module",
-  });
+  worker = createWorker(new URL("colours-worker.js", import.meta.url));
   worker.onmessage = ({ data }) => waiting.shift()?.(data);
   worker.onerror = (event) => {
     event.preventDefault();

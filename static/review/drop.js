@@ -1,6 +1,6 @@
 // Files and folders dropped on the page, or picked, as paths and bytes.
 
-import { field, openDialog } from "../ui/controls.js";
+import { field, openDialog, whenClosed } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { plural } from "../ui/format.js";
 import { pathLabel } from "./path.js";
@@ -77,7 +77,7 @@ export async function placeFiles(parent, dropped) {
   );
   const dialog = openDialog(parent, `Add ${plural(dropped.length, "file")}`, form);
   folder.focus();
-  await new Promise((resolve) => dialog.addEventListener("close", resolve));
+  await whenClosed(dialog);
   if (dialog.returnValue !== "add") return undefined;
   const read = async (/** @type {Dropped} */ { path, file }) => [
     `${folder.value.trim()}/${path}`,

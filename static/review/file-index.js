@@ -1,5 +1,5 @@
 import { exactInput } from "../setup/fields.js";
-import { openDialog } from "../ui/controls.js";
+import { openDialog, whenClosed } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { Slices } from "../ui/slices.js";
@@ -91,5 +91,5 @@ export function chooseFile(parent, files, isViewed) {
   filter();
   // On a phone, the keyboard would cover the list.
   if (matchMedia("(pointer: fine)").matches) query.focus();
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue)));
+  return whenClosed(dialog);
 }

@@ -1,4 +1,4 @@
-import { field, openDialog } from "../ui/controls.js";
+import { field, openDialog, whenClosed } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { loadPreferences, savePreferences } from "./preferences.js";
 
@@ -27,7 +27,5 @@ export function editLimits(parent) {
   );
   const dialog = openDialog(parent, "Limits", form);
   cost.focus();
-  return new Promise((resolve) =>
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "saved")),
-  );
+  return whenClosed(dialog).then((value) => value === "saved");
 }

@@ -4,6 +4,7 @@
 import { call } from "../runtime/bridge.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
+import { insertText } from "../ui/insert-text.js";
 
 /** @import { TabloopAgent } from "../components/tabloop-agent.js" */
 /** @typedef {{text: string, name: string, detail: string, hint: string, icon: Parameters<typeof icon>[0] | ""}} Row */
@@ -180,7 +181,7 @@ class SuggestionList {
     const goesOn = row.icon === "folder";
     const hasSpace = !goesOn && input.value[word.end] === " ";
     input.setSelectionRange(word.start, word.end + Number(hasSpace));
-    type(input, goesOn ? row.text : `${row.text} `);
+    insertText(input, goesOn ? row.text : `${row.text} `);
     if (goesOn && row.text.endsWith('"')) input.selectionEnd -= 1;
     this.update();
     if (word.sign === "/" && row.hint) this.#draw([], `${row.name} ${row.hint}`);
@@ -325,16 +326,4 @@ function wordAtCaret(input) {
   );
   const start = caret - found[0].trimStart().length;
   return { sign: /** @type {Word["sign"]} */ (sign), query, start, end: caret + (rest?.[0].length ?? 0) };
-}
-
-/**
- * Replaces the selection as typing would, so that Undo takes it back.
- *
- * @param {HTMLTextAreaElement} input
- * @param {string} text
- */
-function type(input, text) {
-  if (document.execCommand("insertText", false, text)) return;
-  input.setRangeText(text, input.selectionStart, input.selectionEnd, "end");
-  input.dispatchEvent(new Event("input"));
 }

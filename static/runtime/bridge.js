@@ -72,7 +72,7 @@ export function restart(cause = "Python was restarted.") {
 }
 
 function openSession() {
-  const worker = createWorker();
+  const worker = createWorker(new URL("worker.js", import.meta.url), WORKER_NAME);
   const lifetime = new AbortController();
   const { signal } = lifetime;
   /** @type {PromiseWithResolvers<void>} */
@@ -124,12 +124,15 @@ function openSession() {
   return { worker, ready, end, handOver: resolve, settings: "" };
 }
 
-function createWorker() {
-  const script = new URL("worker.js", import.meta.url);
-  if (script.origin === location.origin) return new Worker(script, { type: "module", name: WORKER_NAME });
+/**
+ * @param {URL} script
+ * @param {string} [name]
+ */
+export function createWorker(script, name) {
+  if (script.origin === location.origin) return new Worker(script, { type: "module", name });
   // A worker must come from the page's origin, though it may import from another.
   const stub = new Blob([`import ${JSON.stringify(script)};`], { type: "text/javascript" });
-  return new Worker(URL.createObjectURL(stub), { type: "module", name: WORKER_NAME });
+  return new Worker(URL.createObjectURL(stub), { type: "module", name });
 }
 
 /** @param {Status} next */

@@ -105,6 +105,14 @@ export function openDialog(parent, title, ...children) {
 }
 
 /**
+ * @param {HTMLDialogElement} dialog
+ * @returns {Promise<string>} The value that it is closed with.
+ */
+export function whenClosed(dialog) {
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue)));
+}
+
+/**
  * Asks before something that cannot be taken back.
  *
  * @param {ParentNode} parent
@@ -116,7 +124,5 @@ export function confirmAction(parent, { title, text, action }) {
   const agree = h("button", { class: "danger", value: "yes" }, action);
   const form = h("form", { method: "dialog", class: "row" }, h("span", { class: "grow" }), cancel, agree);
   const dialog = openDialog(parent, title, h("p", {}, text), form);
-  return new Promise((resolve) =>
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")),
-  );
+  return whenClosed(dialog).then((value) => value === "yes");
 }
