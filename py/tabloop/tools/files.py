@@ -1,6 +1,5 @@
 """The tools that give a model the repository. Each docstring goes into every prompt, so they are short."""
 
-import fnmatch
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,23 +11,20 @@ from tabloop.fs import Worktree
 from tabloop.fs.content import MAX_FILE_BYTES, Blob, refuse_lfs, same, to_bytes
 from tabloop.fs.edit import replace_text
 from tabloop.fs.paths import is_secret, normalise
-from tabloop.fs.search import Match
 from tabloop.fs.worktree import type_of
 from tabloop.text import decode, encode_like, is_binary, text_lines
 from tabloop.tools.base import Output, Seen, ToolContext, tool, whole_file
+from tabloop.tools.pages import MAX_LISTED, PAGE_CHARS, capped, fitting
 from tabloop.tools.paths import locate, refuse_twin
+from tabloop.tools.search import fs_get_all, fs_search
+from tabloop.tools.secret_files import ask_if_secret
 
 PAGE_LINES = 2000
-PAGE_CHARS = 24_000
-MAX_LISTED = 1000
-MAX_MATCHES = 100
-MATCH_CHARS = 240
 LOG_COMMITS = 20
 MAX_DIFF_CHARS = 100_000
 _NOTE_CHARS = 250
 """Room in a result for the note that follows a page."""
 
-_DEFINERS = "def|class|function|func|fn|struct|enum|interface|trait"
 _PLACEHOLDER = re.compile(
     rb"^[ \t]*(?:#|//|/\*|<!--|--)[ \t.]*(?:the )?(?:rest|remain\w+|existing|previous|other)\b.{0,60}"
     rb"(?:unchanged|same|as before|omitted|here|\.\.\.)",
@@ -41,7 +37,7 @@ async def fs_read(context: ToolContext, path: str, offset: int = 1, limit: int =
     """Read a file, or see an image. offset and limit count lines."""
     worktree = context.worktree
     path = locate(worktree, path)
-    await _ask_if_secret(context, [await worktree.follow(path)])
+    await ask_if_secret(context, [await worktree.follow(path)])
     file = await worktree.read(path)
     if is_binary(file.data):
         return _picture(file.path, file.data)
@@ -69,56 +65,13 @@ async def fs_list(context: ToolContext, path: str = "") -> str:
     marks = {"file": "", "dir": "/", "symlink": " (link)", "submodule": " (submodule)"}
     entries = await context.worktree.list_directory(locate(context.worktree, path))
     rows = [entry.path + marks[entry.type] for entry in entries]
-    return _capped(rows, MAX_LISTED, "Use fs_get_all with a glob") or "(no files)"
-
-
-@tool(read_only=True)
-async def fs_search(context: ToolContext, query: str, extension: str = "", regex: bool = False) -> str:
-    """Find which files contain a name or text."""
-    worktree, notes = context.worktree, []
-
-    async def search(pattern: str, regex: bool) -> tuple[list[Match], dict[str, str]]:
-        found = await worktree.search(pattern, extension, regex)
-        return [each for each in found if not is_withheld(context, each.path)], found.skipped
-
-    matches, skipped = await search(query, regex)
-    if not matches and not query.startswith("(?"):
-        matches, skipped = await search("(?i)" + (query if regex else re.escape(query)), regex=True)
-        notes += ["[These match only when case is ignored.]"] if matches else []
-    paths = list(worktree.files())
-    if named := [path for path in paths if query.lower() in path.lower()]:
-        more = f" and {len(named) - 5} more" if named[5:] else ""
-        notes.append(f"[Paths that match: {', '.join(named[:5])}{more}]")
-    if not (matches or named):
-        notes.append("Try one shorter word" + (", without extension." if extension else "."))
-    if len(matches) > 1 and (places := _definitions(matches, query)):
-        notes.append(f"[{query} is defined in {', '.join(places[:5])}{', …' if places[5:] else ''}]")
-    # Each is named whether it matches or not, or a search could spell out what it holds.
-    skipped |= {path: "may hold secrets" for path in paths if is_withheld(context, path)}
-    if left_out := sorted(skipped.items(), key=lambda each: each[1] == "binary"):
-        listed = "; ".join(f"{path} ({reason})" for path, reason in left_out[:3])
-        notes.append(f"[Not searched: {listed}{f'; {len(left_out) - 3} more' if left_out[3:] else ''}]")
-    rows = [f"{each.path}:{each.line}: {_around(each.text, query)}" for each in matches]
-    found = _capped(rows, MAX_MATCHES, "Use a longer query or an extension") or "No matches."
-    return "\n".join([found, *notes])
+    return capped(rows, MAX_LISTED, "Use fs_get_all with a glob") or "(no files)"
 
 
 @tool(read_only=True)
 async def fs_exists(context: ToolContext, path: str) -> str:
     """Check if a path exists."""
     return "true" if await context.worktree.exists(locate(context.worktree, path)) else "false"
-
-
-@tool(read_only=True)
-async def fs_get_all(context: ToolContext, glob: str = "") -> str:
-    """List all paths, or those matching a glob like *.py."""
-    paths = list(context.worktree.files())
-    if glob := locate(context.worktree, glob):
-        pattern = _glob_pattern(glob)
-        paths = [path for path in paths if pattern.match(path) or pattern.match(path.rpartition("/")[2])]
-    if glob and not paths:
-        return f"No path matches {glob}. Try a wider glob, like *name*."
-    return _capped(paths, MAX_LISTED, "Use a narrower glob") or "(no files)"
 
 
 @tool(read_only=True)
@@ -192,7 +145,7 @@ async def fs_write(context: ToolContext, path: str, content: str, message: str =
 async def fs_edit(context: ToolContext, path: str, old: str, new: str, all: bool = False) -> Output:
     """Replace the exact text old with new in a file."""
     path = locate(context.worktree, path)
-    await _ask_if_secret(context, [path])  # An edit that fails shows the nearest lines.
+    await ask_if_secret(context, [path])  # An edit that fails shows the nearest lines.
     replace = partial(replace_text, path, old=old, new=new, every=all)
     before, (data, lines, loose) = await context.worktree.edit(path, replace)
     where = f"at line {lines[0]}" if len(lines) == 1 else f"in {len(lines)} places"
@@ -249,17 +202,6 @@ FILE_TOOLS = (
 )
 
 
-def is_withheld(context: ToolContext, path: str) -> bool:
-    """Whether the file may hold secrets, and the model has neither written it nor been allowed to read it."""
-    entry = context.worktree.entry(path) if is_secret(path) else None
-    return entry is not None and not context.has_read(entry.sha)
-
-
-async def _ask_if_secret(context: ToolContext, paths: Sequence[str]) -> None:
-    if secret := [path for path in paths if is_withheld(context, path)]:
-        await context.ask("read_secret_file", {"path": ", ".join(secret)}, secret)
-
-
 async def _check_new(worktree: Worktree, paths: Sequence[str]) -> None:
     """Refuse new files that pass for old ones, or that git would leave out of a commit."""
     for path in paths:
@@ -283,7 +225,7 @@ async def _source_and_targets(context: ToolContext, path: str, to: str) -> tuple
         for each in ([path] if is_file else worktree.files(path))
     }
     # Under an ordinary name, a secret could be read unasked.
-    await _ask_if_secret(context, [source for source, new in targets.items() if not is_secret(new)])
+    await ask_if_secret(context, [source for source, new in targets.items() if not is_secret(new)])
     return path, target, list(targets.values())
 
 
@@ -319,21 +261,12 @@ async def _file_facts(worktree: Worktree, path: str) -> dict[str, object]:
     return facts
 
 
-def _glob_pattern(glob: str) -> re.Pattern[str]:
-    """Generous: `*` crosses folders, a folder stands for all it holds, and `{a,b}` is a choice."""
-    choice = re.fullmatch(r"([^{]*)\{([^}]*,[^}]*)\}(.*)", glob)
-    globs = [choice[1] + option + choice[3] for option in choice[2].split(",")] if choice else [glob]
-    return re.compile(
-        "|".join(f"{fnmatch.translate(each.replace('**/', '*'))}|{re.escape(each)}/" for each in globs)
-    )
-
-
 def _page(lines: Sequence[str], offset: int, limit: int, room: int) -> tuple[str, int, int]:
     """The page's text, and the range of lines that it shows whole."""
     start = max(0, offset - 1 if offset >= 0 else len(lines) + offset)
     if start >= len(lines):
         raise TabloopError(f"The file has {len(lines)} lines. Give an offset from 1 to {len(lines)}.")
-    page = _fitting(lines[start : start + (limit if limit > 0 else PAGE_LINES)], room)
+    page = fitting(lines[start : start + (limit if limit > 0 else PAGE_LINES)], room)
     end = start + len(page)
     text, notes = "".join(page), []
     if is_cut := len(text) > room:
@@ -343,35 +276,6 @@ def _page(lines: Sequence[str], offset: int, limit: int, room: int) -> tuple[str
     if end < len(lines):
         notes.append(f"For more, use offset {end + 1}.")
     return text[:room].removesuffix("\n") + f"\n[{' '.join(notes)}]" if notes else text, start, end - is_cut
-
-
-def _capped(rows: Sequence[str], limit: int, cure: str) -> str:
-    shown = _fitting(rows[:limit])
-    left_out = len(rows) - len(shown)
-    return "\n".join([*shown, f"[{left_out:,} more left out. {cure}.]"] if left_out else shown)
-
-
-def _fitting(rows: Sequence[str], room: int = PAGE_CHARS) -> Sequence[str]:
-    """As many as fit a page, and at least one."""
-    size = 0
-    for count, row in enumerate(rows):
-        size += len(row) + 1
-        if count and size > room:
-            return rows[:count]
-    return rows
-
-
-def _definitions(matches: Sequence[Match], name: str) -> list[str]:
-    """The files that define `name`, which its uses would otherwise drown."""
-    definition = re.compile(rf"\s*(?:\w+ ){{0,3}}(?:{_DEFINERS}) {re.escape(name)}\s*[(:<{{\[]")
-    return list(dict.fromkeys(each.path for each in matches if definition.match(each.text)))
-
-
-def _around(line: str, query: str) -> str:
-    if len(line) <= MATCH_CHARS:
-        return line
-    start = max(0, line.find(query) - 100)
-    return ("…" if start else "") + line[start : start + MATCH_CHARS] + "…"
 
 
 async def _result(

@@ -12,11 +12,11 @@ from tabloop.errors import NotFound, TabloopError
 from tabloop.images import PNG, media_type
 from tabloop.text import well_formed
 from tabloop.tools.base import Output, ToolContext
-from tabloop.tools.files import is_withheld
 from tabloop.tools.paths import locate
 from tabloop.tools.preview.hosts import allowed_hosts, is_origin
 from tabloop.tools.preview.site import Page, Site
 from tabloop.tools.preview.vite import ViteBuilder
+from tabloop.tools.secret_files import is_withheld
 from tabloop.tools.workbench.consent import PackageConsent, repository_key
 
 SECONDS = 30.0

@@ -15,7 +15,7 @@ from tabloop.hosts.sandbox import Command, Handler, Outcome, Transcript, without
 from tabloop.images import SVG, NamedImage, media_type
 from tabloop.text import well_formed
 from tabloop.tools.base import Output, ToolContext
-from tabloop.tools.files import is_withheld
+from tabloop.tools.secret_files import is_withheld
 from tabloop.tools.workbench.consent import PackageConsent
 from tabloop.tools.workbench.copy import SandboxCopy, names
 from tabloop.tools.workbench.git.request import answer_git
