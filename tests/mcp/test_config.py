@@ -7,6 +7,7 @@ from tabloop import TabloopError
 from tabloop.hosts.cpython import config_folder
 from tabloop.hosts.secrets import redact
 from tabloop.tools.mcp import check_servers, parse_config, saved_toolboxes
+from tabloop.tools.mcp.config import OAuthSettings
 from tests.mcp.scenario import play
 from tests.support import free_port
 
@@ -124,3 +125,23 @@ async def test_only_headers_that_hold_a_secret_are_hidden(name, value, hidden):
 def test_only_variables_that_hold_a_secret_are_hidden(name, hidden):
     parse(command="server", env={name: (value := f"value-of-{name}")})
     assert (redact(value) != value) is hidden
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"oauth": {"clientId": "me", "clientSecret": "hush", "scopes": "read write", "callbackPort": 8080}},
+        {
+            "auth": {
+                "CLIENT_ID": "me",
+                "CLIENT_SECRET": "hush",
+                "scopes": ["read", "write"],
+                "callbackPort": "8080",
+            }
+        },
+    ],
+)
+def test_sign_in_settings_are_read_in_each_spelling(fields):
+    [server] = parse_config(json.dumps({"mcpServers": {"s": {"url": "https://a.example", **fields}}}))
+    assert server.oauth == OAuthSettings("me", "hush", ("read", "write"), 8080)
+    assert "hush" not in repr(server)

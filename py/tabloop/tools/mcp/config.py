@@ -30,6 +30,16 @@ _HTTP_TYPES = ("http", "streamable-http", "streamableHttp", "streamable_http")
 
 
 @dataclass(frozen=True)
+class OAuthSettings:
+    """What an entry says about signing in. Without a client id, one is registered with the server."""
+
+    client_id: str | None = None
+    client_secret: str | None = field(default=None, repr=False)
+    scopes: tuple[str, ...] = ()
+    callback_port: int | None = None
+
+
+@dataclass(frozen=True)
 class Server:
     """One entry of the configuration, checked and with its variables filled in."""
 
@@ -38,6 +48,7 @@ class Server:
     url: str | None = field(default=None, repr=False)
     """None for a stdio server."""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    oauth: OAuthSettings = OAuthSettings()
     command: tuple[str, ...] = field(default=(), repr=False)
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -84,7 +95,7 @@ def _server(name: str, entry: dict[str, Any]) -> Server:
     if kind in _HTTP_TYPES:
         url = _text(entry.get("url"), "url").strip()
         origin_of(url)
-        server = Server(name, trusted, url=url, headers=_headers(entry))
+        server = Server(name, trusted, url=url, headers=_headers(entry), oauth=_oauth(entry))
         for key in server.keys.values():
             register_secret(key)
         return server
@@ -110,6 +121,21 @@ def _headers(entry: dict[str, Any]) -> dict[str, str]:
                 f"Its header {name[:20]!r} holds a character that no header has. Copy it again."
             )
     return headers
+
+
+def _oauth(entry: dict[str, Any]) -> OAuthSettings:
+    """Claude Code and VS Code write `oauth.clientId`, and Cursor `auth.CLIENT_ID`."""
+    given = entry.get("oauth") or entry.get("auth")
+    fields = {key.replace("_", "").lower(): v for key, v in given.items()} if isinstance(given, dict) else {}
+    client_id, secret, port = (
+        _text(fields.get(key) or "", key) for key in ("clientid", "clientsecret", "callbackport")
+    )
+    if port and not (port.isdecimal() and 0 < int(port) < 65_536):
+        raise TabloopError('Its "callbackPort" must be a number from 1 to 65535.')
+    scopes = fields.get("scopes") or []
+    words = " ".join(_text(scope, "scopes") for scope in (scopes if isinstance(scopes, list) else [scopes]))
+    register_secret(secret)
+    return OAuthSettings(client_id or None, secret or None, tuple(words.split()), int(port) if port else None)
 
 
 def _flag(entry: dict[str, Any], key: str) -> bool:
