@@ -1,4 +1,4 @@
-"""Goals of the same kinds on another project. Tune nothing on these: they show if tuning carries over."""
+"""Other goals on another project. Tune nothing on these: they show if tuning carries over."""
 
 from functools import partial
 from pathlib import Path
@@ -8,61 +8,96 @@ from tests.support import source_package
 
 
 def project() -> Path:
-    return source_package("more-itertools", "11.2.1")
+    return source_package("inflection", "0.6.1")
 
 
 def goals(tree: Tree) -> list[Goal]:
     find, read = partial(Goal, "find"), partial(Goal, "read")
     copy, edit = partial(copy_in, tree), partial(edit_in, tree)
+
+    def rename(text: str, path: str, to: str) -> Goal:
+        return Goal("rename", text, changes={path: None, to: tree[path]})
+
+    def append(text: str, path: str, line: str) -> Goal:
+        assert tree[path].endswith(b"\n") and not tree[path].endswith(b"\n\n"), path
+        return Goal("append", text, changes={path: tree[path] + line.encode() + b"\n"})
+
+    def change(kind: str, text: str, path: str, old: str, new: str = "") -> Goal:
+        assert tree[path].count(old.encode()) == 1 and old != new, text
+        return Goal(kind, text, changes={path: tree[path].replace(old.encode(), new.encode())})
+
+    def derive(text: str, source: str, value: str, to: str) -> Goal:
+        assert value.encode() in tree[source] and value not in text and to not in tree, text
+        return Goal("derive", text, changes={to: value.encode()})
+
     return [
-        find("Tell me which file SieveTests lives in.", "test_recipes.py"),
-        find("Something here sets `COVERAGE_CORE`. Do you know which file?", "python-app.yml"),
-        find("locate the css file", "theme_overrides.css"),
-        find('Search the project for "disallow_untyped_calls" and name the file that has it.', "setup.cfg"),
-        read("Open requirements/typechecks.txt. What package does it list?", "mypy"),
-        read("How long can a line be under the ruff settings in `pyproject.toml`?", "79"),
-        read("I need the value of __version__ from more_itertools/__init__.py", "11.2.1"),
-        read("what os does the readthedocs config build on", "ubuntu-22.04"),
+        find("which file has ORDINAL_NUMBERS in it?", "test_inflection.py"),
+        find(
+            "I'm looking for wherever `warn_unreachable` gets set. Name the file, please.", "pyproject.toml"
+        ),
+        read("Who holds the copyright according to LICENSE? Just the name.", "Vanhala"),
+        read("check pyproject.toml - whats the minimum python version we need", "3.11"),
+        create("We need a .python-version file at the root containing 3.13", ".python-version", "3.13"),
         create(
-            "Start a file named requirements/lint.txt and put flake8 in it.",
-            "requirements/lint.txt",
-            "flake8",
+            'Hi! Could you make docs/requirements.txt with the single line "sphinx>=8"? Thanks.',
+            "docs/requirements.txt",
+            "sphinx>=8",
         ),
-        create(
-            'Would you mind adding a top-level SECURITY.md? It should read "Report problems by email".',
-            "SECURITY.md",
-            "Report problems by email",
-        ),
-        create("put `SEED = 42` in a new file, tests/settings.py", "tests/settings.py", "SEED = 42"),
-        copy(
-            "Clone the file docs/testing.rst to docs/contributing.rst.",
-            "docs/testing.rst",
-            "docs/contributing.rst",
-        ),
-        copy(
-            "Before I touch setup.cfg, keep a copy of it as `setup.cfg.orig`, please.",
-            "setup.cfg",
-            "setup.cfg.orig",
-        ),
-        copy(
-            "take packaging.txt and copy it next to itself as release.txt",
-            "requirements/packaging.txt",
-            "requirements/release.txt",
+        copy("Duplicate MANIFEST.in as MANIFEST.in.bak.", "MANIFEST.in", "MANIFEST.in.bak"),
+        edit(
+            "bump line-length from 100 to 120 in pyproject.toml",
+            "pyproject.toml",
+            "line-length = 100",
+            "line-length = 120",
         ),
         edit(
-            "Update `.readthedocs.yaml` so that it uses Python 3.14 rather than 3.13.",
-            ".readthedocs.yaml",
-            "3.13",
-            "3.14",
+            "In docs/conf.py, please swap 'sphinx.ext.viewcode' for 'sphinx.ext.linkcode'.",
+            "docs/conf.py",
+            "sphinx.ext.viewcode",
+            "sphinx.ext.linkcode",
         ),
-        edit("monokai -> dracula in docs/conf.py", "docs/conf.py", "monokai", "dracula"),
-        edit(
-            "Could you lower --fail-under=99 to --fail-under=95 in the top-level Makefile?",
-            "Makefile",
-            "--fail-under=99",
-            "--fail-under=95",
+        delete("Nobody uses setup.cfg any more, so get rid of it.", "setup.cfg"),
+        rename("Rename LICENSE to LICENSE.txt. Don't touch anything else.", "LICENSE", "LICENSE.txt"),
+        rename("docs/index.rst should be called docs/home.rst instead", "docs/index.rst", "docs/home.rst"),
+        append(
+            "add `include CHANGES.rst` as the last line of MANIFEST.in", "MANIFEST.in", "include CHANGES.rst"
         ),
-        delete("docs/make.bat is unused. Delete it.", "docs/make.bat"),
-        delete("Erase the 'MANIFEST.in' file for me, please", "MANIFEST.in"),
-        delete("the pull request template can go, remove that file", ".github/PULL_REQUEST_TEMPLATE.md"),
+        append(
+            "Please put the line language = 'en' at the very end of docs/conf.py, right under the last one.",
+            "docs/conf.py",
+            "language = 'en'",
+        ),
+        change("remove", "Take the graft line out of MANIFEST.in.", "MANIFEST.in", "graft docs\n"),
+        change(
+            "remove",
+            "pyproject.toml: drop the line `disallow_any_explicit = true`, it's too strict for us",
+            "pyproject.toml",
+            "disallow_any_explicit = true\n",
+        ),
+        derive(
+            "Look up __version__ in inflection/__init__.py and save just the number in a new file, VERSION.",
+            "inflection/__init__.py",
+            "0.6.1",
+            "VERSION",
+        ),
+        derive(
+            "get the author's email from pyproject.toml and write it to CONTACT.txt (only the address)",
+            "pyproject.toml",
+            "janne.vanhala@gmail.com",
+            "CONTACT.txt",
+        ),
+        change(
+            "fix",
+            "A word is typed twice in a row in the Changelog section of docs/index.rst. Can you fix that?",
+            "docs/index.rst",
+            "You you can",
+            "You can",
+        ),
+        change(
+            "fix",
+            "the copyright range in LICENSE is out of date, it should run through 2026",
+            "LICENSE",
+            "2012-2020",
+            "2012-2026",
+        ),
     ]
