@@ -14,6 +14,7 @@ from tabloop.hosts.http import Response
 from tabloop.hosts.retry import ATTEMPTS, on_retry
 from tabloop.models import remote, streaming
 from tabloop.models.base import Reply, UserMessage
+from tabloop.models.calls import MAX_CALLS
 from tabloop.models.providers import list_models
 from tests.models.talk import FORMATS, ODD_TOOLS, Talk
 from tests.standins import model as standin
@@ -206,7 +207,7 @@ async def test_an_endless_reply_is_refused(model_server, provider, monkeypatch):
 
 @both_protocols
 async def test_a_flood_of_calls_is_refused(model_server, protocol):
-    model_server.script(action("fs_read") * (streaming.MAX_CALLS + 1))
+    model_server.script(action("fs_read") * (MAX_CALLS + 1))
     with pytest.raises(TabloopError, match="calls in one reply"):
         await Talk(model_server.model(protocol=protocol)).step()
 

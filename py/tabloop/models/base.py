@@ -119,6 +119,8 @@ class Prompt:
     tools: Sequence[ToolSpec] = ()
     images: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     """The bytes of the messages' images, by SHA."""
+    stop: Sequence[str] = ()
+    """Texts at which the reply may end, to save tokens. A model is free to ignore them."""
 
     def base64(self, image: Image) -> str:
         return base64.b64encode(self.images[image.sha]).decode()
@@ -159,6 +161,10 @@ class ImagesRefused(TabloopError):
         """In the server's words."""
         self.limit = limit
         """How many images a request may hold, if it said so. 0 if the model cannot see."""
+
+
+class ToolsRefused(TabloopError):
+    """The server takes no tools for this model."""
 
 
 class QuotaExhausted(TabloopError):

@@ -5,15 +5,18 @@ import os
 import re
 from typing import Any
 
+from tabloop.errors import TabloopError
 from tabloop.hosts.untrusted import TooDeep, load_json
 from tabloop.models.base import ToolCall
 
 MAX_NESTING = 100
+MAX_CALLS = 500
 
 CUT_OFF = (
     "This call was cut off before its end, so it did not run. Send it again. "
     "If it was long, work in smaller pieces: write the start of a file, then add to it with edits."
 )
+TEXT_CUT_OFF = "Your reply was cut off at the output limit. Give it again, shorter."
 
 _OPENING_FENCE = re.compile(r"```[A-Za-z]*")
 _STRING_OR_SLIP = re.compile(r'"(?:[^"\\]++|\\.)*+"?|,(?=\s*+[}\]])|\b(?:True|False|None)\b', re.DOTALL)
@@ -23,6 +26,11 @@ _REPAIRS = {",": "", "True": "true", "False": "false", "None": "null"}
 def new_call_id() -> str:
     # Nine letters and digits: the one form that every provider takes, Mistral included.
     return f"c{os.urandom(4).hex()}"
+
+
+def check_count(calls: int) -> None:
+    if calls > MAX_CALLS:
+        raise TabloopError(f"The model made over {MAX_CALLS} calls in one reply. Use another model.")
 
 
 def make_call(call_id: str, name: str, arguments: object) -> ToolCall:

@@ -12,10 +12,9 @@ from typing import Any
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER
-from tabloop.models.base import Prompt, Provider
+from tabloop.models.base import Prompt
 from tabloop.models.failures import Unusable
 from tabloop.models.gemini import Gemini, GeminiReader, contents
-from tabloop.models.prices import Price
 from tabloop.models.remote import Json
 from tabloop.models.streaming import ReplyBuilder
 
@@ -44,22 +43,7 @@ _UNUSED = (
 
 
 class GeminiSdk(Gemini):
-    """Gemini in the tag protocol, with requests that the google-generativeai package writes."""
-
-    def __init__(
-        self,
-        provider: Provider,
-        model_id: str,
-        base_url: str,
-        api_key: str | None,
-        protocol: str | None,
-        price: Price | None,
-    ) -> None:
-        if protocol == "native":
-            raise TabloopError(
-                f"gemini-sdk has only the tag protocol. For native calls use gemini:{model_id}."
-            )
-        super().__init__(provider, model_id, base_url, api_key, "tags", price)
+    """Gemini without tools, with requests that the google-generativeai package writes."""
 
     async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
         genai = await _import_sdk()

@@ -13,9 +13,6 @@ from tabloop.models.failures import declined
 from tabloop.models.remote import Json, RemoteModel, count, records
 from tabloop.models.streaming import PartialCall, ReplyBuilder
 
-# Stops a model that goes on to invent a result. These cannot occur in a call: JSON escapes its line breaks.
-_STOPS = [f"</action>{gap}{result}" for gap in ("\n", "\n\n") for result in ("<observation", "Observation:")]
-
 # What some servers insist on. Each is sent once an error has named it, because others refuse it.
 _DEMANDS = ("reasoning_effort", "reasoning_content", "thought_signature", "after role 'tool'")
 
@@ -52,8 +49,8 @@ class OpenAIChat(RemoteModel):
             body["tools"] = [{"type": "function", "function": function} for function in functions]
             if "reasoning_effort" in self._demands:
                 body["reasoning_effort"] = "none"
-        if self._protocol == "tags":
-            body["stop"] = _STOPS
+        if prompt.stop:
+            body["stop"] = list(prompt.stop)
         reader = _ChatReader(self.name, builder)
         if await self._post("/chat/completions", body, reader.read):
             builder.ended = True

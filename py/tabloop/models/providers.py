@@ -10,6 +10,8 @@ from tabloop.hosts import current_host
 from tabloop.hosts.http import origin_of
 from tabloop.models.base import Provider
 from tabloop.models.prices import parse_price
+from tabloop.models.protocols import NativeProtocol, TagProtocol
+from tabloop.models.wrapper import ModelWrapper
 
 if TYPE_CHECKING:
     from tabloop.models.remote import RemoteModel
@@ -80,7 +82,7 @@ def get_model(
     api_key: str | None = None,
     protocol: str | None = None,
     price: Sequence[float] | str | None = None,
-) -> "RemoteModel":
+) -> ModelWrapper:
     """The model called `provider:name`. What is left out comes from the saved settings or the environment.
 
     `protocol` is "native" or "tags"; left out, it is native unless the server refuses tools.
@@ -104,15 +106,23 @@ def get_model(
         api_key = saved_key(provider, base_url) or key_from_environment(provider, base_url)
     if protocol and protocol not in ("native", "tags"):
         raise TabloopError(f'There is no protocol {protocol!r}. Use "native" or "tags".')
+    if provider.id == "gemini-sdk":
+        if protocol == "native":
+            raise TabloopError(
+                f"gemini-sdk has only the tag protocol. For native calls use gemini:{model_id}."
+            )
+        protocol = "tags"
     module, _, class_name = provider.implementation.partition(".")
     implementation: type[RemoteModel] = getattr(import_module(f"tabloop.models.{module}"), class_name)
     stated = None if price is None else parse_price(price)
-    return implementation(provider, model_id, base_url, api_key, protocol, stated)
+    # Tags are chosen for small local models, which can take minutes to read a first prompt.
+    model = implementation(provider, model_id, base_url, api_key, stated, slow=protocol == "tags")
+    return TagProtocol(model) if protocol == "tags" else NativeProtocol(model, strict=protocol == "native")
 
 
 async def list_models(provider: str, base_url: str | None = None, api_key: str | None = None) -> list[str]:
     """The models that a server offers for chat, without the `provider:`. It spends no quota."""
-    return await get_model(f"{provider}:any", base_url=base_url, api_key=api_key).offered_models()
+    return list(await get_model(f"{provider}:any", base_url=base_url, api_key=api_key).offered_models())
 
 
 def saved_key(provider: Provider, base_url: str) -> str | None:

@@ -26,6 +26,7 @@ from tabloop.models.base import (
     Provider,
     Reply,
     ToolResult,
+    ToolsRefused,
     Usage,
 )
 from tabloop.models.failures import (
@@ -40,7 +41,6 @@ from tabloop.models.failures import (
 from tabloop.models.portable import portable_name, portable_prompt
 from tabloop.models.prices import Price, cost_of
 from tabloop.models.streaming import ReplyBuilder
-from tabloop.models.tag_protocol import tag_prompt, with_claim_checked
 
 Json = dict[str, Any]
 """A server's JSON, in which any field may be missing or null."""
@@ -75,18 +75,17 @@ class RemoteModel(Model):
         model_id: str,
         base_url: str,
         api_key: str | None,
-        protocol: str | None,
         price: Price | None,
+        *,
+        slow: bool = False,
     ) -> None:
         self.name = f"{provider.id}:{model_id}"
         self._provider = provider
         self._model_id = model_id
         self._base_url = base_url
         self._api_key = (api_key or "").strip()
-        self._protocol = protocol or None
         self._price = price
-        # Tags are chosen for small local models, which can take minutes to read a first prompt.
-        self._patience = LONGEST_PATIENCE_SECONDS if protocol == "tags" else FIRST_PATIENCE_SECONDS
+        self._patience = LONGEST_PATIENCE_SECONDS if slow else FIRST_PATIENCE_SECONDS
         self._refused_fields: set[str] = set()
         self._stale: list[Json] = []
         self._call_ids: set[str] = set()
@@ -96,9 +95,8 @@ class RemoteModel(Model):
 
     @property
     def settings(self) -> dict[str, str]:
-        protocol = {"protocol": self._protocol} if self._protocol else {}
         price = {"price": str(self._price)} if self._price else {}
-        return {"model": self.name, "base_url": self._base_url, **protocol, **price}
+        return {"model": self.name, "base_url": self._base_url, **price}
 
     async def cost(self, usage: Usage) -> float | None:
         return await cost_of(usage, self._model_id.removeprefix("models/"), self._base_url, self._price)
@@ -124,10 +122,12 @@ class RemoteModel(Model):
         unusable: list[Usage] = []
 
         async def attempt() -> Reply:
-            builder = ReplyBuilder(on_delta, tags=self._protocol == "tags")
+            builder = ReplyBuilder(on_delta)
             try:
                 reply = await self._ask(prompt, builder)
             except RequestRejected as rejection:
+                if prompt.tools and TOOLS_REFUSED.search(rejection.said):
+                    raise ToolsRefused(str(rejection)) from None
                 if self._adapt(rejection.said, prompt):
                     return await attempt()
                 if _image_count(prompt):
@@ -152,12 +152,11 @@ class RemoteModel(Model):
         """Send `prompt`, which is already portable, and add the reply's pieces to `builder`."""
 
     async def _ask(self, prompt: Prompt, builder: ReplyBuilder) -> Reply:
-        written = tag_prompt(prompt) if self._protocol == "tags" else prompt
-        await self._stream(portable_prompt(written, self._is_own, self._holds_images), builder)
+        await self._stream(portable_prompt(prompt, self._is_own, self._holds_images), builder)
         if not builder.ended:
             raise Unreachable(f"The reply of {self.name} broke off before its end. Check the connection.")
         if not builder.usage.input:
-            builder.usage = _estimated_usage(written, builder.size)
+            builder.usage = _estimated_usage(prompt, builder.size)
         builder.raw["model"] = self.name
         self._call_ids.update(call.id for turn in _replies(prompt) for call in turn.calls)
         reply = builder.finish({portable_name(tool.name): tool.name for tool in prompt.tools}, self._call_ids)
@@ -168,7 +167,7 @@ class RemoteModel(Model):
                 else "sent a blank reply"
             )
             raise Unusable(f"{self.name} {cause}.")
-        return with_claim_checked(reply, prompt) if self._protocol == "tags" else reply
+        return reply
 
     def _is_own(self, reply: Reply) -> bool:
         return reply.raw is not None and reply.raw.get("model") == self.name and reply.raw not in self._stale
@@ -181,9 +180,6 @@ class RemoteModel(Model):
         """Change later requests to meet the server's complaint. False if there is nothing left to change."""
         if self._results_hold_images and self.NO_IMAGES_IN_RESULTS and self.NO_IMAGES_IN_RESULTS in said:
             self._results_hold_images = False
-            return True
-        if self._protocol is None and prompt.tools and TOOLS_REFUSED.search(said):
-            self._protocol = "tags"
             return True
         replayed = [turn.raw for turn in _replies(prompt) if turn.raw and self._is_own(turn)]
         if replayed and re.search(self.STALE_REASONING, said, re.IGNORECASE):

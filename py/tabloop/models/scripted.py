@@ -40,6 +40,9 @@ class ScriptedModel(Model):
                     "Add replies, and end with a <final_answer>."
                 )
             self._asked.append((prompt, len(prompt.messages)))
+            if prompt.stop:  # Only `TagProtocol` sets stops, and it reads the tags itself.
+                on_delta("text", self._replies[played])
+                return Reply(self._replies[played])
             parser = TagParser(on_delta)
             parser.feed(self._replies[played])
             if not (reply := parser.finish()).is_blank:

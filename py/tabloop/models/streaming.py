@@ -2,19 +2,15 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from tabloop.errors import TabloopError
 from tabloop.models.base import OnDelta, Reply, ToolCall, Usage
-from tabloop.models.calls import CUT_OFF, make_call, new_call_id
-from tabloop.models.tag_parser import TagParser
+from tabloop.models.calls import CUT_OFF, TEXT_CUT_OFF, check_count, make_call, new_call_id
 from tabloop.text import well_formed
 
 MAX_REPLY_CHARS = 4_000_000
-MAX_CALLS = 500
-
-TEXT_CUT_OFF = "Your reply was cut off at the output limit. Give it again, shorter."
 
 
 @dataclass
@@ -30,7 +26,7 @@ class PartialCall:
 class ReplyBuilder:
     """Collects a reply's pieces, passes text on as it comes, and makes the `Reply` at the end."""
 
-    def __init__(self, on_delta: OnDelta, *, tags: bool) -> None:
+    def __init__(self, on_delta: OnDelta) -> None:
         self.calls: list[PartialCall] = []
         self.usage = Usage()
         self.raw: dict[str, Any] = {}
@@ -39,7 +35,6 @@ class ReplyBuilder:
         self.cut_off = False
         """It ended at the output limit."""
         self._on_delta: OnDelta = lambda kind, text: on_delta(kind, well_formed(text))
-        self._parser = TagParser(self._on_delta) if tags else None
         self._text: list[str] = []
         self._thought: list[str] = []
         self._size = 0
@@ -56,10 +51,7 @@ class ReplyBuilder:
     def add_text(self, text: str | None) -> None:
         if text:
             self._text.append(self._counted(text))
-            if self._parser:
-                self._parser.feed(text)
-            else:
-                self._on_delta("text", text)
+            self._on_delta("text", text)
 
     def add_thought(self, text: str | None) -> None:
         if text:
@@ -67,7 +59,7 @@ class ReplyBuilder:
             self._on_delta("thought", text)
 
     def open_call(self, call_id: str | None = None, name: str | None = None) -> PartialCall:
-        _check_count(len(self.calls) + 1)
+        check_count(len(self.calls) + 1)
         self.calls.append(PartialCall(str(call_id or ""), str(name or "")))
         return self.calls[-1]
 
@@ -77,15 +69,11 @@ class ReplyBuilder:
 
     def finish(self, tool_names: Mapping[str, str], used_ids: set[str]) -> Reply:
         """`tool_names` maps the names that the model was given to the real ones. Adds to `used_ids`."""
-        reply = self._parser.finish() if self._parser else Reply("".join(self._text))
-        calls = [*reply.calls, *(self._finished(call, tool_names, used_ids) for call in self.calls)]
-        _check_count(len(calls))
-        answered = self._parser is not None and self._parser.answer_is_closed
-        if self.cut_off and reply.text.strip() and not (calls or answered):
-            reply = replace(reply, correction=TEXT_CUT_OFF)
-        thought = f"{''.join(self._thought).strip()}\n\n{reply.thought}".strip()
-        raw = None if self._parser else json.loads(well_formed(json.dumps(self.raw, ensure_ascii=False)))
-        return Reply(well_formed(reply.text), well_formed(thought), calls, self.usage, reply.correction, raw)
+        text, thought = well_formed("".join(self._text)), well_formed("".join(self._thought).strip())
+        calls = [self._finished(call, tool_names, used_ids) for call in self.calls]
+        correction = TEXT_CUT_OFF if self.cut_off and text.strip() and not calls else None
+        raw = json.loads(well_formed(json.dumps(self.raw, ensure_ascii=False)))
+        return Reply(text, thought, calls, self.usage, correction, raw)
 
     def _finished(self, call: PartialCall, tool_names: Mapping[str, str], used_ids: set[str]) -> ToolCall:
         call_id = call.id if call.id and call.id not in used_ids else new_call_id()
@@ -104,11 +92,6 @@ class ReplyBuilder:
         if self._size > MAX_REPLY_CHARS:
             raise TabloopError(f"The reply is over {MAX_REPLY_CHARS:,} characters. Ask for less at a time.")
         return text
-
-
-def _check_count(calls: int) -> None:
-    if calls > MAX_CALLS:
-        raise TabloopError(f"The model made over {MAX_CALLS} calls in one reply. Use another model.")
 
 
 def _join_surrogate_pairs(text: str) -> str:
