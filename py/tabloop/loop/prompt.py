@@ -9,14 +9,12 @@ from datetime import date
 from tabloop.errors import TabloopError
 from tabloop.fs import Worktree
 from tabloop.loop.config import RunConfig
+from tabloop.loop.memory import project_memory, skill_list
 from tabloop.text import quoted
-from tabloop.tools.skills import read_instructions, read_skill, skill_paths
+from tabloop.tools.skills import read_instructions
 
 MAP_CHARS = 4_000
-MEMORY_CHARS = 32_000
 TEMPLATE_CHARS = 3_000
-MAX_SKILLS = 100
-MEMORY_FILES = ("AGENTS.md", "CLAUDE.md")
 
 ROLE = (
     "You are an agent. Reach the user's goal with your tools, then give a short final answer. "
@@ -74,8 +72,8 @@ async def system_prompt(
             REPOSITORY.format(name=name, changes=what_happens_to_changes(config, worktree)),
             " ".join(filter(None, advice)),
             await pull_request_template(memory, window // 8) if has_pull_requests and proposes else "",
-            await _project_memory(memory, min(MEMORY_CHARS, window // 2)),
-            await _skills(memory) if "skill" in tools else "",
+            await project_memory(memory, window),
+            await skill_list(memory, window) if "skill" in tools else "",
             f"Files:\n{repository_map(list(worktree.files()), min(MAP_CHARS, window // 4))}",
         ]
     return "\n\n".join(filter(None, [*sections, config.instructions]))
@@ -119,22 +117,3 @@ def repository_map(paths: Sequence[str], limit: int = MAP_CHARS) -> str:
 
 def _rank(folder: str) -> int:
     return folder.count("/") + (3 if folder.startswith(".") else 0)
-
-
-async def _project_memory(memory: Worktree, limit: int) -> str:
-    for name in MEMORY_FILES:
-        with suppress(TabloopError):  # A dangling link is no reason to refuse the whole run.
-            if memory.entry(name):
-                text = (await read_instructions(memory, name)).strip()
-                rest = f"\n[Read {name} for the rest.]" if len(text) > limit else ""
-                return f"The project's instructions, from {name}:\n{text[:limit]}{rest}"
-    return ""
-
-
-async def _skills(memory: Worktree) -> str:
-    lines = []
-    for name, path in sorted(skill_paths(memory.files()).items())[:MAX_SKILLS]:
-        with suppress(TabloopError):
-            description, _ = await read_skill(memory, path)
-            lines.append(f"- {name}: {description}")
-    return "Skills, to load with the skill tool when one fits:\n" + "\n".join(lines) if lines else ""
