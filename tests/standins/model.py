@@ -65,7 +65,7 @@ class Truncated:
 
 @dataclass
 class Events:
-    """Exactly these events: each is JSON, or a string to send as it is."""
+    """Exactly these events: each is JSON, a string to send as its data, or bytes to send as they are."""
 
     events: list
 
@@ -137,6 +137,11 @@ def model_server():
             yield state
         finally:
             state.closing.set()
+
+
+def _written(event):
+    named = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+    return f"{named}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -222,8 +227,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_events(self, events):
         for event in events:
-            named = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
-            data = f"{named}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
+            data = event if isinstance(event, bytes) else _written(event)
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
     def _wait(self, hold):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tabloop.errors import TabloopError
 
 MAX_EVENT_CHARS = 32_000_000
+MAX_STRAY_LINES, MAX_STRAY_CHARS = 200, 20_000
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class EventParser:
     """Parses an event stream from chunks of any size. An unfinished last event is never returned."""
 
     def __init__(self) -> None:
+        self.strays: list[str] = []
+        """The first lines that are no field of an event."""
         self._decoder = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")
         self._after_return = False
         self._line = io.StringIO()
@@ -71,10 +74,19 @@ class EventParser:
             self.last_id = value
         elif name == "retry" and value.isdecimal():
             self.retry_seconds = float(value) / 1000
+        elif name == "error" and value.startswith("{"):  # Not in the standard. Older llama.cpp writes it.
+            self._type, self._data = "error", [f'{{"error": {value}}}']
+        elif name and len(self.strays) < MAX_STRAY_LINES:
+            self.strays.append(line[:MAX_STRAY_CHARS])
 
 
 async def server_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[ServerEvent]:
+    """A model's events. An error that follows them as bare JSON, as Gemini's does, is the last event."""
     parser = EventParser()
     async for chunk in chunks:
         for event in parser.feed(chunk):
             yield event
+    parser.feed(b"\n")  # The last line may lack its end.
+    stray = "\n".join(parser.strays).strip()
+    if stray.startswith(("{", "[")) and '"error"' in stray:
+        yield ServerEvent("error", stray)

@@ -11,6 +11,7 @@ from tabloop.hosts.retry import LONGEST_WAIT_SECONDS
 from tabloop.hosts.secrets import redact
 from tabloop.hosts.untrusted import load_json
 from tabloop.models.base import ContextOverflow, ImagesRefused, Provider, QuotaExhausted
+from tabloop.models.overflow import is_overflow, window_in
 
 TOOLS_REFUSED = re.compile(
     r"(?:not|n't|that) support (?:\w+ )?(?:tool|function)|tools param requires|enable-auto-tool-choice"
@@ -35,30 +36,62 @@ _IMAGE_LIMIT = re.compile(
 )
 # Local servers answer these with 500, though no retry can help.
 _BAD_IMAGE = re.compile(r"(?:failed|unable) to \w+ (?:\w+ )?image|image: unknown format", re.IGNORECASE)
-_OVERFLOW = re.compile(
-    r"context_length_exceeded|maximum context length|exceeds? (?:the )?(?:available |model's )?context"
-    r"|(?:prompt|input) is too long|maximum number of tokens allowed|maximum prompt length"
-    r"|request too large|greater than the context length",
+_BAD_KEY = re.compile(
+    r"API_KEY_INVALID|API key (?:not valid|expired)|(?:invalid|incorrect).api.key|key was reported as leaked",
     re.IGNORECASE,
 )
-_WINDOW = re.compile(r'(?:"n_ctx":\s?|(?:context|prompt) length is |tokens allowed \(?|tokens > )(\d{4,8})')
-_BAD_KEY = re.compile(r"API_KEY_INVALID|API key (?:not valid|expired)|invalid.api.key", re.IGNORECASE)
+_NO_CREDIT = re.compile(
+    r"insufficient.(?:quota|balance|credits?|funds)|credit.balance"  # OpenAI, DeepSeek, Moonshot, Anthropic
+    r"|specified (?:workspace )?API usage limits|spend(?:ing)?.limit"  # Anthropic, OpenAI, xAI
+    r"|usage_limit_(?:exceeded|reached)|billing_(?:not_active|hard_limit|error)"  # OpenAI, Anthropic
+    r"|credits are depleted|spending cap"  # Gemini
+    r"|key limit exceeded|budget.(?:has been )?exceeded"  # OpenRouter, LiteLLM
+    r"|(?:doesn't|does not) have any credits|blocked_api_access"  # xAI, Groq
+    r"|exceeded_current_quota_error|arrearage",  # Moonshot, Alibaba
+    re.IGNORECASE,
+)
+_AFFORDABLE = re.compile(r"can only afford (\d{1,9})")
+_RATE_LIMIT = re.compile(
+    r"rate.?limit|too many requests|throttl|please wait before|tokens per (?:min|hour|day)", re.IGNORECASE
+)
+# OpenAI and Groq, of a request that is larger than a whole minute's allowance. Waiting never lets it pass.
+_OVER_ALLOWANCE = re.compile(r"Request too large(?!.{0,200}on output tokens)")
+_NO_ALLOWANCE = re.compile(r"\blimit: 0\b(?!\.\d)")
 _DAILY = re.compile(r"per.?day|\bdaily\b", re.IGNORECASE)
-_NO_CREDIT = re.compile(r"insufficient_quota|credit balance|specified API usage limits", re.IGNORECASE)
-_RETRY_DELAY = re.compile(r'"retryDelay":\s?"(\d{1,9}(?:\.\d+)?)s"')
+_POLICY = re.compile(
+    r"(?:cyber|bio|content|misalignment)_policy|content_filter|ResponsibleAIPolicyViolation"  # OpenAI, Azure
+    r"|usage (?:policy|guidelines)|safety system|content filtering policy"  # OpenAI, xAI, Anthropic
+    r"|input was flagged|Content Exists Risk|data_inspection_failed",  # OpenRouter, DeepSeek, Alibaba
+    re.IGNORECASE,
+)
+# A wait that the body names. A browser may not read Retry-After unless the server exposes it.
+_WAIT = re.compile(
+    r'(?:"retryDelay":\s?"|"Retry-After":\s?"?|(?:try again|retry) (?:in|after) )'
+    r"(?=\d)(?:(\d{1,4})h)?(?:(\d{1,4})(?:m(?!s|il)| minutes?))?(?:(\d{1,9}(?:\.\d+)?)"
+    r'(?: ?(ms|milli)| ?s|(?=["}]|,\s?")))?',
+    re.IGNORECASE,
+)
 
 # An error in the middle of a stream has no status of its own, only a name.
 _STATUS_OF_NAME = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
     "context_length_exceeded": 400,
+    "invalid_request": 400,
     "bio_policy": 400,
+    "cyber_policy": 400,
+    "content_filter": 400,
+    "content_policy_violation": 400,
     "misalignment_policy_violation": 400,
     "data_residency_mismatch": 400,
     "billing_error": 402,
     "authentication_error": 401,
     "permission_error": 403,
     "not_found_error": 404,
+    "resource_not_found": 404,
+    "model_not_found": 404,
+    "request_too_large": 413,
+    "too_many_requests": 429,
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
 }
@@ -76,24 +109,36 @@ class Unusable(Transient):
     """The reply was blank or garbled."""
 
 
+class LowCredit(QuotaExhausted):
+    """The balance does not cover the longest reply that the model could write."""
+
+    def __init__(self, message: str, affordable: int) -> None:
+        super().__init__(message)
+        self.affordable = affordable
+        """How many tokens of output it does cover."""
+
+
 def failure(
     provider: Provider, name: str, status: int, headers: Mapping[str, str], said: str
 ) -> TabloopError:
     said = redact(said)
     quoted = f"({status}: {_message_in(said)})"
-    if status == 401 or (status in (400, 403) and _BAD_KEY.search(said)):
-        return Denied(f"{provider.label} refused the key {quoted}. {key_advice(provider)}", "model")
-    if status == 402 or _NO_CREDIT.search(said):
-        return QuotaExhausted(f"The account has no credit left {quoted}. Add some, or use another model.")
-    # OpenAI answers 429 to a request that is larger than a whole minute's allowance, and so never passes.
-    if status == 429 and "Request too large" not in said:
+    if refusal := _account_failure(provider, status, headers, said, quoted):
+        return refusal
+    if _OVER_ALLOWANCE.search(said) and _RATE_LIMIT.search(said):
+        return ContextOverflow(
+            f"One request is more than {name} takes in a minute on this account {quoted}. "
+            "Raise the account's limit, or use another model."
+        )
+    if status == 429 or _RATE_LIMIT.search(_message_in(said)):
         return _rate_limit(name, _wait(headers, said), said, quoted)
-    if status == 413 or _OVERFLOW.search(said):
-        window = _WINDOW.search(said)
+    if status == 413 or (is_overflow(said) and not _IMAGE_LIMIT.search(said)):
         return ContextOverflow(
             f"The conversation is too long for {name} {quoted}. Start anew, or use a larger model.",
-            window=int(window[1]) if window else None,
+            window=window_in(said),
         )
+    if _POLICY.search(said):
+        return RequestRejected(str(declined(name, quoted[1:-1])), said)
     if TOOLS_REFUSED.search(said):
         return RequestRejected(f'{name} does not take tools {quoted}. Use the protocol "tags".', said)
     if any(pattern.search(said) for pattern in (_CANNOT_SEE, _IMAGE_LIMIT, _BAD_IMAGE)):
@@ -129,6 +174,8 @@ def status_of(error: Any) -> int:
     code = str(fields.get("code"))
     if re.fullmatch("[45][0-9][0-9]", code):
         return int(code)
+    if "image" in code:  # OpenAI has a dozen codes for an image that it does not take.
+        return 400
     return _STATUS_OF_NAME.get(code) or _STATUS_OF_NAME.get(str(fields.get("type")), 500)
 
 
@@ -149,7 +196,43 @@ def key_advice(provider: Provider) -> str:
     )
 
 
+def _account_failure(
+    provider: Provider, status: int, headers: Mapping[str, str], said: str, quoted: str
+) -> TabloopError | None:
+    """What is wrong with the key or the balance, if anything. Providers say that under many statuses."""
+    if "CORS requests are not allowed" in said:
+        return Denied(
+            f"{provider.label} takes no requests from browsers for this organisation {quoted}, as with zero "
+            "data retention. Use the command line, or a key of another organisation."
+        )
+    if "anthropic-workspace-id" in said:
+        return Denied(
+            f"The key belongs to no single workspace {quoted}. Make one for a workspace. "
+            + key_advice(provider),
+            "model",
+        )
+    if "in_flight_budget" in said:  # OpenRouter holds back credit for each request until it has ended.
+        return Transient(
+            f"Other requests hold the account's credit {quoted}. Try again soon, or add credit.",
+            _wait(headers, said),
+        )
+    if status == 402 or _NO_CREDIT.search(said):
+        message = (
+            f"The account has no credit left, or is at its spending limit {quoted}. "
+            "Add credit or raise the limit, or use another model."
+        )
+        affordable = _AFFORDABLE.search(said)
+        return LowCredit(message, int(affordable[1])) if affordable else QuotaExhausted(message)
+    if status == 401 or (status in (400, 403) and _BAD_KEY.search(said)):
+        return Denied(f"{provider.label} refused the key {quoted}. {key_advice(provider)}", "model")
+    return None
+
+
 def _rate_limit(name: str, wait: float | None, said: str, quoted: str) -> TabloopError:
+    if _NO_ALLOWANCE.search(said):
+        return QuotaExhausted(
+            f"The key's plan has no quota at all for {name}. Turn on billing, or use another model."
+        )
     # Check for a daily quota first: Gemini suggests a wait of seconds even then.
     if _DAILY.search(said):
         return QuotaExhausted(f"The daily quota of {name} is used up. Go on with another model, or tomorrow.")
@@ -161,24 +244,35 @@ def _rate_limit(name: str, wait: float | None, said: str, quoted: str) -> Tabloo
 
 
 def _wait(headers: Mapping[str, str], said: str) -> float | None:
-    if delay := _RETRY_DELAY.search(said):
-        return float(delay[1])
     if (milliseconds := headers.get("retry-after-ms", "")).isdecimal():
         return float(milliseconds) / 1000
-    return retry_after(headers)
+    if (seconds := retry_after(headers)) is not None:
+        return seconds
+    hours, minutes, rest, is_milli = found.groups() if (found := _WAIT.search(said)) else (None,) * 4
+    if not (hours or minutes or rest):
+        return None
+    return 3600 * int(hours or 0) + 60 * int(minutes or 0) + float(rest or 0) / (1000 if is_milli else 1)
 
 
 def _message_in(said: str) -> str:
-    try:
-        value = load_json(said)
-    except ValueError:
-        value = said
-    while isinstance(value, dict | list) and value:
-        if isinstance(value, list):
-            value = value[0]
-        elif inner := next((value[key] for key in ("error", "message", "detail") if value.get(key)), None):
-            value = inner
-        else:
-            break
     # Hide keys again: decoding the JSON may have revealed one that the server had escaped.
-    return " ".join(redact(str(value)).split())[:300].rstrip(".") or "no reason given"
+    return " ".join(redact(_innermost(said)).split())[:300].rstrip(".") or "no reason given"
+
+
+def _innermost(value: Any) -> str:
+    """The message of an error, which a gateway may have wrapped in its own, as JSON in a string."""
+    while True:
+        match value:
+            case {"metadata": {"raw": inner}} if inner:  # OpenRouter's own is "Provider returned error".
+                value = inner
+            case dict() if key := next(filter(value.get, ("error", "message", "detail")), None):
+                value = value[key]
+            case [first, *_]:
+                value = first
+            case str():
+                try:
+                    value = load_json(value)
+                except ValueError:
+                    return str(value)
+            case _:
+                return str(value)
