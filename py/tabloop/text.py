@@ -144,6 +144,12 @@ def paragraphs(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
 
 
+def fenced(text: str) -> str:
+    """`text` as a Markdown code block that no backticks inside it can end."""
+    fence = "`" * max([2, *map(len, re.findall(r"`+", text))]) + "`"
+    return f"{fence}\n{text}\n{fence}"
+
+
 def quoted(tag: str, text: str, **attributes: str) -> str:
     """Wrap untrusted text in `<tag>`, breaking any closing tag inside it so that it cannot escape."""
     opening = " ".join([tag, *(f"{name}={value!r}" for name, value in attributes.items())])

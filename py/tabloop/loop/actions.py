@@ -197,8 +197,9 @@ async def _answer(
 
 async def _execute(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> ToolOutcome:
     runner, began = agent.runner, time.monotonic()
+    run, around = partial(_call, agent, call, arguments), runner.config.around_call
     try:
-        output = await _call(agent, call, arguments)
+        output = await (around(call, _context(agent, call), run) if around else run())
     except asyncio.CancelledError:
         if (task := asyncio.current_task()) and task.cancelling():
             raise

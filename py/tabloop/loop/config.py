@@ -1,7 +1,7 @@
 """How a run is set up, and a stored one set up again. A run stores no key, so each is looked up anew."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
@@ -13,7 +13,7 @@ from tabloop.loop.events import CommitMode, Mode, Place, RunStart, StoredConfig
 from tabloop.loop.state import RunState
 from tabloop.models import get_model
 from tabloop.models.base import Model, ToolCall
-from tabloop.tools.base import Target, Tool, Toolbox
+from tabloop.tools.base import Output, Target, Tool, Toolbox, ToolContext
 
 _NOT_IN_A_REVIEW = ("propose", "forge_comment", "forge_write_issue")
 
@@ -50,6 +50,9 @@ Approve = Callable[[Question], Any]
 AskUser = Callable[[str, list[str]], Any]
 """Sync or async. It is given a question and the options, and gives the answer as text, or None for none."""
 
+AroundCall = Callable[[ToolCall, ToolContext, Callable[[], Awaitable[Output]]], Awaitable[Output]]
+"""It is given a call that may run and a function that runs it, and gives the call's result."""
+
 
 @dataclass
 class RunConfig:
@@ -76,6 +79,7 @@ class RunConfig:
     """None for the saved ones."""
     approve: Approve | None = None
     ask: AskUser | None = None
+    around_call: AroundCall | None = None
     offer: Callable[[Tool], Any] | None = None
     memory: FileSystem | None = None
 

@@ -10,6 +10,7 @@ from tabloop.hosts.secrets import redact
 from tabloop.hosts.store import FORMAT_VERSION
 from tabloop.loop.events import Event, TotalsData
 from tabloop.loop.log import RunLog, file_versions
+from tabloop.text import fenced
 
 
 def as_json(log: RunLog, files: Mapping[str, bytes] | None = None) -> str:
@@ -75,16 +76,16 @@ def _block(event: Event) -> str:
             return "\n\n".join(filter(None, [heading, reply["thought"], reply["text"]]))
         case "tool_start":
             params = json.dumps(event.data["params"], indent=1, ensure_ascii=False)
-            return _fenced(f"{event.data['name']} {params}")
+            return fenced(f"{event.data['name']} {params}")
         case "tool_result":
-            return _fenced(event.data["content"])
+            return fenced(event.data["content"])
         case "approval" if (approval := event.data)["decision"]:
             return f"Approval for {approval['name']}: {approval['decision']}. {approval['reason']}".strip()
         case "commit":
             commit = event.data
-            return f"Committed {commit['sha'][:7]} to {commit['branch']}:\n\n{_fenced(commit['message'])}"
+            return f"Committed {commit['sha'][:7]} to {commit['branch']}:\n\n{fenced(commit['message'])}"
         case "compaction":
-            return f"Earlier steps were summarised:\n\n{_fenced(event.data['summary'])}"
+            return f"Earlier steps were summarised:\n\n{fenced(event.data['summary'])}"
         case "notice":
             return event.data["text"]
         case "run_end":
@@ -92,11 +93,6 @@ def _block(event: Event) -> str:
             cause = f" {end['error']['message']}" if end["error"] else ""
             return f"**{end['status'].capitalize()}**: {describe_totals(end['totals'])}.{cause}"
     return ""
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([2, *map(len, re.findall(r"`+", text))]) + "`"
-    return f"{fence}\n{text}\n{fence}"
 
 
 def _holds_a_key(data: bytes) -> bool:
