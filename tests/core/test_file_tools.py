@@ -29,7 +29,7 @@ def test_the_tools_take_the_documented_parameters():
         "fs_write": "path content message?",
         "fs_delete": "path",
         "fs_list": "path?",
-        "fs_search": "query extension? regex?",
+        "fs_search": "query extension? regex? path? context? offset?",
         "fs_exists": "path",
         "fs_create_dir": "path",
         "fs_get_all": "glob?",
@@ -75,7 +75,7 @@ async def test_capped_results_say_what_was_left_out_and_how_to_get_it():
     assert (await use(fs, "fs_list", path="d")).endswith("[200 more left out. Use fs_get_all with a glob.]")
     assert (await use(fs, "fs_get_all")).endswith("[200 more left out. Use a narrower glob.]")
     assert (await use(fs, "fs_search", query="x")).endswith(
-        "[1,100 more left out. Use a longer query or an extension.]"
+        "[Matches 1-100 of 1,200. For more, use offset 100, or narrow it with path.]"
     )
 
 
@@ -86,7 +86,7 @@ async def test_capped_results_say_what_was_left_out_and_how_to_get_it():
         ("**/*.py", "a.py src/deep/b.py"),
         ("src/**/*.py", "src/deep/b.py"),
         ("./src/", "src/c.md src/deep/b.py"),
-        ("src/*.{md,py}", "src/c.md src/deep/b.py"),
+        ("src/*.{md,py}", "src/c.md"),
         (".", "a.py src/c.md src/deep/b.py"),
         ("b.*", "src/deep/b.py"),
     ],
@@ -98,7 +98,7 @@ async def test_a_glob_means_what_people_take_it_to(glob, found):
 
 async def test_a_search_falls_back_to_any_case_and_mentions_names_and_skipped_files():
     fs = workspace({"notes.md": "My Colour is blue", "colour.png": "x"})
-    assert (await use(fs, "fs_search", query="colour")).splitlines() == [
+    assert (await use(fs, "fs_search", query="COLOUR")).splitlines() == [
         "notes.md:1: My Colour is blue",
         "[These match only when case is ignored.]",
         "[Paths that match: colour.png]",

@@ -4,7 +4,11 @@ import os
 import random
 import subprocess
 
+import pytest
+
 from tabloop.forges.ignore import ignored
+from tabloop.fs import open_file_system
+from tests.fs.places import put
 
 PATTERNS = [
     *(
@@ -80,3 +84,15 @@ async def test_random_rules_ignore_what_git_ignores(tmp_path):
         command = ["git", "-c", f"core.excludesFile={os.devnull}", "check-ignore", "-z", "--stdin"]
         said = subprocess.run(command, cwd=tmp_path, input="\0".join(paths).encode(), capture_output=True)
         assert await ignored(paths, rules) == set(said.stdout.decode().split("\0")) - {""}, rules
+
+
+@pytest.mark.parametrize(
+    "rules", ["*\n!*.go\n!*/\n", "/*\n!/a\n/a/*\n!/a/b\n", "a/**\n!a/**/\n!*.log\n", "*/\n!b/\n"]
+)
+async def test_a_folder_that_is_no_checkout_shows_what_git_would(tmp_path, rules):
+    root = tmp_path / "plain"
+    put(root, {folder + name: "" for folder in FOLDERS for name in NAMES} | {".gitignore": rules})
+    ours = await open_file_system({"forge": "folder", "path": str(root)}).paths()
+    subprocess.run(["git", "init", "-q", root], check=True)
+    command = ["git", "ls-files", "-z", "--others", "--exclude-per-directory=.gitignore"]
+    assert ours and set(ours) == set(subprocess.check_output(command, cwd=root).decode().split("\0")) - {""}

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Container, Iterator, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from tabloop.errors import TabloopError
@@ -41,8 +42,13 @@ class Matches(list[Match]):
         """The reason, for each file that was not searched to its end."""
 
 
-Finder = Callable[[bytes], Iterator[tuple[int, str]]]
-"""Given UTF-8, yields the number and text of each matching line."""
+class Finder(NamedTuple):
+    """What to look for in a file."""
+
+    lines: Callable[[bytes], Iterator[tuple[int, str]]]
+    """Given UTF-8, yields the number and text of each matching line."""
+    may_match: Callable[[bytes], bool] | None = None
+    """A quick test that rules out most files. A regular expression has none, and is timed."""
 
 
 class _Index:
@@ -73,42 +79,60 @@ _indexes: WeakKeyDictionary[Snapshot, _Index] = WeakKeyDictionary()
 async def search(
     branch: Branch, changes: Mapping[str, StagedFile], query: str, extension: str | None, regex: bool
 ) -> Matches:
-    if not isinstance(query, str) or not query:
-        raise TabloopError("The search is empty. Give the text to look for.")
-    find = _pattern_finder(query) if regex else _literal_finder(query)
-    needle = b"" if regex else query.encode(errors="replace")
-    extension = (extension or "").strip().lstrip("*.").lower()
-    suffix, matches = extension and "." + extension, Matches()
+    """Search for text, or for a regular expression of Python's, line by line. Case counts."""
+    require_query(query)
+    finder = pattern_finder(_compiled(query)) if regex else literal_finder(query)
+    return await scan(branch, changes, finder, has_extension(extension))
 
-    budget = _Budget()
 
-    async def scan(index: _Index, blobs: Blobs, replaced: Container[str]) -> None:
-        async with budget.spend() if regex else nullcontext():
+async def scan(
+    branch: Branch,
+    changes: Mapping[str, StagedFile],
+    finder: Finder,
+    is_wanted: Callable[[str], bool] | None = None,
+) -> Matches:
+    """Only the files that are wanted are downloaded and searched."""
+    matches, budget, may_match = Matches(), _Budget(), finder.may_match
+
+    async def look(index: _Index, blobs: Blobs, replaced: Container[str]) -> None:
+        async with nullcontext() if may_match else budget.spend():
             for sha, data in blobs.items():
-                if sha in index.text and isinstance(data, bytes) and needle not in data:
+                if may_match and sha in index.text and isinstance(data, bytes) and not may_match(data):
                     continue
                 if isinstance(text := _as_text(data), bytes) and text == data:
                     index.text.add(sha)
                 for path in index.paths[sha]:
-                    if path not in replaced and path.lower().endswith(suffix):
-                        _collect(matches, path, find(text) if isinstance(text, bytes) else text)
+                    if path not in replaced and (not is_wanted or is_wanted(path)):
+                        _collect(matches, path, finder.lines(text) if isinstance(text, bytes) else text)
 
     snapshot, staged = branch.snapshot, {path: each.blob for path, each in changes.items()}
     blobs = {path: blob for path, blob in staged.items() if blob}
     ours = _Index({path: blob.entry for path, blob in blobs.items()})
-    await scan(ours, {entry.sha: blobs[path].data for path, entry in ours.searchable.items()}, ())
+    await look(ours, {entry.sha: blobs[path].data for path, entry in ours.searchable.items()}, ())
 
     committed = _indexes.get(snapshot) or _indexes.setdefault(snapshot, _Index(snapshot.tree))
     wanted = committed.searchable
-    if suffix:
-        wanted = {path: entry for path, entry in wanted.items() if path.lower().endswith(suffix)}
+    if is_wanted:
+        wanted = {path: entry for path, entry in wanted.items() if is_wanted(path)}
     async for batch in branch.blobs(snapshot.commit, wanted):
-        await scan(committed, batch, staged)
+        await look(committed, batch, staged)
 
     skipped = {path: why for path, why in committed.skipped.items() if path not in staged} | ours.skipped
-    matches.skipped |= {path: why for path, why in skipped.items() if path.lower().endswith(suffix)}
+    matches.skipped |= {path: skipped[path] for path in filter(is_wanted, skipped)}
     matches.sort(key=lambda match: match.path)
     return matches
+
+
+def require_query(query: object) -> None:
+    if not isinstance(query, str) or not query:
+        raise TabloopError("The search is empty. Give the text to look for.")
+
+
+def has_extension(extensions: str | None) -> Callable[[str], bool] | None:
+    """A test of paths for `ts`, `.ts`, `*.ts`, `ts,tsx` or `*.{ts,tsx}`. None if no extension is named."""
+    names = re.findall(r"\w[\w.+-]*", (extensions or "").lower())
+    suffixes = tuple(f".{name}" for name in names)
+    return (lambda path: path.lower().endswith(suffixes)) if suffixes else None
 
 
 def _as_text(data: bytes | TabloopError) -> bytes | str:
@@ -160,42 +184,63 @@ class _Budget:
             await asyncio.sleep(0)
 
 
-def _literal_finder(query: str) -> Finder:
+def literal_finder(query: str, ignore_case: bool = False, width: int = MAX_LINE_CHARS) -> Finder:
+    """It ignores the case of ASCII only. A line is cut to `width` characters around its match."""
     needle = query.encode(errors="replace")
+    needle = needle.lower() if ignore_case else needle
 
     def find(data: bytes) -> Iterator[tuple[int, str]]:
-        line, counted = 1, 0
-        hit = data.find(needle)
+        line, counted, searched = 1, 0, data.lower() if ignore_case else data
+        hit = searched.find(needle)
         while hit >= 0:
             start, end = data.rfind(b"\n", 0, hit) + 1, data.find(b"\n", hit)
             end = len(data) if end < 0 else end
             line, counted = line + data.count(b"\n", counted, start), start
-            text = data[start:end].decode()
-            yield line, _excerpt(text, text.find(query))
-            hit = data.find(needle, end + 1)
+            yield line, excerpt(data[start:end].decode(), len(data[start:hit].decode()), width)
+            hit = searched.find(needle, end + 1)
 
-    return find
+    return Finder(find, (lambda data: needle in data.lower()) if ignore_case else lambda data: needle in data)
 
 
-def _pattern_finder(query: str) -> Finder:
+def pattern_finder(
+    pattern: re.Pattern[str], spans_lines: bool = False, width: int = MAX_LINE_CHARS
+) -> Finder:
+    """CRLF counts as a line feed, unless the pattern names a carriage return."""
+    keeps_returns = re.search(r"(?<!\\)\\r", pattern.pattern)
+
+    def text_of(data: bytes) -> str:
+        return data.decode() if keeps_returns else data.decode().replace("\r\n", "\n")
+
+    def find(data: bytes) -> Iterator[tuple[int, str]]:
+        lines = text_of(data).removesuffix("\n").split("\n")
+        for line, hit in enumerate(map(pattern.search, lines if data else ()), 1):
+            if hit:
+                yield line, excerpt(hit.string, hit.start(), width)
+
+    def find_across(data: bytes) -> Iterator[tuple[int, str]]:
+        """Every line that a match touches, once."""
+        text, line, start = text_of(data), 1, 0
+        for hit in pattern.finditer(text):
+            while start < len(text) and (start < hit.end() or start <= hit.start()):
+                end = text.find("\n", start)
+                end = len(text) if end < 0 else end
+                if end >= hit.start():
+                    yield line, excerpt(text[start:end], hit.start() - start, width)
+                line, start = line + 1, end + 1
+
+    return Finder(find_across if spans_lines else find)
+
+
+def excerpt(line: str, hit: int, width: int) -> str:
+    line = line.removesuffix("\r")
+    start = max(0, hit - 100) if len(line) > width else 0
+    return ("…" if start else "") + line[start : start + width] + ("…" if line[start + width :] else "")
+
+
+def _compiled(query: str) -> re.Pattern[str]:
     try:
-        pattern = re.compile(query)
+        return re.compile(query)
     except (re.error, RecursionError, OverflowError) as error:
         raise TabloopError(
             f"The regular expression is invalid ({error}). Fix it, or search without regex."
         ) from None
-
-    def find(data: bytes) -> Iterator[tuple[int, str]]:
-        lines = data.decode().replace("\r\n", "\n").removesuffix("\n").split("\n")
-        for line, hit in enumerate(map(pattern.search, lines if data else ()), 1):
-            if hit:
-                yield line, _excerpt(hit.string, hit.start())
-
-    return find
-
-
-def _excerpt(line: str, hit: int) -> str:
-    if len(line) <= MAX_LINE_CHARS:
-        return line.removesuffix("\r")
-    start = max(0, hit - 100)
-    return ("…" if start else "") + line[start : start + MAX_LINE_CHARS] + "…"

@@ -12,8 +12,8 @@ from tabloop.fs.lines import split_lines
 from tabloop.fs.search import REGEX_SECONDS
 from tabloop.hosts.alarm import time_limit
 from tabloop.text import decode
+from tabloop.tools.patterns import from_posix
 from tabloop.tools.workbench.git.call import BAD_USAGE, GitCall, GitFailure, GitOptions, GitUnavailable
-from tabloop.tools.workbench.git.grep import from_posix
 from tabloop.tools.workbench.git.pretty import date_text
 from tabloop.tools.workbench.git.revisions import Revision
 from tabloop.tools.workbench.git.walk import renamed_from

@@ -1,7 +1,6 @@
 """`git grep`, on the worktree's own search, in the files as they are or at any commit."""
 
 import re
-import string
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -13,6 +12,7 @@ from tabloop.fs.search import MAX_MATCHES, REGEX_SECONDS, search
 from tabloop.fs.staged import StagedFile
 from tabloop.hosts.alarm import time_limit
 from tabloop.text import decode
+from tabloop.tools.patterns import from_posix
 from tabloop.tools.workbench.git.call import GitCall, GitFailure, GitOptions, quote
 
 _OPTIONS = (
@@ -22,18 +22,6 @@ _OPTIONS = (
     "-B|--before-context= -C|--context= -m|--max-count= -z|--null --full-name -I -r --cached --untracked "
     "--no-color|--color"
 )
-_CLASSES = {
-    "alnum": "a-zA-Z0-9",
-    "alpha": "a-zA-Z",
-    "blank": r" \t",
-    "digit": "0-9",
-    "lower": "a-z",
-    "punct": re.escape(string.punctuation),
-    "space": r"\s",
-    "upper": "A-Z",
-    "xdigit": "0-9a-fA-F",
-}
-_TOKEN = re.compile(r"\[(\^?)(\]?(?:\[:\w+:\]|[^\]])*+)\]|\\?.", re.DOTALL)
 
 
 async def grep(call: GitCall, args: Sequence[str]) -> None:
@@ -119,22 +107,3 @@ def _pattern(patterns: Sequence[str], options: GitOptions) -> str:
     if "-v" in options:
         pattern = f"^(?!.*?{pattern})"
     return "(?i)" * ("-i" in options) + pattern
-
-
-def from_posix(pattern: str, is_basic: bool) -> str:
-    def translate(found: re.Match[str]) -> str:
-        token = found[0]
-        if found[2] is not None:
-            members = re.sub(
-                r"\[:(\w+):\]|[\\[&~|]", lambda each: _CLASSES.get(each[1], re.escape(each[0])), found[2]
-            )
-            return f"[{found[1]}{members}]"
-        if token in (r"\<", r"\>"):
-            return r"\b"
-        if is_basic and token[-1] in "(){}|+?":  # These are special only after a backslash.
-            return token[1:] or f"\\{token}"
-        if is_basic and token == "*" and not found.start():
-            return r"\*"
-        return token
-
-    return _TOKEN.sub(translate, pattern)

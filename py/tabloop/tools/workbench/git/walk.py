@@ -11,9 +11,9 @@ from tabloop.fs.diff import unified
 from tabloop.fs.search import REGEX_SECONDS
 from tabloop.hosts.alarm import time_limit
 from tabloop.text import decode
+from tabloop.tools.patterns import from_posix
 from tabloop.tools.workbench.git.call import GitCall, GitFailure, GitOptions, GitUnavailable
 from tabloop.tools.workbench.git.compare import Comparison, FileDiff, Flags, file_diffs
-from tabloop.tools.workbench.git.grep import from_posix
 from tabloop.tools.workbench.git.patches import chosen
 from tabloop.tools.workbench.git.pretty import parse_date
 from tabloop.tools.workbench.git.revisions import Revision

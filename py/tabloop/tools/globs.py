@@ -1,0 +1,107 @@
+"""Which files a model means by a folder, a file, a glob, or a list of those."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from tabloop.errors import TabloopError
+from tabloop.forges.base import parents
+from tabloop.fs import Worktree
+from tabloop.fs.search import REGEX_SECONDS
+from tabloop.hosts import IN_BROWSER
+from tabloop.hosts.alarm import time_limit
+from tabloop.tools.paths import locate
+
+MAX_CHOICES = 200
+
+_ESCAPED = re.compile(r"\\[][(){} ]")
+_BRACKETS = re.compile(r"(\\.|\[\[?[^][/]+\]\]?)")
+_NEGATION = re.compile(r"!(?!\()")
+
+
+async def select(worktree: Worktree, typed: str, ignore_case: bool = False) -> list[str]:
+    """The files, in order. A path that exists is never taken for a glob."""
+    if not _ESCAPED.search(typed):
+        path = await worktree.follow(locate(worktree, typed))
+        if worktree.entry(path) or worktree.is_folder(path):
+            return [path] if worktree.entry(path) else list(worktree.files(path))
+    if IN_BROWSER:
+        from tabloop.hosts.browser.packages import load_packages
+
+        await load_packages("wcmatch")
+    try:
+        with time_limit(REGEX_SECONDS):
+            return sorted(_Globber(worktree, ignore_case).select(typed.strip()))
+    except (TimeoutError, RecursionError, re.error):
+        raise TabloopError(f"The glob {typed[:200]} is too involved. Give a simpler one.") from None
+
+
+class _Globber:
+    def __init__(self, worktree: Worktree, ignore_case: bool) -> None:
+        self._worktree, self._ignore_case = worktree, ignore_case
+        self._files = list(worktree.files())
+        self._folders = {folder for path in self._files for folder in parents(path)}
+
+    def select(self, typed: str) -> set[str]:
+        # A name may hold a space or a comma, so it is a list only if it matches nothing as it is.
+        is_one = self._matching(typed.removeprefix("!"), with_folders=True)
+        globs = [typed] if is_one else list(filter(None, _listed(typed)))
+        wanted = [glob for glob in globs if not _NEGATION.match(glob)]
+        found = {path for glob in wanted for path in self._matching(glob)} if wanted else set(self._files)
+        for glob in filter(_NEGATION.match, globs):
+            found -= self._matching(glob[1:], with_folders=True)
+        return found
+
+    def _matching(self, glob: str, with_folders: bool = False) -> set[str]:
+        """A folder stands for all that it holds, but only if no file matches or `with_folders` is set."""
+        import bracex
+
+        try:
+            choices = bracex.expand(glob, keep_escapes=True, limit=MAX_CHOICES)
+        except bracex.ExpansionLimitException:
+            raise TabloopError(f"The braces give over {MAX_CHOICES} globs. Use * instead.") from None
+        found: set[str] = set()
+        for choice in choices:
+            rooted = self._rooted(choice)
+            files = [] if choice.endswith("/") else self._among(self._files, rooted)
+            found.update(files)
+            if with_folders or not files:
+                for folder in self._among(self._folders, rooted):
+                    found.update(self._worktree.files(folder))
+        return found
+
+    def _rooted(self, glob: str) -> str:
+        """As in `.gitignore`, a glob with no slash before its end matches at any depth."""
+        path = glob.removeprefix("./").strip("/") if _ESCAPED.search(glob) else locate(self._worktree, glob)
+        is_bare = "/" not in path and not glob.startswith(("/", "./"))
+        return f"**/{path}" if is_bare else path or "**"
+
+    def _among(self, paths: Collection[str], glob: str) -> list[str]:
+        from wcmatch import glob as wcmatch
+
+        flags = wcmatch.GLOBSTAR | wcmatch.DOTGLOB | wcmatch.FORCEUNIX
+        flags |= wcmatch.IGNORECASE if self._ignore_case else wcmatch.CASE
+
+        def literal(brackets: re.Match[str]) -> str:
+            is_name = brackets[0][0] == "[" and any(brackets[0] in path for path in self._files)
+            return wcmatch.escape(brackets[0], unix=True) if is_name else brackets[0]
+
+        # Web frameworks name folders `[id]` and `(group)`, so those are names before they are syntax.
+        return wcmatch.globfilter(list(paths), _BRACKETS.sub(literal, glob), flags=flags) or (
+            wcmatch.globfilter(list(paths), glob, flags=flags | wcmatch.EXTGLOB)
+            if "[" in glob or "(" in glob
+            else []
+        )
+
+
+def _listed(text: str) -> Iterator[str]:
+    """Split at the commas and spaces that are outside brackets."""
+    depth = start = 0
+    for mark in re.finditer(r"\\.|[][{}(),\s]", text):
+        if mark[0] in "[{(":
+            depth += 1
+        elif mark[0] in "]})":
+            depth -= 1
+        elif len(mark[0]) == 1 and not depth:
+            yield text[start : mark.start()]
+            start = mark.end()
+    yield text[start:]
