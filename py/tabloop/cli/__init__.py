@@ -21,6 +21,7 @@ COMMANDS = {
     "resume": "go on with a run, or send it a follow-up",
     "undo": "revert a run's last commit",
     "doctor": "try the repository and the model with your keys, and name what is missing",
+    "mcp": "sign in to remote MCP servers, or out",
     "plan": "post a plan on an issue",
     "implement": "turn an issue into a pull request",
     "review": "draft a review of a pull request, and post it",

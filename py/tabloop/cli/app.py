@@ -33,6 +33,7 @@ _CPYTHON_ONLY = (
     "forges/disk.py",
     "forges/folder.py",
     "forges/gogs/forge.py",
+    "tools/mcp/oauth/loopback.py",
 )
 _PARTS = {
     "issues": ("agents/", "worker/issues.py"),
@@ -44,6 +45,7 @@ _PARTS = {
         "loop/policy.py",
     ),
     "mcp": (
+        "tools/mcp/oauth/",
         "tools/mcp/session.py",
         "tools/mcp/stdio.py",
         "tools/mcp/streamable_http.py",

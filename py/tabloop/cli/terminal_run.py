@@ -11,6 +11,7 @@ from tabloop.cli import options, questions
 from tabloop.cli.progress import Progress, printable, say
 from tabloop.cli.review_draft import is_review, review_in_terminal
 from tabloop.cli.settings import load_settings
+from tabloop.cli.sign_in import SignInOffers
 from tabloop.errors import Conflict, TabloopError
 from tabloop.hosts import current_host
 from tabloop.hosts.secrets import redact
@@ -18,6 +19,7 @@ from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
 from tabloop.loop.events import Event, RunStart
 from tabloop.loop.log import RunLog
 from tabloop.loop.messages import Attachment, TypedMessage
+from tabloop.tools.mcp.oauth.account import offer_sign_in
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -59,6 +61,8 @@ async def run_and_review(
     attachments: Sequence[Attachment] = (),
 ) -> int:
     """Run the agent, print its answer, then ask about its plan or its changes. Returns the exit status."""
+    if questions.interactive():
+        offer_sign_in.set(SignInOffers())
     is_only_a_command = message and not TypedMessage(message).for_model  # `/compact`, or `/plan` alone
     if isinstance(agent, AgentLoopGitHub) and is_review(agent) and not is_only_a_command:
         return await review_in_terminal(agent, args.yes, message, attachments)

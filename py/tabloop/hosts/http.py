@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import urlencode, urljoin
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import current_host
@@ -76,14 +76,22 @@ class Http:
 
     @asynccontextmanager
     async def stream(
-        self, method: str, url: str, *, json: Any = None, headers: Mapping[str, str] | None = None
+        self,
+        method: str,
+        url: str,
+        *,
+        json: Any = None,
+        form: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> AsyncIterator[Response]:
         """`url` is a whole address, or a path that starts with a slash and goes after `base_url`."""
-        all_headers = {**self._headers, **(headers or {})}
+        all_headers, body = {**self._headers, **(headers or {})}, _encode(json)
         if json is not None:
             all_headers["Content-Type"] = "application/json"
+        elif form is not None:
+            all_headers["Content-Type"], body = "application/x-www-form-urlencoded", urlencode(form).encode()
         url = self.base_url + url if url.startswith("/") else url
-        request = Request(method, url, all_headers, _encode(json), self._stall_seconds)
+        request = Request(method, url, all_headers, body, self._stall_seconds)
         for _ in range(MAX_REDIRECTS + 1):
             async with self._transport.open(self._with_key(request)) as response:
                 target = _redirect_target(request, response)

@@ -1,5 +1,6 @@
 """One HTTP exchange, which each host carries out in its own way. The client on top of it is in `http.py`."""
 
+import ipaddress
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
@@ -101,3 +102,10 @@ def origin_of(url: str) -> str:
     host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
     usual_port = port is None or (parts.scheme, port) in (("http", 80), ("https", 443))
     return f"{parts.scheme}://{host}" + ("" if usual_port else f":{port}")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

@@ -14,7 +14,7 @@ from tabloop.cli.listen import listen, port_number
 from tabloop.cli.options import positive_float
 from tabloop.errors import TabloopError
 from tabloop.hosts.http import origin_of
-from tabloop.tracker.access import is_loopback
+from tabloop.hosts.transport import is_loopback
 from tabloop.tracker.datafile import DataFile
 from tabloop.tracker.queue import CLAIM_SECONDS, IssueQueue
 from tabloop.tracker.server import application, keep_expiring_claims

@@ -18,7 +18,11 @@ from tabloop.hosts.secrets import forget_secrets, register_secret, restore_secre
 
 _MARKER = f"bytes {os.urandom(8).hex()}"
 
-_KEY_FIELDS: dict[str, Service] = {"auth": "forge", "api_key": "model"}
+_KEY_FIELDS: dict[str, Service | None] = {
+    "auth": "forge",
+    "api_key": "model",
+    **dict.fromkeys(("access_token", "refresh_token", "client_secret")),
+}
 
 _settings: dict[str, Any] = {}
 _keys_held: dict[tuple[str, Service | None], set[str]] = {}
@@ -79,6 +83,11 @@ def setting(key: str) -> dict[str, str]:
     value = _settings.get(key)
     fields = value.items() if isinstance(value, dict) else ()
     return {name: text.strip() for name, text in fields if isinstance(text, str) and text.strip()}
+
+
+def replace_setting(key: str, value: Mapping[str, str]) -> None:
+    """Have the page change a setting, unless it has been removed. `setting` shows it once the page has."""
+    send({"type": "setting", "key": key, "value": value})
 
 
 def settings_under(prefix: str) -> list[dict[str, str]]:

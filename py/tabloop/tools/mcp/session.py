@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from tabloop.errors import Denied, TabloopError, Unreachable
 from tabloop.hosts.secrets import redact
 from tabloop.tools.base import Ask
+from tabloop.tools.mcp.oauth.bearer import finish_renewals
 
 RpcMessage = dict[str, Any]
 Receiver = Callable[[Any], None]
@@ -98,6 +99,7 @@ class McpSession:
     async def close(self) -> None:
         self._stop_answering()
         await self._channel.close()
+        await finish_renewals()
 
     async def list_tools(self) -> list[RpcMessage]:
         tools: list[Any] = []

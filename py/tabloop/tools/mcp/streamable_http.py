@@ -9,10 +9,11 @@ from typing import Any
 
 from tabloop.errors import Denied, TabloopError, Unreachable
 from tabloop.hosts import IN_BROWSER
-from tabloop.hosts.http import Http, Response, WholeResponse
+from tabloop.hosts.http import Response, WholeResponse
 from tabloop.hosts.sse import EventParser
 from tabloop.hosts.untrusted import load_json
 from tabloop.tools.mcp.config import HEADER_NAME, Server
+from tabloop.tools.mcp.oauth.bearer import server_http
 from tabloop.tools.mcp.session import (
     HANDSHAKE_VERSIONS,
     MAX_MESSAGE_BYTES,
@@ -33,16 +34,7 @@ class HttpChannel:
 
     def __init__(self, url: str, server: Server, receive: Receiver) -> None:
         self._url, self._receive = url, receive
-        # `Http` hides its key in all text, so only a secret is given as one. No header leaves the origin.
-        key_header = next(iter(server.keys), "")
-        self._http = Http(
-            url,
-            server.headers.get(key_header),
-            key_header=key_header,
-            key_prefix="",
-            headers={name: value for name, value in server.headers.items() if name != key_header},
-            stall_seconds=_STALL_SECONDS,
-        )
+        self._http = server_http(server, _STALL_SECONDS)
         self._session: dict[str, str] = {}
         """The headers that tie a request to the handshake."""
         self._listener: asyncio.Task[None] | None = None
@@ -148,7 +140,7 @@ class HttpChannel:
         whole = await response.read(MAX_MESSAGE_BYTES)
         said = f"{self._http.origin} answered {whole.status} ({' '.join(whole.text.split())[:200]})."
         if whole.status == 401:
-            raise Denied(f'{said} Put a valid key in its "headers"; tabloop has no OAuth sign-in.')
+            raise Denied(f'{said} Put a valid key in its "headers", or remove Authorization to sign in.')
         if whole.status == 403:
             origin = ", and have it allow this page's origin" if IN_BROWSER else ""
             raise TabloopError(f'{said} Check the key in its "headers"{origin}.')

@@ -127,13 +127,18 @@ def _session(server: Server) -> "McpSession":
 
 
 async def _discover(server: Server, session: "McpSession") -> tuple[str, list[Tool], str | None]:
+    from tabloop.tools.mcp.oauth.account import signing_in
     from tabloop.tools.mcp.tools import server_tools
 
     seconds = CONNECT_SECONDS if server.url else START_SECONDS
-    try:
+
+    async def connect() -> list[Tool]:
         async with asyncio.timeout(seconds):
             await session.open()
-            return server.name, server_tools(server, session, await session.list_tools()), None
+            return server_tools(server, session, await session.list_tools())
+
+    try:
+        return server.name, await signing_in(server, connect), None
     except TimeoutError:
         return (
             server.name,

@@ -12,6 +12,7 @@ from tabloop.errors import TabloopError, Unreachable
 from tabloop.images import NamedImage, media_type
 from tabloop.tools.base import Output, Tool, ToolContext
 from tabloop.tools.mcp.config import Server
+from tabloop.tools.mcp.oauth.account import signing_in
 from tabloop.tools.mcp.session import McpSession, RpcMessage
 from tabloop.tools.mcp.streamable_http import parameter_headers
 
@@ -44,6 +45,9 @@ def _tool(server: Server, session: McpSession, name: str, listed: RpcMessage) ->
         del schema["required"]
 
     async def call(params: dict[str, Any], context: ToolContext) -> Output:
+        return await signing_in(server, lambda: call_once(params, context))
+
+    async def call_once(params: dict[str, Any], context: ToolContext) -> Output:
         try:
             async with asyncio.timeout(CALL_SECONDS):
                 result = await session.call_tool(
