@@ -46,7 +46,7 @@ async def test_fs_read_shows_an_image_whatever_its_name_and_says_why_it_cannot()
     assert shown == [[("shot", (2000, 500))], [], []]
     assert shot["content"].startswith("shot is an image (4000×1000 pixels")
     assert "cut.png cannot be shown. The image is damaged" in cut["content"]
-    assert svg["content"] == "<svg/>"
+    assert svg["content"] == "1\t<svg/>"
 
 
 async def test_code_shows_what_it_draws_even_if_git_ignores_it_but_not_a_builds_assets():

@@ -70,7 +70,7 @@ async def test_a_run_that_began_with_a_drop_takes_a_message():
     run = Session({"a": LINES})
     await run.agent.add_files({"b": "dropped"})
     await run.reload()
-    assert await run.play(action("fs_read", path="b")) == ["dropped"]
+    assert await run.play(action("fs_read", path="b")) == ["1\tdropped"]
     assert "Files:\na\nb" in run.agent.model.prompts[0].system
 
 

@@ -35,7 +35,7 @@ async def test_files_that_hold_secrets_are_not_searched_and_are_not_read_unasked
         action("fs_read", path=".env.example"),
     )
     assert "hunter2" not in str(run.agent.model.prompts)
-    assert ".env (may hold secrets)" in search and example == "TOKEN=\n"
+    assert ".env (may hold secrets)" in search and example == "1\tTOKEN=\n"
     assert all("read_secret_file was denied" in result for result in refused)
 
 

@@ -41,6 +41,16 @@ EDITS = {
     "a missing last line end": (b"a\nb", "b\n", "c\n", b"a\nc"),
     "spaces inside a line": (b"x = f(a,  b) + 1\n", "f(a, b)", "g(a)", b"x = g(a) + 1\n"),
     "deleting a whole line": (b"a\n\tb\nc\n", "    b\n", "", b"a\nc\n"),
+    "a line without its end": (b"a\r\n  b \r\nc\r\n", "b", "", b"a\r\nc\r\n"),
+    "a line without its indentation": (b"  a\n  b\n", "a\n", "", b"  b\n"),
+    "a line with other spaces": (b"a\nb  c\nd", "b c", "", b"a\nd"),
+    "a numbered line": (b"a\nb\nc\n", "2\tb", "", b"a\nc\n"),
+    "a part of a line": (b"a b\nc\n", "b", "", b"a \nc\n"),
+    "adding to the end": (b"a\r\n", "", "b\nc", b"a\r\nb\r\nc\r\n"),
+    "adding after an open line": (b"a", "", "b", b"a\nb"),
+    "adding with a line end first": (b"a", "", "\nb\n", b"a\nb\n"),
+    "adding a numbered line": (b"a\n", "", "2\tb", b"a\nb\n"),
+    "adding to an empty file": (b"", "", "b", b"b\n"),
     "blank lines around old": (b"a\n\tb\nc\n", "\n    b\n", "\n    x\n", b"a\n\tx\nc\n"),
 }
 
@@ -52,17 +62,18 @@ def test_an_edit_keeps_every_other_byte(before, old, new, after):
 
 def test_replacing_all_matches_across_line_ends_and_keeps_each():
     edited = replace_text("a", b"a\r\nb a\nb", "a\nb", "x\ny", True)
-    assert (edited.data, edited.lines) == (b"x\r\ny x\ny", [1, 2])
+    assert edited == (b"x\r\ny x\ny", "Edited a in 2 places.")
 
 
 @pytest.mark.parametrize(
     ("before", "old", "new", "every", "cause"),
     [
-        (b"a\nb\na\n", "a", "x", False, r"2 places in f \(lines 1, 3\).*all.*\na\na$"),
+        (b"a\nb\na\n", "a", "x", False, r"2 places in f \(lines 1, 3\).*all.*\n1\ta\n3\ta$"),
         (b"\ta b\n  a  b\n", "    a b", "x", True, "2 places.*exact whitespace"),
         (b"max = 10\n", " x = 1\n", "y", False, "not in f"),
         (b"ab\n", "a b", "x", False, "not in f"),
-        (b"a", "", "x", False, "old is empty"),
+        (b"a\n", "", "a\nx", False, "only the lines to add"),
+        (b"a\nb\n", "c", "x", False, "The file is:\n1\ta\n2\tb$"),
         (b"a", "a", "a", False, "the same"),
         (b"", "a", "b", False, "file is empty"),
         (b"a\0", "a", "b", False, "binary"),
@@ -79,4 +90,6 @@ def test_a_miss_shows_the_nearest_real_lines():
     text = f"{filler}def area(radius):\n\treturn 3.14 * radius ** 2\n{filler}"
     with pytest.raises(TabloopError) as raised:
         replace_text("f", text.encode(), "def area(r):\n    return 3.14 * r ** 2", "x", False)
-    assert "lines 49-54:\nfiller 48\nfiller 49\ndef area(radius):\n\treturn 3.14" in str(raised.value)
+    assert "lines 49-54:\n49\tfiller 48\n50\tfiller 49\n51\tdef area(radius):\n52\t\treturn" in str(
+        raised.value
+    )

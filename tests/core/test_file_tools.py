@@ -52,15 +52,16 @@ async def test_following_the_page_notes_gives_the_whole_file(width):
         pages.append(page)
         offset = (more := re.search(r"offset (\d+)", note)) and int(more[1])
     assert len(pages) > 1
-    assert "".join(pages) == text
+    assert "".join(pages) == "".join(f"{n}\t{line}" for n, line in enumerate(text.splitlines(True), 1))
 
 
-async def test_a_read_is_the_plain_text_and_explains_what_it_cannot_show():
+async def test_a_read_is_numbered_lines_and_explains_what_it_cannot_show():
     fs = workspace({"a": "1\n2\n3\n", "empty": "", "image": b"\0", "wide": "x" * 50_000})
-    assert await use(fs, "fs_read", path="a") == "1\n2\n3\n"
+    assert await use(fs, "fs_read", path="a") == "1\t1\n2\t2\n3\t3\n"
+    assert await use(fs, "fs_read", path="a", offset=-1) == "3\t3\n[Lines 3-3 of 3.]"
     assert (
         await use(fs, "fs_read", path="a", offset=2, limit=1)
-        == "2\n[Lines 2-2 of 3. For more, use offset 3.]"
+        == "2\t2\n[Lines 2-2 of 3. For more, use offset 3.]"
     )
     assert await use(fs, "fs_read", path="empty") == "(empty file)"
     assert "cut at 24,000 of 50,000 characters" in await use(fs, "fs_read", path="wide")

@@ -272,5 +272,5 @@ async def test_markdown_export_keeps_fences_in_results_from_closing_its_own(star
     await agent.run()
     exported = agent.export("markdown")
     assert "## User\n\nTidy up" in exported
-    assert "````\n```\ncode" in exported
+    assert "````\n1\t```\n2\tcode" in exported
     assert "Read it." in exported

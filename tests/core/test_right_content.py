@@ -60,7 +60,7 @@ async def test_a_rewrite_keeps_the_encoding_and_the_line_ends(encoding, end):
     run = Session({"a": f"name=José{end}n=1{end}".encode(encoding)})
     shown, _ = await run.play(READ, write("name=José\nn=2\n"))
     [change] = await run.agent.changes()
-    assert (shown, change.added, "José" in change.diff) == (f"name=José{end}n=1{end}", 1, True)
+    assert (shown, change.added, "José" in change.diff) == (f"1\tname=José{end}2\tn=1{end}", 1, True)
     await run.agent.commit()
     assert (await run.committed())["a"].encode("latin-1") == f"name=José{end}n=2{end}".encode(encoding)
 
@@ -83,7 +83,7 @@ async def test_the_marker_for_a_hidden_key_never_reaches_a_file():
         action("fs_edit", path="a", old="n=1", new="n=[hidden key]"),
         action("fs_edit", path="a", old="n=1", new="n=2"),
     )
-    assert shown == "key=[hidden key]\nn=1\n"
+    assert shown == "1\tkey=[hidden key]\n2\tn=1\n"
     assert all("only stands for a key" in refusal for refusal in refusals)
     await run.agent.commit()
     assert await run.committed() == {"a": f"key={key}\nn=2\n"}

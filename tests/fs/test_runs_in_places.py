@@ -157,7 +157,7 @@ async def test_a_file_that_the_user_makes_during_a_run_is_not_overwritten(tmp_pa
     calls = action("meanwhile"), action("fs_read", path="b"), write("n")
     agent = await played(in_folder(tmp_path), *calls, tools=[user_writes(tmp_path, n="mine", b="new")])
     await agent.commit()
-    assert ((tmp_path / "n").read_text(), results(agent)[1]) == ("mine", "new")
+    assert ((tmp_path / "n").read_text(), results(agent)[1]) == ("mine", "1\tnew")
 
 
 async def test_reads_and_code_get_what_the_user_fixed_during_the_run_also_in_a_staged_file(tmp_path):
@@ -167,7 +167,7 @@ async def test_reads_and_code_get_what_the_user_fixed_during_the_run_also_in_a_s
     calls = action("fs_edit", path="b", old="line 2\n", new="agent\n"), look, action("meanwhile"), look
     fix = user_writes(tmp_path, a="fixed", b=lines(_9="fixed"))
     agent = await played(in_folder(tmp_path), *calls, tools=[fix], allow=["run_python"])
-    assert results(agent)[-2:] == ["fixed", lines(_2="agent", _9="fixed").strip()]
+    assert results(agent)[-2:] == ["1\tfixed", lines(_2="agent", _9="fixed").strip()]
 
 
 async def test_an_absolute_path_into_the_folder_names_its_file_and_a_move_keeps_permissions(tmp_path):

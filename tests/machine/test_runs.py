@@ -157,7 +157,8 @@ class Machine(RuleBasedStateMachine):
 
     @rule(path=paths)
     def agent_reads(self, path):
-        self.work.shown_to_model[path] = (self.agent("fs_read", path=path) or "").encode()
+        lines = (self.agent("fs_read", path=path) or "").splitlines(True)
+        self.work.shown_to_model[path] = "".join(line.partition("\t")[2] for line in lines).encode()
 
     @rule(path=paths, slot=slots, whole=st.booleans(), read_first=st.booleans(), death=deaths)
     def agent_writes(self, path, slot, whole, read_first, death):

@@ -1,16 +1,22 @@
 """Replacing text in a file while every other byte stays as it was."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tabloop.errors import TabloopError
 from tabloop.fs.content import to_bytes
-from tabloop.text import decode, encode_like, is_binary, with_line_ends
+from tabloop.fs.numbering import SHOWN_MARKS, Listing, as_listing, is_table, listings, numbered, shape
+from tabloop.text import decode, encode_like, is_binary, text_lines, with_line_ends
 
 SHOWN_LINES = 12
+SMALL_FILE_CHARS = 1000
+"""A failed edit shows all of a file up to this size."""
 
+_NUMBERS_LEFT_OUT = " The line numbers in new were left out."
+_LINE_START = re.compile(r"^[ \t]*", re.MULTILINE)
 _LINE_END = re.compile(r"\r?\n")
 _REST_OF_LINE = re.compile(r"([ \t]*)(\r?\n|\Z)")
 
@@ -21,42 +27,177 @@ class Edited(NamedTuple):
     """A file after `replace_text`."""
 
     data: bytes
-    lines: list[int]
-    """Where each replacement began."""
-    loose: bool
-    """Whether the match differed in whitespace."""
+    summary: str
+    """What was done, for the model."""
+
+
+class _Found(NamedTuple):
+    spans: list[_Span]
+    is_exact: bool
+    listing: Listing | None = None
+    """How old was read, if it matches only without its line numbers."""
 
 
 def replace_text(path: str, data: bytes, old: str, new: str, every: bool) -> Edited:
-    """Exact matches, taking CRLF and LF as equal; failing those, a match that differs in whitespace."""
+    """`edit_text` on a file, which keeps its encoding."""
     if is_binary(data):
         raise TabloopError(f"{path} is binary, so it cannot be edited as text. Change it with code.")
-    if not old:
-        raise TabloopError("old is empty. To add text, give a line beside it as old, and both in new.")
+    text, summary = edit_text(path, decode(data), old, new, every)
+    return Edited(to_bytes(path, encode_like(data, text, path, keep_line_ends=False)), summary)
+
+
+def edit_text(path: str, text: str, old: str, new: str, every: bool) -> tuple[str, str]:
+    """The text with `new` in place of `old`, or at its end if `old` is empty; and what was done."""
     if old == new:
-        raise TabloopError("old and new are the same. Put the changed text in new.")
+        raise TabloopError("old and new are the same, so nothing would change. Put the changed text in new.")
     to_bytes(path, new)
-    text = decode(data)
-    exact = _exact_matches(text, old)
-    spans = exact or _loose_matches(text, old)
-    if not spans:
+    if not old:
+        return _append(path, text, new)
+    spans, is_exact, listing = _find(path, text, old, every)
+    lines, given = _line_numbers(text, spans), new
+    if listing:
+        old, new = listing.text, _numbered_like(path, text, lines[0], listing, new)
+    elif len(spans) == 1:
+        indent = _indent_before(text, spans[0][0])
+        bare = _numbered_from(path, text, lines[0], new, is_mid_line=indent is None)
+        # Where numbers are all that new adds, they are meant.
+        if bare != new and bare.split() != old.split():
+            new = bare.removeprefix(indent or "") if is_exact else bare
+    if old == new:
+        raise TabloopError("old and new differ only in their line numbers. Put the changed text in new.")
+    if not new and (not is_exact or (old.strip() and old[0] not in "\r\n")):
+        edited = _remove(text, spans)
+    elif is_exact:
+        is_about_line_ends = old.replace("\r\n", "\n") == new.replace("\r\n", "\n")
+        edited = _replace(text, spans, new, keep_line_ends=not is_about_line_ends)
+    else:
+        edited = _replace_loosely(path, text, spans[0], old, new)
+    where = f"at line {lines[0]}" if len(lines) == 1 else f"in {len(lines)} places"
+    how = "" if is_exact else ", ignoring differences in whitespace"
+    return edited, f"Edited {path} {where}{how}.{_NUMBERS_LEFT_OUT if new != given else ''}"
+
+
+def _append(path: str, text: str, new: str) -> tuple[str, str]:
+    line = len(text_lines(text)) + 1
+    added = _numbered_from(path, text, line, new) if text else new
+    summary = f"Added to the end of {path}, at line {line}.{_NUMBERS_LEFT_OUT if added != new else ''}"
+    if (whole := text.split()) and added.split()[: len(whole)] == whole and added.split() != whole:
+        raise TabloopError(
+            f"An empty old adds new to the end of {path}, and new repeats all that is there. "
+            "Give only the lines to add."
+        )
+    if text and not text.endswith("\n"):
+        added = added if _LINE_END.match(added) else "\n" + added
+    elif not added.endswith("\n"):
+        added += "\n"
+    return _replace(text, [(len(text), len(text))], added), summary
+
+
+def _find(path: str, text: str, old: str, every: bool) -> _Found:
+    """Where to edit: one place, unless `every` allows more."""
+    found = next((each for each in _readings(path, text, old, every) if each.spans), None)
+    if not found:
         raise TabloopError(f"old is not in {path}. {_nearest(text, old)}")
-    if len(spans) > 1 and not (every and exact):
-        lines, rows = _line_numbers(text, spans[:10]), _shown_lines(text)
+    spans = found.spans
+    if len(spans) > 1 and not (every and found.is_exact):
+        lines, rows = _line_numbers(text, spans[:10]), numbered(_shown_lines(text))
         listed = ", ".join(map(str, lines)) + (", …" if spans[10:] else "")
         shown = "\n".join(rows[number - 1] for number in dict.fromkeys(lines))
-        cure = "or set all to true" if exact else "with its exact whitespace"
+        cure = "or set all to true to change them all" if found.is_exact else "with its exact whitespace"
         raise TabloopError(
             f"old matches {len(spans)} places in {path} (lines {listed}). Give more of the text, {cure}. "
             f"The lines:\n{shown}"
         )
-    if not exact:
-        edited = _replace_loosely(path, text, spans[0], old, new)
-    else:
-        is_about_line_ends = old.replace("\r\n", "\n") == new.replace("\r\n", "\n")
-        edited = _replace(text, spans, new, keep_line_ends=not is_about_line_ends)
-    encoded = encode_like(data, edited, path, keep_line_ends=False)
-    return Edited(to_bytes(path, encoded), _line_numbers(text, spans), loose=not exact)
+    return found
+
+
+def _readings(path: str, text: str, old: str, every: bool) -> Iterator[_Found]:
+    """The matches of old, most literal first: as given, without line numbers, then with other whitespace."""
+    yield _Found(_exact_matches(text, old), is_exact=True)
+    copied = [listing for listing in listings(path, old) if listing.text.strip()]
+    for listing in copied:
+        spans = _exact_matches(text, listing.text)
+        meant = _numbered_spans(text, spans, listing, is_exact=True)
+        yield _Found(spans if every and meant else meant, True, listing)
+    yield _Found(_loose_matches(text, old), is_exact=False)
+    for listing in copied:
+        spans = _loose_matches(text, listing.text)
+        yield _Found(_numbered_spans(text, spans, listing, is_exact=False), False, listing)
+
+
+def _numbered_spans(text: str, spans: list[_Span], listing: Listing, is_exact: bool) -> list[_Span]:
+    """The matches that begin a line, as what follows a number does; of those, the one at that number."""
+    if listing.numbers[0] is not None:
+        starts = {match.start() if is_exact else match.end() for match in _LINE_START.finditer(text)}
+        spans = [span for span in spans if span[0] in starts]
+    lines = _line_numbers(text, spans)
+    named = [span for span, line in zip(spans, lines, strict=True) if line == listing.first]
+    # An earlier edit may have moved the lines. But a number and a space is too common to go by its look.
+    return named or (spans if listing.mark.strip(" ") else [])
+
+
+def _numbered_like(path: str, text: str, line: int, old: Listing, new: str) -> str:
+    """`new` without line numbers like those of `old`, which was found at `line`."""
+    reach = len(old.given) + new.count("\n") + 2
+    listing = as_listing(path, new, old.mark, range(old.first - reach, old.first + reach))
+    real = _lines_around(text, line, len(old.given))
+    if not listing or not is_table(path, real, old.mark):
+        return listing.text if listing else new
+    # The file's own lines may begin with numbers, so go by which reading gives lines of their shape.
+    shapes, first = {shape(row, old.mark) for row in real}, shape(old.bare[0], old.mark)
+    fitting = [
+        "".join(rows)
+        for rows in (listing.given, listing.bare)
+        if shape(rows[0], old.mark) == first and all(shape(row, old.mark) in shapes for row in rows[1:])
+    ]
+    if len(fitting) != 1:
+        raise TabloopError(
+            f"It is unclear whether the numbers in new are line numbers or belong in {path}. "
+            "Give old and new without line numbers."
+        )
+    return fitting[0]
+
+
+def _numbered_from(path: str, text: str, line: int, new: str, is_mid_line: bool = False) -> str:
+    """`new` without its line numbers, if it is plainly a listing that starts at `line`."""
+    plain = [
+        listing
+        for listing in listings(path, new)
+        if listing.is_plain and listing.first == line and (listing.mark in SHOWN_MARKS or not is_mid_line)
+    ]
+    if not plain:
+        return new
+    # A space after the mark may be indentation, so prefer the reading that keeps the line's.
+    indent = _indent("".join(text_lines(text)[line - 1 : line]))
+    listing = min(plain, key=lambda each: (each.numbers.count(None), _indent(each.text) != indent))
+    is_near = max(filter(None, listing.numbers)) <= text.count("\n") + 1 + len(listing.given)
+    is_content = is_table(path, _lines_around(text, line, len(listing.given)), listing.mark)
+    return listing.text if is_near and not is_content else new
+
+
+def _lines_around(text: str, line: int, count: int) -> list[str]:
+    return text_lines(text)[max(0, line - 1 - SHOWN_LINES) : line - 1 + count + SHOWN_LINES]
+
+
+def _indent_before(text: str, position: int) -> str | None:
+    """What the line has before `position`, or None if that is more than indentation."""
+    start = position
+    while start and text[start - 1] in " \t":
+        start -= 1
+    return text[start:position] if not start or text[start - 1] == "\n" else None
+
+
+def _remove(text: str, spans: list[_Span]) -> str:
+    """Take out each span. One that is all that its lines hold takes those lines along."""
+    widened = []
+    for start, end in spans:
+        if (indent := _indent_before(text, start)) is not None:
+            if text[end - 1] == "\n":
+                start -= len(indent)
+            elif rest := _REST_OF_LINE.match(text, end):
+                start, end = start - len(indent), rest.end()
+        widened.append((start, end))
+    return _replace(text, widened, "")
 
 
 def _exact_matches(text: str, old: str) -> list[_Span]:
@@ -221,17 +362,20 @@ def _shown_lines(text: str) -> list[str]:
 
 
 def _nearest(text: str, old: str) -> str:
-    """The stretch of real lines that shares most with `old`."""
+    """The cure, with the stretch of real lines that shares most with `old`."""
     lines = _shown_lines(text)
     if not text:
-        return "The file is empty: write it whole."
+        return "The file is empty. To add text, leave old empty."
+    cure = "Copy old exactly from the file, or leave it empty to add new at the end."
+    if len(text) <= SMALL_FILE_CHARS:
+        return f"{cure} The file is:\n" + "\n".join(numbered(lines))
     wanted = _trigrams(old)
     height = min(old.strip().count("\n") + 1, SHOWN_LINES)
     likeness = [len(wanted & (own := _trigrams(line))) / (len(wanted | own) or 1) for line in lines[:50_000]]
     best = max(range(len(likeness)), key=lambda start: sum(likeness[start : start + height]))
     start, end = max(0, best - 2), min(len(lines), best + height + 2)
-    shown = "\n".join(lines[start:end])
-    return f"Copy it exactly from the file. The nearest is lines {start + 1}-{end}:\n{shown}"
+    shown = "\n".join(numbered(lines[start:end], start + 1))
+    return f"{cure} The nearest is lines {start + 1}-{end}:\n{shown}"
 
 
 def _trigrams(text: str) -> set[str]:

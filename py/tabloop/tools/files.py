@@ -5,15 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
-from tabloop.errors import TabloopError, Unreachable
+from tabloop.errors import NotFound, TabloopError, Unreachable
 from tabloop.forges.base import EXECUTABLE, FILE, SYMLINK, blob_sha
 from tabloop.fs import Worktree
 from tabloop.fs.content import MAX_FILE_BYTES, Blob, refuse_lfs, same, to_bytes
 from tabloop.fs.edit import replace_text
+from tabloop.fs.numbering import numbered
 from tabloop.fs.paths import is_secret, normalise
 from tabloop.fs.worktree import type_of
 from tabloop.text import decode, encode_like, is_binary, text_lines
 from tabloop.tools.base import Output, Seen, ToolContext, tool, whole_file
+from tabloop.tools.listings import without_line_numbers
 from tabloop.tools.pages import MAX_LISTED, PAGE_CHARS, capped, fitting
 from tabloop.tools.paths import locate, refuse_twin
 from tabloop.tools.search import fs_get_all, fs_search
@@ -34,7 +36,7 @@ _PLACEHOLDER = re.compile(
 
 @tool(read_only=True)
 async def fs_read(context: ToolContext, path: str, offset: int = 1, limit: int = PAGE_LINES) -> Output:
-    """Read a file, or see an image. offset and limit count lines."""
+    """Read a file as numbered lines, or see an image. offset is the first line; -20 gives the last 20."""
     worktree = context.worktree
     path = locate(worktree, path)
     await ask_if_secret(context, [await worktree.follow(path)])
@@ -61,7 +63,7 @@ def _picture(path: str, data: bytes) -> Output:
 
 @tool(read_only=True)
 async def fs_list(context: ToolContext, path: str = "") -> str:
-    """List a folder."""
+    """List a folder, or the root."""
     marks = {"file": "", "dir": "/", "symlink": " (link)", "submodule": " (submodule)"}
     entries = await context.worktree.list_directory(locate(context.worktree, path))
     rows = [entry.path + marks[entry.type] for entry in entries]
@@ -104,11 +106,12 @@ async def git_log(context: ToolContext, path: str = "") -> str:
 
 @tool(replayable=True)
 async def fs_write(context: ToolContext, path: str, content: str, message: str = "") -> Output:
-    """Create a file and its folders, or replace all of one that you have read."""
+    """Create a file and its folders, or replace all of one that you have read. message is for the commit."""
     if path.endswith("/"):
         raise TabloopError(f"{path} names a folder. Add the file's name, or use fs_create_dir.")
     worktree = context.worktree
-    path, data, before = locate(worktree, path), to_bytes(path, content), None
+    path, before = locate(worktree, path), None
+    to_bytes(path, content)
     await worktree.check_room(path)
     current = worktree.version(path)
     seen = current if path in worktree.staged else worktree.merge_base(path) or current
@@ -122,11 +125,9 @@ async def fs_write(context: ToolContext, path: str, content: str, message: str =
         )
         refuse_lfs(path, before)
         if current.entry.size and not (seen.entry and context.has_read(seen.entry.sha)):
-            raise TabloopError(
-                f"{path} exists, and you have not read all of it as it is now. Read it, then write; "
-                "or change a part with fs_edit; or delete it first."
-            )
-        data = to_bytes(path, encode_like(before, content, path))
+            raise _unread(path, before)
+    content, remarks = await without_line_numbers(context, path, before, content)
+    data = to_bytes(path, content if before is None else encode_like(before, content, path))
     outdated = not same(seen.entry, current.entry)
     # A merge would find no change of ours in this, and drop it without a word.
     if outdated and seen.entry and seen.entry.sha == blob_sha(data):
@@ -138,25 +139,26 @@ async def fs_write(context: ToolContext, path: str, content: str, message: str =
     if outdated:
         done += " Someone has changed it since you read it. The two will be merged on commit."
     warnings = _rewrite_warnings(before or b"", data)
-    return await _result(worktree, path, before, data, whole_file(data, "written"), done, *warnings)
+    return await _result(worktree, path, before, data, whole_file(data, "written"), done, *remarks, *warnings)
 
 
 @tool(replayable=True)
 async def fs_edit(context: ToolContext, path: str, old: str, new: str, all: bool = False) -> Output:
-    """Replace the exact text old with new in a file."""
+    """Replace the exact text old with new; with all, everywhere. Empty old appends; empty new removes."""
     path = locate(context.worktree, path)
     await ask_if_secret(context, [path])  # An edit that fails shows the nearest lines.
     replace = partial(replace_text, path, old=old, new=new, every=all)
-    before, (data, lines, loose) = await context.worktree.edit(path, replace)
-    where = f"at line {lines[0]}" if len(lines) == 1 else f"in {len(lines)} places"
-    how = ", ignoring differences in whitespace" if loose else ""
+    try:
+        before, (data, summary) = await context.worktree.edit(path, replace)
+    except NotFound as error:
+        raise error if old else NotFound(f"{error} To create it, use fs_write.") from None
     seen = whole_file(data, "edited") if context.has_read(before.entry.sha) else None
-    return await _result(context.worktree, path, before.data, data, seen, f"Edited {path} {where}{how}.")
+    return await _result(context.worktree, path, before.data, data, seen, summary)
 
 
 @tool(replayable=True)
 async def fs_copy(context: ToolContext, path: str, to: str) -> Output:
-    """Copy a file or folder."""
+    """Copy a file or folder. It never overwrites."""
     path, to, targets = await _source_and_targets(context, path, to)
     await _check_new(context.worktree, targets)
     await context.worktree.copy(path, to, f"Copy {path} to {to}")
@@ -165,7 +167,7 @@ async def fs_copy(context: ToolContext, path: str, to: str) -> Output:
 
 @tool(replayable=True)
 async def fs_move(context: ToolContext, path: str, to: str) -> Output:
-    """Move or rename a file or folder."""
+    """Move or rename a file or folder. It never overwrites."""
     path, to, _ = await _source_and_targets(context, path, to)
     if to.lower() != path.lower():
         refuse_twin(context.worktree, to)
@@ -175,7 +177,7 @@ async def fs_move(context: ToolContext, path: str, to: str) -> Output:
 
 @tool(replayable=True)
 async def fs_delete(context: ToolContext, path: str) -> str:
-    """Delete a file."""
+    """Delete a whole file, or a folder given as folder/**."""
     worktree, whole_folder = context.worktree, path.endswith("/**")
     path = locate(worktree, path.removesuffix("/**"))
     inside = worktree.files(path) if path else {}
@@ -200,6 +202,16 @@ FILE_TOOLS = (
     *(fs_read, fs_list, fs_search, fs_exists, fs_get_all, fs_get_info, git_log),
     *(fs_write, fs_edit, fs_copy, fs_move, fs_delete, fs_create_dir),
 )
+
+
+def _unread(path: str, data: bytes) -> TabloopError:
+    if not data or is_binary(data):
+        return TabloopError(f"{path} exists, and cannot be read as text. To replace it, delete it first.")
+    return TabloopError(
+        f"{path} exists, and you have not read all of it as it is now, so nothing was written. "
+        "To change a part, use fs_edit; with an empty old it adds new at the end. "
+        "To replace all of it, use fs_read first and wait for the result."
+    )
 
 
 async def _check_new(worktree: Worktree, paths: Sequence[str]) -> None:
@@ -266,11 +278,13 @@ def _page(lines: Sequence[str], offset: int, limit: int, room: int) -> tuple[str
     start = max(0, offset - 1 if offset >= 0 else len(lines) + offset)
     if start >= len(lines):
         raise TabloopError(f"The file has {len(lines)} lines. Give an offset from 1 to {len(lines)}.")
-    page = fitting(lines[start : start + (limit if limit > 0 else PAGE_LINES)], room)
+    page = fitting(numbered(lines[start : start + (limit if limit > 0 else PAGE_LINES)], start + 1), room)
     end = start + len(page)
     text, notes = "".join(page), []
     if is_cut := len(text) > room:
-        notes.append(f"Line {end} is cut at {room:,} of {len(text):,} characters; fs_search shows the rest.")
+        notes.append(
+            f"Line {end} is cut at {room:,} of {len(lines[start]):,} characters; fs_search sees it all."
+        )
     if start or end < len(lines):
         notes.append(f"Lines {start + 1}-{end} of {len(lines)}.")
     if end < len(lines):
