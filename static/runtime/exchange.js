@@ -22,7 +22,12 @@ export class Exchange {
     });
     const response = await this.#within(seconds, request);
     this.#reader = response.body?.getReader();
-    return JSON.stringify([response.type, response.status, Object.fromEntries(response.headers)]);
+    return JSON.stringify([
+      response.type,
+      response.status,
+      Object.fromEntries(response.headers),
+      response.url,
+    ]);
   }
 
   /** The next chunk; undefined at the end. @param {number} seconds */

@@ -1,6 +1,7 @@
 """The HTTP client and `web_fetch` on CPython, against two servers on loopback."""
 
 import asyncio
+import re
 import time
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler
@@ -13,6 +14,9 @@ from tabloop.hosts.http import Http, origin_of, retry_after
 from tabloop.models import ScriptedModel
 from tabloop.tools import web
 from tests.core.scripts import action
+from tests.core.workspace import workspace
+from tests.core.worktrees import Author
+from tests.standins.guide import MARKDOWN, Guide
 from tests.support import free_port, serving
 
 KEY = "planted-key-0123456789"
@@ -140,10 +144,14 @@ def test_retry_after_is_seconds_or_a_date():
     assert [retry_after({"retry-after": wait}) for wait in waits] == expected
 
 
+async def fetched(url, **params):
+    return (await Author(workspace({})).call("web_fetch", url=url, **params)).content
+
+
 async def test_web_fetch_gives_what_a_reader_would_see(home):
     html = "<style>p {}</style><h1>Café</h1>Tea &amp; <b>cake</b><script>run()</script>"
     home.pages = {"/": redirect(301, "/menu"), "/menu": (200, {"Content-Type": "text/html"}, html.encode())}
-    assert await web.web_fetch.execute({"url": f" {home.url} "}) == "Café\nTea & cake"
+    assert await fetched(f" {home.url} ") == "# Café\n\nTea & **cake**"
 
 
 @pytest.mark.parametrize(
@@ -155,11 +163,23 @@ async def test_web_fetch_gives_what_a_reader_would_see(home):
         ("text/plain; charset=latin1", "é".encode("utf-8-sig"), "é"),
         ("text/plain; charset=base64", "é".encode(), "é"),
         ("text/html", '<meta charset="koi8-r"><p>мир'.encode("koi8-r"), "мир"),
+        ("Text/HTML; charset=utf-8", '<meta charset="koi8-r"><p>мир'.encode(), "мир"),
+        (
+            "text/html",
+            '<meta http-equiv=content-type content="text/html;charset=gb2312">镕'.encode("gbk"),
+            "镕",
+        ),
+        ("text/html; charset=x-sjis", "<p>日本".encode("shift_jis"), "日本"),
+        ("text/html", "<p>é".encode(), "é"),
+        ("text/html", b"<script>draw()</script>", "(The page has no text. Its scripts are not run.)"),
+        ("application/json", b'{"a": "<b>x</b>"}', '{"a": "<b>x</b>"}'),
+        ("text/markdown", b"<b>a_b</b>\n", "<b>a_b</b>\n"),
+        ("", b"<!DOCTYPE html><b>a</b>", "**a**"),
     ],
 )
 async def test_web_fetch_reads_a_page_in_its_stated_charset(home, kind, body, text):
     home.pages["/"] = (200, {"Content-Type": kind}, body)
-    assert await web.web_fetch.execute({"url": home.url}) == text
+    assert await fetched(home.url) == text
 
 
 @pytest.mark.parametrize("allowed", [True, False])
@@ -183,6 +203,8 @@ async def test_web_fetch_asks_again_before_it_is_sent_to_another_site(home, othe
     [
         ((404, {}, b""), "answered 404"),
         ((200, {"Content-Type": "image/png"}, b"\x89PNG\0"), "not text but image/png"),
+        ((200, {"Content-Type": "application/pdf"}, b"%PDF-1.7"), "not text but application/pdf"),
+        ((403, {"Content-Type": "application/json"}, b'"Slow down"'), "No key or cookie.*Slow down"),
         ((200, {}, b"x" * 2000), "over the limit of 1,000 bytes"),
     ],
 )
@@ -190,4 +212,22 @@ async def test_web_fetch_says_why_there_is_no_text(home, monkeypatch, page, caus
     monkeypatch.setattr(web, "MAX_PAGE_BYTES", 1000)
     home.pages["/"] = page
     with pytest.raises(TabloopError, match=cause):
-        await web.web_fetch.execute({"url": home.url})
+        await fetched(home.url)
+
+
+@pytest.mark.parametrize("line", ["a line\n", "no line end "])
+async def test_web_fetch_gives_all_of_a_long_page_in_parts(home, line):
+    home.pages["/"] = (200, {"Content-Type": "text/plain"}, line.encode() * 9000)
+    parts, offset = [], 0
+    while offset is not None:
+        part, _, note = (await fetched(home.url, offset=offset)).rpartition("\n[")
+        parts.append(part)
+        offset = int(more[1]) if (more := re.search(r"offset (\d+)", note)) else None
+    assert len(parts) > 2 and "".join(parts) == line * 9000
+    with pytest.raises(TabloopError, match="offset below"):
+        await fetched(home.url, offset=10**6)
+
+
+async def test_web_fetch_gives_markdown_with_links_from_where_it_was_redirected():
+    with serving(Guide) as site:
+        assert await fetched(site.url) == MARKDOWN.format(site=site.url)

@@ -37,6 +37,8 @@ class Response:
     headers: Mapping[str, str]
     """With lower-case names."""
     chunks: AsyncIterator[bytes]
+    url: str = ""
+    """Where it came from, after any redirects."""
 
     async def read(self, limit: int = MAX_BODY_BYTES) -> "WholeResponse":
         body = bytearray()

@@ -27,13 +27,15 @@ class FetchTransport:
         seconds = request.stall_seconds + len(request.body or b"") / _SLOW_UPLOAD_BYTES_PER_SECOND
         try:
             with _explained(request):
-                kind, status, headers = json.loads(await exchange.open(request.url, _init(request), seconds))
+                kind, status, headers, url = json.loads(
+                    await exchange.open(request.url, _init(request), seconds)
+                )
             if kind == "opaqueredirect":
                 raise TabloopError(
                     f"{origin_of(request.url)} answered with a redirect. A page cannot see where that leads, "
                     "so nothing was sent on. Use the final address or, if a repository moved, its new name."
                 )
-            yield Response(status, headers, _chunks(exchange, request))
+            yield Response(status, headers, _chunks(exchange, request), url)
         finally:
             exchange.close()
 

@@ -30,7 +30,9 @@ class HttpxTransport:
                 content=request.body,
                 timeout=httpx2.Timeout(request.stall_seconds, pool=None),
             ) as response:
-                yield Response(response.status_code, dict(response.headers), response.aiter_bytes())
+                yield Response(
+                    response.status_code, dict(response.headers), response.aiter_bytes(), request.url
+                )
         except httpx2.TimeoutException:
             raise Unreachable(
                 f"{origin} was silent for {request.stall_seconds:g} seconds. Check the connection."
