@@ -1,7 +1,7 @@
 """Replacing text in a file while every other byte stays as it was."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -21,6 +21,8 @@ _LINE_END = re.compile(r"\r?\n")
 _REST_OF_LINE = re.compile(r"([ \t]*)(\r?\n|\Z)")
 
 _Span = tuple[int, int]
+_Counts = Callable[[int, int], bool]
+"""Whether a match with this start and end is one to edit."""
 
 
 class Edited(NamedTuple):
@@ -29,6 +31,10 @@ class Edited(NamedTuple):
     data: bytes
     summary: str
     """What was done, for the model."""
+
+
+class OldNotFound(TabloopError):
+    """The text to replace is not there."""
 
 
 class _Found(NamedTuple):
@@ -46,14 +52,16 @@ def replace_text(path: str, data: bytes, old: str, new: str, every: bool) -> Edi
     return Edited(to_bytes(path, encode_like(data, text, path, keep_line_ends=False)), summary)
 
 
-def edit_text(path: str, text: str, old: str, new: str, every: bool) -> tuple[str, str]:
+def edit_text(
+    path: str, text: str, old: str, new: str, every: bool, counts: _Counts = lambda start, end: True
+) -> tuple[str, str]:
     """The text with `new` in place of `old`, or at its end if `old` is empty; and what was done."""
     if old == new:
         raise TabloopError("old and new are the same, so nothing would change. Put the changed text in new.")
     to_bytes(path, new)
     if not old:
         return _append(path, text, new)
-    spans, is_exact, listing = _find(path, text, old, every)
+    spans, is_exact, listing = _find(path, text, old, every, counts)
     lines, given = _line_numbers(text, spans), new
     if listing:
         old, new = listing.text, _numbered_like(path, text, lines[0], listing, new)
@@ -93,12 +101,13 @@ def _append(path: str, text: str, new: str) -> tuple[str, str]:
     return _replace(text, [(len(text), len(text))], added), summary
 
 
-def _find(path: str, text: str, old: str, every: bool) -> _Found:
+def _find(path: str, text: str, old: str, every: bool, counts: _Counts) -> _Found:
     """Where to edit: one place, unless `every` allows more."""
-    found = next((each for each in _readings(path, text, old, every) if each.spans), None)
-    if not found:
-        raise TabloopError(f"old is not in {path}. {_nearest(text, old)}")
-    spans = found.spans
+    for found in _readings(path, text, old, every):
+        if spans := [span for span in found.spans if counts(*span)]:
+            break
+    else:
+        raise OldNotFound(f"old is not in {path}. {_nearest(text, old)}")
     if len(spans) > 1 and not (every and found.is_exact):
         lines, rows = _line_numbers(text, spans[:10]), numbered(_shown_lines(text))
         listed = ", ".join(map(str, lines)) + (", …" if spans[10:] else "")
@@ -108,7 +117,7 @@ def _find(path: str, text: str, old: str, every: bool) -> _Found:
             f"old matches {len(spans)} places in {path} (lines {listed}). Give more of the text, {cure}. "
             f"The lines:\n{shown}"
         )
-    return found
+    return found._replace(spans=spans)
 
 
 def _readings(path: str, text: str, old: str, every: bool) -> Iterator[_Found]:

@@ -12,6 +12,7 @@ from tabloop.fs.content import MAX_FILE_BYTES, Blob, refuse_lfs, same, to_bytes
 from tabloop.fs.edit import replace_text
 from tabloop.fs.numbering import numbered
 from tabloop.fs.paths import is_secret, normalise
+from tabloop.fs.shown import NOTEBOOK_KEY, is_notebook, notebook_text, shown_text
 from tabloop.fs.worktree import type_of
 from tabloop.text import decode, encode_like, is_binary, text_lines
 from tabloop.tools.base import Output, Seen, ToolContext, tool, whole_file
@@ -43,11 +44,14 @@ async def fs_read(context: ToolContext, path: str, offset: int = 1, limit: int =
     file = await worktree.read(path)
     if is_binary(file.data):
         return _picture(file.path, file.data)
-    if not (lines := text_lines(decode(file.data))):
-        return Output("(empty file)", {"path": path}, seen=whole_file(file.data, "read"))
-    text, start, end = _page(lines, offset, limit, min(PAGE_CHARS, context.max_chars - _NOTE_CHARS))
+    cells = notebook_text(file.path, file.data)
+    key, lines = ("", text_lines(decode(file.data))) if cells is None else (NOTEBOOK_KEY, text_lines(cells))
+    if not lines:
+        return Output(key + "(empty file)", {"path": path}, seen=whole_file(file.data, "read"))
+    room = min(PAGE_CHARS, context.max_chars - _NOTE_CHARS) - len(key)
+    text, start, end = _page(lines, offset, limit, room)
     seen: Seen = {"sha": file.sha, "start": start, "end": end, "lines": len(lines), "how": "read"}
-    return Output(text, {"path": path}, seen=seen)
+    return Output(key + text, {"path": path}, seen=seen)
 
 
 def _picture(path: str, data: bytes) -> Output:
@@ -126,19 +130,26 @@ async def fs_write(context: ToolContext, path: str, content: str, message: str =
         refuse_lfs(path, before)
         if current.entry.size and not (seen.entry and context.has_read(seen.entry.sha)):
             raise _unread(path, before)
-    content, remarks = await without_line_numbers(context, path, before, content)
-    data = to_bytes(path, content if before is None else encode_like(before, content, path))
     outdated = not same(seen.entry, current.entry)
+    content, remarks = await without_line_numbers(context, path, before, content.removeprefix(NOTEBOOK_KEY))
+    if is_notebook(path):
+        from tabloop.fs.notebook.change import write_notebook
+
+        if outdated and before:  # Its cells would be paired with others than those that the model saw.
+            raise _changed(path)
+        content, notes = write_notebook(path, decode(before or b""), content)
+        remarks += notes
+    data = to_bytes(path, content if before is None else encode_like(before, content, path))
     # A merge would find no change of ours in this, and drop it without a word.
     if outdated and seen.entry and seen.entry.sha == blob_sha(data):
-        raise TabloopError(f"{path} has changed since you saw it. Read it again, then write.")
+        raise _changed(path)
     await worktree.write(path, data, message, based_on=seen)
     if before == data:
         return Output(f"{path} already has that content.", {"path": path})
     done = f"Created {path}." if before is None else f"Replaced all of {path}."
     if outdated:
         done += " Someone has changed it since you read it. The two will be merged on commit."
-    warnings = _rewrite_warnings(before or b"", data)
+    warnings = _rewrite_warnings(_as_shown(path, before or b""), _as_shown(path, data))
     return await _result(worktree, path, before, data, whole_file(data, "written"), done, *remarks, *warnings)
 
 
@@ -147,7 +158,12 @@ async def fs_edit(context: ToolContext, path: str, old: str, new: str, all: bool
     """Replace the exact text old with new; with all, everywhere. Empty old appends; empty new removes."""
     path = locate(context.worktree, path)
     await ask_if_secret(context, [path])  # An edit that fails shows the nearest lines.
-    replace = partial(replace_text, path, old=old, new=new, every=all)
+    edit = replace_text
+    if is_notebook(path):
+        from tabloop.fs.notebook.change import edit_notebook
+
+        edit = edit_notebook
+    replace = partial(edit, path, old=old, new=new, every=all)
     try:
         before, (data, summary) = await context.worktree.edit(path, replace)
     except NotFound as error:
@@ -202,6 +218,10 @@ FILE_TOOLS = (
     *(fs_read, fs_list, fs_search, fs_exists, fs_get_all, fs_get_info, git_log),
     *(fs_write, fs_edit, fs_copy, fs_move, fs_delete, fs_create_dir),
 )
+
+
+def _changed(path: str) -> TabloopError:
+    return TabloopError(f"{path} has changed since you saw it. Read it again, then write.")
 
 
 def _unread(path: str, data: bytes) -> TabloopError:
@@ -269,7 +289,7 @@ async def _file_facts(worktree: Worktree, path: str) -> dict[str, object]:
     elif type_of(entry) == "file" and entry.size <= 1_000_000:
         data = await worktree.content(path)
         refuse_lfs(path, data)
-        facts |= {"binary": "yes"} if is_binary(data) else {"lines": len(decode(data).encode().splitlines())}
+        facts |= {"binary": "yes"} if is_binary(data) else {"lines": len(text_lines(shown_text(path, data)))}
     return facts
 
 
@@ -302,10 +322,18 @@ async def _result(
 
         if warning := await syntax_warning(worktree, path, before, after):
             notes += (warning,)
-    diff = change(path, None if before is None else Blob(before, FILE), Blob(after, FILE)).diff
+    old = None if before is None else Blob(_as_shown(path, before), FILE)
+    new = Blob(_as_shown(path, after), FILE)
+    if old == new and before is not None:  # What changed in a notebook lies outside its cells' text.
+        old, new = Blob(before, FILE), Blob(after, FILE)
+    diff = change(path, old, new).diff
     if len(diff) > MAX_DIFF_CHARS:
         diff = diff[: diff.rfind("\n", 0, MAX_DIFF_CHARS) + 1] + "\\ The rest is not shown.\n"
     return Output("\n".join(notes), {"path": path, "diff": diff}, seen=seen)
+
+
+def _as_shown(path: str, data: bytes) -> bytes:
+    return data if (cells := notebook_text(path, data)) is None else cells.encode()
 
 
 def _rewrite_warnings(before: bytes, after: bytes) -> Iterator[str]:

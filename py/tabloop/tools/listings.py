@@ -2,7 +2,8 @@
 
 from tabloop.errors import TabloopError
 from tabloop.fs.numbering import SHOWN_MARKS, Listing, is_table, listings
-from tabloop.text import decode, text_lines
+from tabloop.fs.shown import shown_text
+from tabloop.text import text_lines
 from tabloop.tools.base import ToolContext
 
 
@@ -13,7 +14,7 @@ async def without_line_numbers(
     listing = next(filter(_is_numbered_throughout, listings(path, content)), None)
     if not listing:
         return content, []
-    own, is_as_shown = text_lines(decode(before or b"")), listing.mark in SHOWN_MARKS
+    own, is_as_shown = text_lines(shown_text(path, before or b"")), listing.mark in SHOWN_MARKS
     is_own, is_data = _repeats(listing, own), is_table(path, own, listing.mark)
     if is_own and is_as_shown and is_data:
         raise TabloopError(
@@ -46,6 +47,6 @@ async def _repeats_a_read(context: ToolContext, listing: Listing) -> bool:
     worktree = context.worktree
     read = [path for path, entry in worktree.files().items() if context.has_read(entry.sha)]
     for path in read:
-        if _repeats(listing, text_lines(decode(await worktree.content(path)))):
+        if _repeats(listing, text_lines(shown_text(path, await worktree.content(path)))):
             return True
     return False

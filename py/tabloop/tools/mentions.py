@@ -9,8 +9,9 @@ from tabloop.errors import TabloopError
 from tabloop.fs import Worktree
 from tabloop.fs.content import has_binary_name, refuse_lfs
 from tabloop.fs.paths import is_secret, normalise
+from tabloop.fs.shown import shown_text
 from tabloop.images import IMAGE_NAME
-from tabloop.text import decode, is_binary, paragraphs, quoted, text_lines
+from tabloop.text import is_binary, paragraphs, quoted, text_lines
 
 MENTIONED_CHARS = 60_000
 """For all the files of one message."""
@@ -113,7 +114,7 @@ async def _show(worktree: Worktree, mention: _Mention, room: int) -> str:
         if has_binary_name(path) or is_binary(data := await worktree.content(path)):
             raise TabloopError(f"It is binary ({size:,} bytes).")
         refuse_lfs(path, data)
-        return _excerpt(decode(data), mention, room)
+        return _excerpt(shown_text(path, data), mention, room)
 
     return await worktree.up_to_date(show)
 
