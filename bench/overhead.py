@@ -10,7 +10,7 @@ from statistics import median
 from bench import loops
 from bench.boot import local_app, profile, run_bare
 from bench.peers import PYDANTIC_AI, SMOLAGENTS, import_peer
-from bench.real_model import REPOSITORY
+from bench.real_model import MODELS
 from bench.report import Row, at_most, growth
 from bench.tasks.agents import as_smolagents_tool
 from tabloop import AgentLoopGitHub, MemoryStore
@@ -62,7 +62,7 @@ def _rows(host: str, measure: Callable[[str, int, int], float]) -> list[Row]:
 
 def prompt_tokens() -> list[Row]:
     """Each one's first request as a server receives it, with all our built-in tools, in one tokenizer."""
-    tokenizer = import_peer("tokenizers").Tokenizer.from_pretrained(REPOSITORY).compile()
+    tokenizer = import_peer("tokenizers").Tokenizer.from_pretrained(MODELS["smollm2"].repository).compile()
     smolagents = import_peer("smolagents")
 
     async def first_requests() -> None:

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 
 from playwright.sync_api import Page, expect, sync_playwright
 
-from bench.real_model import ALIAS, real_model
+from bench.real_model import MODELS, real_model
 from bench.tasks.goals import Goal, read_tree
 from bench.tasks.tuning import goals, project
 from tests.browser.screen import Screen
@@ -32,7 +32,8 @@ def finish_wizard(screen: Screen, config: dict[str, str], model: str, base_url: 
     form = page.locator("#model model-form")
     form.get_by_label("Provider").select_option("OpenAI-compatible server")
     form.get_by_label("Base URL", exact=True).fill(base_url)
-    form.get_by_label("Tool calls").select_option("tags")
+    if not MODELS[model].native_template:
+        form.get_by_label("Tool calls").select_option("tags")
     screen.press("Test connection", form)
     expect(form.get_by_role("status")).to_contain_text("Connected")
     form.get_by_role("combobox", name="Model").fill(model)
@@ -85,11 +86,13 @@ def run(model: str, base_url: str, screenshot: str | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.real_run", description=__doc__)
+    parser.add_argument("name", nargs="?", choices=MODELS, default="smollm2")
     parser.add_argument("--base-url", help="where bench.real_model is serving; without it, it is started")
     parser.add_argument("--screenshot", metavar="PNG", help="keep a picture of the page as it ends")
     arguments = parser.parse_args()
-    with nullcontext({"base_url": arguments.base_url}) if arguments.base_url else real_model() as served:
-        run(ALIAS, served["base_url"], arguments.screenshot)
+    name, base_url = arguments.name, arguments.base_url
+    with nullcontext({"base_url": base_url}) if base_url else real_model(name) as served:
+        run(name, served["base_url"], arguments.screenshot)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,20 @@
-"""Repack a bfloat16 Llama checkpoint as GGUF: `python to_gguf.py FOLDER OUTPUT`.
+"""Repack a bfloat16 SmolLM checkpoint as GGUF: `python to_gguf.py FOLDER OUTPUT`.
 
 llama.cpp's own converter would bring PyTorch and transformers, several gigabytes, to do the same.
 """
 
 import json
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import gguf
 import numpy as np
 import safetensors
+
+# llama.cpp's name for the way that each architecture's tokenizer splits text.
+PRE_TOKENIZERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
 
 
 def describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -26,16 +30,16 @@ def describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 
 def describe_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
-    vocabulary = gguf.BpeVocab(folder)
-    added = json.loads((folder / "tokenizer.json").read_bytes())["added_tokens"]
-    special = {token["content"] for token in added if token["special"]}
-    tokens = [token for token, _, _ in vocabulary.bpe_tokens()]
+    tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
+    tokens = {number: (text, gguf.TokenType.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
+    for added in tokenizer["added_tokens"]:
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        tokens[added["id"]] = (added["content"], kind)
+    texts, kinds = zip(*(tokens[number] for number in range(len(tokens))), strict=True)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
-    )
+    writer.add_tokenizer_pre(PRE_TOKENIZERS[writer.arch])
+    writer.add_token_list(texts)
+    writer.add_token_types(kinds)
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
     writer.add_add_bos_token(False)
 
@@ -43,7 +47,8 @@ def describe_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
 def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     rotary_heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    for source, tensor in safetensors.deserialize((folder / "model.safetensors").read_bytes()):
+    shards = (safetensors.deserialize(path.read_bytes()) for path in sorted(folder.glob("*.safetensors")))
+    for source, tensor in chain.from_iterable(shards):
         name = names.get_name(source, try_suffixes=[".weight"])
         bits = np.frombuffer(tensor["data"], np.uint16).reshape(tensor["shape"])
         if heads := rotary_heads.get(source.split(".")[-2]):
@@ -57,7 +62,7 @@ def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -
 
 def convert(folder: Path, output: Path) -> None:
     config = json.loads((folder / "config.json").read_bytes())
-    writer = gguf.GGUFWriter(output, "llama")
+    writer = gguf.GGUFWriter(output, config["model_type"])
     describe_network(writer, config)
     describe_tokenizer(writer, folder)
     add_weights(writer, folder, config)

@@ -1,1 +1,1 @@
-"""Twenty small goals on a real project, through tabloop and through smolagents: `python -m bench.tasks`."""
+"""Twenty small goals on a real project, to see how well a model does: `python -m bench.tasks`."""

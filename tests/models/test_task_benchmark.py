@@ -1,17 +1,12 @@
-"""The task benchmark's harness, with a scripted server in place of a model. LONG=1 adds smolagents."""
-
-import os
+"""The task benchmark's harness, with a scripted server in place of a model."""
 
 import pytest
 
 from bench.tasks import held_out
 from bench.tasks.__main__ import main
-from bench.tasks.agents import AGENTS
 from bench.tasks.goals import read_tree
 from bench.tasks.tuning import goals, project
 from tests.standins.model import action, answer
-
-CODE_BLOCKS = {"smolagents": "<code>{}</code>", "smolagents-markdown": "```python\n{}\n```"}
 
 
 @pytest.fixture(scope="module")
@@ -31,26 +26,18 @@ def test_no_goal_is_met_by_doing_nothing_or_by_harming_another_file(source, goal
         assert not goal.answer or goal.fault("\n".join(tree), tree, tree)
 
 
-@pytest.mark.parametrize("agent", AGENTS if os.environ.get("LONG") else ["tabloop"])
-def test_the_report_counts_what_the_server_saw(model_server, tree, capsys, monkeypatch, agent):
+def test_the_report_counts_what_the_server_saw(model_server, tree, capsys, monkeypatch):
     def respond(request):
         goal = next(goal for goal in goals(tree) if goal.text in request.text)
-        deleting, text = request.turn == 0 and goal.kind == "delete", goal.answer or "Done."
-        if block := CODE_BLOCKS.get(agent):
-            assert "def fs_delete(" in request.text
-            calls = [f"fs_delete(path={path!r})" for path in goal.changes]
-            return block.format("\n".join(calls) if deleting else f"final_answer({text!r})")
-        if deleting:
+        if request.turn == 0 and goal.kind == "delete":
             return "".join(action("fs_delete", path=path) for path in goal.changes)
-        return action("final_answer", answer=text) if "final_answer" in request.tools else answer(text)
+        return answer(goal.answer or "Done.")
 
     model_server.respond = respond
     settings = model_server.settings()
     monkeypatch.setenv("TABLOOP_API_KEY", settings["api_key"])
     model = ["--model", settings["model"], "--base-url", settings["base_url"]]
-    main([*model, "--tuning", "--agents", agent, "--only", "1", "15", "delete"])
+    main([*model, "--tuning", "--only", "1", "8", "delete"])
     report = capsys.readouterr().out
     assert "MISSED, setup.cfg is wrong" in report
-    assert (
-        f"| {agent} | 4 of 5 | 8 | {sum(request.tokens for request in model_server.requests):,} |" in report
-    )
+    assert f"| 2 of 3 | 4 | {sum(request.tokens for request in model_server.requests):,} |" in report
