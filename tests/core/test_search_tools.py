@@ -1,5 +1,6 @@
 """What a model is told by `fs_search` and `fs_get_all`. Others compare them with ripgrep and bash."""
 
+import json
 import re
 
 import pytest
@@ -105,6 +106,23 @@ async def test_a_search_of_no_files_says_so():
 async def test_naming_a_file_of_secrets_does_not_open_it(path):
     found = await search({".env": "KEY=1\nhunter2"}, "KEY", path=path, context=1)
     assert found[:2] == ["No matches.", "[Not searched: .env (may hold secrets)]"]
+
+
+async def test_a_notebook_is_searched_as_it_is_read():
+    plot = {"output_type": "display_data", "data": {"image/png": "iVBOR" * 99}, "metadata": {}}
+    cell = {"cell_type": "code", "metadata": {}, "source": ["x = 1\n", 'say("é")'], "outputs": [plot]}
+    fs = workspace(
+        {"a.ipynb": json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4})}
+    )
+    assert len(await fs.search_code("iVBOR")) == 1  # A program gets the file as it is stored.
+
+    async def told(name, **params):
+        return (await Author(fs).call(name, **params)).content
+
+    assert (await told("fs_search", query="iVBOR")).startswith("No matches.")
+    found = (await told("fs_search", query='say("é")', context=1)).splitlines()
+    assert found[:2] == ["a.ipynb-2- x = 1", 'a.ipynb:3: say("é")']
+    assert re.search(r'^\s*3\W+say\("é"\)$', await told("fs_read", path="a.ipynb"), re.MULTILINE)
 
 
 ROUTES = ["app/(shop)/[id]/page.tsx", "app/(shop)/d/page.tsx", "app/[[...all]]/page.tsx"]

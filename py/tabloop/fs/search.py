@@ -13,6 +13,7 @@ from tabloop.errors import TabloopError
 from tabloop.forges.base import SUBMODULE, SYMLINK, Tree
 from tabloop.fs.branch import Blobs, Branch, Snapshot
 from tabloop.fs.content import has_binary_name
+from tabloop.fs.shown import is_notebook, notebook_text
 from tabloop.fs.staged import StagedFile
 from tabloop.hosts.alarm import time_limit
 from tabloop.text import decode, is_binary
@@ -90,20 +91,27 @@ async def scan(
     changes: Mapping[str, StagedFile],
     finder: Finder,
     is_wanted: Callable[[str], bool] | None = None,
+    *,
+    as_cells: bool = False,
 ) -> Matches:
-    """Only the files that are wanted are downloaded and searched."""
+    """Only wanted files are downloaded and searched. With `as_cells`, a notebook is what a model is shown."""
     matches, budget, may_match = Matches(), _Budget(), finder.may_match
+
+    def lines(path: str, text: bytes) -> Iterator[tuple[int, str]]:
+        cells = notebook_text(path, text) if as_cells else None
+        return finder.lines(text if cells is None else cells.encode())
 
     async def look(index: _Index, blobs: Blobs, replaced: Container[str]) -> None:
         async with nullcontext() if may_match else budget.spend():
             for sha, data in blobs.items():
                 if may_match and sha in index.text and isinstance(data, bytes) and not may_match(data):
                     continue
-                if isinstance(text := _as_text(data), bytes) and text == data:
+                text, paths = _as_text(data), index.paths[sha]
+                if text == data and not any(map(is_notebook, paths)):
                     index.text.add(sha)
-                for path in index.paths[sha]:
+                for path in paths:
                     if path not in replaced and (not is_wanted or is_wanted(path)):
-                        _collect(matches, path, finder.lines(text) if isinstance(text, bytes) else text)
+                        _collect(matches, path, lines(path, text) if isinstance(text, bytes) else text)
 
     snapshot, staged = branch.snapshot, {path: each.blob for path, each in changes.items()}
     blobs = {path: blob for path, blob in staged.items() if blob}

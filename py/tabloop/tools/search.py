@@ -20,7 +20,7 @@ from tabloop.fs.search import (
     require_query,
     scan,
 )
-from tabloop.text import decode
+from tabloop.fs.shown import shown_text
 from tabloop.tools.base import ToolContext, tool
 from tabloop.tools.pages import MAX_LISTED, PAGE_CHARS, capped, fitting
 from tabloop.tools.paths import locate
@@ -107,7 +107,7 @@ async def _find(worktree: Worktree, paths: set[str], query: str, regex: bool) ->
 
     async def run(finder: Finder) -> Matches:
         return await worktree.up_to_date(
-            lambda: scan(worktree.branch, worktree.staged, finder, paths.__contains__)
+            lambda: scan(worktree.branch, worktree.staged, finder, paths.__contains__, as_cells=True)
         )
 
     for text, is_regex, any_case, note in _readings(query, regex):
@@ -170,7 +170,7 @@ async def _blocks(worktree: Worktree, matches: Sequence[Match], start: int, arou
     matching = {(each.path, each.line) for each in matches[max(0, start - 1) : start + MAX_MATCHES + 1]}
     blocks: list[str] = []
     for path, hits in groupby(page, lambda each: each.path):
-        lines, shown = decode(contents[path]).removesuffix("\n").split("\n"), -1
+        lines, shown = shown_text(path, contents[path]).removesuffix("\n").split("\n"), -1
         for hit in hits:
             first, last = hit.line, hit.line
             while first > max(1, hit.line - around, shown + 1) and (path, first - 1) not in matching:
