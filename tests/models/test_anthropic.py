@@ -66,3 +66,12 @@ async def test_redacted_thinking_is_replayed_and_cached_tokens_are_counted(model
     assert (await talk.step()).usage == Usage(321, 7, 20, 300)
     await talk.step()
     assert model_server.requests[1].body["messages"][1]["content"] == blocks
+
+
+async def test_arguments_are_asked_for_as_they_are_written_unless_that_is_refused(model_server, talk):
+    model_server.script(
+        Fail(400, "tools.0.custom.eager_input_streaming: Extra inputs are not permitted"), READ
+    )
+    await talk.step()
+    asked = [request.body["tools"][0].get("eager_input_streaming") for request in model_server.requests]
+    assert asked == [True, None]

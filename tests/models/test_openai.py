@@ -140,21 +140,6 @@ def test_the_stand_in_refuses_what_is_not_in_the_sdks_types():
         read(Request("", {}, body))
 
 
-async def test_ollama_is_asked_for_the_window_that_it_would_overrun_in_silence(model_server):
-    model_server.pages["/api/ps"] = {"models": [{"name": "test-model:latest", "context_length": 4096}]}
-    model_server.script(READ)
-    talk = Talk(model_server.model("ollama"))
-    await talk.step()
-    assert talk.model.context_window == 4096
-
-
-async def test_llama_cpp_is_recognised_and_asked_for_its_window(model_server, talk):
-    model_server.pages["/props"] = {"default_generation_settings": {"n_ctx": 8192}}
-    model_server.script(Events([chunk({"content": "Hi"}, "stop") | {"timings": {}}]))
-    await talk.step()
-    assert talk.model.context_window == 8192
-
-
 async def test_responses_are_not_stored_and_their_reasoning_is_replayed(model_server):
     model_server.script(READ, answer("done"))
     talk = Talk(model_server.model("openai"))

@@ -93,7 +93,7 @@ class ModelServer:
         """Why each malformed request was refused. The fixture fails a test that leaves any here."""
         self.models = [MODEL, "other-model"]
         self.pages = {}
-        """JSON to answer with, by path, for the endpoints that only one provider has."""
+        """By path, for endpoints that only one provider has: JSON, or a function from the body to it."""
         self.cors = True
         self.takes_tools = True
         self.respond = self._next_in_script
@@ -165,7 +165,7 @@ class _Handler(BaseHTTPRequestHandler):
         wire = gemini if "/v1beta" in self.path else anthropic if "x-api-key" in self.headers else openai_chat
         path = self.path.partition("?")[0]
         if path in self.state.pages:
-            self._send_json(200, self.state.pages[path])
+            self._send_page(path, None)
         elif path not in ("/v1/models", "/v1beta/models"):
             self._fail(wire, Fail(404, "Not found"))
         elif self._admitted(wire):
@@ -175,7 +175,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         wire = next((wire for wire in FORMATS if wire.PATH.fullmatch(self.path)), None)
         if self.path in self.state.pages:
-            return self._send_json(200, self.state.pages[self.path])
+            return self._send_page(self.path, body)
         if wire is None:
             return self._fail(openai_chat, Fail(404, "Not found"))
         request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
@@ -195,6 +195,10 @@ class _Handler(BaseHTTPRequestHandler):
         except ConnectionError:
             self.close_connection = True
             return request.hung_up.set()
+
+    def _send_page(self, path, body):
+        page = self.state.pages[path]
+        self._send_json(200, page(body) if callable(page) else page)
 
     def _admitted(self, wire):
         sent = self.headers.get(wire.KEY_HEADER, "").removeprefix("Bearer ")

@@ -28,6 +28,8 @@ from tabloop.tools.arguments import checked_arguments, name_hint
 from tabloop.tools.base import MAX_RESULT_CHARS, Output, RunHandle, Tool, ToolContext
 from tabloop.tools.files import fs_edit, fs_read, fs_write
 
+MIN_RESULT_CHARS = 1000
+
 
 @dataclass(frozen=True)
 class Agent:
@@ -312,8 +314,14 @@ def _as_output(value: Any) -> Output:
 
 
 def _max_chars(agent: Agent) -> int:
-    # A character for each token: one result may take a third of a small model's window at most.
-    return min(MAX_RESULT_CHARS, agent.runner.config.open_model().context_window)
+    window = agent.runner.config.open_model().context_window
+    if window >= MAX_RESULT_CHARS:
+        return MAX_RESULT_CHARS
+    from tabloop.models.window import fixed_tokens
+
+    # At three characters a token, one result may take a third of a small window, and half of what is free.
+    free = window - fixed_tokens(agent.runner.log.state.system or "", list(agent.tools.values()))
+    return min(window, max(free * 3 // 2, MIN_RESULT_CHARS))
 
 
 def _redact_and_truncate(text: str, limit: int) -> str:

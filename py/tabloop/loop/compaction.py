@@ -51,7 +51,7 @@ async def compact(agent: Agent, *, overflowed: bool = False, focus: str | None =
     compaction: Compaction = {
         "summary": f"Earlier turns were dropped to make room. {carried}\n\nYour notes:\n{notes}",
         "replaces": len(older),
-        "usage": dict(vars(reply.usage)),
+        "usage": reply.usage.tokens,
         "cost": await model.cost(reply.usage),
     }
     agent.runner.log.add("compaction", compaction, agent.parent)

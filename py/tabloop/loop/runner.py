@@ -302,6 +302,7 @@ class Runner:
                 self.memory = committer.home.new_worktree()
             if self.tools.get("propose") is propose and not committer.fs.forge.keeps_history:
                 del self.tools["propose"]
+        await config.open_model().ask_for_window()  # The prompt and mentioned files are cut to fit it.
         system = None
         if self.log.state.system is None:
             has_pulls = bool(committer and committer.home.collaboration)

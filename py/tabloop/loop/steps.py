@@ -77,6 +77,7 @@ async def think(agent: Agent) -> bool:
     try:
         async with asyncio.timeout(None) as request:
             runner.request = request
+            await runner.config.open_model().ask_for_window()  # The model may have been changed.
             if agent.conversation.tokens > runner.config.open_model().context_window * FULL:
                 await compact(agent)
             try:
@@ -124,7 +125,7 @@ async def _ask(agent: Agent, *, overflowed: bool = False) -> None:
             "thought": reply.thought,
             "calls": [dict(vars(call)) for call in calls],
             "correction": reply.correction,
-            "usage": dict(vars(reply.usage)),
+            "usage": reply.usage.tokens,
             "seconds": round(time.monotonic() - began, 3),
             "cost": cost,
             "heard": heard,

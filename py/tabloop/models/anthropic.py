@@ -2,15 +2,19 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from typing import ClassVar
 
 from tabloop.models.base import ContextOverflow, Image, Message, Prompt, Reply, ToolResult, Usage
 from tabloop.models.failures import Unusable, declined
-from tabloop.models.remote import Json, RemoteModel, count
+from tabloop.models.fields import Json, count
+from tabloop.models.remote import RemoteModel
 from tabloop.models.streaming import PartialCall, ReplyBuilder
 
 MAX_OUTPUT_TOKENS = 32_000
+
+_OUTPUT_LIMIT = re.compile(r"max_tokens: \d+ (?:>|\\u003e) (\d{1,9})")
 
 # A thinking block is bound to all that came before it. After compaction, or a change of tools, the request
 # is refused unless it lets the server drop the blocks that no longer fit.
@@ -26,11 +30,27 @@ class Anthropic(RemoteModel):
         "anthropic-version": "2026-10-21",
         "anthropic-dangerous-direct-browser-access": "true",
     }
-    OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {"cache_control": "cache_control"}
+    OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {
+        "cache_control": "cache_control",
+        "eager_input_streaming": "eager_input_streaming",
+    }
     STALE_REASONING = "thinking|signature"
     CORS_ADVICE = "Anthropic takes no requests from browsers for organisations with zero data retention."
     MODELS_PATH = "/models?limit=1000"
     context_window = 200_000
+    _output_limit = MAX_OUTPUT_TOKENS
+
+    @property
+    def _max_tokens(self) -> int:
+        """The server counts all of it against the window, so a small window gets a small one."""
+        listed = count(self._listed, "max_tokens") or MAX_OUTPUT_TOKENS
+        return min(self._output_limit, listed, self.context_window // 4)
+
+    def _adapt(self, said: str, prompt: Prompt) -> bool:
+        if (limit := _OUTPUT_LIMIT.search(said)) and 0 < int(limit[1]) < self._max_tokens:
+            self._output_limit = int(limit[1])
+            return True
+        return super()._adapt(said, prompt)
 
     def _holds_images(self, result: ToolResult) -> bool:
         return not result.is_error  # An error may hold only text.
@@ -38,15 +58,17 @@ class Anthropic(RemoteModel):
     async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
         body: Json = {
             "model": self._model_id,
-            "max_tokens": MAX_OUTPUT_TOKENS,
+            "max_tokens": self._max_tokens,
             "stream": True,
             "cache_control": {"type": "ephemeral"},
         }
         if prompt.system:
             body["system"] = prompt.system
         if prompt.tools:
+            # Otherwise a long argument is held back until it is whole, and the connection looks dead.
+            eager = self._accepted({"eager_input_streaming": True})
             body["tools"] = [
-                {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+                {"name": tool.name, "description": tool.description, "input_schema": tool.schema, **eager}
                 for tool in prompt.tools
             ]
         turns: list[Json] = []
@@ -152,12 +174,7 @@ class _MessagesReader:
 
     def _read_usage(self, usage: Json | None) -> None:
         self._usage |= {name: value for name, value in (usage or {}).items() if value is not None}
-        read = count(self._usage, "cache_read_input_tokens")
-        written = count(self._usage, "cache_creation_input_tokens")
-        uncached = count(self._usage, "input_tokens")
-        self._builder.usage = Usage(
-            uncached + read + written, count(self._usage, "output_tokens"), read, written
-        )
+        self._builder.usage = _usage_of(self._usage)
 
     def _stop(self, reason: str | None) -> None:
         if reason == "refusal":
@@ -168,6 +185,14 @@ class _MessagesReader:
             raise ContextOverflow(f"{self._model} ran out of room for its reply. Start anew.")
         self._builder.ended |= reason is not None
         self._builder.cut_off |= reason in ("max_tokens", "pause_turn")
+
+
+def _usage_of(usage: Json) -> Usage:
+    read, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
+    searches = count(usage.get("server_tool_use"), "web_search_requests")
+    return Usage(
+        count(usage, "input_tokens") + read + written, count(usage, "output_tokens"), read, written, searches
+    )
 
 
 def _can_be_replayed(block: Json) -> bool:

@@ -3,7 +3,7 @@
 import base64
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from tabloop.errors import TabloopError
@@ -30,7 +30,7 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Usage:
-    """The tokens of one request: as the server reports them, or else estimated."""
+    """What one request used: as the server reports it, or else estimated."""
 
     input: int = 0
     """All of the prompt, with the parts that were read from or written to a cache."""
@@ -38,9 +38,25 @@ class Usage:
     """With thinking."""
     cache_read: int = 0
     cache_write: int = 0
+    searches: int = 0
+    """Of the web, each with a fee."""
+    billed: float | None = None
+    """In US dollars, if the provider says what it charged."""
+
+    @property
+    def tokens(self) -> dict[str, int]:
+        return {name: getattr(self, name) for name in ("input", "output", "cache_read", "cache_write")}
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        bills = [each.billed for each in (self, other) if each.billed is not None]
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self.searches + other.searches,
+            sum(bills) if bills else None,
+        )
 
 
 @dataclass(frozen=True)
@@ -193,6 +209,9 @@ class Model(ABC):
     @abstractmethod
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
         """Stream one reply, which is never blank. Retries happen in here; cancelling ends the request."""
+
+    async def ask_for_window(self) -> None:  # noqa: B027 (a model without a server has nobody to ask)
+        """Set `context_window` to what the server states. It asks once, spends no quota, and never raises."""
 
     async def max_images(self) -> int:
         """How many images a prompt may hold. With 0, it holds a note in place of each."""

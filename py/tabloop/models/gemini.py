@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 from tabloop.models.base import Image, Prompt, Reply, ToolResult, Usage
 from tabloop.models.failures import Unusable, declined
-from tabloop.models.remote import Json, RemoteModel, count, records
+from tabloop.models.fields import Json, count, records
+from tabloop.models.remote import RemoteModel
 from tabloop.models.streaming import ReplyBuilder
 
 MAX_CONTINUATIONS = 20
@@ -40,6 +41,7 @@ class Gemini(RemoteModel):
     OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {"store": r"\bstore\b", "generationConfig": "thinking"}
     STALE_REASONING = "thought.?signature"
     NO_IMAGES_IN_RESULTS = "Multimodal function responses are not supported"  # before Gemini 3
+    MODELS_PATH = "/models?pageSize=1000"
     context_window = 1_000_000
 
     @property
@@ -47,11 +49,16 @@ class Gemini(RemoteModel):
         return "models/" + quote(self._model_id.removeprefix("models/"), safe="")
 
     async def offered_models(self) -> list[str]:
-        listing = await self._get("/models?pageSize=1000")
+        listing = await self._get(self.MODELS_PATH)
         return sorted(
             model["name"].removeprefix("models/")
             for model in records(listing, "models", "name")
             if "generateContent" in (model.get("supportedGenerationMethods") or ["generateContent"])
+        )
+
+    def _entry_in(self, listing: Any) -> Json:
+        return next(
+            (each for each in records(listing, "models", "name") if each["name"] == self._resource), {}
         )
 
     async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:

@@ -14,8 +14,8 @@ from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER
 from tabloop.models.base import Prompt
 from tabloop.models.failures import Unusable
+from tabloop.models.fields import Json
 from tabloop.models.gemini import Gemini, GeminiReader, contents
-from tabloop.models.remote import Json
 from tabloop.models.streaming import ReplyBuilder
 
 _WHEELS = (

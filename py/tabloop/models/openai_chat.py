@@ -1,17 +1,20 @@
 """Chat Completions, the format that most servers speak, each a little differently."""
 
 import json
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from tabloop.errors import TabloopError, Transient
-from tabloop.models.base import Message, Prompt, Reply, ToolResult, Usage, UserMessage
+from tabloop.errors import Transient
+from tabloop.models.base import ContextOverflow, Message, Prompt, Reply, ToolResult, Usage, UserMessage
 from tabloop.models.calls import make_call
-from tabloop.models.failures import declined
-from tabloop.models.remote import Json, RemoteModel, count, records
+from tabloop.models.failures import LowCredit, declined
+from tabloop.models.fields import Json, billed_in, count
+from tabloop.models.remote import RemoteModel
 from tabloop.models.streaming import PartialCall, ReplyBuilder
+
+SHORTEST_USEFUL_REPLY = 1000
+"""In tokens. A balance that pays for less counts as spent."""
 
 # What some servers insist on. Each is sent once an error has named it, because others refuse it.
 _DEMANDS = ("reasoning_effort", "reasoning_content", "thought_signature", "after role 'tool'")
@@ -22,7 +25,6 @@ class OpenAIChat(RemoteModel):
 
     OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {"stream_options": "stream_options", "stop": r"\bstop\b"}
     STALE_REASONING = r"(?:invalid|corrupted).{0,20}signature|reasoning\w*\W{1,4}is unsupported|encrypted"
-    _asked_for_window = False
 
     @cached_property
     def _demands(self) -> set[str]:
@@ -36,6 +38,23 @@ class OpenAIChat(RemoteModel):
         return bool(demanded)
 
     async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
+        reader = _ChatReader(self.name, builder)
+        if await self._complete(self._body(prompt), reader.read):
+            builder.ended = True
+        builder.raw = reader.raw()
+        self._runs_locally |= reader.from_llama_cpp
+
+    async def _complete(self, body: Json, read: Callable[[Json], None]) -> bool:
+        try:
+            return await self._post("/chat/completions", body, read)
+        except LowCredit as low:  # OpenRouter wants credit for the longest reply that the request allows.
+            if low.affordable < SHORTEST_USEFUL_REPLY:
+                raise
+            return await self._post(
+                "/chat/completions", body | {"max_tokens": low.affordable * 9 // 10}, read
+            )
+
+    def _body(self, prompt: Prompt) -> Json:
         body: Json = {
             "model": self._model_id,
             "messages": self._messages(prompt),
@@ -51,27 +70,10 @@ class OpenAIChat(RemoteModel):
                 body["reasoning_effort"] = "none"
         if prompt.stop:
             body["stop"] = list(prompt.stop)
-        reader = _ChatReader(self.name, builder)
-        if await self._post("/chat/completions", body, reader.read):
-            builder.ended = True
-        builder.raw = reader.raw()
-        if builder.ended and not self._asked_for_window:
-            self._asked_for_window = True
-            with suppress(TabloopError, LookupError, TypeError):
-                self.context_window = await self._real_window(reader.from_llama_cpp) or self.context_window
-
-    async def _real_window(self, from_llama_cpp: bool) -> int:
-        """The server's context window, or 0 if unknown. Local ones are often small, and replies omit it."""
-        if not from_llama_cpp:
-            return 0
-        return count((await self._about_server("/props"))["default_generation_settings"], "n_ctx")
-
-    async def _about_server(self, path: str) -> Any:
-        return await self._get(self._base_url.removesuffix("/v1") + path)
+        return body
 
     async def _is_listed_as_seeing(self) -> bool:
-        listed = records(await self._get(self.MODELS_PATH), "data", "id")
-        match next((model for model in listed if model["id"] == self._model_id), None):
+        match await self._entry():
             case {"architecture": {"input_modalities": list(kinds)}}:  # OpenRouter
                 return "image" in kinds
             case {"capabilities": {"vision": bool(sees)}}:  # Mistral
@@ -128,15 +130,11 @@ class Ollama(OpenAIChat):
 
     async def _is_listed_as_seeing(self) -> bool:
         """Asked beforehand, because some of its versions drop an image without an error."""
-        url = self._base_url.removesuffix("/v1") + "/api/show"
-        about = self._checked(await self._http().request("POST", url, json={"model": self._model_id})).json()
-        return "vision" in about["capabilities"]
+        return "vision" in (await self._about_server("/api/show", {"model": self._model_id}))["capabilities"]
 
-    async def _real_window(self, from_llama_cpp: bool) -> int:
-        """Ollama reports it only for loaded models, so this is asked after the first reply."""
-        loaded = records(await self._about_server("/api/ps"), "models", "name")
-        names = (self._model_id, f"{self._model_id}:latest")
-        return next((count(model, "context_length") for model in loaded if model["name"] in names), 0)
+    async def _stated_window(self) -> int:
+        self._runs_locally = True  # Wherever it is, and whoever owns the model.
+        return await super()._stated_window()
 
 
 class _ChatReader:
@@ -153,20 +151,16 @@ class _ChatReader:
         builder = self._builder
         self.from_llama_cpp |= "timings" in event
         if usage := event.get("usage"):
-            details = usage.get("prompt_tokens_details")
-            builder.usage = Usage(
-                count(usage, "prompt_tokens"),
-                count(usage, "completion_tokens"),
-                count(details, "cached_tokens"),
-                count(details, "cache_write_tokens"),
-            )
+            builder.usage = usage_of(usage)
         for choice in (event.get("choices") or [])[:1]:
             whole = choice.get("delta") is None  # Some servers add the message so far to each delta.
             self._read_delta(choice.get("message" if whole else "delta") or {}, whole)
             if reason := choice.get("finish_reason"):
-                if reason == "content_filter":
+                if reason in ("content_filter", "sensitive"):
                     raise declined(self._model, reason)
-                if reason == "error":
+                if reason == "model_context_window_exceeded":  # Z.ai
+                    raise ContextOverflow(f"{self._model} ran out of room for its reply. Start anew.")
+                if reason in ("error", "network_error", "insufficient_system_resource"):
                     raise Transient(f"{self._model} failed in the middle of its reply. Try again soon.")
                 builder.ended = True
                 builder.cut_off = reason in ("length", "model_length")
@@ -221,6 +215,17 @@ class _ChatReader:
             last.update({key: value for key, value in detail.items() if value}, **{field: text})
         else:
             self._details.append(detail)
+
+
+def usage_of(usage: Json) -> Usage:
+    details = usage.get("prompt_tokens_details")
+    return Usage(
+        count(usage, "prompt_tokens"),
+        count(usage, "completion_tokens"),
+        count(details, "cached_tokens") or count(usage, "prompt_cache_hit_tokens"),  # DeepSeek's name
+        count(details, "cache_write_tokens"),
+        billed=billed_in(usage),
+    )
 
 
 def _is_complete(call: PartialCall) -> bool:

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 from tabloop.errors import TabloopError
 from tabloop.models.base import Image, Message, Prompt, Reply, ToolResult, Usage
 from tabloop.models.failures import declined
-from tabloop.models.remote import Json, RemoteModel, count
+from tabloop.models.fields import Json, billed_in, count
+from tabloop.models.remote import RemoteModel, cache_key
 from tabloop.models.streaming import ReplyBuilder
 
 # The list of models does not say what each one is for.
@@ -21,6 +22,7 @@ class OpenAIResponses(RemoteModel):
     OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {
         "reasoning": r"reasoning.summar|parameter\W+reasoning\b",
         "include": r"encrypted content is not supported|\"include\"",
+        "prompt_cache_key": "prompt_cache_key",
     }
     STALE_REASONING = (
         r"invalid_encrypted_content|could not be verified|\bitem\b.{0,100}(?:not found|required)"
@@ -32,12 +34,17 @@ class OpenAIResponses(RemoteModel):
     async def offered_models(self) -> list[str]:
         return [name for name in await super().offered_models() if not _NOT_FOR_CHAT.search(name)]
 
+    async def _stated_window(self) -> int:
+        """OpenAI's own list has none."""
+        return 0 if self._base_url == self._provider.base_url else await super()._stated_window()
+
     async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
         body: Json = {
             "model": self._model_id,
             "input": [item for message in prompt.messages for item in _items(message, prompt)],
             "stream": True,
             "store": False,
+            "prompt_cache_key": cache_key(prompt),
             "reasoning": {"summary": "auto"},
             "include": ["reasoning.encrypted_content"],
         }
@@ -109,14 +116,8 @@ class _ResponsesReader:
                 self._finish(event)
 
     def _finish(self, response: Json) -> None:
-        builder, usage = self._builder, response.get("usage") or {}
-        details = usage.get("input_tokens_details")
-        builder.usage = Usage(
-            count(usage, "input_tokens"),
-            count(usage, "output_tokens"),
-            count(details, "cached_tokens"),
-            count(details, "cache_write_tokens"),
-        )
+        builder = self._builder
+        builder.usage = _usage_of(response)
         reason = (response.get("incomplete_details") or {}).get("reason")
         if reason == "content_filter":
             raise declined(self._model, reason)
@@ -135,6 +136,18 @@ class _ResponsesReader:
         reasoning = [item for item in items if item["type"] == "reasoning"]
         if all(item.get("encrypted_content") for item in reasoning) and not builder.cut_off:
             builder.raw = {"items": [_replayed(item) for item in items]}
+
+
+def _usage_of(response: Json) -> Usage:
+    usage = response.get("usage") or {}
+    details = usage.get("input_tokens_details")
+    return Usage(
+        count(usage, "input_tokens"),
+        count(usage, "output_tokens"),
+        count(details, "cached_tokens"),
+        count(details, "cache_write_tokens"),
+        billed=billed_in(usage),
+    )
 
 
 def _replayed(item: Json) -> Json:

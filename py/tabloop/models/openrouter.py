@@ -3,19 +3,47 @@
 import base64
 import hashlib
 import secrets
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import ClassVar
 from urllib.parse import urlencode
 
 from tabloop.errors import Denied, NotFound
 from tabloop.hosts.http import Http, origin_of
 from tabloop.hosts.secrets import register_secret
+from tabloop.models.base import Prompt
+from tabloop.models.fields import Json
 from tabloop.models.openai_chat import OpenAIChat
 from tabloop.models.providers import PROVIDERS
+from tabloop.models.remote import cache_key
+from tabloop.models.streaming import ReplyBuilder
 
 
 class OpenRouter(OpenAIChat):
-    """Chat Completions, with a connection test that also checks the key."""
+    """Chat Completions with caching and stated costs, and a connection test that also checks the key."""
+
+    OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {
+        **OpenAIChat.OPTIONAL_FIELDS,
+        "cache_control": "cache_control",
+        "session_id": "session_id",
+    }
+    _states_costs = True
+
+    async def is_priced(self) -> bool:
+        return self._states_costs or await super().is_priced()
+
+    async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
+        await super()._stream(prompt, builder)
+        if builder.ended:  # A proxy in front of it may drop the cost.
+            self._states_costs = builder.usage.billed is not None
+
+    def _body(self, prompt: Prompt) -> Json:
+        # Claude caches only when asked, and each of a model's hosts has a cache of its own.
+        return super()._body(prompt) | {
+            "cache_control": {"type": "ephemeral"},
+            "session_id": cache_key(prompt),
+        }
 
     async def offered_models(self) -> list[str]:
         with suppress(NotFound):

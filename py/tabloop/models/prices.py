@@ -1,4 +1,4 @@
-"""What a reply costs: the price that the user states, nothing for a local model, or else a list price.
+"""What a reply costs: the user's price, the provider's bill, nothing for a local model, or a list price.
 
 List prices come from the data that ships inside genai-prices, which is never asked to update itself.
 """
@@ -20,6 +20,9 @@ _CLOSED_MODEL = re.compile(r"(?:^|[/.])(?:gpt-\d|o\d|claude-|gemini-)")
 # Names that a local server passes on to OpenRouter or to Ollama's cloud.
 _FORWARDED_MODEL = re.compile(r"^openrouter/|[:-]cloud$")
 _PRIVATE_DOMAINS = (".localhost", ".local", ".lan", ".internal", ".home.arpa")
+
+USUAL_SEARCH_FEE = 0.01
+"""In US dollars, for one search by a model whose own fee is not listed."""
 
 
 class Price(NamedTuple):
@@ -47,13 +50,30 @@ def parse_price(given: Sequence[float] | str) -> Price:
 async def cost_of(usage: Usage, model_id: str, base_url: str, stated: Price | None) -> float | None:
     """In US dollars, or None if no price is known. A stated price counts cached tokens as any others."""
     if stated:
-        return (usage.input * stated.input + usage.output * stated.output) / 1_000_000
-    if _is_private(base_url) and not (_CLOSED_MODEL.search(model_id) or _FORWARDED_MODEL.search(model_id)):
-        return 0.0
-    return await _listed_cost(usage, model_id, base_url)
+        tokens: float | None = (usage.input * stated.input + usage.output * stated.output) / 1_000_000
+    elif usage.billed is not None:
+        return usage.billed
+    elif is_private(base_url) and not (_CLOSED_MODEL.search(model_id) or _FORWARDED_MODEL.search(model_id)):
+        tokens = 0.0
+    elif usage.input:
+        tokens = await _listed_cost(
+            model_id,
+            base_url,
+            input_tokens=usage.input,
+            output_tokens=usage.output,
+            cache_read_tokens=usage.cache_read,
+            cache_write_tokens=usage.cache_write,
+        )
+    else:
+        return None
+    if tokens is None or not usage.searches:
+        return tokens
+    return tokens + usage.searches * (
+        await _listed_cost(model_id, base_url, web_searches=1) or USUAL_SEARCH_FEE
+    )
 
 
-def _is_private(url: str) -> bool:
+def is_private(url: str) -> bool:
     """Whether it is on this machine or a private network, going by the address alone."""
     host = urlsplit(url).hostname or ""
     try:
@@ -62,25 +82,19 @@ def _is_private(url: str) -> bool:
         return "." not in host or host.endswith(_PRIVATE_DOMAINS)
 
 
-async def _listed_cost(usage: Usage, model_id: str, base_url: str) -> float | None:
+async def _listed_cost(model_id: str, base_url: str, **used: Any) -> float | None:
     sellers: list[dict[str, Any]] = (
         [{"provider_api_url": base_url}] if base_url.startswith("https://") else []
     )
     if _CLOSED_MODEL.search(model_id):
         sellers.append({"provider_id": "openrouter" if "/" in model_id else None})
-    if not (sellers and usage.input and await _load_prices()):
+    if not (sellers and await _load_prices()):
         return None
     import genai_prices
 
     for seller in sellers:
         with suppress(LookupError, ValueError):
-            tokens = genai_prices.Usage(
-                input_tokens=usage.input,
-                output_tokens=usage.output,
-                cache_read_tokens=usage.cache_read,
-                cache_write_tokens=usage.cache_write,
-            )
-            return float(genai_prices.calc_price(tokens, model_id, **seller).total_price)
+            return float(genai_prices.calc_price(genai_prices.Usage(**used), model_id, **seller).total_price)
     return None
 
 

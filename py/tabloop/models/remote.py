@@ -1,5 +1,7 @@
 """The one path to a model on a server: streaming, retries, errors, and adapting to refusals."""
 
+import asyncio
+import hashlib
 import json
 import math
 import re
@@ -28,6 +30,7 @@ from tabloop.models.base import (
     ToolResult,
     ToolsRefused,
     Usage,
+    UserMessage,
 )
 from tabloop.models.failures import (
     TOOLS_REFUSED,
@@ -38,20 +41,27 @@ from tabloop.models.failures import (
     key_advice,
     status_of,
 )
+from tabloop.models.fields import WRONG_SHAPE, Json, records
 from tabloop.models.portable import portable_name, portable_prompt
-from tabloop.models.prices import Price, cost_of
+from tabloop.models.prices import Price, cost_of, is_private
 from tabloop.models.streaming import ReplyBuilder
-
-Json = dict[str, Any]
-"""A server's JSON, in which any field may be missing or null."""
+from tabloop.models.window import (
+    ASKING_SECONDS,
+    chars_in,
+    chars_of,
+    image_count,
+    listed_window,
+    loaded_window,
+    require_room,
+)
 
 FIRST_PATIENCE_SECONDS = 90.0
 LONGEST_PATIENCE_SECONDS = 600.0
 MAX_STREAM_CHARS = 100_000_000
 CHARS_PER_TOKEN = 4
 
-# What reading JSON of the wrong shape raises.
-_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
+# Who owns the models of llama.cpp, Ollama and LM Studio, wherever those run.
+_LOCAL_OWNERS = ("llamacpp", "library", "organization_owner")
 
 
 class RemoteModel(Model):
@@ -90,6 +100,10 @@ class RemoteModel(Model):
         self._stale: list[Json] = []
         self._call_ids: set[str] = set()
         self._can_see: bool | None = None
+        self._listed: Json | None = None
+        self._runs_locally = is_private(base_url)
+        self._last_stated = 0
+        self._asked_for_window = self._has_replied = False
         self._results_hold_images = True
         self._http()  # Refuses a malformed address or key now, before any run starts.
 
@@ -105,10 +119,62 @@ class RemoteModel(Model):
         listing = await self._get(self.MODELS_PATH)
         return sorted(model["id"] for model in records(listing, "data", "id"))
 
+    async def _entry(self) -> Json:
+        """What the server's list says of this model. Empty if it is not there."""
+        if self._listed is None:
+            listing = await asyncio.wait_for(self._get(self.MODELS_PATH), ASKING_SECONDS)
+            self._listed = self._entry_in(listing)
+        return self._listed
+
+    def _entry_in(self, listing: Any) -> Json:
+        by_id = {model["id"]: model for model in records(listing, "data", "id")}
+        # Anthropic lists an alias under its dated name, and OpenRouter a variant (`:nitro`) under its model.
+        dated = (name for name in by_id if re.fullmatch(re.escape(self._model_id) + r"-\d{8}", name))
+        names = (self._model_id, *dated, self._model_id.partition(":")[0])
+        return next((by_id[name] for name in names if name in by_id), {})
+
+    @property
+    def _knows_window(self) -> bool:
+        """Whether the server or the user has replaced the class's guess."""
+        return "context_window" in vars(self)
+
+    async def ask_for_window(self) -> None:
+        if not (self._asked_for_window or self._knows_window):
+            await self._take_stated_window()
+            self._asked_for_window = True
+
+    async def _take_stated_window(self) -> None:
+        if window := await self._stated_window():
+            self.context_window = self._last_stated = window
+
+    async def _require_room(self, prompt: Prompt) -> None:
+        try:
+            require_room(prompt, self.context_window, self.name)
+        except TabloopError:
+            if self.context_window == self._last_stated:  # The user may have raised it, as they were told to.
+                self._listed = None
+                await self._take_stated_window()
+            require_room(prompt, self.context_window, self.name)
+
+    async def _stated_window(self) -> int:
+        entry: Json = {}
+        with suppress(TabloopError, TimeoutError):
+            entry = await self._entry()
+        self._runs_locally |= entry.get("owned_by") in _LOCAL_OWNERS
+        if (window := listed_window(entry)) or not self._runs_locally:
+            return window
+        return await loaded_window(self._about_server, self._model_id)
+
+    async def _about_server(self, path: str, body: Json | None = None) -> Any:
+        """Ask a local server's own API, which lies beside the one that it shares with others."""
+        url = self._base_url.removesuffix("/v1") + path
+        http = self._http(LONGEST_PATIENCE_SECONDS)  # It may have to load the model.
+        return self._checked(await http.request("POST" if body else "GET", url, json=body)).json()
+
     async def max_images(self) -> int:
         if self._can_see is None:
             listed = True
-            with suppress(TabloopError, *_WRONG_SHAPE):
+            with suppress(TabloopError, TimeoutError, *WRONG_SHAPE):
                 listed = await self._is_listed_as_seeing()
             self._can_see = listed
         return MAX_IMAGES if self._can_see else 0
@@ -119,6 +185,9 @@ class RemoteModel(Model):
 
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
         self.require_key()
+        await self.ask_for_window()
+        if self._runs_locally and self._knows_window:
+            await self._require_room(prompt)
         unusable: list[Usage] = []
 
         async def attempt() -> Reply:
@@ -130,7 +199,7 @@ class RemoteModel(Model):
                     raise ToolsRefused(str(rejection)) from None
                 if self._adapt(rejection.said, prompt):
                     return await attempt()
-                if _image_count(prompt):
+                if image_count(prompt):
                     raise images_refused(rejection) from None
                 raise
             except Unusable as error:
@@ -141,11 +210,15 @@ class RemoteModel(Model):
                     f"{error} That happened {len(unusable)} times. Reword the request, or use another model."
                 ) from None
             except ContextOverflow as overflow:
-                self.context_window = overflow.window or self.context_window
+                if overflow.window:
+                    self.context_window = overflow.window
                 raise
             return replace(reply, usage=sum(unusable, reply.usage))
 
-        return await retrying(attempt)
+        reply = await retrying(attempt)
+        if not self._has_replied:  # A server that loads a model on demand knows its window only now.
+            self._has_replied, self._asked_for_window = True, not self._runs_locally
+        return reply
 
     @abstractmethod
     async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
@@ -156,7 +229,7 @@ class RemoteModel(Model):
         if not builder.ended:
             raise Unreachable(f"The reply of {self.name} broke off before its end. Check the connection.")
         if not builder.usage.input:
-            builder.usage = _estimated_usage(prompt, builder.size)
+            builder.usage = replace(_estimated_usage(prompt, builder.size), billed=builder.usage.billed)
         builder.raw["model"] = self.name
         self._call_ids.update(call.id for turn in _replies(prompt) for call in turn.calls)
         reply = builder.finish({portable_name(tool.name): tool.name for tool in prompt.tools}, self._call_ids)
@@ -191,11 +264,14 @@ class RemoteModel(Model):
                 return True
         return False
 
+    def _accepted(self, fields: Json) -> Json:
+        return {name: value for name, value in fields.items() if name not in self._refused_fields}
+
     async def _post(
         self, path: str, body: Json, read: Callable[[Json], None], headers: Mapping[str, str] | None = None
     ) -> bool:
         """Hand each event to `read`. True if the answer is plainly whole: one document, or up to `[DONE]`."""
-        body = {name: value for name, value in body.items() if name not in self._refused_fields}
+        body = self._accepted(body)
         heard_at, size, answered = time.monotonic(), 0, False
         try:
             async with self._http().stream("POST", path, json=body, headers=headers) as response:
@@ -227,7 +303,7 @@ class RemoteModel(Model):
                 if event.get("error"):
                     raise self._stream_failure(event["error"])
                 read(event)
-        except _WRONG_SHAPE as error:
+        except WRONG_SHAPE as error:
             raise Unusable(f"{self.name} sent a garbled reply ({type(error).__name__}).") from error
 
     def _stream_failure(self, error: Any) -> TabloopError:
@@ -264,7 +340,7 @@ class RemoteModel(Model):
         if provider.key_variable and self._base_url == provider.base_url and not self._api_key:
             raise Denied(f"{provider.label} needs an API key. {key_advice(provider)}", "model")
 
-    def _http(self) -> Http:
+    def _http(self, patience: float | None = None) -> Http:
         header, prefix = self.KEY_HEADER
         return Http(
             self._base_url,
@@ -272,40 +348,27 @@ class RemoteModel(Model):
             key_header=header,
             key_prefix=prefix,
             headers=self.HEADERS,
-            stall_seconds=self._patience,
+            stall_seconds=patience or self._patience,
         )
 
 
-def records(listing: Any, key: str, name: str) -> list[Json]:
-    """The entries of a server's list that have a `name`."""
-    entries = listing.get(key) or [] if isinstance(listing, dict) else listing
-    if not isinstance(entries, list):
-        raise TabloopError("The server's list of models is not a list. Check the base URL.")
-    return [entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get(name), str)]
+def cache_key(prompt: Prompt) -> str:
+    """A name for the conversation, by which a provider keeps its requests on the machine that cached them.
 
-
-def count(fields: Any, name: str) -> int:
-    """Read a token count from `fields`. Missing or null counts are 0."""
-    value = fields.get(name) if isinstance(fields, dict) else None
-    return value if isinstance(value, int) and value > 0 else 0
+    It is a hash of how the prompt begins, so it outlasts a reload and tells nothing that the prompt does not.
+    """
+    first = next((message.text for message in prompt.messages if isinstance(message, UserMessage)), "")
+    return hashlib.sha256(json.dumps([prompt.system, first]).encode()).hexdigest()[:32]
 
 
 def _replies(prompt: Prompt) -> list[Reply]:
     return [message for message in prompt.messages if isinstance(message, Reply)]
 
 
-def _image_count(prompt: Prompt) -> int:
-    return sum(len(message.images) for message in prompt.messages if not isinstance(message, Reply))
-
-
 def _estimated_usage(prompt: Prompt, reply_chars: int) -> Usage:
     """Count by length, for a server that reports no usage, so that a spending limit still holds."""
-    chars = len(prompt.system)
-    chars += sum(len(tool.name + tool.description + json.dumps(tool.schema)) for tool in prompt.tools)
-    for message in prompt.messages:
-        chars += len(message.content if isinstance(message, ToolResult) else message.text)
-    chars += sum(len(call.name + json.dumps(call.params)) for turn in _replies(prompt) for call in turn.calls)
-    read = math.ceil(chars / CHARS_PER_TOKEN) + _image_count(prompt) * IMAGE_TOKENS
+    chars = len(prompt.system) + chars_of(prompt.tools) + chars_in(prompt.messages)
+    read = math.ceil(chars / CHARS_PER_TOKEN) + image_count(prompt) * IMAGE_TOKENS
     return Usage(read, math.ceil(reply_chars / CHARS_PER_TOKEN))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from typing import Literal
 
 from tests.standins.model_formats.common import check_openai_tool, check_type, pieces, require
 
@@ -12,6 +13,8 @@ BAD_KEY = (401, "Incorrect API key provided: {key}")
 
 # Other servers' additions, which OpenAI's types do not know.
 EXTENSIONS = ("reasoning", "reasoning_content", "reasoning_details", "extra_content")
+# As the ChatRequest of @openrouter/sdk has them.
+OPENROUTER_FIELDS = {"cache_control": dict[str, Literal["ephemeral"]], "session_id": str}
 
 
 def error(fail):
@@ -28,7 +31,10 @@ def read(request):
 
     body = request.body
     plain = json.loads(json.dumps(body["messages"]), object_hook=_without_extensions)
-    check_type({**body, "messages": plain}, CompletionCreateParams)
+    shared = {name: value for name, value in body.items() if name not in OPENROUTER_FIELDS}
+    check_type({**shared, "messages": plain}, CompletionCreateParams)
+    for name in body.keys() & OPENROUTER_FIELDS:
+        check_type(body[name], OPENROUTER_FIELDS[name], name)
     request.model = body["model"]
     require(body.get("tools") != [], "Invalid 'tools': empty array.")
     for tool in body.get("tools", ()):
