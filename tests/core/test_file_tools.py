@@ -206,3 +206,15 @@ async def test_neither_a_search_nor_an_edit_counts_as_having_read_the_newer_vers
         await author.call("fs_write", path="a", content="one\ntwo\nthree\n4\n5\n")
     await author.worktree.commit("Ours")
     assert await contents(ours) == {"a": b"one\ntwo\n3\n4\nfive\n"}
+
+
+async def test_a_refused_write_or_append_names_the_tool_that_would_do_it():
+    fs = workspace({"log": "1\n", "image": b"\0"})
+    with pytest.raises(TabloopError, match=r"fs_edit; with an empty old.*use fs_read first"):
+        await use(fs, "fs_write", path="log", content="2\n")
+    assert await use(fs, "fs_edit", path="log", old="", new="2") == "Added to the end of log, at line 2."
+    with pytest.raises(TabloopError, match="delete it first"):
+        await use(fs, "fs_write", path="image", content="text")
+    with pytest.raises(TabloopError, match="To create it, use fs_write"):
+        await use(fs, "fs_edit", path="new", old="", new="2")
+    assert await contents(fs) == {"log": b"1\n2\n", "image": b"\0"}

@@ -39,6 +39,9 @@ def test_numbers_in_old_or_new_are_left_out(where, style, end):
         ("2     a = 1", "2     a = 2"),
         ("7\t    a = 1\n", "7\t    a = 2\n"),
         ("a = 1", "2\t    a = 2"),
+        ("a = 1", "4\t    a = 2"),
+        ("2\t    a = 1", "2:     a = 2"),
+        ("a = 1\n\n    return a", "a = 2\n3\t\n4\t    return a"),
         ("src/f.py-1- def f():\nsrc/f.py:2:     a = 1", "src/f.py-1- def f():\nsrc/f.py:2:     a = 2"),
     ],
 )
@@ -64,6 +67,8 @@ def test_a_number_chooses_between_equal_lines_unless_all_are_asked_for():
         ("id\tname\n", "id\tname", "id\tname\n2\tAda", "id\tname\n2\tAda\n"),
         ("1: up\n2: down\n", "2: down", "2: left\n3: right", "1: up\n2: left\n3: right\n"),
         ("1: up\n2: down\n", "2\t2: down", "2\t2: left", "1: up\n2: left\n"),
+        ("rows = `\n`\n", "1\trows = `", "rows = `\n1\tAda", "rows = `\n1\tAda\n`\n"),
+        ("rows = `\n`\n", "rows = `", "rows = `\n2\tAda", "rows = `\n2\tAda\n`\n"),
         ("lunch\n", "lunch", "1:30 dinner", "1:30 dinner\n"),
         ("a\nb\n", "a\nb", "1\ta\n2\tb", "1\ta\n2\tb\n"),
         ("codes = {\n}\n", "1: codes = {", "1: codes = {\n    404: 1,", "codes = {\n    404: 1,\n}\n"),
@@ -87,6 +92,7 @@ def test_a_table_is_not_edited_on_a_guess(old, new, cause):
         ("f.py", listed(CODE.replace("1", "2"), 1), CODE.replace("1", "2"), "were left out"),
         ("f.py", listed(CODE, 1, "{:6}→") + "f()\n", CODE + "f()\n", "were left out"),
         ("f.py", "1\tpass\n", "pass\n", "were left out"),
+        ("f.py", "a\nb\nc\n4\t    return a\n1\tdef f():\n", "a\nb\nc\n    return a\ndef f():\n", "left out"),
         ("copy.py", listed(CODE, 1), CODE, "were left out"),
         ("f.py", listed(CODE, 1, "{}: "), None, "Warning: its lines begin"),
         ("lines.tsv", listed(CODE, 1), None, "Warning: its lines begin"),
@@ -107,5 +113,6 @@ async def test_a_listing_is_not_written_in_silence(path, content, written, remar
 async def test_a_listing_of_a_table_is_refused():
     author = Author(workspace({"table": TABLE}))
     shown = (await author.call("fs_read", path="table")).content
-    with pytest.raises(TabloopError, match="line number before each line"):
-        await author.call("fs_write", path="table", content=shown.replace("Bo", "Bob"))
+    for content in (shown.replace("Bo", "Bob"), shown.upper()):
+        with pytest.raises(TabloopError, match="line number before each line"):
+            await author.call("fs_write", path="table", content=content)

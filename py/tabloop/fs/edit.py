@@ -65,7 +65,7 @@ def edit_text(
     lines, given = _line_numbers(text, spans), new
     if listing:
         old, new = listing.text, _numbered_like(path, text, lines[0], listing, new)
-    elif len(spans) == 1:
+    else:
         indent = _indent_before(text, spans[0][0])
         bare = _numbered_from(path, text, lines[0], new, is_mid_line=indent is None)
         # Where numbers are all that new adds, they are meant.
@@ -89,7 +89,7 @@ def _append(path: str, text: str, new: str) -> tuple[str, str]:
     line = len(text_lines(text)) + 1
     added = _numbered_from(path, text, line, new) if text else new
     summary = f"Added to the end of {path}, at line {line}.{_NUMBERS_LEFT_OUT if added != new else ''}"
-    if (whole := text.split()) and added.split()[: len(whole)] == whole and added.split() != whole:
+    if text.strip() and added.strip().startswith(text.replace("\r\n", "\n").strip() + "\n"):
         raise TabloopError(
             f"An empty old adds new to the end of {path}, and new repeats all that is there. "
             "Give only the lines to add."
@@ -136,7 +136,7 @@ def _readings(path: str, text: str, old: str, every: bool) -> Iterator[_Found]:
 
 def _numbered_spans(text: str, spans: list[_Span], listing: Listing, is_exact: bool) -> list[_Span]:
     """The matches that begin a line, as what follows a number does; of those, the one at that number."""
-    if listing.numbers[0] is not None:
+    if spans and listing.numbers[0] is not None:
         starts = {match.start() if is_exact else match.end() for match in _LINE_START.finditer(text)}
         spans = [span for span in spans if span[0] in starts]
     lines = _line_numbers(text, spans)
@@ -150,8 +150,11 @@ def _numbered_like(path: str, text: str, line: int, old: Listing, new: str) -> s
     reach = len(old.given) + new.count("\n") + 2
     listing = as_listing(path, new, old.mark, range(old.first - reach, old.first + reach))
     real = _lines_around(text, line, len(old.given))
-    if not listing or not is_table(path, real, old.mark):
-        return listing.text if listing else new
+    if not listing:
+        return _numbered_from(path, text, line, new, is_mid_line=old.numbers[0] is None)
+    if not is_table(path, real, old.mark):
+        is_copied = listing.numbers[0] or listing.first == old.first or listing.repeats(real, share=0)
+        return listing.text if is_copied else new
     # The file's own lines may begin with numbers, so go by which reading gives lines of their shape.
     shapes, first = {shape(row, old.mark) for row in real}, shape(old.bare[0], old.mark)
     fitting = [
@@ -168,17 +171,20 @@ def _numbered_like(path: str, text: str, line: int, old: Listing, new: str) -> s
 
 
 def _numbered_from(path: str, text: str, line: int, new: str, is_mid_line: bool = False) -> str:
-    """`new` without its line numbers, if it is plainly a listing that starts at `line`."""
-    plain = [
-        listing
-        for listing in listings(path, new)
-        if listing.is_plain and listing.first == line and (listing.mark in SHOWN_MARKS or not is_mid_line)
-    ]
-    if not plain:
+    """`new` without its line numbers, if it is plainly a listing of what is to stand at `line`."""
+
+    def is_copied(listing: Listing) -> bool:
+        if listing.numbers[0] is None:
+            return listing.repeats(_lines_around(text, line, len(listing.given)))
+        if listing.mark in SHOWN_MARKS:  # An earlier edit may have moved the lines.
+            return listing.first <= text.count("\n") + 2
+        return listing.first == line and not is_mid_line
+
+    if not (copied := [each for each in listings(path, new) if each.is_plain and is_copied(each)]):
         return new
     # A space after the mark may be indentation, so prefer the reading that keeps the line's.
     indent = _indent("".join(text_lines(text)[line - 1 : line]))
-    listing = min(plain, key=lambda each: (each.numbers.count(None), _indent(each.text) != indent))
+    listing = min(copied, key=lambda each: (each.numbers.count(None), _indent(each.text) != indent))
     is_near = max(filter(None, listing.numbers)) <= text.count("\n") + 1 + len(listing.given)
     is_content = is_table(path, _lines_around(text, line, len(listing.given)), listing.mark)
     return listing.text if is_near and not is_content else new

@@ -42,6 +42,13 @@ class Listing(NamedTuple):
         is_time = any(self.mark == ":" and line[:1].isdigit() for line in self.bare)
         return bool(self.mark.strip(" ")) and any(self.numbers[:2]) and known == sorted(known) and not is_time
 
+    def repeats(self, lines: Iterable[str], share: float = 0.5) -> bool:
+        """Whether that share of its numbered lines is among `lines`, and more without numbers than with."""
+        known = {line.strip() for line in lines}
+        pairs = [pair for pair in zip(self.bare, self.given, strict=True) if pair[0].strip() and pair[0] != pair[1]]
+        bare, given = (sum(pair[side].strip() in known for pair in pairs) for side in (0, 1))
+        return bare > given and bare >= share * len(pairs)
+
 
 def listings(path: str, text: str) -> list[Listing]:
     """The ways to read `text` as numbered lines of the file at `path`. Those that number most come first."""
@@ -66,7 +73,8 @@ def as_listing(path: str, text: str, mark: str, within: range = range(1, 10**9))
 
 def is_table(path: str, lines: Sequence[str], mark: str) -> bool:
     """Whether a number and `mark` could well be the content of a line among `lines`."""
-    if mark == "\t" and (_TABLE_NAME.search(path) or all("\t" in line.strip() for line in lines or [""])):
+    has_columns = ["\t" in line.strip() for line in lines if line.strip()]
+    if mark == "\t" and (_TABLE_NAME.search(path) or sum(has_columns) > 0.8 * len(has_columns)):
         return True
     return any(shape(line, mark)[0] for line in lines)
 

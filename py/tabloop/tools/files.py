@@ -37,7 +37,7 @@ _PLACEHOLDER = re.compile(
 
 @tool(read_only=True)
 async def fs_read(context: ToolContext, path: str, offset: int = 1, limit: int = PAGE_LINES) -> Output:
-    """Read a file as numbered lines, or see an image. offset is the first line; -20 gives the last 20."""
+    """Read a file as numbered lines, or an image. offset (negative: from the end) and limit count lines."""
     worktree = context.worktree
     path = locate(worktree, path)
     await ask_if_secret(context, [await worktree.follow(path)])

@@ -1,7 +1,7 @@
 """Keeps the line numbers of `fs_read` out of a file that a model writes whole."""
 
 from tabloop.errors import TabloopError
-from tabloop.fs.numbering import SHOWN_MARKS, Listing, is_table, listings
+from tabloop.fs.numbering import SHOWN_MARKS, Listing, is_table, listings, shape
 from tabloop.fs.shown import shown_text
 from tabloop.text import text_lines
 from tabloop.tools.base import ToolContext
@@ -11,17 +11,19 @@ async def without_line_numbers(
     context: ToolContext, path: str, before: bytes | None, content: str
 ) -> tuple[str, list[str]]:
     """What to write in place of `before`, and what to tell the model about it."""
-    listing = next(filter(_is_numbered_throughout, listings(path, content)), None)
-    if not listing:
+    if not (readings := listings(path, content)):
         return content, []
-    own, is_as_shown = text_lines(shown_text(path, before or b"")), listing.mark in SHOWN_MARKS
-    is_own, is_data = _repeats(listing, own), is_table(path, own, listing.mark)
-    if is_own and is_as_shown and is_data:
+    own = text_lines(shown_text(path, before or b""))
+    found = (each for each in readings if _is_numbered_throughout(each) or _is_of(each, own))
+    if not (listing := next(found, None)):
+        return content, []
+    is_as_shown, is_data = listing.mark in SHOWN_MARKS, is_table(path, own, listing.mark)
+    if is_as_shown and is_data and own and (listing.repeats(own) or _adds_a_column(listing, own)):
         raise TabloopError(
             f"content has a line number before each line of {path}. Write it without them. "
             "If they are meant as a new column, add them with fs_edit."
         )
-    is_copied = is_own or await _repeats_a_read(context, listing)
+    is_copied = listing.repeats(own) or await _repeats_a_read(context, listing)
     if is_as_shown and not is_data and (is_copied or (own and listing.first == 1)):
         return listing.text, ["The line numbers were left out. If they belong there, add them with fs_edit."]
     if is_copied or (is_as_shown and not is_data and listing.first == 1):
@@ -36,17 +38,19 @@ def _is_numbered_throughout(listing: Listing) -> bool:
     return listing.is_plain and added <= len(listing.given) - len(unnumbered)
 
 
-def _repeats(listing: Listing, lines: list[str]) -> bool:
-    """Whether half of the listing is in `lines`, and more of it without the numbers than with them."""
-    known = {line.strip() for line in lines} - {""}
-    bare, given = (sum(line.strip() in known for line in each) for each in (listing.bare, listing.given))
-    return bare > given and 2 * bare >= sum(bool(line.strip()) for line in listing.bare)
+def _is_of(listing: Listing, lines: list[str]) -> bool:
+    """However the model has moved those lines, and however many it has added."""
+    return listing.mark in SHOWN_MARKS and listing.repeats(lines)
+
+
+def _adds_a_column(listing: Listing, lines: list[str]) -> bool:
+    return listing.numbers[0] == 1 and shape(listing.bare[0], listing.mark) == shape(lines[0], listing.mark)
 
 
 async def _repeats_a_read(context: ToolContext, listing: Listing) -> bool:
     worktree = context.worktree
     read = [path for path, entry in worktree.files().items() if context.has_read(entry.sha)]
     for path in read:
-        if _repeats(listing, text_lines(shown_text(path, await worktree.content(path)))):
+        if listing.repeats(text_lines(shown_text(path, await worktree.content(path)))):
             return True
     return False
