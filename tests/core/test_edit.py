@@ -74,6 +74,7 @@ def test_replacing_all_matches_across_line_ends_and_keeps_each():
         (b"ab\n", "a b", "x", False, "not in f"),
         (b"a\n", "", "a\nx", False, "only the lines to add"),
         (b"a\nb\n", "c", "x", False, "The file is:\n1\ta\n2\tb$"),
+        (b"a\nb\n", r"a\nb", "x", False, "Escape it only once"),
         (b"a", "a", "a", False, "the same"),
         (b"", "a", "b", False, "file is empty"),
         (b"a\0", "a", "b", False, "binary"),

@@ -133,6 +133,8 @@ async def test_folders_are_created_moved_into_and_deleted_only_on_purpose():
     assert await use(fs, "fs_list", path="d") == "d/.gitkeep\nd/a"
     with pytest.raises(TabloopError, match=r"all 2 files in it, give d/\*\*"):
         await use(fs, "fs_delete", path="d")
+    with pytest.raises(TabloopError, match="takes no glob"):
+        await use(fs, "fs_delete", path="d/*")
     await use(fs, "fs_delete", path="d/**")
     assert await use(fs, "fs_exists", path="d") == "false"
 

@@ -49,6 +49,11 @@ def test_a_careless_copy_still_means_its_lines(old, new):
     assert edited(CODE, old, new) == CODE.replace("1", "2")
 
 
+def test_numbers_that_are_the_whole_change_are_kept_with_a_remark():
+    text, summary = edit_text("f", "a\nb\n", "a\nb", "1\ta\n2\tb", False)
+    assert text == "1\ta\n2\tb\n" and "only added numbers" in summary
+
+
 def test_a_number_chooses_between_equal_lines_unless_all_are_asked_for():
     assert edited("x\nx\nx\n", "2\tx", "2\ty\nz") == "x\ny\nz\nx\n"
     assert edited("x\nx\nx\n", "2\tx", "2\ty", every=True) == "y\ny\ny\n"
@@ -70,7 +75,6 @@ def test_a_number_chooses_between_equal_lines_unless_all_are_asked_for():
         ("rows = `\n`\n", "1\trows = `", "rows = `\n1\tAda", "rows = `\n1\tAda\n`\n"),
         ("rows = `\n`\n", "rows = `", "rows = `\n2\tAda", "rows = `\n2\tAda\n`\n"),
         ("lunch\n", "lunch", "1:30 dinner", "1:30 dinner\n"),
-        ("a\nb\n", "a\nb", "1\ta\n2\tb", "1\ta\n2\tb\n"),
         ("codes = {\n}\n", "1: codes = {", "1: codes = {\n    404: 1,", "codes = {\n    404: 1,\n}\n"),
     ],
 )

@@ -205,3 +205,17 @@ async def test_ones_own_tool_can_write_neither_the_marker_for_a_key_nor_after_th
         await late[0]
     assert "only stands for a key" in refusal
     assert (await run.changes(), await run.committed()) == ({}, {"a": "1"})
+
+
+async def test_a_notebook_is_rewritten_once_all_its_cells_have_been_read():
+    run = Session({"a": ""})
+    await run.play(write("[code cell]\nx = 1\n[markdown cell]\nHi", path="n.ipynb"))
+    await run.play(action("fs_edit", path="n.ipynb", old="x = 1", new="x = 2"))
+    await run.agent.commit()
+    run = Session(await run.committed())
+    rewrite = write("[code cell]\nx = 3", path="n.ipynb")
+    top, refused = await run.play(action("fs_read", path="n.ipynb", limit=2), rewrite)
+    assert "2\tx = 2\n[Lines 1-2 of 5." in top and "not read all" in refused
+    await run.reload()
+    _, done = await run.play(action("fs_read", path="n.ipynb", offset=3), rewrite)
+    assert "Deleted cell id=" in done

@@ -62,14 +62,15 @@ def edit_text(
     if not old:
         return _append(path, text, new)
     spans, is_exact, listing = _find(path, text, old, every, counts)
-    lines, given = _line_numbers(text, spans), new
+    lines, given, remark = _line_numbers(text, spans), new, ""
     if listing:
         old, new = listing.text, _numbered_like(path, text, lines[0], listing, new)
     else:
         indent = _indent_before(text, spans[0][0])
         bare = _numbered_from(path, text, lines[0], new, is_mid_line=indent is None)
-        # Where numbers are all that new adds, they are meant.
-        if bare != new and bare.split() != old.split():
+        if bare != new and bare.split() == old.split():
+            remark = " It only added numbers. If those are line numbers, take them out again."
+        elif bare != new:
             new = bare.removeprefix(indent or "") if is_exact else bare
     if old == new:
         raise TabloopError("old and new differ only in their line numbers. Put the changed text in new.")
@@ -82,7 +83,7 @@ def edit_text(
         edited = _replace_loosely(path, text, spans[0], old, new)
     where = f"at line {lines[0]}" if len(lines) == 1 else f"in {len(lines)} places"
     how = "" if is_exact else ", ignoring differences in whitespace"
-    return edited, f"Edited {path} {where}{how}.{_NUMBERS_LEFT_OUT if new != given else ''}"
+    return edited, f"Edited {path} {where}{how}.{_NUMBERS_LEFT_OUT if new != given else remark}"
 
 
 def _append(path: str, text: str, new: str) -> tuple[str, str]:
@@ -381,7 +382,9 @@ def _nearest(text: str, old: str) -> str:
     lines = _shown_lines(text)
     if not text:
         return "The file is empty. To add text, leave old empty."
-    cure = "Copy old exactly from the file, or leave it empty to add new at the end."
+    cure = "To replace text, copy it exactly into old. Only to add at the end, leave old empty."
+    if "\\n" in old and _exact_matches(text, old.replace("\\n", "\n")):
+        cure = "old has a backslash and an n where the file has a line break. Escape it only once."
     if len(text) <= SMALL_FILE_CHARS:
         return f"{cure} The file is:\n" + "\n".join(numbered(lines))
     wanted = _trigrams(old)

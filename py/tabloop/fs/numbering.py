@@ -45,7 +45,9 @@ class Listing(NamedTuple):
     def repeats(self, lines: Iterable[str], share: float = 0.5) -> bool:
         """Whether that share of its numbered lines is among `lines`, and more without numbers than with."""
         known = {line.strip() for line in lines}
-        pairs = [pair for pair in zip(self.bare, self.given, strict=True) if pair[0].strip() and pair[0] != pair[1]]
+        pairs = [
+            pair for pair in zip(self.bare, self.given, strict=True) if pair[0].strip() and pair[0] != pair[1]
+        ]
         bare, given = (sum(pair[side].strip() in known for pair in pairs) for side in (0, 1))
         return bare > given and bare >= share * len(pairs)
 

@@ -199,6 +199,8 @@ async def fs_delete(context: ToolContext, path: str) -> str:
     inside = worktree.files(path) if path else {}
     if inside and not whole_folder:
         raise TabloopError(f"{path} is a folder. To delete all {len(inside)} files in it, give {path}/**")
+    if "*" in path and not (inside or worktree.entry(path)):
+        raise NotFound(f"{path} does not exist. This takes no glob: give each file, or a folder as folder/**")
     await worktree.delete(inside or [path])
     return f"Deleted {path}."
 
