@@ -218,4 +218,4 @@ async def test_a_notebook_is_rewritten_once_all_its_cells_have_been_read():
     assert "2\tx = 2\n[Lines 1-2 of 5." in top and "not read all" in refused
     await run.reload()
     _, done = await run.play(action("fs_read", path="n.ipynb", offset=3), rewrite)
-    assert "Deleted cell id=" in done
+    assert done.startswith("Replaced all of n.ipynb.") and "Deleted 2 cells." in done

@@ -23,6 +23,7 @@ _TO_ESCAPE = re.compile(rf"^(?=\\*{_OURS.pattern})", re.MULTILINE)
 _ESCAPE = re.compile(rf"^\\(?=\\*{_OURS.pattern})", re.MULTILINE)
 _BASE64 = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{200,}")
 _STAND_IN = re.compile(r"(?<=;base64,)\[data [0-9a-f]{8}\]")
+_CRLF = re.compile(r"(?<!\r)\r\n")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -59,7 +60,7 @@ def as_text(cells: list[CellText]) -> str:
 def read_cells(path: str, text: str) -> list[CellText]:
     """The cells that `text` spells out."""
     blocks: list[tuple[CellText, list[str]]] = []
-    for line in text.replace("\r\n", "\n").split("\n"):
+    for line in _CRLF.sub("\n", text).split("\n"):
         ours = _OURS.fullmatch(line)
         if ours and ours["type"]:
             if ours["type"] not in CELL_TYPES:
@@ -111,7 +112,7 @@ def _stand_in(data: str) -> str:
 
 
 def _trimmed(source: str) -> str:
-    return re.sub(r"(?<!\r)\r+\n", "\n", source.removesuffix(blank_end(source)))
+    return _CRLF.sub("\n", source.removesuffix(blank_end(source)))
 
 
 def _extras(cell: Json) -> Iterator[str]:
