@@ -18,6 +18,10 @@ CUT_OFF = (
 )
 TEXT_CUT_OFF = "Your reply was cut off at the output limit. Give it again, shorter."
 
+PARAMS_KEYS = ("params", "arguments", "parameters", "args", "input")
+NAMED_TOOL = re.compile(r'"(?:tool|name|tool_name)"\s*+:\s*+"([\w.-]{1,128})"')
+"""Finds the tool's name in JSON that cannot be parsed."""
+
 _OPENING_FENCE = re.compile(r"```[A-Za-z]*")
 _STRING_OR_SLIP = re.compile(r'"(?:[^"\\]++|\\.)*+"?|,(?=\s*+[}\]])|\b(?:True|False|None)\b', re.DOTALL)
 _REPAIRS = {",": "", "True": "true", "False": "false", "None": "null"}

@@ -1,14 +1,10 @@
 """The two ways for a model to call tools, each as a wrapper around any model."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 from tabloop.errors import TabloopError, Transient
 from tabloop.hosts.retry import on_retry
 from tabloop.models.base import MAX_BLANK_REPLIES, Model, OnDelta, Prompt, Reply, ToolsRefused, Usage
-from tabloop.models.calls import TEXT_CUT_OFF, check_count
-from tabloop.models.tag_parser import TagParser
 from tabloop.models.tag_protocol import tag_prompt, with_claim_checked
 from tabloop.models.wrapper import ModelWrapper
 
@@ -16,7 +12,51 @@ from tabloop.models.wrapper import ModelWrapper
 _STOPS = [f"</action>{gap}{result}" for gap in ("\n", "\n\n") for result in ("<observation", "Observation:")]
 
 
-class NativeProtocol(ModelWrapper):
+class _TextReader(ModelWrapper):
+    """Takes calls and reasoning out of the text of each reply."""
+
+    _begins_thinking = False
+    """Its last reply began inside its reasoning, so the next one is shown as thought from the start."""
+
+    async def _ask(self, prompt: Prompt, on_delta: OnDelta, *, tags: bool) -> Reply:
+        sent, usage = replace(tag_prompt(prompt), stop=_STOPS) if tags else prompt, Usage()
+        for _ in range(MAX_BLANK_REPLIES):
+            reply = await self._ask_once(sent, prompt, on_delta, tags)
+            usage += reply.usage
+            if not reply.is_blank:
+                return replace(reply, usage=usage)
+        raise TabloopError(
+            f"{self.name} sent a blank reply. That happened {MAX_BLANK_REPLIES} times. "
+            "Reword the request, or use another model."
+        )
+
+    async def _ask_once(self, sent: Prompt, prompt: Prompt, on_delta: OnDelta, tags: bool) -> Reply:
+        from tabloop.models.written.live import LiveText
+        from tabloop.models.written.reading import TextReading
+
+        def begin() -> LiveText:
+            return LiveText(on_delta, prompt.tools, tags=tags, thinking=self._begins_thinking)
+
+        live, announce = begin(), on_retry.get()
+
+        async def begin_again(error: Transient, delay: float) -> None:
+            nonlocal live
+            live = begin()
+            if announce:
+                await announce(error, delay)
+
+        listening = on_retry.set(begin_again)
+        try:
+            written = await self.model.reply(sent, lambda kind, text: live.feed(kind, text))
+        finally:
+            on_retry.reset(listening)
+        reading = TextReading(written, prompt, tags=tags)
+        self._begins_thinking = reading.parted.unopened
+        live.finish(reply := reading.reply())
+        return reply
+
+
+class NativeProtocol(_TextReader):
     """Offers tools in the model's own way. Unless `strict`, it goes over to tags if they are refused."""
 
     def __init__(self, model: Model, *, strict: bool = False) -> None:
@@ -28,17 +68,17 @@ class NativeProtocol(ModelWrapper):
         return self.model.settings | ({"protocol": "native"} if self._strict else {})
 
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
-        try:
-            return await self.model.reply(prompt, on_delta)
-        except ToolsRefused:
-            if self._strict:
-                raise
-        if not isinstance(self.model, TagProtocol):  # Another request may have been refused meanwhile.
-            self.model = TagProtocol(self.model)
+        if not isinstance(model := self.model, TagProtocol):
+            try:
+                return await self._ask(prompt, on_delta, tags=False)
+            except ToolsRefused:
+                if self._strict:
+                    raise
+                self.model = TagProtocol(model)
         return await self.model.reply(prompt, on_delta)
 
 
-class TagProtocol(ModelWrapper):
+class TagProtocol(_TextReader):
     """Gives tools to a model that only reads and writes text."""
 
     @property
@@ -46,50 +86,4 @@ class TagProtocol(ModelWrapper):
         return self.model.settings | {"protocol": "tags"}
 
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
-        written, usage = replace(tag_prompt(prompt), stop=_STOPS), Usage()
-        for _ in range(MAX_BLANK_REPLIES):
-            with _parsed(on_delta) as show:
-                reply = _read_tags(await self.model.reply(written, show))
-            usage += reply.usage
-            if not reply.is_blank:
-                return with_claim_checked(replace(reply, usage=usage), prompt)
-        raise TabloopError(
-            f"{self.name} sent a blank reply. That happened {MAX_BLANK_REPLIES} times. "
-            "Reword the request, or use another model."
-        )
-
-
-def _read_tags(written: Reply) -> Reply:
-    parser = TagParser(lambda kind, text: None)
-    parser.feed(written.text)
-    read = parser.finish()
-    calls = [*read.calls, *written.calls]
-    check_count(len(calls))
-    is_whole = written.correction == TEXT_CUT_OFF and (calls or parser.answer_is_closed)
-    return replace(
-        written,
-        text=read.text,
-        thought=f"{written.thought}\n\n{read.thought}".strip(),
-        calls=calls,
-        correction=read.correction if is_whole else written.correction or read.correction,
-        raw=None,
-    )
-
-
-@contextmanager
-def _parsed(on_delta: OnDelta) -> Iterator[OnDelta]:
-    """Streams a reply without its tags. Each of the model's retries starts the reply anew."""
-    parser, announce = TagParser(on_delta), on_retry.get()
-
-    async def restart(error: Transient, delay: float) -> None:
-        nonlocal parser
-        parser = TagParser(on_delta)
-        if announce:
-            await announce(error, delay)
-
-    listening = on_retry.set(restart)
-    try:
-        yield lambda kind, text: parser.feed(text) if kind == "text" else on_delta(kind, text)
-    finally:
-        on_retry.reset(listening)
-    parser.finish()
+        return with_claim_checked(await self._ask(prompt, on_delta, tags=True), prompt)

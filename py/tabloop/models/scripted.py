@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from tabloop.errors import TabloopError
 from tabloop.models.base import MAX_BLANK_REPLIES, MAX_IMAGES, Model, OnDelta, Prompt, Reply, Usage
-from tabloop.models.tag_parser import TagParser
 
 
 class ScriptedModel(Model):
@@ -32,6 +31,9 @@ class ScriptedModel(Model):
         return 0.0
 
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
+        from tabloop.models.written.live import LiveText
+        from tabloop.models.written.reading import TextReading
+
         for _ in range(MAX_BLANK_REPLIES):
             played = len(self._asked)
             if played == len(self._replies):
@@ -40,11 +42,13 @@ class ScriptedModel(Model):
                     "Add replies, and end with a <final_answer>."
                 )
             self._asked.append((prompt, len(prompt.messages)))
+            written = Reply(self._replies[played])
             if prompt.stop:  # Only `TagProtocol` sets stops, and it reads the tags itself.
-                on_delta("text", self._replies[played])
-                return Reply(self._replies[played])
-            parser = TagParser(on_delta)
-            parser.feed(self._replies[played])
-            if not (reply := parser.finish()).is_blank:
+                on_delta("text", written.text)
+                return written
+            live = LiveText(on_delta, prompt.tools, tags=True, thinking=False)
+            live.feed("text", written.text)
+            live.finish(reply := TextReading(written, prompt, tags=True).reply())
+            if not reply.is_blank:
                 return reply
         raise TabloopError(f"The script holds {MAX_BLANK_REPLIES} blank replies in a row. Put text in them.")

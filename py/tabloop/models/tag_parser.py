@@ -1,15 +1,15 @@
 """Reads a reply in the tag protocol as it streams. How the text was split never changes the result.
 
-Small models are loose with the format, so prose around the tags, missing closing tags and the tag names that
-other systems taught them are all accepted. A call is never guessed at: one that cannot be read is an error.
+Small models are loose with the format, so prose around the tags and missing closing tags are accepted. A call
+is never guessed at: one that cannot be read is an error. Other systems' forms are read in `written/`.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tabloop.models.base import OnDelta, Reply, ToolCall
-from tabloop.models.calls import CUT_OFF, make_call, new_call_id, parse_json
+from tabloop.models.calls import CUT_OFF, NAMED_TOOL, PARAMS_KEYS, make_call, new_call_id, parse_json
 
 ACTION_FORM = '<action>{"tool": "NAME", "params": {...}}</action>'
 INVENTED = (
@@ -21,8 +21,8 @@ ANSWERED_EARLY = "Your final answer was dropped, because you wrote it before you
 NOTHING_DONE = f"Now write {ACTION_FORM} to use a tool, or <final_answer>...</final_answer> if you are done."
 
 _KINDS = {
-    **dict.fromkeys(("thought", "think", "thinking"), "thought"),
-    **dict.fromkeys(("action", "tool_call"), "action"),
+    "thought": "thought",
+    "action": "action",
     **dict.fromkeys(("observation", "result", "output", "tool_result", "tool_response"), "observation"),
     "final_answer": "answer",
 }
@@ -37,8 +37,6 @@ _IN_JSON = re.compile(
 _IN_STRING = re.compile(r'\\.|"', re.DOTALL)
 _MAY_BECOME_TAG = re.compile(r"(?:</?\w{0,13}|\n(?:[Oo]\w{0,10})?|\\)\Z")
 _LONGEST_TAG = 16
-_TOOL_NAME = re.compile(r'"(?:tool|name)"\s*+:\s*+"([\w.-]{1,128})"')
-_PARAMS_KEYS = ("params", "arguments", "parameters", "args", "input")
 
 
 class TagParser:
@@ -58,14 +56,11 @@ class TagParser:
         self._after_answer: list[str] = []
         self._action = _Action()
         self._calls: list[ToolCall] = []
+        self._calls_given: Sequence[ToolCall] = ()
         self._correction: str | None = None
         # What followed a thought that was left open. A late </thought> shows that it was only a quotation.
         self._since_thought: list[str] | None = None
         self._calls_before_thought = 0
-
-    @property
-    def answer_is_closed(self) -> bool:
-        return self._answer is not None and self._state != self._in_answer
 
     def feed(self, text: str) -> None:
         text, position = self._held + text, 0
@@ -78,6 +73,15 @@ class TagParser:
         self._held = unfinished[0] if unfinished else ""
         self._take(text[position : len(text) - len(self._held)], "")
 
+    def feed_read(self, text: str, calls: Sequence[ToolCall]) -> None:
+        """Feed text that has been read already: as these calls or, with none, as text that holds no tags."""
+        if self._state == self._in_action:
+            self.feed(text)
+            return
+        self._take(self._held, "")
+        self._held, self._calls_given = "", calls
+        self._take(text, "calls" if calls else "")
+
     def finish(self) -> Reply:
         if self._held == "</final_answer":
             self.feed(">")
@@ -87,8 +91,6 @@ class TagParser:
         thought, prose = "".join(self._thought).strip(), "".join(self._prose).strip()
         if self._answer is not None:
             return Reply("".join(self._answer).strip(), f"{thought}\n{prose}".strip())
-        if not self._calls and (untagged := _untagged_call(prose)):
-            return Reply("", thought, [untagged])
         if thought and not (self._calls or prose or self._correction):
             return Reply("", thought, correction=NOTHING_DONE)
         return Reply(prose, thought, self._calls, correction=self._correction)
@@ -118,6 +120,8 @@ class TagParser:
                 self._in_thought("\n", "")
         elif tag == "action":
             self._state, self._pattern, self._action = self._in_action, _IN_ACTION, _Action()
+        elif tag == "calls":
+            self._calls += self._calls_given
         elif tag in ("observation", "answer") and self._calls:
             self._state = self._dropping
             self._correction = INVENTED if tag == "observation" else ANSWERED_EARLY
@@ -131,7 +135,7 @@ class TagParser:
     def _in_thought(self, text: str, tag: str) -> None:
         if tag == "/thought":
             self._state = self._in_prose
-        elif tag in ("action", "answer"):
+        elif tag in ("action", "calls", "answer"):
             self._since_thought, self._calls_before_thought = [text], len(self._calls)
             self._state = self._in_prose
             self._in_prose(text, tag)
@@ -157,7 +161,7 @@ class TagParser:
         if tag == "/answer":  # So the one before was part of the answer.
             self._in_answer("".join(self._after_answer), "")
             self._after_answer = [text]
-        elif tag in ("thought", "action", "answer"):
+        elif tag in ("thought", "action", "calls", "answer"):
             self._state = self._dropping
         else:
             self._after_answer.append(text)
@@ -235,18 +239,9 @@ def _call_from(action: Any) -> ToolCall:
     if not (isinstance(name, str) and name.isprintable() and name):
         return _failed("", f"The action names no tool. Write it as {ACTION_FORM}")
     # With no key for them, the parameters stand beside the tool's name.
-    return make_call(new_call_id(), name, next((fields[k] for k in _PARAMS_KEYS if k in fields), fields))
-
-
-def _untagged_call(prose: str) -> ToolCall | None:
-    """The call in a reply that consists only of a call's JSON. JSON among other words is not one."""
-    try:
-        value = parse_json(prose)
-    except ValueError:
-        return None
-    return _call_from(value) if isinstance(value, dict) and value.keys() == {"tool", "params"} else None
+    return make_call(new_call_id(), name, next((fields[k] for k in PARAMS_KEYS if k in fields), fields))
 
 
 def _failed(source: str, error: str) -> ToolCall:
-    named = _TOOL_NAME.search(source)
+    named = NAMED_TOOL.search(source)
     return ToolCall(new_call_id(), named[1] if named else "action", {}, error)
