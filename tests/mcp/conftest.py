@@ -1,6 +1,6 @@
 import pytest
 
-from tabloop.tools.mcp import session, toolboxes
+from tabloop.tools.mcp import http_sse, session, toolboxes
 
 
 @pytest.fixture(autouse=True)
@@ -10,3 +10,4 @@ def patient_client(monkeypatch):
         monkeypatch.setattr(session, name, 120)
     for name in ("CONNECT_SECONDS", "START_SECONDS"):
         monkeypatch.setattr(toolboxes, name, 240)
+    monkeypatch.setattr(http_sse, "ENDPOINT_SECONDS", 120)

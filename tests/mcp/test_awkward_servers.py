@@ -156,6 +156,23 @@ async def test_a_call_that_takes_too_long_is_cancelled(monkeypatch):
         ({"content": [{"type": "resource_link", "uri": "a:b", "name": "n"}]}, "[n: a:b]"),
         ({"content": [{"type": "audio"}, 7]}, "[audio that is not text]\n[content that is not text]"),
         ({"content": None}, "(no output)"),
+        ({"content": [{"text": "Found 1."}], "structuredContent": {"id": 1}}, 'Found 1.\n{"id": 1}'),
+        ({"content": [{"text": '{ "id":1 }'}], "structuredContent": {"id": 1}}, '{ "id":1 }'),
+        ({"content": [{"text": "1"}, {"text": "a"}], "structuredContent": {"result": [1, "a"]}}, "1\na"),
+        (
+            {"content": [{"text": "No."}], "structuredContent": {"a": 1}, "isError": True},
+            'Error: No.\n{"a": 1}',
+        ),
+        (
+            {
+                "content": [
+                    {"type": "resource", "resource": {"uri": "a:b", "blob": "w6k="}},
+                    {"type": "resource", "resource": {"uri": "a:c", "blob": "AP8=", "mimeType": "font/ttf"}},
+                    {"type": "resource_link", "uri": "a:d", "name": "n", "description": "The rest"},
+                ]
+            },
+            "[a:b]\né\n[a:c: font/ttf that is not text]\n[n: a:d] The rest",
+        ),
         (None, "Error: The server refused: a reply with no result."),
     ],
 )

@@ -46,11 +46,12 @@ def check(run):
     assert "declined" in form  # It has a required field with no default.
 
 
-def test_server_everything_over_http():
+@pytest.mark.parametrize(("transport", "path"), [("streamableHttp", "mcp"), ("sse", "sse")])
+def test_server_everything_over_http(transport, path):
     server = shlex.quote(str(npm_modules(EVERYTHING) / ".bin/mcp-server-everything"))
-    client = shlex.join([*CLIENT, json.dumps(CALLS), "http://127.0.0.1:3001/mcp"])
+    client = shlex.join([*CLIENT, json.dumps(CALLS), f"http://127.0.0.1:3001/{path}"])
     listening = "until ss -ltn | grep -q :3001; do sleep 0.1; done"
-    check(json.loads(on_loopback_only(f"({server} streamableHttp >&2 &) && {listening} && {client}").stdout))
+    check(json.loads(on_loopback_only(f"({server} {transport} >&2 &) && {listening} && {client}").stdout))
 
 
 async def test_server_everything_over_stdio():

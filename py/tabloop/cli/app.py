@@ -33,6 +33,7 @@ _CPYTHON_ONLY = (
     "forges/disk.py",
     "forges/folder.py",
     "forges/gogs/forge.py",
+    "tools/mcp/headers_helper.py",
     "tools/mcp/oauth/loopback.py",
 )
 _PARTS = {
@@ -46,6 +47,7 @@ _PARTS = {
     ),
     "mcp": (
         "tools/mcp/oauth/",
+        "tools/mcp/http_sse.py",
         "tools/mcp/session.py",
         "tools/mcp/stdio.py",
         "tools/mcp/streamable_http.py",

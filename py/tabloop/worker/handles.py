@@ -130,7 +130,7 @@ opened_by_key: dict[str, Opened] = {}
 @asynccontextmanager
 async def using(handle: Handle, *, to_run: bool = False) -> AsyncIterator[Opened]:
     """The handle's agent. Until the block ends, its events go to the page."""
-    _hide_mcp_keys()
+    await _hide_mcp_keys()
     opened, caller = await _open(handle, to_run), current_caller()
     opened_by_key[handle["key"]] = opened_by_key.pop(handle["key"])
     opened.callers.append(caller)
@@ -158,7 +158,7 @@ def opened_agent(run: str) -> AgentLoop | None:
     return next((each.agent for each in reversed(opened_by_key.values()) if each.agent.id == run), None)
 
 
-def _hide_mcp_keys() -> None:
+async def _hide_mcp_keys() -> None:
     """Before anything is logged, since a message may quote one. The host itself hides the other keys."""
     if IN_BROWSER:
         from tabloop.hosts.browser.page import setting
@@ -166,7 +166,7 @@ def _hide_mcp_keys() -> None:
         if setting("tabloop-mcp"):
             from tabloop.tools.mcp.toolboxes import hold_page_keys
 
-            hold_page_keys()
+            await hold_page_keys()
 
 
 async def _open(handle: Handle, to_run: bool) -> Opened:

@@ -9,6 +9,7 @@ from tabloop.errors import NotFound, TabloopError, did_you_mean
 from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.http import origin_of
 from tabloop.tools.mcp.config import Server, parse_config
+from tabloop.tools.mcp.toolboxes import saved_files, servers_in
 
 if TYPE_CHECKING:
     from tabloop.tools.mcp.oauth.attempt import SignInAttempt
@@ -50,16 +51,11 @@ def remote_servers(config: str | None = None, repository: str | None = None) -> 
     """Those in `config`, else in the saved list for `repository`, else in all the saved lists."""
     if IN_BROWSER:
         raise TabloopError("In a tab, sign in and out under Settings, MCP servers.")
-    from tabloop.hosts.cpython import config_folder
-
     if config is not None:
         return [server for server in parse_config(config) if server.url]
-    folder = config_folder() / "mcp"
-    own = {f"{path.parent.name}/{path.stem}".lower(): path for path in sorted(folder.glob("*/*.json"))}
-    paths = [*folder.glob("default.json"), *own.values()]
-    if repository:
-        paths = [own[repository.lower()]] if repository.lower() in own else [*folder.glob("default.json")]
-    servers = [server for path in paths for server in parse_config(path.read_bytes(), str(path))]
+    servers = [
+        server for file in saved_files(repository, every=not repository) for server in servers_in(file)
+    ]
     return list({(server.name, server.url): server for server in servers if server.url}.values())
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -80,14 +79,16 @@ class StdioChannel:
 
     async def _start(self) -> asyncio.subprocess.Process:
         program, *args = self._server.command
-        env = inherited_environment(*_USER_VARIABLES) | dict(self._server.env)
+        given = {**inherited_environment(*_USER_VARIABLES), **self._server.env}
+        env = {name: value for name, value in given.items() if value is not None}
         try:
             return await start_process(
-                shutil.which(os.path.expanduser(program), path=env.get("PATH")) or program,  # noqa: PTH111
+                shutil.which(program, path=env.get("PATH")) or program,
                 *args,
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=PIPE,
+                cwd=self._server.cwd,
                 env=env,
                 limit=MAX_MESSAGE_BYTES,
             )

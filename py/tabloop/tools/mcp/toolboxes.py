@@ -2,16 +2,19 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tabloop.errors import TabloopError
-from tabloop.hosts import IN_BROWSER
+from tabloop.hosts import IN_BROWSER, current_host
+from tabloop.hosts.secrets import redact
 from tabloop.tools.base import Notify, Tool, Toolbox
 from tabloop.tools.forge import forge_tools, pull_request_tools
 from tabloop.tools.mcp.config import Server, parse_config
+from tabloop.tools.mcp.document import load_parser
 from tabloop.tools.mcp.keys import keys_in
 
 if TYPE_CHECKING:
@@ -20,67 +23,86 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 12.0
 START_SECONDS = 45.0  # npx and uvx download a server the first time
+FILE_VARIABLE = "TABLOOP_MCP_CONFIG"
 
 
-def toolboxes_from(text: str | None) -> list[Toolbox]:
-    """The servers in `text`."""
-    return [partial(_toolbox, parse_config(text), ())] if text and text.strip() else []
+def toolboxes_from(text: str | None, folder: Path | None = None, *, literal: bool = False) -> list[Toolbox]:
+    """The servers in `text`, for the workspace `folder`. With `literal`, nothing in a value is filled in."""
+
+    async def read(notify: Notify) -> list[Server]:
+        await load_parser(text or "")
+        return parse_config(text or "", None, folder, literal=literal)
+
+    return [partial(_toolbox, read)] if text and text.strip() else []
 
 
 def saved_toolboxes(
-    repository: str | None = None, collaboration: "Collaboration | None" = None
+    repository: str | None = None, collaboration: "Collaboration | None" = None, folder: Path | None = None
 ) -> list[Toolbox]:
     """The forge's own tools, and the user's servers for `owner/name`.
 
     Servers come from the user's settings and never from a repository, since a config can start programs.
     """
-    name = (repository or "").lower()  # as forges ignore case
-    servers = _from_page(name) if IN_BROWSER else _from_config_folder(name)
+    read = partial(_from_page, repository) if IN_BROWSER else partial(_from_file, repository, folder)
     if collaboration is None:
-        return servers
+        return [partial(_toolbox, read)]
     tools = [*forge_tools(collaboration), *pull_request_tools(collaboration)]
-    return [lambda notify: nullcontext(tools), *servers]
+    return [lambda notify: nullcontext(tools), partial(_toolbox, read)]
 
 
-def _from_page(repository: str) -> list[Toolbox]:
+async def _from_page(repository: str | None, notify: Notify) -> list[Server]:
     from tabloop.hosts.browser.page import setting
 
-    texts = {level.lower(): text for level, text in setting("tabloop-mcp").items()}
-    hold_page_keys()
-    return toolboxes_from(texts.get(repository) or texts.get("default"))
+    await hold_page_keys()
+    texts = {level.lower(): text for level, text in setting("tabloop-mcp").items()}  # as forges ignore case
+    return parse_config(texts.get((repository or "").lower()) or texts.get("default") or "")
 
 
-def hold_page_keys() -> None:
+async def hold_page_keys() -> None:
     """Hide the keys of every list in a tab's settings, whichever repository it is for."""
     from tabloop.hosts.browser.page import hold_keys, setting
 
-    found = [key.value for text in setting("tabloop-mcp").values() for key in keys_in(text)]
+    texts = setting("tabloop-mcp").values()
+    await load_parser(*texts)
+    found = [key.value for text in texts for key in keys_in(text)]
     # A value with spaces, such as a cookie, is known to `Http` by its last word.
     hold_keys("tabloop-mcp", {*found, *(value.rpartition(" ")[2] for value in found)})
 
 
-def _from_config_folder(repository: str) -> list[Toolbox]:
+async def _from_file(repository: str | None, folder: Path | None, notify: Notify) -> list[Server]:
+    for file in saved_files(repository):
+        servers = servers_in(file, folder)
+        if os.name == "posix" and file.stat().st_mode & 0o066:
+            await notify(f"Other users have access to {file}, which may hold keys. Run: chmod 600 {file}")
+        return servers
+    return []
+
+
+def saved_files(repository: str | None = None, *, every: bool = False) -> list[Path]:
+    """The one file, if any, that a run on `repository` reads. With `every`, those that any run may."""
     from tabloop.hosts.cpython import config_folder
 
+    if named := current_host().environment.get(FILE_VARIABLE):
+        # A relative path would mean the file of whichever repository the user happens to be in.
+        if not (path := Path(os.path.expanduser(named))).is_absolute():  # noqa: PTH111  # Path's may raise.
+            raise TabloopError(f'{FILE_VARIABLE} must be a full path, such as "$PWD/{named}".')
+        return [path]
     folder = config_folder() / "mcp"
-    own = [
-        path for path in folder.glob("*/*.json") if f"{path.parent.name}/{path.stem}".lower() == repository
-    ]
-    for path in [*sorted(own), folder / "default.json"]:
-        try:
-            servers = parse_config(path.read_bytes(), str(path))
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            raise TabloopError(f"Cannot read {path}: {error.strerror}. Mend or remove it.") from None
-        exposed = os.name == "posix" and path.stat().st_mode & 0o066
-        warnings = [f"Other users have access to {path}, which may hold keys. Run: chmod 600 {path}"]
-        return [partial(_toolbox, servers, warnings if exposed else ())]
-    return []
+    default, others = list(folder.glob("default.json")), sorted(folder.glob("*/*.json"))
+    own = [path for path in others if f"{path.parent.name}/{path.stem}".lower() == (repository or "").lower()]
+    return [*default, *others] if every else [*own, *default][:1]
+
+
+def servers_in(file: Path, folder: Path | None = None) -> list[Server]:
+    try:
+        return parse_config(file.read_bytes(), file, folder)
+    except OSError as error:
+        raise TabloopError(f"Cannot read {file}: {error.strerror}. Check its path and its rights.") from None
 
 
 async def check_servers(text: str) -> list[dict[str, Any]]:
     """The connection test: each server's tools, or why there are none."""
+    await load_parser(text)
     async with _connected(parse_config(text)) as found:
         return [
             {
@@ -94,9 +116,14 @@ async def check_servers(text: str) -> list[dict[str, Any]]:
 
 @asynccontextmanager
 async def _toolbox(
-    servers: list[Server], warnings: Sequence[str], notify: Notify
+    read: Callable[[Notify], Awaitable[list[Server]]], notify: Notify
 ) -> AsyncIterator[list[Tool]]:
-    for warning in warnings:
+    try:
+        servers = await read(notify)
+    except TabloopError as unreadable:
+        await notify(f"Going on without MCP servers. {unreadable}")
+        servers = []
+    for warning in filter(None, (server.warning for server in servers)):
         await notify(warning)
     async with _connected(servers) as found:
         for name, _, error in found:
@@ -108,29 +135,45 @@ async def _toolbox(
 @asynccontextmanager
 async def _connected(servers: list[Server]) -> AsyncIterator[list[tuple[str, list[Tool], str | None]]]:
     """Connect to all the servers concurrently, and yield each one's name, tools and error."""
-    sessions = [_session(server) for server in servers]
+    sessions: list[McpSession] = []
+
+    async def discover(server: Server) -> tuple[str, list[Tool], str | None]:
+        if server.problem:
+            return server.name, [], redact(server.problem)
+        try:
+            sessions.append(session := await _session(server))
+            return server.name, await _list_tools(server, session), None
+        except TabloopError as error:
+            return server.name, [], redact(str(error))
+
     try:
-        yield await asyncio.gather(*map(_discover, servers, sessions))
+        yield await asyncio.gather(*map(discover, servers))
     finally:
         await asyncio.gather(*(session.close() for session in sessions))
 
 
-def _session(server: Server) -> "McpSession":
+async def _session(server: Server) -> "McpSession":
+    from tabloop.tools.mcp.http_sse import RemoteChannel
     from tabloop.tools.mcp.session import McpSession
-    from tabloop.tools.mcp.streamable_http import HttpChannel
 
+    if server.headers_helper:
+        from tabloop.tools.mcp.headers_helper import HelperChannel, with_helper_headers
+
+        return McpSession(
+            server.name, partial(HelperChannel, await with_helper_headers(server), RemoteChannel)
+        )
     if server.url:
-        return McpSession(server.name, partial(HttpChannel, server.url, server))
+        return McpSession(server.name, partial(RemoteChannel, server))
     from tabloop.tools.mcp.stdio import StdioChannel
 
     return McpSession(server.name, partial(StdioChannel, server))
 
 
-async def _discover(server: Server, session: "McpSession") -> tuple[str, list[Tool], str | None]:
+async def _list_tools(server: Server, session: "McpSession") -> list[Tool]:
     from tabloop.tools.mcp.oauth.account import signing_in
     from tabloop.tools.mcp.tools import server_tools
 
-    seconds = CONNECT_SECONDS if server.url else START_SECONDS
+    seconds = server.start_seconds or (CONNECT_SECONDS if server.url else START_SECONDS)
 
     async def connect() -> list[Tool]:
         async with asyncio.timeout(seconds):
@@ -138,12 +181,8 @@ async def _discover(server: Server, session: "McpSession") -> tuple[str, list[To
             return server_tools(server, session, await session.list_tools())
 
     try:
-        return server.name, await signing_in(server, connect), None
+        return await signing_in(server, connect)
     except TimeoutError:
-        return (
-            server.name,
-            [],
-            f"It listed no tools within {seconds:g} seconds. Check that it runs, or disable it.",
-        )
-    except TabloopError as error:
-        return server.name, [], str(error)
+        raise TabloopError(
+            f"It listed no tools within {seconds:g} seconds. Check that it runs, or disable it."
+        ) from None

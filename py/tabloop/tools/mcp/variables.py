@@ -1,0 +1,90 @@
+"""Filling in `${…}`, in the forms of Claude Code, Cursor and VS Code."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tabloop.errors import TabloopError
+from tabloop.hosts import IN_BROWSER, current_host
+from tabloop.hosts.secrets import register_secret
+from tabloop.tools.mcp.document import JsonObject
+from tabloop.tools.mcp.keys import register_keys
+
+# Other forms, such as ${PWD##*/}, are for a shell that the entry starts.
+_VARIABLE = re.compile(
+    r"""\$\{ (?: (?P<kind>\w+) [:.] (?=\w) )? (?P<name>\w[\w.\ /-]*|/)
+        (?: :- (?P<default> (?: \$\{[^{}]*\} | [^}] )* ) )? \}
+    | \$\{\{ [^{}]* \}\}""",
+    re.VERBOSE,
+)
+_IN_A_TAB = "A tab has no variables: write the value itself"
+
+
+@dataclass(frozen=True)
+class Variables:
+    """What the values in one configuration may refer to."""
+
+    folder: Path | None = None
+    """The workspace. A tab has none."""
+    file: Path | None = None
+    inputs: Mapping[str, JsonObject] = field(default_factory=dict)
+    literal: bool = False
+    """The values are final, because another program has filled them in."""
+
+    def fill(self, text: str) -> str:
+        return text if self.literal else _VARIABLE.sub(self._value, text)
+
+    @property
+    def claude_folders(self) -> dict[str, str]:
+        """The variables that Claude Code gives to the programs that it starts."""
+        folders = {"CLAUDE_PROJECT_DIR": self.folder}
+        if self.file and self.file.name == ".mcp.json":
+            folders["CLAUDE_PLUGIN_ROOT"] = self.file.parent
+        return {name: str(path) for name, path in folders.items() if path}
+
+    def _value(self, match: re.Match[str]) -> str:
+        kind, name, default = match.group("kind", "name", "default")
+        if kind in ("input", "user_config"):
+            return self._input(name, default)
+        if not name or kind not in (None, "env", "localEnv", "workspaceFolder"):
+            raise TabloopError(f"Only another program can fill in {match[0][:60]}. Write the value itself.")
+        name = "workspaceFolder" if kind == "workspaceFolder" else name
+        value = (not kind or kind == name) and self._predefined().get(name)
+        value = value or current_host().environment.get(name)
+        if not value and default is not None:
+            value = self.fill(default)
+        if value is None:
+            cure = _IN_A_TAB if IN_BROWSER else "Set it"
+            raise TabloopError(f"The variable {name} is not set. {cure}, or write ${{{name}:-default}}.")
+        register_keys(name, value)
+        return value
+
+    def _predefined(self) -> dict[str, str]:
+        if not self.folder:
+            return {}
+        return {
+            **self.claude_folders,
+            **dict.fromkeys(("workspaceFolder", "workspaceRoot", "cwd"), str(self.folder)),
+            **dict.fromkeys(("pathSeparator", "/"), os.sep),
+            "workspaceFolderBasename": self.folder.name,
+            "userHome": str(Path.home()),
+        }
+
+    def _input(self, name: str, default: str | None) -> str:
+        """VS Code asks for these. The prefix keeps an input named github_token from taking GITHUB_TOKEN."""
+        about = self.inputs.get(name, {})
+        variable = "TABLOOP_INPUT_" + re.sub(r"[^A-Z0-9]+", "_", name.upper())
+        value = current_host().environment.get(variable) or about.get("default", default)
+        if value is None:
+            what = f" ({str(about['description'])[:200]})" if about.get("description") else ""
+            cure = f"Write its value in place of ${{input:{name}}}" if IN_BROWSER else f"Set {variable}"
+            raise TabloopError(f"It needs the input {name}{what}. {cure}.")
+        if variable not in current_host().environment:
+            # Without `inputs`, so that a default that names itself ends.
+            value = Variables(self.folder, self.file).fill(str(value))
+        if about.get("password"):
+            register_secret(value.strip())
+        register_keys(name, value)
+        return str(value)
