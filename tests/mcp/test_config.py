@@ -51,6 +51,8 @@ def test_the_editors_variables_are_filled_in(monkeypatch, tmp_path):
         "${env:SET}": "set",
         "${UNSET:-${SET}/x}": "set/x",
         "${workspaceFolder}${/}src": str(folder / "src"),
+        "Authorization:${A}": "Authorization:set",
+        "${SET:?required}": "set",
         "${workspaceFolder:app}": str(folder),
         "${workspaceFolderBasename}": "my app",
         "${CLAUDE_PROJECT_DIR:-.}": str(folder),
@@ -82,6 +84,7 @@ def test_literal_values_stay_as_they_are():
         ({"url": "${NOT_SET_ANYWHERE}"}, "NOT_SET_ANYWHERE is not set"),
         ({"command": "a", "env": {"A": "${env:NOT_SET_ANYWHERE}"}}, "NOT_SET_ANYWHERE is not set"),
         ({"command": "a", "env": {"A": "$NOT_SET_ANYWHERE"}}, "NOT_SET_ANYWHERE is not set"),
+        ({"command": "${env:Absent(x86)}"}, "Absent(x86) is not set"),
         ({"command": "${CLAUDE_PLUGIN_ROOT}/a"}, "CLAUDE_PLUGIN_ROOT is not set"),
         ({"command": "a", "args": ["${input:path}"]}, "Set TABLOOP_INPUT_PATH"),
         ({"command": "a", "args": ["${user_config.api_key}"]}, "Set TABLOOP_INPUT_API_KEY"),
@@ -185,6 +188,7 @@ def test_a_command_is_split_unless_it_is_a_path_with_spaces(monkeypatch, tmp_pat
         == parse(command=["npx", "-y", "a"]).command
         == ("npx", "-y", "a")
     )
+    assert parse(command="npx ${UNSET:-a b}").command == ("npx", "a b")
     assert parse(command=f'"{program}" a').command == (str(program), "a")
     for path in (str(program), "/opt/Not Installed/node", "C:\\Program Files\\node.exe"):
         assert parse(command=path).command == (path,)

@@ -32,6 +32,7 @@ from tabloop.tools.mcp.keys import is_secret, keys_in, register_keys
 from tabloop.tools.mcp.variables import Variables
 
 MAX_NAME_CHARS = 40
+MAX_SECONDS = 86_400  # A tab's timers fire at once if they are set for weeks.
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 # In lower case, without hyphens and underscores.
@@ -119,7 +120,7 @@ def parse_config(
     for key in keys_in(text):
         register_secret(key.value)
     folder = None if IN_BROWSER else folder or Path.cwd()
-    variables = Variables(folder, file and file.resolve(), inputs_of(document), literal)
+    variables = Variables(folder, file and file.resolve(), inputs_of(document), literal=literal)
     servers = []
     for name, fields in entries_for(document, folder).items():
         try:
@@ -237,6 +238,7 @@ class _Entry:
         if not os.path.isdir(cwd):  # noqa: PTH112  # Unlike Path's, it raises for no name.
             raise TabloopError(f'Its "cwd", {cwd}, is not a folder. Correct it.')
         env = {**server.env, **self._env_file(server.cwd), **self._texts("env")}
+        self._variables = replace(self._variables, entry_env=env)
         return replace(server, command=self._command(cwd), env=env, cwd=cwd)
 
     def _command(self, cwd: Path) -> tuple[str, ...]:
@@ -334,10 +336,10 @@ class _Entry:
 
 def _words(line: str, key: str) -> list[str]:
     """Split before variables are filled in, so that a value with spaces stays one argument."""
-    lexer = shlex.shlex(line, posix=True)
+    lexer = shlex.shlex(re.sub(r"\$\{[^}]*\}", lambda found: found[0].replace(" ", "\0"), line), posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "" if os.name == "nt" else "\\"
     try:
-        words = list(lexer)
+        words = [word.replace("\0", " ") for word in lexer]
     except ValueError:
         raise TabloopError(f'Its "{key}" has a quote that is not closed.') from None
     if {"&&", "||", "|", ";", ">", "<"} & set(words):
@@ -353,4 +355,4 @@ def _seconds(text: str | None, what: str) -> float | None:
         number = math.nan
     if not 0 <= number < math.inf:
         raise TabloopError(f"{what} must be a number of milliseconds.")
-    return (number / 1000 if number >= 1000 else number) or None
+    return min(number / 1000 if number >= 1000 else number, MAX_SECONDS) or None

@@ -14,8 +14,8 @@ from tabloop.tools.mcp.keys import register_keys
 
 # Other forms, such as ${PWD##*/}, are for a shell that the entry starts.
 _VARIABLE = re.compile(
-    r"""\$\{ (?: (?P<kind>\w+) [:.] (?=\w) )? (?P<name>\w[\w.\ /-]*|/)
-        (?: :- (?P<default> (?: \$\{[^{}]*\} | [^}] )* ) )? \}
+    r"""\$\{ (?: (?P<kind>\w+) [:.] (?=\w) )? (?P<name> (?(kind) [^{}:]+ | (?:\w[\w./-]*|/) ))
+        (?: :- (?P<default> (?: \$\{[^{}]*\} | [^}] )* ) | :\? [^}]* )? \}
     | \$\{\{ [^{}]* \}\}""",
     re.VERBOSE,
 )
@@ -30,6 +30,8 @@ class Variables:
     """The workspace. A tab has none."""
     file: Path | None = None
     inputs: Mapping[str, JsonObject] = field(default_factory=dict)
+    entry_env: Mapping[str, str | None] = field(default_factory=dict)
+    """A program's own variables, which its arguments may name, as those of mcp-remote do."""
     literal: bool = False
     """The values are final, because another program has filled them in."""
 
@@ -52,7 +54,7 @@ class Variables:
             raise TabloopError(f"Only another program can fill in {match[0][:60]}. Write the value itself.")
         name = "workspaceFolder" if kind == "workspaceFolder" else name
         value = (not kind or kind == name) and self._predefined().get(name)
-        value = value or current_host().environment.get(name)
+        value = value or current_host().environment.get(name, self.entry_env.get(name))
         if not value and default is not None:
             value = self.fill(default)
         if value is None:
