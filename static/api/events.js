@@ -168,6 +168,15 @@
  */
 
 /**
+ * @typedef {object} MemoryLoaded
+ * @property {'memory'} kind
+ * @property {string} text
+ * @property {string[]} paths
+ * @property {string} [for_model]
+ * @property {string[]} [keys]
+ */
+
+/**
  * @typedef {object} Retry
  * @property {'retry'} kind
  * @property {string} text
@@ -261,7 +270,7 @@
  * @property {string[]} refused_images
  */
 
-/** @typedef {Remark | ImagesLeftOut | UserAction | AgentRemark | ModeChange | Retry | CommitIntent | BranchIntent | OnBranch | BranchGone | LeftOut | MergeStep | NothingToUndo | PullRequestOpened | Forked} Notice */
+/** @typedef {Remark | ImagesLeftOut | UserAction | AgentRemark | ModeChange | MemoryLoaded | Retry | CommitIntent | BranchIntent | OnBranch | BranchGone | LeftOut | MergeStep | NothingToUndo | PullRequestOpened | Forked} Notice */
 
 /**
  * @typedef {object} RunEnd

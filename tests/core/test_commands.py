@@ -3,7 +3,7 @@
 import pytest
 
 from tabloop import TabloopError
-from tabloop.loop.commands import expand, read_command
+from tabloop.loop.commands import expand, repository_commands
 from tabloop.tools.mentions import as_mention
 from tests.core.runs import LINES, Session
 from tests.core.scripts import action
@@ -88,9 +88,9 @@ SAVED = "---\ndescription: Caf\u00e9: deploy it\nargument-hint: [from] [to]\nmod
     ],
 )
 async def test_a_command_is_read_however_it_was_saved(data):
-    command = await read_command(workspace({COMMAND: data}).new_worktree(), "go", COMMAND)
+    [command] = await repository_commands(workspace({COMMAND: data}).new_worktree())
     assert (command.description, command.hint) == ("Caf\u00e9: deploy it", "[from] [to]")
-    assert command.body == "Go\non"
+    assert await told("/go", {COMMAND: data}) == "Go\non"
 
 
 async def test_a_command_that_cannot_be_used_names_the_cause():
@@ -110,11 +110,12 @@ async def test_names_come_from_paths_and_a_skill_wins():
         ".claude/commands/review.md": "Our review",
         COMMAND: "The command",
         ".claude/skills/go/SKILL.md": "---\nname: go\n---\nRun ${CLAUDE_SKILL_DIR}/go.sh $0",
+        ".claude/skills/go/go.sh": "",
     }
     assert await told("/db:reset-all", files) == "Reset"
     assert await told("/review", files) == "Our review"
-    assert await told("/go far", files) == (
-        "Run .claude/skills/go/go.sh far\n\nThis skill's other files are in .claude/skills/go/."
+    assert (await told("/go far", files)).startswith(
+        "Run .claude/skills/go/go.sh far\n\nThis skill's other files are in .claude/skills/go/: go.sh."
     )
 
 

@@ -81,6 +81,8 @@ def _lines(event: Event) -> list[tuple[str, str]]:
             return [(f"Committed {event.data['sha'][:7]}{where}. {event.data['url'] or ''}".strip(), "green")]
         case "compaction":
             return [("Summarised the earlier steps to make room.", "dim")]
+        case "notice" if event.data["kind"] == "memory":
+            return [(event.data["text"], "dim")]
         case "notice" if event.data["kind"] not in ("intent", "branch", "conflict"):
             return [(f"{event.data['text']} {event.data.get('url', '')}".strip(), "yellow")]
         case "run_end":

@@ -1,12 +1,14 @@
 """What one agent has heard and said, rebuilt from events."""
 
 import json
+import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
+from tabloop.fs.staged import Records
 from tabloop.loop.events import Compaction, Event, ImagePart, ModelReply, ToolOutcome, UserText
 from tabloop.models.base import (
     IMAGE_TOKENS,
@@ -26,6 +28,8 @@ CHARS_PER_TOKEN = 3  # Code runs denser than prose, and guessing high only compa
 CARRIED_IMAGES = 4
 """How many of the user's images outlast a compaction. No summary can stand for them."""
 
+_WORD = re.compile(r"""[^\s"'`;&|<>=:,]+""")
+_MENTION = re.compile(r'@(?:"([^"\n]+)"|([^\s:#,]*\w))')
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -49,6 +53,10 @@ class Conversation:
         self.todos: list[dict[str, Any]] = []
         self.skills: list[str] = []
         """The names of those that were loaded."""
+        self.touched: dict[tuple[str, bool], None] = {}
+        """The paths that it has read or changed, in order. With False, a word that may be such a path."""
+        self.memory: dict[str, UserMessage] = {}
+        """The message that gave each rule or told of each skill, for as long as the history has it."""
         self.sight: dict[str, Sight] = {}
         """What has been learned of each model's images, by its name."""
         self._attached: deque[Image] = deque(maxlen=CARRIED_IMAGES)
@@ -82,6 +90,7 @@ class Conversation:
             case "tool_start":
                 self.started.add(event.data["id"])
             case "tool_result":
+                self._take_paths(event.data, event.files)
                 self._take_result(event.data)
             case "user_message":
                 self._take_message(event.seq, event.data)
@@ -92,6 +101,8 @@ class Conversation:
                 if text := event.data.get("for_model"):
                     self._tell(event.seq, str(text))
                     self.warned |= event.data["kind"] == "warning"
+                    if event.data["kind"] == "memory":
+                        self.memory |= dict.fromkeys(event.data.get("keys", ()), self._unheard[-1][1])
             case "commit":
                 if text := event.data.get("for_model"):
                     self._tell(event.seq, text)
@@ -111,6 +122,7 @@ class Conversation:
         attached = [quoted("attachment", each["text"], name=each["name"]) for each in data.get("texts", ())]
         self._tell(seq, paragraphs(text, *attached), data.get("images", ()))
         self.requests.append(text)
+        self.touched |= {("".join(path), False): None for path in _MENTION.findall(data["text"])}
         if images := _images(data.get("images", ())):
             self._attached += images
             again = {image.sha for image in images}  # One that was refused gets another try.
@@ -134,6 +146,16 @@ class Conversation:
             self.history.append(reply)
             if not reply.correction and self._user_spoke_at < data["heard"]:
                 self.answer = reply.text
+
+    def _take_paths(self, data: ToolOutcome, files: Records | None) -> None:
+        if isinstance(path := data["details"].get("path"), str):
+            self.touched[path, True] = None
+        if files:
+            self.touched |= {(path, True): None for path in files.get("staged", ())}
+        if data["name"] == "shell" and (call := self.open_calls.get(data["id"])):
+            words = _WORD.findall(str(call.params.get("command")))
+            folder = f"{words[1]}/" if words[:1] == ["cd"] and words[1:] else ""
+            self.touched |= {(folder + word, False): None for word in words}
 
     def _take_result(self, data: ToolOutcome) -> None:
         id = data["id"]
@@ -165,6 +187,8 @@ class Conversation:
             carried += [image for result in reversed(unseen) for image in _images_in(result)]
         self.history = [UserMessage(data["summary"], tuple(dict.fromkeys(carried))), *newer]
         self.tokens = sum(map(tokens_in, self.messages))
+        shown = set(map(id, self.messages))
+        self.memory = {key: message for key, message in self.memory.items() if id(message) in shown}
         kept = {message.call_id for message in self.history if isinstance(message, ToolResult)}
         # A summary of a file is not the file. An edit's result stands for reads that are now gone.
         self._seen = {

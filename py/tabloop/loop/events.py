@@ -229,6 +229,18 @@ class ModeChange(TypedDict):
     mode: Mode
 
 
+class MemoryLoaded(TypedDict):
+    """The model is given project memory, or told of skills: in the system prompt, or else as `for_model`."""
+
+    kind: Literal["memory"]
+    text: str
+    paths: list[str]
+    """Of the files of project memory."""
+    for_model: NotRequired[str]
+    keys: NotRequired[list[str]]
+    """The rules and skills that are not given again while the conversation shows `for_model`."""
+
+
 class Retry(TypedDict):
     """A notice that a request failed, and is tried again after `seconds`."""
 
@@ -354,6 +366,7 @@ Notice = (
     | UserAction
     | AgentRemark
     | ModeChange
+    | MemoryLoaded
     | Retry
     | CommitIntent
     | BranchIntent

@@ -9,9 +9,8 @@ from datetime import date
 from tabloop.errors import TabloopError
 from tabloop.fs import Worktree
 from tabloop.loop.config import RunConfig
-from tabloop.loop.memory import project_memory, skill_list
 from tabloop.text import quoted
-from tabloop.tools.skills import read_instructions
+from tabloop.tools.instructions import open_source
 
 MAP_CHARS = 4_000
 TEMPLATE_CHARS = 3_000
@@ -56,6 +55,7 @@ async def system_prompt(
     memory: Worktree | None,
     tools: Collection[str],
     has_pull_requests: bool,
+    project_memory: str,
 ) -> str:
     sections = [f"{ROLE} Today is {date.today().isoformat()}."]
     if worktree and memory:
@@ -72,8 +72,7 @@ async def system_prompt(
             REPOSITORY.format(name=name, changes=what_happens_to_changes(config, worktree)),
             " ".join(filter(None, advice)),
             await pull_request_template(memory, window // 8) if has_pull_requests and proposes else "",
-            await project_memory(memory, window),
-            await skill_list(memory, window) if "skill" in tools else "",
+            project_memory,
             f"Files:\n{repository_map(list(worktree.files()), min(MAP_CHARS, window // 4))}",
         ]
     return "\n\n".join(filter(None, [*sections, config.instructions]))
@@ -83,7 +82,8 @@ async def pull_request_template(files: Worktree, limit: int = TEMPLATE_CHARS) ->
     """The repository's template, as an instruction. "" if it has none."""
     for path in filter(_TEMPLATE.fullmatch, files.files()):
         with suppress(TabloopError):
-            lines = (await read_instructions(files, path)).strip().splitlines()
+            source = await open_source(files)
+            lines = (await source.text(source.resolve(source.home, path))).strip().splitlines()
             if text := "\n".join(lines)[: min(limit, TEMPLATE_CHARS)]:
                 template = quoted("template", text, path=path)
                 return f"A pull request's body fills in this template, truthfully:\n{template}"

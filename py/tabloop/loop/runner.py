@@ -19,7 +19,7 @@ from tabloop.hosts.retry import on_retry
 from tabloop.hosts.secrets import destinations, redact
 from tabloop.loop.commits import Committer
 from tabloop.loop.config import Approval, AskUser, Question, RunConfig
-from tabloop.loop.events import ApprovalData, Event, Failure, Limit, RunStart, Status, ToolOutcome
+from tabloop.loop.events import ApprovalData, Event, Failure, Limit, Notice, RunStart, Status, ToolOutcome
 from tabloop.loop.log import RunLog
 from tabloop.loop.messages import TypedMessage
 from tabloop.loop.planning import mode_notice
@@ -32,6 +32,7 @@ from tabloop.tools.git import git, reading_git
 
 if TYPE_CHECKING:
     from tabloop.hosts.cpython.call_thread import CallThread
+    from tabloop.loop.memory import ProjectMemory
 
 STOPPED_ANSWER = "Error: Stopped before a final answer"
 OUTCOME_UNKNOWN = (
@@ -82,7 +83,7 @@ class Runner:
         self.tools: dict[str, Tool] = {}
         self.worktree: Worktree | None = None
         self.memory: Worktree | None = None
-        """Where project memory and skills are read from."""
+        """Where skills and commands are loaded from."""
         self.reader_is_waiting: asyncio.Event | None = None
         self.request: asyncio.Timeout | None = None
         """Around the request to the model, while there is one. Expiring it sends the request anew."""
@@ -95,6 +96,7 @@ class Runner:
         self.resources = AsyncExitStack()
         """What is closed when the run ends."""
         self._goal = goal
+        self._project_memory: ProjectMemory | None = None
         self._answer: asyncio.Future[Approval] | None = None
         self._refusal: tuple[int, Approval] | None = None
         """A step at which the user answered with a message, which answers its other questions too."""
@@ -188,6 +190,15 @@ class Runner:
         mode, self.config.mode = self.config.mode, None
         if mode and mode != self.log.state.mode:
             self.log.add("notice", mode_notice(mode))
+
+    async def log_due_memory(self, parent: str | None) -> None:
+        """Give an agent the rules and skills for the files that it has touched, unless it has them."""
+        conversation, model = self.log.state.conversations[parent], self.config.open_model()
+        if conversation.touched and self.worktree and (memory := await self._open_memory()):
+            for notice in await memory.arrivals(conversation, self.worktree, model.context_window):
+                is_warning = notice["kind"] == "warning"  # Each start finds the same problems again.
+                if not (is_warning and any(event.data == notice for event in self.log.events)):
+                    self.log.add("notice", notice, parent)
 
     async def wait_for_reader(self) -> None:
         """This is also where a stop takes hold, if no await was there for it to cancel."""
@@ -303,19 +314,32 @@ class Runner:
             if self.tools.get("propose") is propose and not committer.fs.forge.keeps_history:
                 del self.tools["propose"]
         await config.open_model().ask_for_window()  # The prompt and mentioned files are cut to fit it.
-        system = None
+        system, memory, notices = None, "", list[Notice]()
         if self.log.state.system is None:
+            if project := await self._open_memory():
+                memory, notices = await project.opening(config.open_model().context_window)
             has_pulls = bool(committer and committer.home.collaboration)
-            system = await system_prompt(config, self.worktree, self.memory, self.tools, has_pulls)
+            system = await system_prompt(config, self.worktree, self.memory, self.tools, has_pulls, memory)
         if self._is_first():
             await self._expand(self._goal)
         for message in self.inbox or ():  # Those that come meanwhile too.
             await self._expand(message)
         self._log_start(system)
+        for notice in notices:
+            self.log.add("notice", notice)
         await self.checkpoint()
         for toolbox in self._toolboxes():
             tools = await stack.enter_async_context(toolbox(self._warn))
             self.tools |= {tool.name: tool for tool in tools if await config.offers(tool, before)}
+
+    async def _open_memory(self) -> "ProjectMemory | None":
+        if self.committer and not self._project_memory:
+            from tabloop.loop.memory import ProjectMemory
+
+            # Only what is committed where the run began: a staged file may have come from anyone's branch.
+            trusted = (self.config.memory or self.committer.home).new_worktree()
+            self._project_memory = await ProjectMemory.open(trusted, self.tools)
+        return self._project_memory
 
     def _first_tools(self) -> list[Tool]:
         config, before = self.config, self.log.state.start

@@ -20,7 +20,7 @@ from tabloop.fs.paths import is_secret
 from tabloop.hosts import current_host
 from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
 from tabloop.loop.catalog import list_runs
-from tabloop.loop.commands import BUILT_IN, SlashCommand, command_paths, read_command
+from tabloop.loop.commands import BUILT_IN, repository_commands
 from tabloop.loop.events import Place
 from tabloop.loop.log import RunLog
 from tabloop.tools.mentions import as_mention
@@ -219,20 +219,11 @@ def _issue_row(issue: Issue) -> Suggestion:
 
 
 async def _commands(source: _Source) -> Finder:
-    memory = source.memory
-    await memory.branch.open()
-    paths = command_paths(memory.files())
-    await memory.read_many(paths.values())  # in one request, where the forge can
     commands = {each.name: each for each in BUILT_IN if source.has_run or each.name != "compact"}
-    for name in sorted(paths.keys() - {"plan", "compact"}):
-        try:
-            commands[name] = await read_command(memory, name, paths[name])
-        except TabloopError as error:
-            commands[name] = SlashCommand(name, str(error))
+    commands |= {each.name: each for each in await repository_commands(source.memory)}
     rows = {
         name: Suggestion(f"/{name}", f"/{name}", each.description[:200], each.hint[:100])
         for name, each in commands.items()
-        if each.is_for_people
     }
 
     async def finder(query: str) -> list[Suggestion]:
