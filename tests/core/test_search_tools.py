@@ -56,6 +56,8 @@ async def test_extensions_in_any_spelling(extension):
         (r":$\n\s+two", True, [1, 2], ""),
         (r"\|\|", True, [3], ""),
         (r"b$", True, [3], ""),
+        (r"\|[[:space:]][^\r\n]+$", True, [3], ""),
+        (r":\r?\n.*\]$", True, [1, 2], ""),
         (r"\r$", True, [1, 2, 3], ""),
     ],
 )
@@ -69,6 +71,13 @@ async def test_a_query_is_read_as_asked_and_else_as_it_was_plainly_meant(query, 
 @pytest.mark.parametrize("query", ["str | None", "x||y", "s.r", "f(x)*", "(?"])
 async def test_code_that_is_nowhere_is_not_found_by_a_guess(query):
     assert (await search({"f": "str = None\n"}, query))[0] == "No matches."
+
+
+@pytest.mark.parametrize(
+    ("query", "advice"), [("colou?r", "set regex"), ("gr[ae]y", "set regex"), ("**/*.py", "fs_get_all")]
+)
+async def test_no_matches_comes_with_the_likely_cause(query, advice):
+    assert advice in (await search({"a.py": "color grey"}, query))[-1]
 
 
 @pytest.mark.parametrize(
@@ -148,6 +157,8 @@ OTHERS = ["a.py", "my notes/a, b.md", "src/a.py", "src/tests/b.py"]
         ("!*.{py,tsx}", ["my notes/a, b.md"]),
         ("!app !my*", ["a.py", "src/a.py", "src/tests/b.py"]),
         ("*.py, !tests", ["a.py", "src/a.py"]),
+        ("src/*.py !{.git,node_modules}/**", ["src/a.py"]),
+        ("src/{" + "a," * 150 + "b}.py", ["src/a.py"]),
         ("my notes/a, *", ["my notes/a, b.md"]),
     ],
 )

@@ -211,10 +211,13 @@ def literal_finder(query: str, ignore_case: bool = False, width: int = MAX_LINE_
 
 
 def pattern_finder(
-    pattern: re.Pattern[str], spans_lines: bool = False, width: int = MAX_LINE_CHARS
+    pattern: re.Pattern[str],
+    width: int = MAX_LINE_CHARS,
+    *,
+    spans_lines: bool = False,
+    keeps_returns: bool = False,
 ) -> Finder:
-    """CRLF counts as a line feed, unless the pattern names a carriage return."""
-    keeps_returns = re.search(r"(?<!\\)\\r", pattern.pattern)
+    """CRLF counts as a line feed, unless it `keeps_returns`."""
 
     def text_of(data: bytes) -> str:
         return data.decode() if keeps_returns else data.decode().replace("\r\n", "\n")

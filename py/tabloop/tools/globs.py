@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 
 from tabloop.errors import TabloopError
 from tabloop.forges.base import parents
@@ -20,8 +21,8 @@ _NEGATION = re.compile(r"!(?!\()")
 
 async def select(worktree: Worktree, typed: str, ignore_case: bool = False) -> list[str]:
     """The files, in order. A path that exists is never taken for a glob."""
-    if not _ESCAPED.search(typed):
-        path = await worktree.follow(locate(worktree, typed))
+    if (path := _as_path(worktree, typed)) is not None:
+        path = await worktree.follow(path)
         if worktree.entry(path) or worktree.is_folder(path):
             return [path] if worktree.entry(path) else list(worktree.files(path))
     if IN_BROWSER:
@@ -35,6 +36,13 @@ async def select(worktree: Worktree, typed: str, ignore_case: bool = False) -> l
         raise TabloopError(f"The glob {typed[:200]} is too involved. Give a simpler one.") from None
 
 
+def _as_path(worktree: Worktree, typed: str) -> str | None:
+    """A glob need not be a valid path. If it is no valid glob either, matching it says why."""
+    with suppress(TabloopError):
+        return None if _ESCAPED.search(typed) else locate(worktree, typed)
+    return None
+
+
 class _Globber:
     def __init__(self, worktree: Worktree, ignore_case: bool) -> None:
         self._worktree, self._ignore_case = worktree, ignore_case
@@ -43,16 +51,16 @@ class _Globber:
 
     def select(self, typed: str) -> set[str]:
         # A name may hold a space or a comma, so it is a list only if it matches nothing as it is.
-        is_one = self._matching(typed.removeprefix("!"), with_folders=True)
+        is_one = self._matching(typed.removeprefix("!"), to_exclude=True)
         globs = [typed] if is_one else list(filter(None, _listed(typed)))
         wanted = [glob for glob in globs if not _NEGATION.match(glob)]
         found = {path for glob in wanted for path in self._matching(glob)} if wanted else set(self._files)
         for glob in filter(_NEGATION.match, globs):
-            found -= self._matching(glob[1:], with_folders=True)
+            found -= self._matching(glob[1:], to_exclude=True)
         return found
 
-    def _matching(self, glob: str, with_folders: bool = False) -> set[str]:
-        """A folder stands for all that it holds, but only if no file matches or `with_folders` is set."""
+    def _matching(self, glob: str, to_exclude: bool = False) -> set[str]:
+        """A folder stands for all that it holds, if no file matches or the glob is `to_exclude` them."""
         import bracex
 
         try:
@@ -61,10 +69,12 @@ class _Globber:
             raise TabloopError(f"The braces give over {MAX_CHOICES} globs. Use * instead.") from None
         found: set[str] = set()
         for choice in choices:
+            if to_exclude and not _ESCAPED.search(choice) and _as_path(self._worktree, choice) is None:
+                continue  # What is off limits, such as `.git`, is left out already.
             rooted = self._rooted(choice)
             files = [] if choice.endswith("/") else self._among(self._files, rooted)
             found.update(files)
-            if with_folders or not files:
+            if to_exclude or not files:
                 for folder in self._among(self._folders, rooted):
                     found.update(self._worktree.files(folder))
         return found

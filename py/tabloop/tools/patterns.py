@@ -5,7 +5,7 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from tabloop.errors import TabloopError
 
@@ -70,8 +70,9 @@ _PLAINLY_REGEX = re.compile(
 
 
 def compiled(pattern: str, ignore_case: bool) -> re.Pattern[str]:
+    case = re.IGNORECASE if ignore_case else re.NOFLAG
     try:
-        return re.compile("".join(_translated(pattern)), re.MULTILINE | (re.IGNORECASE if ignore_case else 0))
+        return re.compile("".join(_translated(pattern, case)), re.MULTILINE | case)
     except (re.error, RecursionError, OverflowError) as error:
         raise TabloopError(
             f"The regular expression is invalid ({getattr(error, 'msg', error)}). "
@@ -98,6 +99,15 @@ def spans_lines(pattern: str) -> bool:
     return any(
         re.match(r"\n|\\n|\(\?[a-z]*s|\[(?!\^).*(?:\n|(?<!\\)\\n)|\[\\(\w)\\(?!\1)(?i:\1)\]", token[0])
         for token in _TOKEN.finditer(pattern)
+    )
+
+
+def needs_return(pattern: str) -> bool:
+    """Whether it looks for a carriage return, and does not merely allow for one."""
+    tokens = [token[0] for token in _TOKEN.finditer(pattern)]
+    return any(
+        token in ("\r", r"\r", r"[\r]", r"\x0d", r"\x0D") and following not in ("?", "*")
+        for token, following in pairwise([*tokens, ""])
     )
 
 
@@ -132,7 +142,7 @@ def from_posix(pattern: str, is_basic: bool) -> str:
     return _GREP_TOKEN.sub(translate, pattern)
 
 
-def _translated(pattern: str) -> Iterator[str]:
+def _translated(pattern: str, case: re.RegexFlag) -> Iterator[str]:
     # Flags last to the end of their group. Python takes them only as a group, which each branch opens anew.
     flags: list[list[str]] = [[]]
     may_be_nested = False
@@ -140,7 +150,7 @@ def _translated(pattern: str) -> Iterator[str]:
         text = token[0]
         if token["set"]:
             may_be_nested |= "[" in _members(text)
-            yield _set(text)
+            yield _set(text, case)
         elif token["flags"]:
             flags[-1].append(text[:-1] + ":")
             yield flags[-1][-1]
@@ -154,7 +164,7 @@ def _translated(pattern: str) -> Iterator[str]:
         elif text == "]" and may_be_nested:
             raise re.error("a class cannot hold another; write \\[ for a bracket")
         elif text.startswith((r"\p", r"\P")):
-            yield f"[{_member(text)}]"
+            yield f"[{_member(text, case)}]"
         else:
             yield _ANCHORS.get(text) or _code_point(text)
     yield ")" * len(flags[0])
@@ -164,21 +174,21 @@ def _members(token: str) -> list[str]:
     return _MEMBER.findall(token[1:-1].removeprefix("^"))
 
 
-def _set(token: str) -> str:
+def _set(token: str, case: re.RegexFlag) -> str:
     members = _members(token)
     if any(members[at] in "&-~" and members[at] == members[at + 1] for at in range(1, len(members) - 2)):
         raise re.error("a class cannot have &&, -- or ~~; use a lookahead")
-    return ("[^" if token[1] == "^" else "[") + "".join(map(_member, members)) + "]"
+    return ("[^" if token[1] == "^" else "[") + "".join(_member(each, case) for each in members) + "]"
 
 
-def _member(member: str) -> str:
+def _member(member: str, case: re.RegexFlag) -> str:
     if member.startswith("[:"):
         if not (ranges := _POSIX.get(member.strip("[:^]"))):
             raise re.error(f"there is no class {member}")
-        return _outside(ranges) if "^" in member else ranges
+        return _outside(ranges, case) if "^" in member else ranges
     if member.startswith((r"\p", r"\P")):
         ranges = _property(member[2:].strip("{}"))
-        return _outside(ranges) if member[1] == "P" else ranges
+        return _outside(ranges, case) if member[1] == "P" else ranges
     return "\\" + member if member in "[&~|" else _code_point(member)
 
 
@@ -200,8 +210,9 @@ def _property(name: str) -> str:
 
 
 @cache
-def _outside(ranges: str) -> str:
-    inside = re.compile(f"[{ranges}]").match
+def _outside(ranges: str, case: re.RegexFlag) -> str:
+    """Case is ignored first. Otherwise the Kelvin sign, which is not ASCII, would bring `k` along."""
+    inside = re.compile(f"[{ranges}]", case).match
     return _ranges(lambda each: not inside(each))
 
 

@@ -154,11 +154,16 @@ def _finder(text: str, is_regex: bool, any_case: bool) -> Finder:
     from tabloop.tools import patterns
 
     if is_regex:
-        return pattern_finder(patterns.compiled(text, any_case), patterns.spans_lines(text), MATCH_CHARS)
+        return pattern_finder(
+            patterns.compiled(text, any_case),
+            MATCH_CHARS,
+            spans_lines=patterns.spans_lines(text),
+            keeps_returns=patterns.needs_return(text),
+        )
     if "\n" not in text and (text.isascii() or not any_case):
         return literal_finder(text, any_case, MATCH_CHARS)
     pattern = re.compile(re.escape(text.replace("\r\n", "\n")), re.IGNORECASE if any_case else 0)
-    return pattern_finder(pattern, spans_lines=True, width=MATCH_CHARS)
+    return pattern_finder(pattern, MATCH_CHARS, spans_lines=True)
 
 
 async def _blocks(worktree: Worktree, matches: Sequence[Match], start: int, around: int) -> list[str]:
@@ -218,7 +223,9 @@ def _advice(paths: Sequence[str], query: str, extension: str, path: str, regex: 
 
     if extension and not paths:
         yield f"No file{f' in {path}' if path else ''} has the extension {extension}. Try without extension."
-    elif not regex and (is_plainly_regex(query) or "|" in query):
+    elif re.fullmatch(r"[\w*/]*\*\.[\w{},]+", query):
+        yield "query is text inside files. To find files by name, use fs_get_all."
+    elif not regex and (is_plainly_regex(query) or re.search(r"\||\w[?*+]|\[.+\]|\{\d", query)):
         yield "The query was taken as plain text. For a regular expression, set regex to true."
     elif not any(query.lower() in each.lower() for each in paths):
         narrowed = " or ".join(name for name, value in (("extension", extension), ("path", path)) if value)
