@@ -47,3 +47,18 @@ async def test_a_config_adds_to_the_forge_tools(github):
         run = await play({}, toolboxes=saved_toolboxes("owner/project", collaboration))
     assert {"forge_list", "forge_comment", "forge_review"} <= set(without["offered"])
     assert {*without["offered"], "mcp__sums__add"} <= set(run["offered"])
+
+
+async def test_nobody_is_asked_about_a_write_that_cannot_work(github):
+    repo = github.create_repo({"a": ""})
+    repo.add_issue("First", "It is broken")
+    calls = {
+        "Give a title": ["forge_write_issue", {"title": " "}],
+        "what is to change": ["forge_write_issue", {"number": 1, "title": None}],
+        "give its number": ["forge_write_issue", {"title": "First", "state": "closed"}],
+        "body is empty": ["forge_comment", {"number": 1, "body": ""}],
+    }
+    toolboxes = saved_toolboxes(None, GitHubFileSystem(repo.config()).collaboration)
+    run = await play({}, list(calls.values()), toolboxes=toolboxes)
+    assert run["questions"] == [] and github.count("POST") == 0
+    assert all(cure in result for cure, result in zip(calls, run["results"], strict=True))

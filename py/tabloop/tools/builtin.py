@@ -25,7 +25,7 @@ class Item(TypedDict):
 # The checklist lives in the run's log, as the details of the latest result.
 @tool(read_only=True)
 async def todo_write(items: list[Item | str]) -> Output:
-    """Show the user your whole checklist for a long job."""
+    """Show the user your checklist for a long job. Each call replaces the whole list."""
     todos = [Item(text=item, status="pending") if isinstance(item, str) else item for item in items]
     done = sum(item["status"] == "done" for item in todos)
     return Output(f"{done} of {len(todos)} done.", {"todos": todos})
@@ -34,15 +34,19 @@ async def todo_write(items: list[Item | str]) -> Output:
 # A replay finds the sub-agent's conversation in the log and goes on from where it was.
 @tool(replayable=True)
 async def task(context: ToolContext, goal: str) -> str:
-    """Give a self-contained job to a sub-agent with a fresh context. Returns its answer."""
+    """Give a job to a sub-agent, and get its answer. It shares your files, but knows only what goal says."""
+    if not goal.strip():
+        raise TabloopError("goal is empty. Say what the sub-agent is to do, and what to report.")
     return await context.delegate(goal)
 
 
 @tool(read_only=True)
 async def ask_user(context: ToolContext, question: str, options: list[str] | None = None) -> str:
-    """Ask the user what only they can decide, and wait for the answer."""
-    if not (question.strip() and context.ask_user):
-        raise TabloopError("There is no question, or nobody to ask. Decide for yourself.")
+    """Ask the user what only they can decide, and wait. They pick one of options, or answer freely."""
+    if not context.ask_user:
+        raise TabloopError("There is nobody to ask. Decide for yourself.")
+    if not question.strip():
+        raise TabloopError("question is empty. Write it out.")
     return await context.ask_user(question, list(dict.fromkeys(filter(str.strip, options or ()))))
 
 
@@ -51,8 +55,8 @@ async def ask_user(context: ToolContext, question: str, options: list[str] | Non
 async def propose(context: ToolContext, title: str, body: str = "") -> Output:
     """Word the commit and pull request. body: what, why, what was tested, and "Closes #N" if it does."""
     if not 0 < len(title := " ".join(title.split())) <= MAX_TITLE_CHARS:
-        raise TabloopError(f"The title must be one line of at most {MAX_TITLE_CHARS} characters.")
-    branch, content = context.run.home or context.worktree.branch, "Noted. Nothing is committed yet."
+        raise TabloopError(f"The title must have 1 to {MAX_TITLE_CHARS} characters. Put the rest in body.")
+    branch, content = context.run.home or context.worktree.branch, "Noted. This commits nothing."
     with suppress(TabloopError):  # The wording stands without the examples.
         if (head := branch.snapshot.commit) and (latest := await branch.forge.log(head, "", STYLE_COMMITS)):
             subjects = "\n".join(commit.message.partition("\n")[0][:MAX_TITLE_CHARS] for commit in latest)

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER
 from tabloop.tools.base import Output, Tool, ToolContext, tool
 
@@ -26,13 +27,16 @@ _runs_code: dict[str, Any] = {"needs_approval": not IN_BROWSER, "replayable": IN
 
 @tool(**_runs_code)
 async def run_python(context: ToolContext, code: str, timeout: float | None = None) -> Output:
-    """Run Python in the repository's root. Files it writes are staged."""
+    """Run a Python script in the repository's root. Files it writes are staged; variables do not last. \
+timeout is in seconds."""
+    _require(code, "code")
     return await _workbench(context).call(context, ["run_python"], timeout or PYTHON_SECONDS, code)
 
 
 @tool(**_runs_code)
 async def run_tests(context: ToolContext, args: str | list[str] = "", timeout: float | None = None) -> Output:
-    """Run the project's tests with its own runner, which gets args. Says which failures are new."""
+    """Run the project's tests with its own runner, which gets args (paths, flags). Says which failures are \
+new. timeout is in seconds."""
     from tabloop.tools.workbench.testing import run
 
     return await run.run_tests(context, args, timeout or TEST_SECONDS)
@@ -43,7 +47,11 @@ async def shell(
     context: ToolContext, command: str, timeout: float | None = None, background: bool = False
 ) -> Output:
     """Run Bash on the user's machine, in a copy of the repository. Files it writes there are staged. cd and \
-variables do not last. timeout is in seconds. With background, you get an id for shell_output."""
+variables do not last, and it gets no input. timeout is in seconds. With background, you get an id for \
+shell_output."""
+    _require(command, "command")
+    if "\0" in command:
+        raise TabloopError("command holds a NUL character. Write it as an escape, as in printf '\\0'.")
     argv, workbench = ["bash", "-c", command], _workbench(context)
     if background:
         id = await workbench.start(context, argv)
@@ -63,6 +71,11 @@ def code_tools() -> list[Tool]:
     properties = {name: each for name, each in shell.schema["properties"].items() if name != "background"}
     in_the_tab = replace(shell, description=_IN_THE_TAB, schema=shell.schema | {"properties": properties})
     return [run_python, run_tests, in_the_tab]
+
+
+def _require(text: str, name: str) -> None:
+    if not text.strip():
+        raise TabloopError(f"{name} is empty, so nothing ran.")
 
 
 def _workbench(context: ToolContext) -> "Workbench":

@@ -36,7 +36,7 @@ def forge_tools(collaboration: "Collaboration") -> list[Tool]:
             "repositories",
         ],
     ) -> str:
-        """List from the forge."""
+        """List what the forge (GitHub or Gitea) has. issues and pull requests are the open ones."""
         limit, authors = MAX_LISTED + 1, []
         if what == "branches":
             lines = [f"{branch.name} {branch.sha[:7]}" for branch in await collaboration.branches(limit)]
@@ -77,10 +77,13 @@ def forge_tools(collaboration: "Collaboration") -> list[Tool]:
         ]
         opening = paragraphs(_heading(issue), issue.body, issue.attached)
         texts = [quoted("issue", opening, state=issue.state, author=issue.author), *kept]
-        output = Output("\n\n".join([*texts, *left_out(len(comments) - len(kept))]))
+        pull = [
+            "[This is a pull request. forge_read_pull gives its diff and reviews.]"
+        ] * issue.is_pull_request
+        output = Output("\n\n".join([*texts, *left_out(len(comments) - len(kept)), *pull]))
         return await with_linked_images(output, collaboration, texts)
 
-    @tool(needs_approval=True)
+    @tool(needs_approval=True, check=_check_issue)
     async def forge_write_issue(
         number: int | None = None,
         title: str | None = None,
@@ -88,20 +91,18 @@ def forge_tools(collaboration: "Collaboration") -> list[Tool]:
         state: Literal["open", "closed"] | None = None,
         labels: list[str] | None = None,
     ) -> str:
-        """Create an issue, or update `number`."""
+        """Create an issue, or update `number`. body and labels replace all that it had."""
         if number is not None:
             issue = await collaboration.update_issue(
                 number, title=title, body=body, state=state, labels=labels
             )
-        elif title:
-            issue = await collaboration.create_issue(title, body or "", labels=labels or ())
         else:
-            raise TabloopError("Give a title for a new issue, or the number of the one to update.")
+            issue = await collaboration.create_issue(title or "", body or "", labels=labels or ())
         return f"{_heading(issue)} ({issue.state}) {issue.url}"
 
-    @tool(needs_approval=True)
+    @tool(needs_approval=True, check=_check_comment)
     async def forge_comment(number: int, body: str, id: int | None = None) -> str:
-        """Comment on an issue, or rewrite comment `id`."""
+        """Comment on an issue or a pull request, or rewrite comment `id`."""
         comment = await (
             collaboration.post_comment(number, body) if id is None else collaboration.update_comment(id, body)
         )
@@ -113,7 +114,7 @@ def forge_tools(collaboration: "Collaboration") -> list[Tool]:
 def pull_request_tools(collaboration: "Collaboration") -> list[Tool]:
     @tool(read_only=True)
     async def forge_read_pull(context: ToolContext, number: int, path: str = "", page: int = 1) -> Output:
-        """Read a pull request with its diff and reviews, or one file's diff."""
+        """Read a pull request with its diff and reviews, or the diff of one path. A long one has pages."""
         from tabloop.tools.pulls.reading import read_pull
 
         return await read_pull(context, collaboration, number, path, page)
@@ -144,13 +145,28 @@ def pull_request_tools(collaboration: "Collaboration") -> list[Tool]:
         body: str,
         comments: list[CommentOnLine] | None = None,
     ) -> Output:
-        """Review a pull request. A comment's line is as forge_read_pull numbers it."""
+        """Post a review, after forge_read_pull. A comment's line is as that numbers it."""
         from tabloop.tools.pulls.draft import post_review
 
         params = {"number": number, "verdict": verdict, "body": body, "comments": comments or []}
         return await post_review(context.run, collaboration, params)
 
     return [forge_read_pull, forge_checks, forge_review]
+
+
+async def _check_issue(params: dict[str, Any], _: ToolContext) -> None:
+    if "number" in params:
+        if len(params) == 1:
+            raise TabloopError("Give what is to change: title, body, state or labels.")
+    elif not params.get("title", "").strip():
+        raise TabloopError("Give a title for a new issue, or the number of the one to update.")
+    elif params.get("state") == "closed":
+        raise TabloopError("A new issue is open. To close one, give its number.")
+
+
+async def _check_comment(params: dict[str, Any], _: ToolContext) -> None:
+    if not params["body"].strip():
+        raise TabloopError("body is empty. Write the comment.")
 
 
 def _heading(issue: "Issue") -> str:

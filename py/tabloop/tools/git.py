@@ -7,13 +7,14 @@ from tabloop.tools.base import Output, ToolContext, tool
 
 @tool(replayable=True)
 async def git(context: ToolContext, args: str) -> Output:
-    """What follows git: status, diff, log, show, blame, grep, restore, on any branch. It never commits."""
+    """Run git with args: status, diff, log, show, blame, grep or restore. It reads any branch, and never \
+commits, pushes or switches."""
     return await _run(context, args, is_read_only=False)
 
 
 @tool(read_only=True)
 async def _reading(context: ToolContext, args: str) -> Output:
-    """What follows git: status, diff, log, show, blame, grep, on any branch."""
+    """Run git with args: status, diff, log, show, blame or grep. It reads any branch."""
     return await _run(context, args, is_read_only=True)
 
 

@@ -68,6 +68,8 @@ async def first_page(site: Site, asked: str) -> Page:
     worktree, rest, pages = site.worktree, asked[len(name) :], site.pages()
     if worktree.entry(asked):
         return await site.page(asked)
+    if re.match("https?://", asked):
+        raise TabloopError("The preview shows the repository's files, not addresses. Give a path, or none.")
     is_route = name.startswith("/") and not worktree.entry(name[1:]) and "." not in name
     path = name.strip("/") if is_route else locate(worktree, name)
     inside = (each for each in pages if each.startswith(path and path + "/"))

@@ -86,7 +86,8 @@ class Workbench:
         if status is None:
             raise TabloopError(
                 f"Stopped at the time limit of {seconds:g} seconds, and no file was kept. Look for an "
-                f"endless loop, do less at a time, or give a longer timeout. The output so far:\n{text}"
+                "endless loop, do less at a time, or give a longer timeout. "
+                + (f"The output so far:\n{text}" if text else "It printed nothing.")
             )
         kept = await self.keep(context, status)
         return replace(
