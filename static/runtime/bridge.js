@@ -2,7 +2,7 @@
 
 import { messageOf, TabloopError } from "./errors.js";
 import { pack, unpack } from "./packets.js";
-import { allSettings, settings } from "./settings.js";
+import { allSettings, isRemembered, readSetting, settings, writeSetting } from "./settings.js";
 
 /**
  * @typedef {object} CallOptions
@@ -166,7 +166,10 @@ async function receive({ type, id, value, ...rest }, ended) {
   if (type === "event") waiting?.onEvent?.(value);
   else if (type === "result") waiting?.resolve(value);
   else if (type === "error") waiting?.reject(new TabloopError(rest.message, rest.kind, rest.details));
-  else if (type === "question") {
+  else if (type === "setting") {
+    // Python has renewed a token. It is kept as the old one was, unless that has been forgotten since.
+    if (readSetting(rest.key)) writeSetting(rest.key, value, isRemembered(rest.key));
+  } else if (type === "question") {
     const answer = { type: "answer", id: rest.question };
     try {
       const callback = waiting?.callbacks?.[rest.name];

@@ -4,6 +4,9 @@
 // sessionStorage, and without the key in localStorage. Whole, so that no other page can change where it goes.
 
 export const OURS = /^(github-fs-config$|github-explorer-config$|tabloop-)/;
+/** How the name of a setting that holds a sign-in to an MCP server begins. */
+export const SIGN_INS = "tabloop-sign-in ";
+const SECRET_FIELDS = ["api_key", "auth", "access_token", "refresh_token", "client_secret"];
 const SHARED_HOSTS = /\.(github\.io|gitlab\.io|codeberg\.page)\.?$/;
 
 /** Whether other sites have this origin too, as all of a user's project pages do, and so can read its storage. */
@@ -57,13 +60,16 @@ export function parse(text) {
 }
 
 /**
- * The fields of a setting that hold keys. A list of MCP servers counts if it has headers, or a query in an address.
+ * The fields of a setting that hold keys. A list of MCP servers counts if it has headers, a client's secret, or
+ * a query in an address.
  * @param {string} key
  * @param {any} value
  */
 export function secretFields(key, value) {
-  if (key !== "tabloop-mcp") return ["api_key", "auth"].filter((name) => value?.[name]);
-  return Object.keys(value ?? {}).filter((level) => /"headers"|\?[^"]*=/.test(value[level]));
+  if (key !== "tabloop-mcp") return SECRET_FIELDS.filter((name) => value?.[name]);
+  return Object.keys(value ?? {}).filter((level) =>
+    /"headers"|"client_?secret"|\?[^"]*=/i.test(value[level]),
+  );
 }
 
 export function savedKeys() {

@@ -41,11 +41,11 @@ export class RememberChoice {
   #setting;
   #box = h("input", { type: "checkbox", onchange: () => this.#choose() });
 
-  /** @param {string} setting */
-  constructor(setting) {
+  /** @param {string} setting @param {string} [what] */
+  constructor(setting, what = "key") {
     this.#setting = setting;
     const risk = `Your other pages on ${location.hostname} can then read it. If not, only this tab keeps it.`;
-    const words = h("span", {}, "Remember the key in this browser. ", h("span", { class: "hint" }, risk));
+    const words = h("span", {}, `Remember the ${what} in this browser. `, h("span", { class: "hint" }, risk));
     this.element = h("label", { class: "row remember", hidden: !originIsShared }, this.#box, words);
   }
 

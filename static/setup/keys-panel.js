@@ -2,6 +2,7 @@ import { call } from "../runtime/bridge.js";
 import { TOKENS } from "../runtime/repository-names.js";
 import {
   forgetKey,
+  isRemembered,
   MODEL,
   MODEL_KEYS,
   REPOSITORY,
@@ -10,7 +11,7 @@ import {
   settingsUnder,
   writeSetting,
 } from "../runtime/settings.js";
-import { outlastsTab } from "../runtime/storage.js";
+import { outlastsTab, SIGN_INS, savedKeys } from "../runtime/storage.js";
 import { Component } from "../ui/component.js";
 import { button } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
@@ -40,7 +41,7 @@ export class KeysPanel extends Component {
 
   async #show() {
     const turn = ++this.#latest;
-    const keys = [...tokens(), ...modelKeys()];
+    const keys = [...tokens(), ...modelKeys(), ...signIns()];
     this.#draw(keys);
     // Only Python can tell which headers are keys. The page itself reports a Python that does not start.
     const more = await mcpKeys().catch(() => []);
@@ -86,6 +87,22 @@ function modelKeys() {
     name: `${String(model).split(":")[0]} key`,
     use: `for ${base_url ?? "the provider's own server"}`,
   }));
+}
+
+/** @returns {SavedKey[]} */
+function signIns() {
+  const held = savedKeys().filter((key) => key.startsWith(SIGN_INS));
+  return held.sort().flatMap((key) => {
+    const { server_name, resource, access_token, refresh_token } = readSetting(key) ?? {};
+    if (!(access_token || refresh_token)) return [];
+    const remove = () => writeSetting(key, null);
+    return {
+      name: `Sign-in to ${server_name}`,
+      use: `for ${serverName({ api_url: resource })}`,
+      lasts: isRemembered(key),
+      remove,
+    };
+  });
 }
 
 /**

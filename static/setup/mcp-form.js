@@ -4,6 +4,7 @@ import { Component } from "../ui/component.js";
 import { button, errorNote, field, note } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { form, RememberChoice } from "./fields.js";
+import { SignInList } from "./mcp-sign-ins.js";
 import { Outcome } from "./outcome.js";
 
 /** @typedef {{name: string, trusted: boolean, tools: {name: string, description: string}[], error: string | null}} Server */
@@ -39,6 +40,9 @@ export class McpForm extends Component {
   /** @type {Promise<unknown> | undefined} */
   #masking;
   #outcome = new Outcome();
+  #signIns = new SignInList();
+  /** Servers are asked about sign-ins only once the form has been seen. */
+  #wasSeen = false;
 
   constructor() {
     super(import.meta.resolve("./forms.css"));
@@ -50,10 +54,11 @@ export class McpForm extends Component {
         "A run gets the tools of these servers. It asks before each call, unless you trust the server.",
       ),
       field("For", this.#level, "A repository's own list replaces the default one."),
+      this.#signIns.element,
       field(
         "Servers",
         this.#text,
-        "The usual mcpServers JSON, with type http. Keys go in headers, and are hidden once saved.",
+        "The usual mcpServers JSON, with type http. Keys go in headers, and are hidden once saved. A saved server that wants a sign-in gets a button.",
       ),
       this.#remember.element,
       h("div", { class: "row wrap" }, h("button", { class: "primary" }, "Save servers"), test),
@@ -74,6 +79,13 @@ export class McpForm extends Component {
       this.#listLevels();
     });
     this.#listLevels();
+    const observer = new IntersectionObserver((entries) => {
+      if (!entries.some((entry) => entry.isIntersecting)) return;
+      observer.disconnect();
+      this.#wasSeen = true;
+      this.#showLevel();
+    });
+    observer.observe(this.#level);
   }
 
   #listLevels() {
@@ -91,6 +103,7 @@ export class McpForm extends Component {
   #showLevel() {
     const level = this.#level.value;
     const saved = readSetting(SETTING)?.[level] ?? "";
+    if (this.#wasSeen) this.#signIns.show(saved);
     this.#remember.update(this.#drafts.has(level));
     if (this.#drafts.has(level) || !saved) return this.#showText(this.#drafts.get(level) ?? "", "");
     if (this.#shown === `${level} ${saved}`) return;

@@ -1,6 +1,6 @@
-// Hands OpenRouter's code to the tab that began this very sign-in, if there is one.
+// Hands the answer to the tab that began this very sign-in, if there is one.
 
-const query = new URLSearchParams(location.search);
+const query = location.search;
 history.replaceState(null, "", location.pathname);
-new BroadcastChannel(`tabloop-sign-in-${query.get("state")}`).postMessage(query.get("code"));
+new BroadcastChannel(`tabloop-sign-in-${new URLSearchParams(query).get("state")}`).postMessage(query);
 close();

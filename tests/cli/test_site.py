@@ -53,6 +53,16 @@ def test_a_site_carries_every_pinned_file_and_names_its_licence(tmp_path):
     assert all(words in licenses for words in ("MIT License", "MPL-2.0", "pytest"))
 
 
+def test_a_site_that_knows_its_address_publishes_a_client_document_there(tmp_path):
+    assert main(["site", str(tmp_path), "--url", "https://Me.example/tabloop/index.html"]) == 0
+    document = json.loads((tmp_path / "static/setup/client.json").read_text())
+    assert document["client_id"] == "https://me.example/tabloop/static/setup/client.json"
+    [return_page] = document["redirect_uris"]
+    assert (tmp_path / return_page.removeprefix("https://me.example/tabloop/")).is_file()
+    with pytest.raises(SystemExit):
+        main(["site", str(tmp_path), "--url", "http://me.example/"])
+
+
 def test_writing_again_removes_only_what_an_earlier_release_wrote(tmp_path):
     site = tmp_path / "site"
     main(["site", str(site)])

@@ -80,7 +80,13 @@ def sdk_server(*, older=False, cors=None, **options):
     app = handshake_only(app) if older else app
     if cors is not None:
         app = CORSMiddleware(app, allow_origins=["*"], allow_methods=["*"], **cors)
-    config = uvicorn.Config(app, "127.0.0.1", free_port(), log_level="critical", timeout_graceful_shutdown=1)
+    with serving_app(app, port := free_port()):
+        yield f"http://127.0.0.1:{port}/mcp"
+
+
+@contextmanager
+def serving_app(app, port):
+    config = uvicorn.Config(app, "127.0.0.1", port, log_level="critical", timeout_graceful_shutdown=1)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
@@ -88,7 +94,7 @@ def sdk_server(*, older=False, cors=None, **options):
         assert thread.is_alive()
         time.sleep(0.01)
     try:
-        yield f"http://127.0.0.1:{config.port}/mcp"
+        yield
     finally:
         server.should_exit = True
         thread.join()

@@ -12,10 +12,11 @@ import sys
 import pytest
 
 from tests.mcp import scenario
-from tests.support import node24_env, npm_modules
+from tests.support import ROOT, node24_env, npm_modules
 
 EVERYTHING = "@modelcontextprotocol/server-everything@2026.8.31"
 CONFORMANCE = "@modelcontextprotocol/conformance@0.1.16"
+NEXT_CONFORMANCE = "@modelcontextprotocol/conformance@0.2.0-alpha.12"
 CLIENT = [sys.executable, scenario.__file__]
 CALLS = [
     ["mcp__s__echo", {"message": "é 🙂"}],
@@ -25,6 +26,29 @@ CALLS = [
     ["mcp__s__get-sum", {"a": "two"}],
     ["mcp__s__trigger-elicitation-request", {}],
 ]
+# Every authorization scenario but those of extensions, each with the refusal that it should end in, if any.
+SIGN_INS = {
+    **{f"metadata-{each}": None for each in ("default", "var1", "var2", "var3")},
+    **{f"scope-{each}": None for each in ("from-www-authenticate", "from-scopes-supported", "step-up")},
+    **{f"token-endpoint-auth-{each}": None for each in ("basic", "post", "none")},
+    **{f"2025-03-26-oauth-{each}": None for each in ("metadata-backcompat", "endpoint-fallback")},
+    **{f"offline-access-{each}": None for each in ("scope", "not-supported")},
+    "basic-cimd": None,
+    "pre-registration": None,
+    "scope-omitted-when-undefined": None,
+    "scope-retry-limit": "Your sign-in may not do this",
+    "resource-mismatch": "for another server",
+}
+NEXT_SIGN_INS = {
+    "authorization-server-migration": None,
+    "iss-supported": None,
+    "iss-not-advertised": None,
+    **{
+        f"iss-{each}": "does not show that it came from"
+        for each in ("supported-missing", "wrong-issuer", "unexpected", "normalized")
+    },
+    "metadata-issuer-mismatch": "names another issuer",
+}
 
 
 def on_loopback_only(script):
@@ -70,23 +94,32 @@ async def test_server_everything_over_stdio():
     ],
 )
 def test_the_conformance_scenario_passes(name, calls, tmp_path):
-    suite = str(npm_modules(CONFORMANCE) / ".bin/conformance")
-    client = shlex.join([*CLIENT, json.dumps(calls)])
-    command = [
-        suite,
-        "client",
-        "--scenario",
-        name,
-        "--command",
-        client,
-        "--timeout",
-        "120000",
-        "-o",
-        str(tmp_path),
-    ]
+    assert not conforming_run(CONFORMANCE, name, [*CLIENT, json.dumps(calls)], tmp_path)["notices"]
+
+
+@pytest.mark.parametrize(
+    ("suite", "name"),
+    [
+        *((CONFORMANCE, name) for name in SIGN_INS),
+        *((NEXT_CONFORMANCE, name) for name in SIGN_INS | NEXT_SIGN_INS),
+    ],
+    ids=lambda value: value.rpartition("@")[2],
+)
+def test_the_authorization_scenario_passes(suite, name, tmp_path):
+    run = conforming_run(suite, f"auth/{name}", [sys.executable, "-m", "tests.mcp.oauth_scenario"], tmp_path)
+    if refusal := (SIGN_INS | NEXT_SIGN_INS)[name]:
+        assert refusal in run["notices"][0]
+    else:
+        assert run == {"results": ["test"], "notices": []}
+
+
+def conforming_run(suite, name, client, folder):
+    """Gives what the client printed, if the suite found no fault with it and had no warning."""
+    program = str(npm_modules(suite) / ".bin/conformance")
+    options = ["--scenario", name, "--command", shlex.join(client), "--timeout", "120000", "-o", str(folder)]
     # The suite also fails a client that reconnects 200 ms late, which says more about the machine.
-    on_loopback_only(shlex.join(command) + " || true")
-    checks = json.loads(next(tmp_path.rglob("checks.json")).read_text())
+    on_loopback_only(f"cd {shlex.quote(str(ROOT))} && {shlex.join([program, 'client', *options])} || true")
+    checks = json.loads(next(folder.rglob("checks.json")).read_text())
     judged = [c for c in checks if c["status"] != "INFO" and " late (" not in c.get("errorMessage", "")]
     assert judged and all(check["status"] == "SUCCESS" for check in judged), judged
-    assert not json.loads(next(tmp_path.rglob("stdout.txt")).read_text())["notices"]
+    return json.loads(next(folder.rglob("stdout.txt")).read_text())

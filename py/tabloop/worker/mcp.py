@@ -1,6 +1,7 @@
 """What the MCP form asks. `text` is `{"mcpServers": {...}}`, as shown there.
 
 `saved` has the saved texts, whose keys the masks in `text` stand for. The first of them is looked in first.
+For a sign-in, `text` is a saved text itself.
 """
 
 import json
@@ -8,8 +9,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from tabloop.errors import TabloopError
+from tabloop.hosts.http import origin_of
 from tabloop.hosts.secrets import forget_secrets, restore_secret
 from tabloop.tools.mcp import check_servers, keys, parse_config
+from tabloop.tools.mcp.config import Server
+from tabloop.tools.mcp.oauth import account
+from tabloop.tools.mcp.oauth.attempt import begin
+from tabloop.tools.mcp.oauth.bearer import may_sign_in
+from tabloop.tools.mcp.oauth.challenge import Challenge
+from tabloop.tools.mcp.oauth.saved import Grant, GrantSetting
+from tabloop.tools.mcp.oauth.tokens import revoke
+from tabloop.worker.dispatch import call_page
 
 
 def masked(text: str) -> str:
@@ -47,6 +57,40 @@ def without_keys(text: str, server: str) -> str:
     """Runs under way stop using that server's keys too."""
     forget_secrets([key.value for key in keys.keys_in(text) if key.server == server], None)
     return keys.without_keys(text, server)
+
+
+def remote_servers(text: str) -> list[dict[str, str]]:
+    """Those that can be signed in to, each with the setting for its tokens."""
+    return [
+        {"name": server.name, "origin": origin_of(server.url), "setting": GrantSetting(server.url).name}
+        for server in parse_config(text)
+        if server.url and may_sign_in(server)
+    ]
+
+
+async def standing(text: str, server: str) -> account.Standing:
+    return await account.standing(_named(text, server))
+
+
+async def sign_in(text: str, server: str, return_page: str) -> Grant:
+    """The value of its setting. The page's `visit` sends the user off, and gives what they came back with."""
+    found = _named(text, server)
+    attempt = await begin(found, await account.probe(found) or Challenge(), return_page)
+    return await attempt.finish(await call_page("visit", attempt.url, attempt.state))
+
+
+async def sign_out(text: str, server: str) -> bool:
+    """Whether the server has revoked the tokens. The page's `remove` deletes them first, in any case."""
+    found = _named(text, server)
+    saved = GrantSetting(found.url or "")
+    async with saved.locked():
+        grant = saved.load()
+        await call_page("remove")
+    return not grant or await revoke(grant, found)
+
+
+def _named(text: str, server: str) -> Server:
+    return next(each for each in parse_config(text) if each.name == server)
 
 
 def _trust_by_server(text: str) -> dict[str, bool]:

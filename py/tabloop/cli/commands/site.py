@@ -5,13 +5,17 @@ DIR may hold other files, and an earlier site. Only files that this command wrot
 
 import argparse
 import json
+import re
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
 from tabloop.cli import app
 from tabloop.cli.third_party import FetchError, digest, fetch_missing, intact_files, pinned_files, read_pins
 from tabloop.errors import TabloopError
+from tabloop.hosts.http import origin_of
+from tabloop.tools.mcp.oauth.registration import client_document
 
 RECORD = ".tabloop-site.json"
 """The hash of each file that was written, so that the next run can tell them from anyone else's."""
@@ -19,6 +23,17 @@ RECORD = ".tabloop-site.json"
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="created if need be")
+    parser.add_argument(
+        "--url",
+        type=_public_address,
+        help="the site's public https address, by which MCP servers' sign-ins then know it",
+    )
+
+
+def _public_address(text: str) -> str:
+    if not re.fullmatch(r"https://[^\s/?#@]+(/[^\s?#]*)?", text := text.strip()):
+        raise argparse.ArgumentTypeError("give the site's folder in full, as in https://example.com/tabloop/")
+    return origin_of(text) + urlsplit(text).path.removesuffix("index.html").rstrip("/")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -29,6 +44,9 @@ def main(args: argparse.Namespace) -> int:
     # Without .nojekyll, GitHub Pages leaves out vendor/.
     files |= {"licenses.txt": _licenses(), ".nojekyll": b""}
     files |= app.python_bundles() | {app.SANDBOX_SOURCES: app.sandbox_bundle()}
+    if args.url:
+        document = client_document(f"{args.url}/static/setup/signed-in.html")
+        files[document["client_id"].removeprefix(f"{args.url}/")] = json.dumps(document, indent=2).encode()
     _write(folder, files)
     print(f"Wrote the app to {folder} ({len(files)} files, {sum(map(len, files.values())) / 1e6:.1f} MB).")
     return 0

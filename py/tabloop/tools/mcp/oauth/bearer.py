@@ -89,14 +89,21 @@ class BearerTransport:
         latest_challenges[self._url] = challenge
         if grant:
             raise SignInNeeded(f"Its sign-in has ended. {self._cure('again ')}", challenge)
+        if challenge.metadata_url and not self._server.keys:
+            raise SignInNeeded(f"It needs a sign-in. {self._cure()}", challenge)
         raise SignInNeeded(f'{said} {self._cure()} Or put a valid key in its "headers".', challenge)
 
     async def _forbidden(self, grant: Grant, challenge: Challenge, said: str) -> TabloopError:
         """Only a scope that the user has not been asked for is worth another sign-in."""
         lacking = [scope for scope in challenge.scopes if scope not in grant.scope.split()]
         if not (challenge.lacks_scope and lacking):
+            page = (
+                ", or it does not allow this page's origin"
+                if IN_BROWSER and not challenge.lacks_scope
+                else ""
+            )
             return TabloopError(
-                f"{said} Your account or its sign-in may not do this. If it lacks a scope, "
+                f"{said} Your sign-in may not do this{page}. If it lacks a scope, "
                 'list all that it needs in "scopes" under "oauth", and sign in again.'
             )
         await self._amend(

@@ -62,7 +62,7 @@ async def find_resource(url: str, challenge: Challenge) -> ProtectedResource | N
     if not _covers(named := found.text("resource"), url):
         raise TabloopError(
             f"Its metadata is for {named[:100]!r}, so a token would be for another server. "
-            'If that is the one you mean, put it in "url".'
+            'Check its "url", or tell whoever runs it.'
         )
     issuers = found.texts("authorization_servers")
     return ProtectedResource(named, issuers, found.texts("scopes_supported")) if issuers else None

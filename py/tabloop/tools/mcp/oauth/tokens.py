@@ -43,7 +43,7 @@ async def refresh(grant: Grant, server: Server) -> Grant:
 
 
 async def revoke(grant: Grant, server: Server) -> bool:
-    """False if the server cannot revoke tokens, or did not (RFC 7009)."""
+    """False if tokens are left that the server cannot revoke, or did not (RFC 7009)."""
     tokens = {"refresh_token": grant.refresh_token, "access_token": grant.access_token}
     forms = [{"token": token, "token_type_hint": kind} for kind, token in tokens.items() if token]
     with suppress(TabloopError):
@@ -51,7 +51,7 @@ async def revoke(grant: Grant, server: Server) -> bool:
             # Only the first counts: it should end both, after which the second may be refused as unknown.
             replies = [await _post(grant.revocation_endpoint, grant, server, form) for form in forms]
             return replies[0].ok
-    return False
+    return not forms
 
 
 async def _ask_for_tokens(grant: Grant, server: Server, kind: str, form: Mapping[str, str]) -> JsonReply:
