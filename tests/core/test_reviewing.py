@@ -63,7 +63,7 @@ async def test_a_discarded_hunk_is_stored_told_and_not_brought_back_by_the_next_
 
     await run.reload()
     [refusal] = await run.play(action("fs_write", path="a", content=lines(_2="two", _10="ten")))
-    assert "Read it, then write" in refusal
+    assert "not read all of it as it is now" in refusal
     assert await content(run) == lines(_19="nineteen")
     await run.agent.discard_hunk("a", 19, (await shown(run))["a"].id)
     assert await shown(run) == {}
