@@ -29,7 +29,7 @@ class Accounts:
         self.lifetime = 3600
         self.before_refresh = None
         """Awaited before a refresh is answered."""
-        self.outage = False
+        self.outage = self.refuses_streams = False
 
     def expire(self):
         self.access.clear()
@@ -100,7 +100,7 @@ class Accounts:
         return OAuthToken(access_token=access, refresh_token=renewal, expires_in=self.lifetime)
 
 
-def _build(accounts, registers):
+def _build(accounts, registers, sse):
     settings = AuthSettings(
         issuer_url=accounts.origin,
         resource_server_url=accounts.url,
@@ -126,6 +126,8 @@ def _build(accounts, registers):
         return "erased"
 
     any_page = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+    if sse:
+        return server.sse_app(sse_path="/mcp")
     return server.streamable_http_app(transport_security=any_page)
 
 
@@ -139,6 +141,8 @@ def _watched(app, accounts):
         answer = app
         if accounts.outage and scope.get("path") == "/token":
             answer = JSONResponse({"error": "temporarily_unavailable"}, 503)
+        elif accounts.refuses_streams and (scope.get("method"), scope.get("path")) == ("GET", "/mcp"):
+            answer = JSONResponse({}, 401)
         elif headers.get("mcp-name") == "erase" and token and "write" not in token.scopes:
             challenge = {"WWW-Authenticate": 'Bearer error="insufficient_scope", scope="write"'}
             answer = JSONResponse({"error": "insufficient_scope"}, 403, challenge)
@@ -148,10 +152,10 @@ def _watched(app, accounts):
 
 
 @contextmanager
-def oauth_server(*, registers=True, exposed=("WWW-Authenticate",)):
+def oauth_server(*, registers=True, sse=False, exposed=("WWW-Authenticate",)):
     """Yields its `Accounts`. `exposed` are the headers that a page may read."""
     accounts = Accounts(f"http://127.0.0.1:{(port := free_port())}")
-    app = _watched(_build(accounts, registers), accounts)
+    app = _watched(_build(accounts, registers, sse), accounts)
     anything = {"allow_origins": ["*"], "allow_methods": ["*"], "allow_headers": ["*"]}
     with serving_app(CORSMiddleware(app, **anything, expose_headers=exposed), port):
         yield accounts

@@ -93,6 +93,28 @@ async def test_a_token_that_expires_in_a_run_is_renewed_each_time(server):
     assert (server.refreshes, server.replays) == (2, 0)
 
 
+@pytest.mark.parametrize("kind", ["sse", "http"])
+async def test_the_older_transport_signs_in_too_whatever_the_entry_calls_it(kind):
+    with oauth_server(sse=True) as server:
+        assert "It needs a sign-in" in (await run(server, type=kind))["notices"][0]
+        await signed_in(server, type=kind)
+        done = await run(server, ["mcp__s__expire", {}], WHOAMI, type=kind)
+    assert (done["results"], server.refreshes) == (["expired", KNOWN], 1)
+
+
+async def test_a_refusal_of_the_optional_stream_ends_no_sign_in(server):
+    await signed_in(server)
+    server.refuses_streams = True
+    with pytest.raises(Denied):
+        await server_http(*parse_config(config(server.url))).request("GET", server.url)
+    assert await signed_in(server) == 0
+
+
+async def test_an_entry_that_cannot_be_used_says_why():
+    with pytest.raises(TabloopError, match="NOT_SET_ANYWHERE"):
+        await sign_in("s", config("${NOT_SET_ANYWHERE}/mcp"))
+
+
 async def test_a_token_is_renewed_before_its_end_and_still_used_if_that_fails(server, monkeypatch):
     with monkeypatch.context() as long_ago:
         long_ago.setattr(tokens, "time", type("Clock", (), {"time": lambda: 0}))

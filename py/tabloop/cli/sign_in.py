@@ -51,7 +51,7 @@ class SignInOffers:
 
 async def _visit(attempt: SignInAttempt, browser: bool) -> str | None:
     say(f"To sign in to {attempt.server.name}, open:")
-    say(attempt.url, "cyan")
+    print(attempt.url, file=sys.stderr)  # Not by `say`, which would hide a client id that looks like a key.
     say(
         "If the browser is on another machine, it ends at a page that does not load. Paste that address here."
     )

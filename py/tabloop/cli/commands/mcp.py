@@ -61,11 +61,14 @@ async def _list(servers: list[Server]) -> None:
     if not servers:
         say("No remote MCP server is saved.")
     for server, words in zip(servers, await asyncio.gather(*map(_describe, servers)), strict=True):
-        print(printable(f"{server.name}\t{origin_of(server.url or '')}\t{words}"))
+        print(printable(f"{server.name}\t{origin_of(server.url) if server.url else '-'}\t{words}"))
 
 
 async def _describe(server: Server) -> str:
+    if not may_sign_in(server):
+        return server.problem or "uses its Authorization header"
     try:
-        return _STANDINGS[await standing(server)] if may_sign_in(server) else "uses its Authorization header"
+        found = await standing(server)
+        return "uses its headersHelper" if server.headers_helper and found == "needed" else _STANDINGS[found]
     except TabloopError as error:
         return str(error)

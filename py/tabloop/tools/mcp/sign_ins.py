@@ -52,11 +52,11 @@ def remote_servers(config: str | None = None, repository: str | None = None) -> 
     if IN_BROWSER:
         raise TabloopError("In a tab, sign in and out under Settings, MCP servers.")
     if config is not None:
-        return [server for server in parse_config(config) if server.url]
+        return [server for server in parse_config(config) if not server.command]
     servers = [
         server for file in saved_files(repository, every=not repository) for server in servers_in(file)
     ]
-    return list({(server.name, server.url): server for server in servers if server.url}.values())
+    return list({(server.name, server.url): server for server in servers if not server.command}.values())
 
 
 def find_server(
@@ -69,6 +69,8 @@ def find_server(
             return Server(origin_of(wanted), trusted=False, url=wanted)
         hint = did_you_mean(wanted, [server.name for server in servers])
         raise NotFound(f"No remote MCP server is named {wanted!r}.{hint} Give a saved name, or an address.")
+    if found[0].problem:
+        raise TabloopError(f"Cannot use {found[0].name}. {found[0].problem}")
     if len({server.url for server in found}) > 1:
         raise TabloopError(f"Several saved servers are named {wanted}. Give the address, or --repo.")
     if to_sign_in and "authorization" in found[0].headers:

@@ -80,11 +80,12 @@ class BearerTransport:
             said = f"{self._origin} answered {whole.status} ({' '.join(whole.text.split())[:200]})."
             if grant and token and (whole.status == 403 or challenge.lacks_scope):
                 raise await self._forbidden(grant, challenge, said)
-            if not (grant and token and may_renew):
+            if not (grant and token and grant.refresh_token and may_renew):
                 break
             # A refused request had no effect, so it is safe to send again.
             grant, may_renew = await self._renewed(grant), False
-        if grant and token:
+        # Some servers refuse the optional event stream to everyone, which says nothing of the token.
+        if grant and token and (request.method == "POST" or self._server.sse):
             await self._amend(grant, access_token="")
         latest_challenges[self._url] = challenge
         if grant:
@@ -138,14 +139,10 @@ class BearerTransport:
             grant = self._saved.load()
             if grant and await self._saved.is_spent(grant):
                 return None if self._saved.load() == grant else self._saved.load()
-            if not grant or grant.access_token != stale.access_token:
+            if not (grant and grant.refresh_token and grant.access_token == stale.access_token):
                 return grant  # Someone else has renewed it, or signed out.
             try:
-                grant = (
-                    await refresh(grant, self._server)
-                    if grant.refresh_token
-                    else replace(grant, access_token="")
-                )
+                grant = await refresh(grant, self._server)
             except TabloopError as error:
                 # Not as `Unreachable`, which would mean that the request itself may have had an effect.
                 raise TabloopError(f"Its sign-in could not be renewed, and is kept. {error}") from None

@@ -22,6 +22,7 @@ _ENDED = (
     "bad_refresh_token",
     "invalid_refresh_token",
 )
+_PASSING = ("temporarily_unavailable", "server_error")
 
 
 async def redeem(grant: Grant, server: Server, code: str, verifier: str, redirect_uri: str) -> Grant:
@@ -37,7 +38,8 @@ async def refresh(grant: Grant, server: Server) -> Grant:
     reply = await _ask_for_tokens(grant, server, "refresh_token", {"refresh_token": grant.refresh_token})
     if reply.ok:
         return _with_tokens(grant, reply)
-    if reply.status in (400, 401) or reply.text("error") in _ENDED:
+    error = reply.text("error")
+    if error in _ENDED or (reply.status in (400, 401) and error not in _PASSING):
         return replace(grant, access_token="", refresh_token="")
     raise TabloopError(f"{grant.issuer} answered {reply.refusal}.")
 
