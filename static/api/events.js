@@ -9,6 +9,7 @@
 /** @typedef {{name: string, mime: string, sha: string}} ImagePart */
 /** @typedef {{name: string, text: string}} TextPart */
 /** @typedef {{input: number, output: number}} Usage */
+/** @typedef {{url: string, title: string}} Source A page that a search of the web found. */
 
 /**
  * @typedef {object} Target
@@ -109,10 +110,11 @@
  * @property {string} name
  * @property {string} content
  * @property {boolean} is_error
- * @property {{diff?: string, missing_images?: string, url?: string, todos?: Array<{text: string, status: string}>, wording?: {title: string, body: string}}} details
+ * @property {{diff?: string, missing_images?: string, url?: string, todos?: Array<{text: string, status: string}>, wording?: {title: string, body: string}, sources?: Source[], suggestions?: Source[]}} details
  * @property {number} seconds
  * @property {ImagePart[]} [images]
  * @property {object} [seen]
+ * @property {{usage: Usage, cost: number | null}} [charge] For a request that the tool made of the model.
  */
 
 /**

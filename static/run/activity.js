@@ -20,6 +20,7 @@ const VERBS = {
   shell: "Running a command",
   run_tests: "Running the tests",
   web_fetch: "Fetching",
+  web_search: "Searching the web for",
   task: "Delegating:",
 };
 

@@ -5,8 +5,9 @@ import { markdown } from "../ui/markdown.js";
 
 /** @typedef {{allowed: boolean, always?: boolean, reason?: string, params?: Record<string, unknown>}} Answer */
 
-/** The questions that are asked in the middle of a call, and so have no tool's name to go by. */
+/** The questions that a tool's name does not explain. Most are asked in the middle of a call. */
 const QUESTIONS = new Map([
+  ["web_search", "The agent asks to search the web through the model's provider, which charges for it."],
   [
     "read_secret_file",
     "The agent asks to read a file that usually holds secrets. The model's provider would see it.",

@@ -1,14 +1,14 @@
 import { diffView, lineCounts } from "../review/diff.js";
 import { pathLabel } from "../review/path.js";
-import { fill, h } from "../ui/dom.js";
-import { duration } from "../ui/format.js";
+import { fill, h, link } from "../ui/dom.js";
+import { duration, spending } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { markdown } from "../ui/markdown.js";
 import { picture } from "../ui/picture.js";
 import { outputBlock, parameterList } from "./approval.js";
 
 /** @import { IconName } from '../ui/icons.js' */
-/** @import { ImagePart, ToolOutcome, ToolStart } from '../api/events.js' */
+/** @import { ImagePart, Source, ToolOutcome, ToolStart } from '../api/events.js' */
 /** @typedef {{text: string, status: string}} Todo */
 /** @typedef {(sha: string) => Promise<Uint8Array<ArrayBuffer>>} LoadImage */
 
@@ -134,6 +134,7 @@ export class ToolCard {
     } else if (result.is_error) {
       this.element.append(h("p", { class: "tool-note danger" }, result.content.slice(0, 200)));
     }
+    if (result.name === "web_search" && result.charge) this.element.append(findings(result, result.charge));
     const missing = result.details?.missing_images;
     if (missing) this.element.append(h("p", { class: "tool-note muted" }, missing));
     this.element.append(...(result.images ?? []).map((image) => figure(image, loadImage)));
@@ -149,6 +150,40 @@ export class ToolCard {
     const input = diff ? diffView(diff) : todos ? checklist(todos) : parameterList(this.#call.params);
     fill(this.#body, input, this.#result && outputBlock(this.#result.content));
   }
+}
+
+/**
+ * The pages that a search found, and what it cost.
+ *
+ * @param {ToolOutcome} result
+ * @param {NonNullable<ToolOutcome["charge"]>} charge
+ */
+function findings({ details, seconds }, { usage, cost }) {
+  const [sources, suggestions] = [pages(details.sources), pages(details.suggestions)];
+  // A title can say anything, so the site that it leads to stands beside it.
+  const source = (/** @type {Source} */ { url, title }) =>
+    h("li", {}, link(url, title || url), title && h("span", { class: "muted" }, ` ${new URL(url).host}`));
+  return h(
+    "div",
+    { class: "tool-note findings" },
+    sources.length > 0 && h("ol", { ariaLabel: "Sources" }, sources.map(source)),
+    suggestions.length > 0 &&
+      h(
+        "p",
+        { class: "row wrap muted" },
+        "Search Google for",
+        suggestions.map(({ url, title }) => link(url, title)),
+      ),
+    h("p", { class: "usage" }, spending({ ...usage, cost, seconds })),
+  );
+}
+
+/** Those that can be linked to. An imported run may hold anything here. @param {Source[] | undefined} listed */
+function pages(listed) {
+  return [listed].flat().flatMap((page) => {
+    const isPage = typeof page?.url === "string" && typeof page.title === "string" && URL.canParse(page.url);
+    return isPage ? [page] : [];
+  });
 }
 
 /** @param {{title: string, body?: string | null}} wording */

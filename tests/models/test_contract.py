@@ -4,7 +4,7 @@ import pytest
 
 from tabloop.doctor.examination import Examination
 from tabloop.doctor.model import examine_model
-from tabloop.errors import Denied
+from tabloop.errors import Denied, TabloopError
 from tabloop.models import get_model
 from tabloop.models.base import Reply, ToolCall, ToolResult, UserMessage
 from tabloop.tools.builtin import built_in_tools
@@ -55,6 +55,16 @@ async def test_the_tools_schemas_are_accepted(open_model, tools):
     protocol = model.settings.get("protocol")
     assert not (await Talk(model, tools).step()).is_blank
     assert model.settings.get("protocol") == protocol, "The server refused them, and got tags."
+
+
+async def test_a_search_of_the_web_gives_sources_and_counts_its_fee(open_model):
+    if not (model := open_model()).can_search:
+        with pytest.raises(TabloopError, match="no web search"):
+            await model.search("anything")
+        return
+    found = await model.search("What is the newest release of Python?")
+    assert found.text and found.sources[0].url.startswith("http")
+    assert found.usage.searches or found.usage.billed
 
 
 async def test_models_are_listed(open_model):

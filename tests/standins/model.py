@@ -70,6 +70,19 @@ class Events:
     events: list
 
 
+@dataclass
+class Found:
+    """The answer to a search of the web. It cites the last of its pages."""
+
+    text: str = "The newest release is 4.2."
+    pages: tuple = (
+        ("https://blog.example/old", "An older post"),
+        ("https://docs.example/4.2", "Release 4.2"),
+    )
+    """The address and title of each."""
+    queries: tuple = ("newest release",)
+
+
 def quota_failure(quota_id, retry_delay):
     rpc = "type.googleapis.com/google.rpc"
     details = [
@@ -209,6 +222,10 @@ class _Handler(BaseHTTPRequestHandler):
         return False
 
     def _stream(self, wire, request, reply):
+        if request.searches:
+            return self._send_json(
+                200, wire.found(request, Found(reply) if isinstance(reply, str) else reply)
+            )
         if isinstance(reply, Events):
             events = reply.events
         else:

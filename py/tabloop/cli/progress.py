@@ -9,7 +9,7 @@ from rich.text import Text
 
 from tabloop.hosts.secrets import redact
 from tabloop.loop.events import Event
-from tabloop.loop.export import describe_totals
+from tabloop.loop.export import describe_spending, describe_totals
 from tabloop.text import well_formed
 
 console = Console(stderr=True, highlight=False, soft_wrap=True)
@@ -74,6 +74,12 @@ def _lines(event: Event) -> list[tuple[str, str]]:
             return [(f"→ {event.data['name']} {_brief(_arguments(event.data['params']))}", "cyan")]
         case "tool_result" if todos := event.data["details"].get("todos"):
             return [(f"  {_MARKS[todo['status']]} {todo['text']}", "") for todo in todos]
+        case "tool_result" if charge := event.data.get("charge"):
+            sources = event.data["details"].get("sources", ())
+            found = [f"{each['title']} {each['url']}".strip() for each in sources]
+            spent = describe_spending(charge["usage"]["input"], charge["usage"]["output"], charge["cost"])
+            lines = [*(found or [_brief(event.data["content"], 200)]), spent]
+            return [(f"  {line}", "red" if event.data["is_error"] else "dim") for line in lines]
         case "tool_result":
             return [(f"  {_brief(event.data['content'], 200)}", "red" if event.data["is_error"] else "dim")]
         case "commit":

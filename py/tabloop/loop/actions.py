@@ -27,6 +27,7 @@ from tabloop.text import well_formed
 from tabloop.tools.arguments import checked_arguments, name_hint
 from tabloop.tools.base import MAX_RESULT_CHARS, Output, RunHandle, Tool, ToolContext
 from tabloop.tools.files import fs_edit, fs_read, fs_write
+from tabloop.tools.web_search import NO_SEARCH, web_search
 
 MIN_RESULT_CHARS = 1000
 
@@ -36,12 +37,27 @@ class Agent:
     """One of a run's agents, as a step sees it: the main one, or a sub-agent."""
 
     runner: Runner
-    all_tools: Mapping[str, Tool]
+    given_tools: Mapping[str, Tool]
     conversation: Conversation
     delegate: Callable[[str, str], Awaitable[str]]
     """Runs a sub-agent, given the id of the `task` call and its goal."""
     parent: str | None = None
     """In a sub-agent, the id of that call."""
+
+    @property
+    def all_tools(self) -> Mapping[str, Tool]:
+        """Those that work with the run's present model."""
+        if (
+            self.given_tools.get("web_search") is web_search
+            and not self.runner.config.open_model().can_search
+        ):
+            return {name: tool for name, tool in self.given_tools.items() if tool is not web_search}
+        return self.given_tools
+
+    @property
+    def is_at_spending_limit(self) -> bool:
+        limit = self.runner.config.max_cost
+        return limit is not None and self.runner.log.state.totals.spent >= limit
 
     @property
     def tools(self) -> Mapping[str, Tool]:
@@ -109,8 +125,8 @@ async def _validate_and_approve(agent: Agent, call: ToolCall) -> dict[str, Any] 
     tool = agent.tools.get(call.name)
     if call.error:
         return call.error
-    if tool is None and call.name in agent.all_tools:
-        return refusal(call.name)
+    if tool is None and call.name in agent.given_tools:
+        return _why_withheld(agent, call.name)
     if tool is None:
         choices = name_hint(call.name, agent.tools) or f" The tools are: {', '.join(agent.tools) or 'none'}."
         return f"There is no tool {call.name}.{choices}"
@@ -138,6 +154,10 @@ async def _validate_and_approve(agent: Agent, call: ToolCall) -> dict[str, Any] 
     except TabloopError as error:
         return str(error)
     return arguments
+
+
+def _why_withheld(agent: Agent, name: str) -> str:
+    return refusal(name) if name in agent.all_tools else NO_SEARCH
 
 
 async def _ask(
@@ -198,7 +218,7 @@ async def _answer(
 
 
 async def _execute(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> ToolOutcome:
-    runner, began = agent.runner, time.monotonic()
+    runner, began, model = agent.runner, time.monotonic(), agent.runner.config.open_model()
     run, around = partial(_call, agent, call, arguments), runner.config.around_call
     try:
         output = await (around(call, _context(agent, call), run) if around else run())
@@ -228,6 +248,8 @@ async def _execute(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> T
     }
     if output.images:
         result["images"] = [runner.log.keep_image(*image) for image in output.images]
+    if output.usage:
+        result["charge"] = {"usage": output.usage.tokens, "cost": await model.cost(output.usage)}
     if output.seen and len(output.content) <= limit:
         result["seen"] = output.seen
     return result
@@ -235,8 +257,8 @@ async def _execute(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> T
 
 async def _call(agent: Agent, call: ToolCall, arguments: dict[str, Any]) -> Output:
     runner, tool = agent.runner, agent.tools.get(call.name)
-    if tool is None:  # Plan mode began while the call waited for approval.
-        raise Denied(refusal(call.name))
+    if tool is None:  # Plan mode began, or the model changed, while the call waited for approval.
+        raise Denied(_why_withheld(agent, call.name))
     if runner.worktree and not runner.worktree.branch.forge.keeps_history:
         await _rescan(
             runner.worktree, arguments.get("path") if tool in (fs_read, fs_edit, fs_write) else None
@@ -284,6 +306,7 @@ def _context(agent: Agent, call: ToolCall) -> ToolContext:
         target=runner.config.target,
         home=runner.committer.home.as_branch() if runner.committer else None,
         pulls_read=log.state.pulls_read,
+        is_at_spending_limit=agent.is_at_spending_limit,
     )
     return ToolContext(
         runner.worktree,
@@ -295,6 +318,7 @@ def _context(agent: Agent, call: ToolCall) -> ToolContext:
         show=partial(log.stream, Stream("tool_output", {"id": call.id}, agent.parent)),
         max_chars=_max_chars(agent),
         ask_user=partial(_ask_user, agent, call) if runner.config.ask else None,
+        model=runner.config.open_model(),
     )
 
 

@@ -156,6 +156,8 @@ class ToolOutcome(TypedDict):
     seconds: float
     images: NotRequired[list[ImagePart]]
     seen: NotRequired[Seen]
+    charge: NotRequired[Charge]
+    """For a request that the tool made of the model, as `web_search` does."""
 
 
 class CommitData(TypedDict):

@@ -59,11 +59,13 @@ def as_markdown(log: RunLog) -> str:
 
 
 def describe_totals(totals: TotalsData) -> str:
-    cost = "cost unknown" if totals["cost"] is None else f"${totals['cost']:.4f}"
     steps = f"{totals['steps']} step{'' if totals['steps'] == 1 else 's'}"
-    return (
-        f"{steps}, {totals['input']:,} tokens in, {totals['output']:,} out, {cost}, {totals['seconds']:.1f} s"
-    )
+    spent = describe_spending(totals["input"], totals["output"], totals["cost"])
+    return f"{steps}, {spent}, {totals['seconds']:.1f} s"
+
+
+def describe_spending(read: int, written: int, cost: float | None) -> str:
+    return f"{read:,} tokens in, {written:,} out, {'cost unknown' if cost is None else f'${cost:.4f}'}"
 
 
 def _block(event: Event) -> str:

@@ -187,6 +187,8 @@ class RunState:
                     self._has_unanswered_changes = False
             case "tool_result":
                 self._take_details(event.data["name"], event.data["details"])
+                if "charge" in event.data:
+                    self.totals.charge(event.data["charge"])
                 if self.approvals:
                     call = event.data["id"]
                     self.approvals = {id: each for id, each in self.approvals.items() if each["call"] != call}

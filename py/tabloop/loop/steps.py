@@ -208,7 +208,7 @@ async def _limit_reached(agent: Agent, step: int) -> Limit | None:
     if step > config.max_iterations:
         return "steps"
     if config.max_cost is not None:
-        if agent.runner.log.state.totals.spent >= config.max_cost:
+        if agent.is_at_spending_limit:
             return "cost"
         if not await config.open_model().is_priced():
             return "price"

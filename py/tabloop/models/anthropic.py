@@ -6,13 +6,16 @@ import re
 from collections.abc import Mapping
 from typing import ClassVar
 
-from tabloop.models.base import ContextOverflow, Image, Message, Prompt, Reply, ToolResult, Usage
+from tabloop.errors import TabloopError
+from tabloop.models.base import ContextOverflow, Findings, Image, Message, Prompt, Reply, ToolResult, Usage
 from tabloop.models.failures import Unusable, declined
-from tabloop.models.fields import Json, count
-from tabloop.models.remote import RemoteModel
+from tabloop.models.fields import Json, count, sources_in
+from tabloop.models.remote import MAX_SEARCHES, SEARCH_INSTRUCTIONS, RemoteModel
 from tabloop.models.streaming import PartialCall, ReplyBuilder
 
 MAX_OUTPUT_TOKENS = 32_000
+SEARCH_OUTPUT_TOKENS = 8000
+MAX_SEARCH_TURNS = 4
 
 _OUTPUT_LIMIT = re.compile(r"max_tokens: \d+ (?:>|\\u003e) (\d{1,9})")
 
@@ -36,6 +39,7 @@ class Anthropic(RemoteModel):
     }
     STALE_REASONING = "thinking|signature"
     CORS_ADVICE = "Anthropic takes no requests from browsers for organisations with zero data retention."
+    SEARCHING_MODELS = "claude"
     MODELS_PATH = "/models?limit=1000"
     context_window = 200_000
     _output_limit = MAX_OUTPUT_TOKENS
@@ -87,6 +91,48 @@ class Anthropic(RemoteModel):
             "/messages", body, reader.read, _DROP_UNBOUND_HEADERS if "thinking" in body else None
         )
         builder.raw = {"prefix": prefix.hexdigest(), "blocks": reader.blocks()}
+
+    async def _search(self, query: str) -> Findings:
+        body: Json = {
+            "model": self._model_id,
+            "max_tokens": min(self._max_tokens, SEARCH_OUTPUT_TOKENS),
+            "system": SEARCH_INSTRUCTIONS,
+            # Later versions of this tool run code to filter the results, which not every model can.
+            "tools": [{"type": "web_search_20250305", "name": "web_search", "max_uses": MAX_SEARCHES}],
+        }
+        blocks: list[Json] = []
+        usage = Usage()
+        for _ in range(MAX_SEARCH_TURNS):
+            # The server pauses a long turn, and goes on when it is sent what it has so far.
+            so_far = [{"role": "assistant", "content": blocks}] if blocks else []
+            messages = [{"role": "user", "content": query}, *so_far]
+            try:
+                answer = await self._whole_answer("/messages", body | {"messages": messages})
+            except TabloopError as error:
+                if not blocks:
+                    raise
+                return _findings(blocks, usage, str(error))
+            blocks += answer["content"]
+            usage += _usage_of(answer.get("usage") or {})
+            if (reason := answer.get("stop_reason")) != "pause_turn":
+                return _findings(
+                    blocks, usage, str(declined(self.name, reason)) if reason == "refusal" else ""
+                )
+        return _findings(blocks, usage, "It did not come to an end.")
+
+
+def _findings(blocks: list[Json], usage: Usage, failure: str) -> Findings:
+    text, cited, found = "", list[Json](), list[Json]()
+    for block in blocks:
+        if block["type"] == "text":  # A sentence is split wherever a citation begins or ends.
+            text += block["text"]
+            cited += block.get("citations") or ()
+        elif block["type"] == "web_search_tool_result" and isinstance(block["content"], list):
+            text += "\n\n"
+            found += block["content"]
+        elif block["type"] == "web_search_tool_result":
+            failure = failure or f"Anthropic says: {block['content']['error_code']}."
+    return Findings(text, sources_in([*cited, *found]), usage, failure)
 
 
 def _is_bound_elsewhere(reply: Reply, prefix: str) -> bool:

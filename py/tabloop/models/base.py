@@ -155,6 +155,28 @@ class Sight:
     """The SHAs of those that its server would not take."""
 
 
+@dataclass(frozen=True)
+class Source:
+    """A page that a search of the web found."""
+
+    url: str
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a model found on the web."""
+
+    text: str
+    sources: Sequence[Source]
+    """Those that the text cites come first."""
+    usage: Usage
+    failure: str = ""
+    """Why a search failed, in a reply that must be paid for all the same."""
+    suggestions: Sequence[Source] = ()
+    """The searches that were made, where the provider wants them shown as links."""
+
+
 OnDelta = Callable[[Literal["text", "thought"], str], None]
 
 
@@ -216,6 +238,15 @@ class Model(ABC):
     async def max_images(self) -> int:
         """How many images a prompt may hold. With 0, it holds a note in place of each."""
         return 0
+
+    @property
+    def can_search(self) -> bool:
+        """Whether its provider searches the web for it."""
+        return False
+
+    async def search(self, query: str) -> Findings:
+        """Search the web, in a request that holds nothing of the conversation."""
+        raise TabloopError(f"{self.name} has no web search. Use another model.")
 
     async def cost(self, usage: Usage) -> float | None:
         """In US dollars, or None where no price is known."""

@@ -122,7 +122,7 @@ def failure(
     provider: Provider, name: str, status: int, headers: Mapping[str, str], said: str
 ) -> TabloopError:
     said = redact(said)
-    quoted = f"({status}: {_message_in(said)})"
+    quoted = f"({status}: {message_in(said)})"
     if refusal := _account_failure(provider, status, headers, said, quoted):
         return refusal
     if _OVER_ALLOWANCE.search(said) and _RATE_LIMIT.search(said):
@@ -130,7 +130,7 @@ def failure(
             f"One request is more than {name} takes in a minute on this account {quoted}. "
             "Raise the account's limit, or use another model."
         )
-    if status == 429 or _RATE_LIMIT.search(_message_in(said)):
+    if status == 429 or _RATE_LIMIT.search(message_in(said)):
         return _rate_limit(name, _wait(headers, said), said, quoted)
     if status == 413 or (is_overflow(said) and not _IMAGE_LIMIT.search(said)):
         return ContextOverflow(
@@ -165,7 +165,7 @@ def images_refused(rejection: RequestRejected) -> ImagesRefused:
     """The same refusal, of a request that held images."""
     stated = _IMAGE_LIMIT.search(rejection.said)
     limit = int(stated[1] or stated[2]) if stated else 0 if _CANNOT_SEE.search(rejection.said) else None
-    return ImagesRefused(str(rejection), _message_in(rejection.said), limit)
+    return ImagesRefused(str(rejection), message_in(rejection.said), limit)
 
 
 def status_of(error: Any) -> int:
@@ -254,7 +254,7 @@ def _wait(headers: Mapping[str, str], said: str) -> float | None:
     return 3600 * int(hours or 0) + 60 * int(minutes or 0) + float(rest or 0) / (1000 if is_milli else 1)
 
 
-def _message_in(said: str) -> str:
+def message_in(said: str) -> str:
     # Hide keys again: decoding the JSON may have revealed one that the server had escaped.
     return " ".join(redact(_innermost(said)).split())[:300].rstrip(".") or "no reason given"
 

@@ -1,8 +1,10 @@
 """Reading a server's JSON, in which any field may be missing or null."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from tabloop.errors import TabloopError
+from tabloop.models.base import Source
 
 Json = dict[str, Any]
 
@@ -22,6 +24,11 @@ def count(fields: Any, name: str) -> int:
     """Read a token count from `fields`. Missing or null counts are 0."""
     value = fields.get(name) if isinstance(fields, dict) else None
     return value if isinstance(value, int) and value > 0 else 0
+
+
+def sources_in(pages: Iterable[Any], address: str = "url") -> list[Source]:
+    """The entries that have an address."""
+    return [Source(page[address], str(page.get("title") or "")) for page in records(list(pages), "", address)]
 
 
 def billed_in(usage: Json) -> float | None:

@@ -1,14 +1,16 @@
 """Gemini's generateContent: https://ai.google.dev/api/generate-content"""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
-from tabloop.models.base import Image, Prompt, Reply, ToolResult, Usage
+from tabloop.models.base import Findings, Image, Prompt, Reply, Source, ToolResult, Usage
 from tabloop.models.failures import Unusable, declined
-from tabloop.models.fields import Json, count, records
-from tabloop.models.remote import RemoteModel
+from tabloop.models.fields import Json, count, records, sources_in
+from tabloop.models.remote import SEARCH_INSTRUCTIONS, RemoteModel
 from tabloop.models.streaming import ReplyBuilder
 
 MAX_CONTINUATIONS = 20
@@ -43,6 +45,10 @@ class Gemini(RemoteModel):
     NO_IMAGES_IN_RESULTS = "Multimodal function responses are not supported"  # before Gemini 3
     MODELS_PATH = "/models?pageSize=1000"
     context_window = 1_000_000
+
+    @property
+    def can_search(self) -> bool:
+        return "gemma" not in self._model_id
 
     @property
     def _resource(self) -> str:
@@ -85,6 +91,34 @@ class Gemini(RemoteModel):
             builder.ended = False
         builder.ended = True
 
+    async def _search(self, query: str) -> Findings:
+        body = {
+            "systemInstruction": {"parts": [{"text": SEARCH_INSTRUCTIONS}]},
+            "contents": [{"role": "user", "parts": [{"text": query}]}],
+            "tools": [{"googleSearch": {}}],
+            "store": False,
+        }
+        answer = await self._whole_answer(f"/{self._resource}:generateContent", body)
+        [candidate, *_] = answer.get("candidates") or [{}]
+        parts = (candidate.get("content") or {}).get("parts") or ()
+        grounding = candidate.get("groundingMetadata") or {}
+        queries = [each for each in dict.fromkeys(grounding.get("webSearchQueries") or ()) if each.strip()]
+        # Before Gemini 3 there is one fee for a request, however many searches it makes.
+        searches = min(len(queries), 1) if re.search(r"gemini-[12]\.", self._model_id) else len(queries)
+        reason = (answer.get("promptFeedback") or {}).get("blockReason") or candidate.get("finishReason")
+        return Findings(
+            "".join(part.get("text") or "" for part in parts if not part.get("thought")),
+            sources_in((chunk.get("web") for chunk in grounding.get("groundingChunks") or ()), "uri"),
+            replace(_usage_of(answer.get("usageMetadata")), searches=searches),
+            "" if reason in (None, "STOP", "MAX_TOKENS") else str(declined(self.name, reason)),
+            [Source(f"https://www.google.com/search?q={quote_plus(each)}", each) for each in queries],
+        )
+
+
+def _usage_of(usage: Json | None) -> Usage:
+    output = count(usage, "candidatesTokenCount") + count(usage, "thoughtsTokenCount")
+    return Usage(count(usage, "promptTokenCount"), output, count(usage, "cachedContentTokenCount"))
+
 
 class GeminiReader:
     """Reads the chunks of one request. A long reply takes several."""
@@ -99,9 +133,7 @@ class GeminiReader:
 
     def read(self, chunk: Json) -> None:
         if usage := chunk.get("usageMetadata"):
-            output = count(usage, "candidatesTokenCount") + count(usage, "thoughtsTokenCount")
-            this = Usage(count(usage, "promptTokenCount"), output, count(usage, "cachedContentTokenCount"))
-            self._builder.usage = self._earlier_usage + this
+            self._builder.usage = self._earlier_usage + _usage_of(usage)
         if reason := (chunk.get("promptFeedback") or {}).get("blockReason"):
             raise declined(self._model, reason)
         for candidate in (chunk.get("candidates") or [])[:1]:

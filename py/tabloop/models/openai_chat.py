@@ -1,9 +1,9 @@
 """Chat Completions, the format that most servers speak, each a little differently."""
 
 import json
-from collections.abc import Callable, Mapping
-from functools import cached_property
-from typing import ClassVar
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property, partial
+from typing import ClassVar, TypeVar
 
 from tabloop.errors import Transient
 from tabloop.models.base import ContextOverflow, Message, Prompt, Reply, ToolResult, Usage, UserMessage
@@ -12,6 +12,8 @@ from tabloop.models.failures import LowCredit, declined
 from tabloop.models.fields import Json, billed_in, count
 from tabloop.models.remote import RemoteModel
 from tabloop.models.streaming import PartialCall, ReplyBuilder
+
+T = TypeVar("T")
 
 SHORTEST_USEFUL_REPLY = 1000
 """In tokens. A balance that pays for less counts as spent."""
@@ -39,20 +41,12 @@ class OpenAIChat(RemoteModel):
 
     async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
         reader = _ChatReader(self.name, builder)
-        if await self._complete(self._body(prompt), reader.read):
+        if await within_credit(
+            partial(self._post, "/chat/completions", read=reader.read), self._body(prompt)
+        ):
             builder.ended = True
         builder.raw = reader.raw()
         self._runs_locally |= reader.from_llama_cpp
-
-    async def _complete(self, body: Json, read: Callable[[Json], None]) -> bool:
-        try:
-            return await self._post("/chat/completions", body, read)
-        except LowCredit as low:  # OpenRouter wants credit for the longest reply that the request allows.
-            if low.affordable < SHORTEST_USEFUL_REPLY:
-                raise
-            return await self._post(
-                "/chat/completions", body | {"max_tokens": low.affordable * 9 // 10}, read
-            )
 
     def _body(self, prompt: Prompt) -> Json:
         body: Json = {
@@ -215,6 +209,16 @@ class _ChatReader:
             last.update({key: value for key, value in detail.items() if value}, **{field: text})
         else:
             self._details.append(detail)
+
+
+async def within_credit(send: Callable[[Json], Awaitable[T]], body: Json) -> T:
+    """OpenRouter wants credit for the longest reply that a request allows, so ask again for a shorter one."""
+    try:
+        return await send(body)
+    except LowCredit as low:
+        if low.affordable < SHORTEST_USEFUL_REPLY:
+            raise
+        return await send(body | {"max_tokens": low.affordable * 9 // 10})
 
 
 def usage_of(usage: Json) -> Usage:

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from tabloop.errors import TabloopError
-from tabloop.models.base import Image, Message, Prompt, Reply, ToolResult, Usage
+from tabloop.models.base import Findings, Image, Message, Prompt, Reply, ToolResult, Usage
 from tabloop.models.failures import declined
-from tabloop.models.fields import Json, billed_in, count
-from tabloop.models.remote import RemoteModel, cache_key
+from tabloop.models.fields import Json, billed_in, count, sources_in
+from tabloop.models.remote import MAX_SEARCHES, SEARCH_INSTRUCTIONS, RemoteModel, cache_key
 from tabloop.models.streaming import ReplyBuilder
 
 # The list of models does not say what each one is for.
@@ -28,6 +29,7 @@ class OpenAIResponses(RemoteModel):
         r"invalid_encrypted_content|could not be verified|\bitem\b.{0,100}(?:not found|required)"
     )
     NO_IMAGES_IN_RESULTS = "Output of tool call should be"  # llama.cpp
+    SEARCHING_MODELS = r"(?:^|/)(?:gpt-\d|o\d)"
     CORS_ADVICE = "OpenAI's refusal of a key can look the same from a browser, so check the key too."
     context_window = 272_000
 
@@ -58,6 +60,35 @@ class OpenAIResponses(RemoteModel):
                 for tool in prompt.tools
             ]
         await self._post("/responses", body, _ResponsesReader(self.name, builder, self._stream_failure).read)
+
+    async def _search(self, query: str) -> Findings:
+        body = {
+            "model": self._model_id,
+            "instructions": SEARCH_INSTRUCTIONS,
+            "input": query,
+            "store": False,
+            # With no location at all, it searches as from the United States.
+            "tools": [{"type": "web_search", "user_location": {"type": "approximate"}}],
+            "tool_choice": "required",
+            "max_tool_calls": MAX_SEARCHES,
+            "include": ["web_search_call.action.sources"],
+        }
+        answer = await self._whole_answer("/responses", body)
+        calls = [item for item in answer["output"] if item["type"] == "web_search_call"]
+        # It may also open a page or look through one, which is free.
+        actions = [call.get("action") or {} for call in calls if call.get("status") != "failed"]
+        searches = [action for action in actions if action.get("type", "search") == "search"]
+        parts = [part for item in answer["output"] if item["type"] == "message" for part in item["content"]]
+        cited = [note for part in parts for note in part.get("annotations") or ()]
+        found = [page for action in searches for page in action.get("sources") or ()]
+        reason = (answer.get("incomplete_details") or {}).get("reason")
+        reason = reason or ("failed" if len(actions) < len(calls) else None)
+        return Findings(
+            "\n\n".join(part.get("text") or part.get("refusal") or "" for part in parts),
+            sources_in([*cited, *found]),
+            replace(_usage_of(answer), searches=len(searches)),
+            f"OpenAI says: {reason}." if reason else "",
+        )
 
 
 def _items(message: Message, prompt: Prompt) -> list[Json]:

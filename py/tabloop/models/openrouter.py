@@ -5,18 +5,19 @@ import hashlib
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import ClassVar
 from urllib.parse import urlencode
 
 from tabloop.errors import Denied, NotFound
 from tabloop.hosts.http import Http, origin_of
 from tabloop.hosts.secrets import register_secret
-from tabloop.models.base import Prompt
-from tabloop.models.fields import Json
-from tabloop.models.openai_chat import OpenAIChat
+from tabloop.models.base import Findings, Prompt
+from tabloop.models.fields import Json, count, sources_in
+from tabloop.models.openai_chat import OpenAIChat, usage_of, within_credit
 from tabloop.models.providers import PROVIDERS
-from tabloop.models.remote import cache_key
+from tabloop.models.remote import MAX_SEARCHES, SEARCH_INSTRUCTIONS, cache_key
 from tabloop.models.streaming import ReplyBuilder
 
 
@@ -28,6 +29,7 @@ class OpenRouter(OpenAIChat):
         "cache_control": "cache_control",
         "session_id": "session_id",
     }
+    SEARCHING_MODELS = ".+"
     _states_costs = True
 
     async def is_priced(self) -> bool:
@@ -44,6 +46,26 @@ class OpenRouter(OpenAIChat):
             "cache_control": {"type": "ephemeral"},
             "session_id": cache_key(prompt),
         }
+
+    async def _search(self, query: str) -> Findings:
+        body = {
+            "model": self._model_id,
+            "messages": [
+                {"role": "system", "content": SEARCH_INSTRUCTIONS},
+                {"role": "user", "content": query},
+            ],
+            "tools": [{"type": "openrouter:web_search", "parameters": {"max_uses": MAX_SEARCHES}}],
+        }
+        answer = await within_credit(partial(self._whole_answer, "/chat/completions"), body)
+        choice, usage = answer["choices"][0], answer.get("usage") or {}
+        message, reason = choice["message"], choice.get("finish_reason")
+        tool_use = usage.get("server_tool_use_details") or usage.get("server_tool_use")
+        return Findings(
+            str(message.get("content") or ""),
+            sources_in(note.get("url_citation") for note in message.get("annotations") or ()),
+            replace(usage_of(usage), searches=count(tool_use, "web_search_requests")),
+            f"OpenRouter says: {reason}." if reason in ("error", "content_filter") else "",
+        )
 
     async def offered_models(self) -> list[str]:
         with suppress(NotFound):

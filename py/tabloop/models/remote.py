@@ -22,6 +22,7 @@ from tabloop.models.base import (
     MAX_BLANK_REPLIES,
     MAX_IMAGES,
     ContextOverflow,
+    Findings,
     Model,
     OnDelta,
     Prompt,
@@ -39,6 +40,7 @@ from tabloop.models.failures import (
     failure,
     images_refused,
     key_advice,
+    message_in,
     status_of,
 )
 from tabloop.models.fields import WRONG_SHAPE, Json, records
@@ -59,6 +61,13 @@ FIRST_PATIENCE_SECONDS = 90.0
 LONGEST_PATIENCE_SECONDS = 600.0
 MAX_STREAM_CHARS = 100_000_000
 CHARS_PER_TOKEN = 4
+MAX_SEARCHES = 3
+"""For one query, where the provider takes a limit."""
+
+SEARCH_INSTRUCTIONS = (
+    "Search the web for the user's query, even if you know an answer. Report briefly what the pages say, "
+    "with exact names, versions, dates and code. Say so if they do not answer it. Ask no questions."
+)
 
 # Who owns the models of llama.cpp, Ollama and LM Studio, wherever those run.
 _LOCAL_OWNERS = ("llamacpp", "library", "organization_owner")
@@ -76,6 +85,8 @@ class RemoteModel(Model):
     """A pattern for the error about replayed reasoning that the server no longer accepts."""
     NO_IMAGES_IN_RESULTS: ClassVar[str | None] = None
     """Words in the error of a server that takes images only from the user."""
+    SEARCHING_MODELS: ClassVar[str | None] = None
+    """A pattern for the names of the provider's own models, if it searches the web for them."""
     MODELS_PATH = "/models"
     CORS_ADVICE = ""
 
@@ -219,6 +230,44 @@ class RemoteModel(Model):
         if not self._has_replied:  # A server that loads a model on demand knows its window only now.
             self._has_replied, self._asked_for_window = True, not self._runs_locally
         return reply
+
+    @property
+    def can_search(self) -> bool:
+        """Other servers speak these formats too, with no search. A gateway is known by its model's name."""
+        if self.SEARCHING_MODELS is None:
+            return False
+        return self._base_url == self._provider.base_url or bool(
+            re.search(self.SEARCHING_MODELS, self._model_id)
+        )
+
+    async def search(self, query: str) -> Findings:
+        if not self.can_search:
+            return await super().search(query)
+        self.require_key()
+        try:
+            return await self._search(query)
+        except (RequestRejected, ContextOverflow) as refusal:
+            reason = message_in(refusal.said) if isinstance(refusal, RequestRejected) else "too much to read"
+            raise TabloopError(f"{self.name} could not search ({reason}). Go on without it.") from None
+        except WRONG_SHAPE as error:
+            raise TabloopError(f"{self.name} sent garbled results ({type(error).__name__}).") from error
+
+    async def _search(self, query: str) -> Findings:
+        """For a format that sets `SEARCHING_MODELS`."""
+        raise NotImplementedError
+
+    async def _whole_answer(self, path: str, body: Json) -> Json:
+        """Post a request that does not stream, with retries. The server is silent until it has the answer."""
+
+        async def attempt() -> Json:
+            response = await self._http(LONGEST_PATIENCE_SECONDS).request(
+                "POST", path, json=self._accepted(body)
+            )
+            answers: list[Json] = []
+            self._deliver(self._checked(response).body, answers.append)
+            return answers[-1]
+
+        return await retrying(attempt)
 
     @abstractmethod
     async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:

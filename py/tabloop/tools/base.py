@@ -16,6 +16,7 @@ from tabloop.forges.base import blob_sha
 from tabloop.fs import Worktree
 from tabloop.fs.branch import Branch
 from tabloop.hosts.store import Store
+from tabloop.models.base import Model, Usage
 
 MAX_RESULT_CHARS = 30_000
 
@@ -90,6 +91,8 @@ class Output:
     images: Sequence[tuple[str, str, bytes]] = ()
     """The name, media type and bytes of each."""
     seen: Seen | None = None
+    usage: Usage | None = None
+    """Of a request that the tool made of the context's model. The run pays for it."""
 
 
 class Ask(Protocol):
@@ -133,6 +136,7 @@ class RunHandle(NamedTuple):
     """The branch that it was given, which is the base of its pull request."""
     pulls_read: Mapping[int, str] = {}
     """The head of each pull request that it has read, as it was then."""
+    is_at_spending_limit: bool = False
 
 
 @dataclass(frozen=True)
@@ -154,6 +158,8 @@ class ToolContext:
     """A longer result loses its middle."""
     ask_user: Callable[[str, list[str]], Awaitable[str]] | None = None
     """Puts a question with options to the user, and gives what the model is to be told."""
+    model: Model | None = None
+    """The run's, as the call began."""
 
     @property
     def worktree(self) -> Worktree:

@@ -12,6 +12,7 @@ from tabloop.tools.git import git
 from tabloop.tools.preview import preview
 from tabloop.tools.skills import skill
 from tabloop.tools.web import web_fetch
+from tabloop.tools.web_search import web_search
 
 MAX_TITLE_CHARS = 100
 STYLE_COMMITS = 8
@@ -76,5 +77,6 @@ def built_in_tools(*, files_only: bool = False) -> list[Tool]:
         todo_write,
         task,
         web_fetch,
+        web_search,
         skill,
     ]

@@ -29,8 +29,10 @@ def read(request):
     body = request.body
     require(request.headers.get("anthropic-version") == ANTHROPIC_API_VERSION, "anthropic-version: unknown")
     types = beta if request.headers.get("anthropic-beta") == BINDING_BETA else stable
-    check_type(body, types.MessageCreateParamsStreaming)
+    check_type(body, types.MessageCreateParams)
     request.model, request.system = body["model"], body.get("system", "")
+    if any(tool.get("type", "").startswith("web_search_") for tool in body.get("tools", ())):
+        return _read_search(request)
     for tool in body.get("tools", ()):
         require(re.fullmatch(r"[A-Za-z0-9_-]{1,128}", tool["name"]), "tools.name: does not match the pattern")
         check_top_of_schema(tool["input_schema"])
@@ -60,6 +62,40 @@ def read(request):
         all(re.fullmatch(r"[A-Za-z0-9_-]+", one) for one in used), "tool_use.id: does not match the pattern"
     )
     require(body["messages"][-1]["role"] == "user", "The conversation must end with a user message.")
+    return None
+
+
+def _read_search(request):
+    question, *paused = request.body["messages"]
+    request.searches, request.messages = True, [("user", question["content"])]
+    for message in paused:
+        is_paused = message["content"][-1]["type"] in ("server_tool_use", "web_search_tool_result")
+        require(is_paused, "The conversation must end with a user message.")
+
+
+def found(request, found):
+    from anthropic.types import Message
+
+    pages = [{"url": url, "title": title} for url, title in found.pages]
+    results = [{"type": "web_search_result", "encrypted_content": "x", **page} for page in pages]
+    cited = {"type": "web_search_result_location", "cited_text": "x", "encrypted_index": "x"}
+    content = []
+    for number, query in enumerate(found.queries):
+        use_id = f"srvtoolu_{number}"
+        content.append(
+            {"type": "server_tool_use", "id": use_id, "name": "web_search", "input": {"query": query}}
+        )
+        content.append({"type": "web_search_tool_result", "tool_use_id": use_id, "content": results})
+    content.append({"type": "text", "text": found.text[:5]})
+    content.append(
+        {"type": "text", "text": found.text[5:], "citations": [cited | page for page in pages[-1:]]}
+    )
+    tool_use = {"web_search_requests": len(found.queries), "web_fetch_requests": 0}
+    usage = {"input_tokens": 1000, "output_tokens": 100, "server_tool_use": tool_use}
+    message = {"id": "msg", "type": "message", "role": "assistant", "model": request.model}
+    message |= {"content": content, "stop_reason": "end_turn", "usage": usage}
+    Message.model_validate(message)
+    return message
 
 
 def _result_text(result):

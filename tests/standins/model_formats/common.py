@@ -38,6 +38,8 @@ class Request:
     """`(role, text)`, where the role is user, assistant or tool."""
     images: list = field(default_factory=list)
     """`(role, bytes)`, in order."""
+    searches: bool = False
+    """Whether it has the provider's own tool for searching the web."""
     hung_up: threading.Event = field(default_factory=threading.Event)
 
     @property

@@ -5,7 +5,7 @@ import re
 
 from tests.standins.model_formats.common import Refusal, pieces, require, seal
 
-PATH = re.compile(r"/v1beta/models/([^/:]+):(?:streamGenerateContent\?alt=sse|generateContent\?.*)")
+PATH = re.compile(r"/v1beta/models/([^/:]+):(?:streamGenerateContent\?alt=sse|generateContent(?:\?.*)?)")
 HEADERS = {"x-goog-api-key"}
 KEY_HEADER = "x-goog-api-key"
 BAD_KEY = (400, "API key not valid. Please pass a valid API key.")
@@ -32,7 +32,9 @@ def read(request):
     require(len(json.dumps(body)) <= 20 * 2**20, "Request payload size exceeds the limit.")
     request.model = PATH.fullmatch(request.path)[1]
     request.system = "".join(part["text"] for part in body.get("systemInstruction", {}).get("parts", ()))
-    for function in (function for tool in body.get("tools", ()) for function in tool["functionDeclarations"]):
+    tools = body.get("tools", ())
+    request.searches = any("googleSearch" in tool for tool in tools)
+    for function in (function for tool in tools for function in tool.get("functionDeclarations", ())):
         require(
             re.fullmatch(r"[A-Za-z_][\w.:-]{0,127}", function["name"], re.ASCII), "Invalid function name."
         )
@@ -92,6 +94,18 @@ def events(request, turn):
         yield chunk([part])
     usage = {"promptTokenCount": request.tokens, "candidatesTokenCount": turn.tokens}
     yield chunk([{"text": ""}], "MAX_TOKENS" if turn.truncated else "STOP") | {"usageMetadata": usage}
+
+
+def found(request, found):
+    from google.genai import types
+
+    chunks = [{"web": {"uri": url, "title": title}} for url, title in reversed(found.pages)]
+    grounding = {"webSearchQueries": list(found.queries), "groundingChunks": chunks}
+    parts = [{"text": "I should search.", "thought": True}, {"text": found.text}]
+    answer = chunk(parts, "STOP", groundingMetadata=grounding)
+    answer["usageMetadata"] = {"promptTokenCount": 1000, "candidatesTokenCount": 100}
+    types.GenerateContentResponse.model_validate(answer)
+    return answer
 
 
 def chunk(parts, finish_reason=None, **fields):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Literal
+from typing import Literal, TypedDict
 
 from tests.standins.model_formats.common import check_openai_tool, check_type, pieces, require
 
@@ -17,6 +17,11 @@ EXTENSIONS = ("reasoning", "reasoning_content", "reasoning_details", "extra_cont
 OPENROUTER_FIELDS = {"cache_control": dict[str, Literal["ephemeral"]], "session_id": str}
 
 
+class OpenRouterSearch(TypedDict, total=False):
+    type: Literal["openrouter:web_search"]
+    parameters: dict[Literal["max_uses", "max_results", "max_total_results"], int]
+
+
 def error(fail):
     details = {"details": fail.details} if fail.details else {}
     return {"error": {"message": fail.message, "type": "error", "param": None, "code": None, **details}}
@@ -29,7 +34,10 @@ def listing(names):
 def read(request):
     from openai.types.chat.completion_create_params import CompletionCreateParams
 
-    body = request.body
+    body = dict(request.body)
+    if [tool["type"] for tool in body.get("tools", ())] == ["openrouter:web_search"]:
+        request.searches = True
+        check_type(body.pop("tools")[0], OpenRouterSearch)
     plain = json.loads(json.dumps(body["messages"]), object_hook=_without_extensions)
     shared = {name: value for name, value in body.items() if name not in OPENROUTER_FIELDS}
     check_type({**shared, "messages": plain}, CompletionCreateParams)
@@ -86,6 +94,21 @@ def events(request, turn):
         usage = {"prompt_tokens": request.tokens, "completion_tokens": turn.tokens}
         yield chunk({}) | {"choices": [], "usage": {**usage, "total_tokens": sum(usage.values())}}
     yield "[DONE]"
+
+
+def citations(pages):
+    return [{"url": url, "title": title, "start_index": 0, "end_index": 1} for url, title in pages]
+
+
+def found(request, found):
+    from openai.types.chat import ChatCompletionMessage
+
+    notes = [{"type": "url_citation", "url_citation": page} for page in citations(reversed(found.pages))]
+    message = {"role": "assistant", "content": found.text, "annotations": notes}
+    ChatCompletionMessage.model_validate(message)
+    usage = {"prompt_tokens": 1000, "completion_tokens": 100, "cost": 0.007 * len(found.queries)}
+    usage["server_tool_use_details"] = {"web_search_requests": len(found.queries)}
+    return {"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}
 
 
 def chunk(delta, finish_reason=None):

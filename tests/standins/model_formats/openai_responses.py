@@ -11,11 +11,14 @@ error = openai_chat.error
 
 
 def read(request):
-    from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
+    from openai.types.responses.response_create_params import ResponseCreateParams
 
     body = request.body
-    check_type(body, ResponseCreateParamsStreaming)
+    check_type(body, ResponseCreateParams)
     request.model, request.system = body["model"], body.get("instructions", "")
+    if any(tool["type"] == "web_search" for tool in body.get("tools", ())):
+        request.searches, request.messages = True, [("user", body["input"])]
+        return
     for tool in body.get("tools", ()):
         check_openai_tool(tool["name"], tool["parameters"])
         request.tools.append(tool["name"])
@@ -55,6 +58,26 @@ def _add_to_reply(request, content):
     text = content if isinstance(content, str) else "".join(part["text"] for part in content)
     earlier = request.messages.pop()[1] if request.messages[-1][0] == "assistant" else ""
     request.messages.append(("assistant", earlier + text))
+
+
+def found(request, found):
+    from openai.types.responses import ResponseFunctionWebSearch, ResponseOutputMessage
+
+    listed = "web_search_call.action.sources" in request.body.get("include", ())
+    sources = [{"type": "url", "url": url} for url, _ in found.pages] if listed else None
+    actions = [{"type": "search", "query": query, "sources": sources} for query in found.queries]
+    actions += [{"type": "open_page", "url": url} for url, _ in found.pages[-1:]]
+    calls = [
+        {"type": "web_search_call", "id": "ws", "status": "completed", "action": each} for each in actions
+    ]
+    cited = [{"type": "url_citation", **page} for page in openai_chat.citations(found.pages[-1:])]
+    message = {"type": "message", "id": "msg", "role": "assistant", "status": "completed"}
+    message["content"] = [{"type": "output_text", "text": found.text, "annotations": cited}]
+    ResponseOutputMessage.model_validate(message)
+    for call in calls:
+        ResponseFunctionWebSearch.model_validate(call)
+    usage = {"input_tokens": 1000, "output_tokens": 100}
+    return {"status": "completed", "error": None, "output": [*calls, message], "usage": usage}
 
 
 def events(request, turn):
