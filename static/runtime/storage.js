@@ -7,6 +7,8 @@ export const OURS = /^(github-fs-config$|github-explorer-config$|tabloop-)/;
 /** How the name of a setting that holds a sign-in to an MCP server begins. */
 export const SIGN_INS = "tabloop-sign-in ";
 const SECRET_FIELDS = ["api_key", "auth", "access_token", "refresh_token", "client_secret"];
+const PLACE_FOR_A_KEY =
+  /headers|command|(secret|token|key|password)s?["']?\s*:|\?[^"]*=|:\/\/[^"]*(@|\/[\w=-]{20})/i;
 const SHARED_HOSTS = /\.(github\.io|gitlab\.io|codeberg\.page)\.?$/;
 
 /** Whether other sites have this origin too, as all of a user's project pages do, and so can read its storage. */
@@ -60,16 +62,14 @@ export function parse(text) {
 }
 
 /**
- * The fields of a setting that hold keys. A list of MCP servers counts if it has headers, a client's secret, or
- * a query in an address.
+ * The fields of a setting that hold keys. A list of MCP servers counts if it has a place for one, since only
+ * Python can tell: headers, a program, a field named like a secret, or an address with more than a short path.
  * @param {string} key
  * @param {any} value
  */
 export function secretFields(key, value) {
   if (key !== "tabloop-mcp") return SECRET_FIELDS.filter((name) => value?.[name]);
-  return Object.keys(value ?? {}).filter((level) =>
-    /"headers"|"client_?secret"|\?[^"]*=/i.test(value[level]),
-  );
+  return Object.keys(value ?? {}).filter((level) => PLACE_FOR_A_KEY.test(value[level]));
 }
 
 export function savedKeys() {

@@ -58,7 +58,7 @@ export class McpForm extends Component {
       field(
         "Servers",
         this.#text,
-        "The usual mcpServers JSON, with type http. Keys go in headers, and are hidden once saved. A saved server that wants a sign-in gets a button.",
+        "Paste the JSON from Claude Code, Cursor or VS Code. A tab can use the servers that have a url. Keys are hidden once saved. A saved server that wants a sign-in gets a button.",
       ),
       this.#remember.element,
       h("div", { class: "row wrap" }, h("button", { class: "primary" }, "Save servers"), test),
@@ -133,7 +133,7 @@ export class McpForm extends Component {
 
   async #save() {
     const level = this.#level.value;
-    const { text, servers } = await call("mcp.to_save", await this.#typed());
+    const { text, servers, notices } = await call("mcp.to_save", await this.#typed());
     this.#drafts.delete(level);
     this.#shown = "";
     writeSetting(
@@ -143,7 +143,9 @@ export class McpForm extends Component {
     );
     this.#remember.reset();
     await this.#masking;
-    return note("success", `Saved: ${servers.join(", ") || "no servers"}.`);
+    const saved = note("success", `Saved: ${servers.join(", ") || "no servers"}.`);
+    const warnings = notices.map((/** @type {string} */ notice) => note("warning", notice));
+    return h("div", { class: "stack" }, saved, ...warnings);
   }
 
   async #test() {

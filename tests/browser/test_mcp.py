@@ -1,9 +1,8 @@
 import json
 
-import pytest
-
 from tests.chromium import python
 from tests.mcp.sdk_server import sdk_server
+from tests.mcp.test_http_sse import sse_server
 from tests.mcp.test_sdk_server import CALLS, check
 from tests.support import ROOT, free_port
 
@@ -41,5 +40,15 @@ def test_each_missing_cors_setting_is_named(app):
     for notice, cure in zip(run["notices"], cures.values(), strict=True):
         assert cure in notice
 
-    with pytest.raises(Exception, match="A tab cannot start a program"):
-        python(page, f"toolboxes_from({json.dumps({'mcpServers': {'s': {'command': 'x'}}})!r})")
+
+def test_an_editors_file_and_the_older_transport_work_from_a_tab(app):
+    with sse_server(cors=True) as url:
+        servers = {"s": {"url": url}, "typed": {"type": "sse", "url": url}, "local": {"command": "x"}}
+        text = f'// Ours\n{{"servers": {json.dumps(servers)},}}'
+        calls = [[f"mcp__{name}__add", {"a": 2, "b": 3}] for name in ("s", "typed")]
+        run = python(
+            app.console(), f"{SCENARIO}\nawait play(None, {calls!r}, toolboxes=toolboxes_from({text!r}))"
+        )
+    assert run["results"] == ["5", "5"]
+    [notice] = run["notices"]
+    assert "local. A tab cannot start a program" in notice

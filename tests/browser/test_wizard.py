@@ -323,8 +323,16 @@ def test_mcp_servers_are_tested_trusted_used_by_runs_and_forgotten(app, github, 
         dialog.get_by_role("tab", name="MCP servers").click()
         save("Every repository", local={"command": "npx"})
         expect(dialog.get_by_role("alert")).to_contain_text("A tab cannot start a program")
-        save("Every repository", elsewhere={"url": url})
+        editors = {
+            "elsewhere": {"url": url},
+            "local": {"command": "npx", "env": {"TOKEN": "planted-env-key"}},
+        }
+        pasted = f'// From my editor\n{{"servers": {json.dumps(editors)},}}'
+        text.fill(pasted)
+        screen.press("Save servers")
         expect(dialog).to_contain_text("Saved: elsewhere.")
+        expect(dialog).to_contain_text("Cannot use local. A tab cannot start a program")
+        expect(text).to_have_value(pasted.replace("planted-env-key", "[hidden key]"))
         down = {"url": f"http://127.0.0.1:{free_port()}/mcp"}
         save("owner/project", sums={"url": url, "headers": {"X-Key": "planted-mcp-key"}}, down=down)
         expect(dialog).to_contain_text("Saved: sums, down.")

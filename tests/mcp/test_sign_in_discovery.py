@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from tabloop.errors import TabloopError
-from tabloop.tools.mcp.config import OAuthSettings, Server
+from tabloop.tools.mcp.config import OAuthSettings, Server, parse_config
 from tabloop.tools.mcp.oauth.attempt import begin
 from tabloop.tools.mcp.oauth.challenge import Challenge
 from tabloop.tools.mcp.oauth.endpoints import is_safe
@@ -142,3 +142,11 @@ async def test_the_users_secret_does_not_follow_the_server_to_another_issuer():
         await saved_grant(server.url).save(Grant(issuer="https://old.example", client_id="mine"))
         with pytest.raises(TabloopError, match=r"secret is for https://old\.example"):
             await started(server)
+
+
+async def test_the_entrys_own_metadata_address_takes_the_place_of_the_servers():
+    with publishing({"authorization_servers": ["ORIGIN/gone"]}) as server, publishing() as other:
+        origin = other.url.removesuffix("/mcp")
+        oauth = {"clientId": "mine", "authServerMetadataUrl": f"{origin}/.well-known/openid-configuration"}
+        [configured] = parse_config(json.dumps({"s": {"url": server.url, "oauth": oauth}}))
+        assert (await started(configured)).url.startswith(f"{origin}/authorize")

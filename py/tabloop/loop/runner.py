@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from tabloop.errors import StorageError, TabloopError, Transient
@@ -355,7 +356,9 @@ class Runner:
         from tabloop.tools.mcp import saved_toolboxes
 
         home = self.committer.home
-        return saved_toolboxes(home.repository.name if home.collaboration else None, home.collaboration)
+        name = home.repository.name if home.collaboration else None
+        folder = self.committer.fs.forge.location.get("path")
+        return saved_toolboxes(name, home.collaboration, Path(folder) if folder else None)
 
     def _log_start(self, system: str | None) -> None:
         log, before, model = self.log, self.log.state.start, self.config.open_model()

@@ -1,17 +1,16 @@
-"""What the MCP form asks. `text` is `{"mcpServers": {...}}`, as shown there.
+"""What the MCP form asks. `text` is a configuration, as shown there.
 
 `saved` has the saved texts, whose keys the masks in `text` stand for. The first of them is looked in first.
 For a sign-in, `text` is a saved text itself.
 """
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
 from tabloop.errors import TabloopError
 from tabloop.hosts.http import origin_of
-from tabloop.hosts.secrets import forget_secrets, restore_secret
-from tabloop.tools.mcp import check_servers, keys, parse_config
+from tabloop.hosts.secrets import forget_secrets, redact, restore_secret
+from tabloop.tools.mcp import check_servers, document, keys, parse_config
 from tabloop.tools.mcp.config import Server
 from tabloop.tools.mcp.oauth import account
 from tabloop.tools.mcp.oauth.attempt import begin
@@ -22,45 +21,54 @@ from tabloop.tools.mcp.oauth.tokens import revoke
 from tabloop.worker.dispatch import call_page
 
 
-def masked(text: str) -> str:
+async def masked(text: str) -> str:
+    await document.load_parser(text)
     return keys.masked(text)
 
 
-def to_save(text: str, saved: Sequence[str]) -> dict[str, Any]:
-    """The text with its keys, and its servers' names. Refuses text that a run could not use."""
-    text = keys.unmasked(text, saved)
-    return {"text": text, "servers": list(_trust_by_server(text))}
+async def to_save(text: str, saved: Sequence[str]) -> dict[str, Any]:
+    """The text with its keys, its usable servers, and notices. Refuses a list of only bad ones."""
+    text, servers = await _typed(text, saved)
+    usable = [server.name for server in servers if not server.problem]
+    problems = [redact(f"Cannot use {server.name}. {server.problem}") for server in servers if server.problem]
+    if problems and not usable:
+        raise TabloopError(" ".join(problems))
+    warnings = [server.warning for server in servers if server.warning]
+    return {"text": text, "servers": usable, "notices": problems + warnings}
 
 
 async def check(text: str, saved: Sequence[str]) -> list[dict[str, Any]]:
-    text = keys.unmasked(text, saved)
-    if not (trusted := _trust_by_server(text)):
+    text, servers = await _typed(text, saved)
+    if not servers:
         raise TabloopError("There is no server to test. Add one first.")
-    for server in parse_config(text):
+    for server in servers:
         for key in server.keys.values():
             restore_secret(key)
+    trusted = {server.name: server.trusted for server in servers}
     return [{**found, "trusted": trusted[found["name"]]} for found in await check_servers(text)]
 
 
-def with_trust(text: str, server: str, trust: bool) -> str:
-    config = json.loads(text.removeprefix("\ufeff"))
-    config["mcpServers"][server]["trust"] = trust
-    return json.dumps(config, indent=2, ensure_ascii=False)
+async def with_trust(text: str, server: str, trust: bool) -> str:
+    await document.load_parser(text)
+    return document.with_trust(text, server, trust)
 
 
-def saved_keys(text: str) -> list[str]:
+async def saved_keys(text: str) -> list[str]:
     """The servers that have a key."""
+    await document.load_parser(text)
     return list(dict.fromkeys(key.server for key in keys.keys_in(text)))
 
 
-def without_keys(text: str, server: str) -> str:
+async def without_keys(text: str, server: str) -> str:
     """Runs under way stop using that server's keys too."""
+    await document.load_parser(text)
     forget_secrets([key.value for key in keys.keys_in(text) if key.server == server], None)
     return keys.without_keys(text, server)
 
 
-def remote_servers(text: str) -> list[dict[str, str]]:
+async def remote_servers(text: str) -> list[dict[str, str]]:
     """Those that can be signed in to, each with the setting for its tokens."""
+    await document.load_parser(text)
     return [
         {"name": server.name, "origin": origin_of(server.url), "setting": GrantSetting(server.url).name}
         for server in parse_config(text)
@@ -69,19 +77,19 @@ def remote_servers(text: str) -> list[dict[str, str]]:
 
 
 async def standing(text: str, server: str) -> account.Standing:
-    return await account.standing(_named(text, server))
+    return await account.standing(await _named(text, server))
 
 
 async def sign_in(text: str, server: str, return_page: str) -> Grant:
     """The value of its setting. The page's `visit` sends the user off, and gives what they came back with."""
-    found = _named(text, server)
+    found = await _named(text, server)
     attempt = await begin(found, await account.probe(found) or Challenge(), return_page)
     return await attempt.finish(await call_page("visit", attempt.url, attempt.state))
 
 
 async def sign_out(text: str, server: str) -> bool:
     """Whether the server has revoked the tokens. The page's `remove` deletes them first, in any case."""
-    found = _named(text, server)
+    found = await _named(text, server)
     saved = GrantSetting(found.url or "")
     async with saved.locked():
         grant = saved.load()
@@ -89,9 +97,12 @@ async def sign_out(text: str, server: str) -> bool:
     return not grant or await revoke(grant, found)
 
 
-def _named(text: str, server: str) -> Server:
+async def _named(text: str, server: str) -> Server:
+    await document.load_parser(text)
     return next(each for each in parse_config(text) if each.name == server)
 
 
-def _trust_by_server(text: str) -> dict[str, bool]:
-    return {server.name: server.trusted for server in parse_config(text)} if text.strip() else {}
+async def _typed(text: str, saved: Sequence[str]) -> tuple[str, list[Server]]:
+    await document.load_parser(text, *saved)
+    text = keys.unmasked(text, saved)
+    return text, parse_config(text)

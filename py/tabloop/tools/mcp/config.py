@@ -51,6 +51,8 @@ class OAuthSettings:
     client_secret: str | None = field(default=None, repr=False)
     scopes: tuple[str, ...] = ()
     callback_port: int | None = None
+    metadata_url: str | None = None
+    """The authorization server's metadata, in place of what the server names."""
 
 
 @dataclass(frozen=True)
@@ -217,18 +219,21 @@ class _Entry:
         """Claude Code and VS Code write `oauth.clientId`, and Cursor `auth.CLIENT_ID`."""
         given = as_object(self._fields.get("oauth") or self._fields.get("auth"))
         fields = {key.replace("_", "").lower(): value for key, value in given.items()}
-        client_id, secret, port = (
-            self._text(fields.get(key.lower()) or "", key)
-            for key in ("clientId", "clientSecret", "callbackPort")
-        )
+
+        def text(key: str) -> str | None:
+            return self._text(fields.get(key.lower()) or "", key) or None
+
+        port = text("callbackPort")
         if port and not (port.isdecimal() and 0 < int(port) < 65_536):
             raise TabloopError('Its "callbackPort" must be a number from 1 to 65535.')
         scopes = fields.get("scopes") or fields.get("scope") or []
-        words = " ".join(
-            self._text(each, "scopes") for each in (scopes if isinstance(scopes, list) else [scopes])
-        )
+        listed = scopes if isinstance(scopes, list) else [scopes]
         return OAuthSettings(
-            client_id or None, secret or None, tuple(words.split()), int(port) if port else None
+            text("clientId"),
+            text("clientSecret"),
+            tuple(scope for each in listed for scope in self._text(each, "scopes").split()),
+            int(port) if port else None,
+            text("authServerMetadataUrl"),
         )
 
     def _program(self, server: Server) -> Server:

@@ -77,7 +77,7 @@ async def begin(server: Server, challenge: Challenge, redirect_uri: str) -> Sign
     url = server.url or ""
     if not is_safe(url, url):
         raise TabloopError(f'A token would travel to {origin_of(url)} unencrypted. Give an https "url".')
-    resource, issuer = await discover(url, challenge)
+    resource, issuer = await discover(url, challenge, server.oauth.metadata_url)
     before = saved_grant(url).load()
     if before and before.issuer != issuer.id:
         if server.oauth.client_secret and before.client_id == server.oauth.client_id:

@@ -36,12 +36,18 @@ class Issuer:
     reads_client_documents: bool = False
 
 
-async def discover(url: str, challenge: Challenge) -> tuple[ProtectedResource, Issuer]:
+async def discover(
+    url: str, challenge: Challenge, metadata_url: str | None = None
+) -> tuple[ProtectedResource, Issuer]:
+    """With the user's `metadata_url`, the server is not asked."""
+    itself = ProtectedResource(origin_of(url) + urlsplit(url).path.removesuffix("/"))
+    if metadata_url:
+        if not (found := await _first([checked(metadata_url, "metadata's address", url)], "issuer", url)):
+            raise TabloopError('Its "authServerMetadataUrl" gives no metadata. Correct it, or remove it.')
+        return itself, _issuer(found, url)
     resource = await find_resource(url, challenge)
     if resource is None:
-        return ProtectedResource(origin_of(url) + urlsplit(url).path.removesuffix("/")), await _own_issuer(
-            url
-        )
+        return itself, await _own_issuer(url)
     failures = []
     for issuer in resource.issuers:
         try:
