@@ -20,6 +20,7 @@ COMMANDS = {
     "runs": "list, export or delete past runs",
     "resume": "go on with a run, or send it a follow-up",
     "undo": "revert a run's last commit",
+    "acp": "be an agent for an editor, over the Agent Client Protocol",
     "doctor": "try the repository and the model with your keys, and name what is missing",
     "mcp": "sign in to remote MCP servers, or out",
     "plan": "post a plan on an issue",

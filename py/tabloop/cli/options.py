@@ -48,7 +48,11 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
 def add_approval_flags(parser: argparse.ArgumentParser, yes: str = "commit without asking") -> None:
     group = parser.add_argument_group("approval")
     group.add_argument("--yes", action="store_true", help=yes)
-    group.add_argument(
+    add_allow_flag(group)
+
+
+def add_allow_flag(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument(
         "--allow",
         action="append",
         default=[],

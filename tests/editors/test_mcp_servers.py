@@ -1,0 +1,70 @@
+"""The editor's MCP servers, which are built on the official SDK."""
+
+import sys
+
+import psutil
+from acp import schema
+
+from tabloop.hosts.cpython import data_folder
+from tests.mcp import sdk_server
+from tests.standins.model import action, answer
+from tests.support import free_port
+
+SECRET = "an-editors-secret-0123456789"
+
+
+async def test_a_program_gets_its_variables_as_given_and_lasts_for_the_session(start, model_server):
+    variables = {"SERVICE_TOKEN": SECRET, "GREETING": "${HOME} and $HOME"}
+    env = [schema.EnvVariable(name=name, value=value) for name, value in variables.items()]
+    working = schema.McpServerStdio(
+        name="My tools", command=sys.executable, args=[sdk_server.__file__], env=env
+    )
+    broken = schema.McpServerStdio(name="broken", command="/no/such/program", args=[], env=[])
+    model_server.script(*[action("mcp__My_tools__environment"), answer()] * 2)
+    async with start() as editor:
+        editor.choose = lambda _: "allow_always"
+        await editor.new([working, broken])
+        await editor.say("Once")
+        await editor.say("Twice")
+        first, second = model_server.requests[-1].results
+        [program] = psutil.Process(editor.process.pid).children()
+
+    assert first == second and str(program.pid) in first and not program.is_running()
+    assert "${HOME} and $HOME" in first and "'SERVICE_TOKEN': '[hidden key]'" in first
+    assert [question["title"] for question in editor.questions] == ["My_tools: environment"]
+    assert editor.text().count("Going on without the MCP server broken") == 1
+    assert not any(
+        SECRET.encode() in file.read_bytes() for file in data_folder().rglob("*") if file.is_file()
+    )
+
+
+async def test_remote_servers_get_their_headers_as_given(start, model_server):
+    heard = set()
+
+    def listening(app):
+        async def note(scope, receive, send):
+            if scope["type"] == "http":
+                heard.add((scope["server"][1], dict(scope["headers"]).get(b"authorization")))
+            await app(scope, receive, send)
+
+        return note
+
+    http, sse = free_port(), free_port()
+    headers = [schema.HttpHeader(name="Authorization", value=f"Bearer ${{X}}{SECRET}")]
+    servers = [
+        schema.HttpMcpServer(name="new", url=f"http://127.0.0.1:{http}/mcp", headers=headers),
+        schema.SseMcpServer(name="old", url=f"http://127.0.0.1:{sse}/sse", headers=headers),
+    ]
+    model_server.script(action("mcp__new__add", a=1, b=2) + action("mcp__old__picture"), answer())
+    with (
+        sdk_server.serving_app(listening(sdk_server.build().streamable_http_app()), http),
+        sdk_server.serving_app(listening(sdk_server.build().sse_app()), sse),
+    ):
+        async with start("--allow", "mcp__*") as editor:
+            await editor.new(servers)
+            await editor.say("Use both")
+
+    assert heard == {(port, headers[0].value.encode()) for port in (http, sse)}
+    assert [card["status"] for card in editor.cards] == ["completed"] * 2
+    assert "3" in model_server.requests[-1].results[0]
+    assert editor.cards[1]["content"][-1]["content"]["type"] == "image"
