@@ -66,6 +66,7 @@ def test_calls_follow_each_other(tags):
         '{"name": "fs_read", "path": "a"}\n{"tool": "fs_delete", "path": "a"}',
         f"First this.\n{READ}\nThen that.\n{DELETE}\nThat should do it.",
         f"{READ}<tool_call>{BARE}",
+        READ + '<function=fs_delete{"path": "a"}</function>',
         f"{READ}<tool_call>{BARE[:-1]}</tool_call>",
         f"It is not needed, so I will remove it:\n{READ}{DELETE}",
         f"{qwen_coder('fs_read', A)}\n</tool_call>{DELETE}<|im_end|>",
@@ -250,6 +251,7 @@ def test_reasoning_is_thought_and_nothing_in_it_runs(tags, opening, closing, ope
     [
         "<think>Why.</think>Kept.",
         "Why.</think>Kept.",
+        "<think>Why.</think>\n<answer>\nKept.\n</answer>",
         "Why. </think> Kept.",
         "<think>Why.</think><think></think>Kept.<|im_end|>",
         "Kept.\n<think>Why.</think>",

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tabloop.models.base import ToolCall, ToolSpec
-from tabloop.models.calls import CUT_OFF, NAMED_TOOL, PARAMS_KEYS, make_call, new_call_id
+from tabloop.models.calls import CUT_OFF, NAMED_TOOL, PARAMS_KEYS, check_count, make_call, new_call_id
 from tabloop.models.portable import portable_name
+from tabloop.models.written.reasoning import CLOSING
 from tabloop.models.written.values import GEMMA_QUOTE, extent, parse_literal, properties_of, typed
 
 UNREADABLE = "The call could not be read, so it did not run{}. Send it again."
@@ -22,7 +23,8 @@ _COMMON_TAG = r"tools?|tool_use|action"
 _OPENER = (
     rf"(?i:<(?:{_CALL_TAG}|start_function_call)>|\[TOOL_(?:CALLS|REQUEST)\]|functools(?=\[\{{)"
     r"|<[|｜](?:tool[_▁]calls?(?:_section)?(?:[_▁:](?:begin|start))?|tools_prefix|function_call"
-    r"|python_(?:tag|start)|start_action|action_start|plugin)[|｜]?>|function call<\|role_sep\|>)"
+    r"|python_(?:tag|start)|start_action|action_start|plugin)[|｜]?>"
+    r"|(?:<\|message_sep\|>\s*+)?function call<\|role_sep\|>)"
 )
 WRAPPER = rf"{_OPENER}|(?i:<(?:{_COMMON_TAG})>)"
 _CLOSER = (
@@ -32,7 +34,7 @@ _CLOSER = (
 _LEAD = re.compile(rf"[\s;,]*+(?P<wrappers>(?:(?:{WRAPPER})\s*+){{1,4}}(?P<fence>```\w*+\s*+)?)?")
 _TAIL = re.compile(rf"(?:[\s}}]*+{_CLOSER})+")
 _FENCE_END = re.compile(r"\s*+```")
-_UP_TO_CLOSER = re.compile(rf".*?(?:{_CLOSER}|\Z)", re.DOTALL)
+_UP_TO_CLOSER = re.compile(rf".*?(?:{_CLOSER}|(?={CLOSING})|\Z)", re.DOTALL)
 _STRAY_QUOTE = re.compile(r'[^\n<"{]*+"[^\n<]*+')
 _GLUED = re.compile(r"^(?:functions?|default_api|tools?)\.|^function|(?:commentary|analysis|json|code)+$")
 _NAME_KEYS = ("tool", "name", "tool_name", "function", "action")
@@ -47,7 +49,7 @@ class WrittenCalls:
     end: int
     calls: list[ToolCall] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
-    """Their text, without the wrappers."""
+    """The text that each call is in, without the wrappers."""
     marked: bool = False
     """It has markup that only calls have."""
     closed: bool = False
@@ -81,7 +83,8 @@ class CallReader:
                 found.end = found.end if found.calls else max(start, end if form else start)
                 break
             found.calls += calls
-            found.sources.append(text[lead.end() : end])
+            check_count(len(found.calls))
+            found.sources += [text[lead.end() : end]] * len(calls)
             found.marked |= bool(self._wrappers or (form and form.marked))
             found.is_action &= self._in_action() and (form is _FORMS[-1] or calls[0].error is not None)
             fenced |= bool(lead["fence"] or (head and "```" in head[0]))
@@ -186,7 +189,8 @@ class CallReader:
         if ending := _END_OF_ELEMENTS.match(text, at):
             return [make_call(new_call_id(), name, params)], ending.end()
         # GLM's only ending is the wrapper's, so a server that strips one strips the other.
-        if _TAIL.match(text, at) or not (self._wrappers or head[0].startswith("<")):
+        is_stripped = params and not (self._wrappers or head[0].startswith("<") or _TAG.match(text, at))
+        if is_stripped or _TAIL.match(text, at):
             return [make_call(new_call_id(), name, params)], at
         if not (params or self._wrappers) and text[at : at + 20].strip()[:1] not in ("", "<"):
             return [], at  # A sentence mentions the head.
@@ -275,7 +279,7 @@ class _Form:
 
 _NAME = r"(?P<name>(?:functions\.|default_api\.)?\w[\w-]{0,127}+)"
 _WORD = r"(?<![\w-])"
-_ELEMENT = rf"""<(?:function=|{_SPACE}(?:invoke|function) name=)["']?(?P<name>[^\s<>"']{{1,128}}+)["']?>"""
+_ELEMENT = rf"""<(?:function=|{_SPACE}(?:invoke|function) name=)["']?(?P<name>[^\s<>{{"']{{1,128}}+)["']?>"""
 _SEPARATOR = r"<[|｜]tool[\w▁:]{0,24}(?:sep|argument_begin|args|name)[|｜]>"
 _TYPE = rf"(?:\w{{1,40}}{_SEPARATOR}(?=[\w<]))?"  # DeepSeek's "function", or Solar's id.
 _OPENING = (
@@ -289,6 +293,7 @@ _IN_VALUE = re.compile(
 )
 _END_OF_ELEMENTS = re.compile(rf"\s*+</{_SPACE}(?:function|invoke)>")
 _AFTER_VALUE = re.compile(rf"\s*+(?:{_OPENING}|{_END_OF_ELEMENTS.pattern}|{_CLOSER}|[\w-]++\s*+<arg_key>|\Z)")
+_TAG = re.compile(r"\s*+<")
 _NEXT_IN_LIST = re.compile(rf"\s*+,\s*+{_NAME}(?=\()")
 _LIST_END = re.compile(r"[\s,]*+[\])]")
 
@@ -298,6 +303,7 @@ _FORMS = [
     for head, body, marked in (
         # Llama 3.1, Functionary: <function=NAME>{…}
         (rf"{_ELEMENT}\s*+(?=\{{)", CallReader.arguments, True),
+        (rf"<function={_NAME}[ ,=]?(?=\{{)", CallReader.arguments, True),
         # Qwen3-Coder, Seed, Nemotron: <function=NAME>. MiniMax, DeepSeek's DSML, Step: <invoke name="NAME">
         (rf"(?:function{_SEPARATOR})?{_ELEMENT}", CallReader.elements, True),
         # GLM: NAME<arg_key>

@@ -77,6 +77,6 @@ def is_repeated(stretch: Stretch, messages: Sequence[Message], *, from_user: boo
             text = message.text if from_user and not isinstance(message, Reply) else ""
         if text and any(name in text for name in names):
             bare = _LAYOUT.sub("", text)
-            if any(_LAYOUT.sub("", source) in bare for source in stretch.written.sources):
+            if any(_LAYOUT.sub("", source) in bare for source in set(stretch.written.sources)):
                 return True
     return False

@@ -17,6 +17,7 @@ _TOKEN = re.compile(
     re.MULTILINE,
 )
 _ANSWER_TAG = re.compile(r"<(/?)final_answer>")
+_LONGEST_MENTION = 200
 _BLANK = re.compile(r"\s*+")
 
 
@@ -88,29 +89,33 @@ def without_later_reasoning(parted: Parted, stretches: list[Stretch], *, tags: b
     """Take out reasoning that follows other text, and all that precedes a closing mark with no opening."""
     text, thoughts, unopened = parted.text, list(parted.thoughts), False
     kept: list[str] = []
-    at, opening, mentioned, has_calls = 0, None, False, False
+    at, opening, mention_ends, has_calls = 0, None, 0, False
     for each in stretches:
         mark, start, end = text[each.start : each.end], each.start, each.end
         has_calls |= each.kind == "calls"
         if each.kind == "opening" and not opening:
             before = text[max(0, start - 3) : start]
-            mentioned = is_mention(text, start, end) or bool(re.search(r"[\w,] \Z|:\s*\Z", before))
-            opening = None if mentioned else each
+            if re.search(r":\s*\n\Z", before):  # A sample, which goes on to its closing mark.
+                mention_ends = len(text)
+            elif is_mention(text, start, end) or re.search(r"[\w,:] \Z", before):
+                mention_ends = end + len(text[end : end + _LONGEST_MENTION].partition("\n")[0])
+            else:
+                opening = each
         elif each.kind != "closing":
             continue
-        elif opening:
-            if mark == MARKS[text[opening.start : opening.end]] and not is_mention(text, start, end):
+        elif opening and mark == MARKS[text[opening.start : opening.end]]:
+            if not is_mention(text, start, end):
                 kept.append(text[at : opening.start])
                 thoughts.append(text[opening.end : start])
                 at, opening = end, None
-        elif mentioned:
-            mentioned = False
+        elif start < mention_ends:
+            mention_ends = 0
         elif mark == "</thought>" or is_mention(text, start, end, loosely=True):
             continue
         # Reasoning ends once. After that a mark is text, unless it would leave calls to run.
-        elif has_calls or not thoughts or _BLANK.fullmatch(text, at, start):
+        elif has_calls or opening or not (unopened or parted.thoughts) or _BLANK.fullmatch(text, at, start):
             thoughts.append("".join(kept) + text[at:start])
-            kept, at, has_calls, unopened = [], end, False, not parted.thoughts
+            kept, at, opening, has_calls, unopened = [], end, None, False, not parted.thoughts
     # The tag protocol lets an action end a <thought>.
     if opening and not (tags and text.startswith("<thought>", opening.start)):
         return Parted("".join(kept) + text[at : opening.start], [*thoughts, text[opening.end :]])

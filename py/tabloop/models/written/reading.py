@@ -110,8 +110,10 @@ class TextReading:
         last = found[-1]
         end = next((each.start for each in self._stretches if each.kind == "answer"), len(self._text))
         rest = self._text[last.end : end]
-        is_broken = last.written is not None and last.written.calls[-1].error is not None
-        if is_broken and len(found) > 1 and re.search(CLOSING, self._text[last.start : last.end]):
+        read = [
+            pair for each in found if each.written for pair in zip(each.written.calls, each.written.sources, strict=True)
+        ]
+        if len(read) > 1 and any(call.error and re.search(CLOSING, source) for call, source in read):
             return True
         if self._cut_off and rest.strip() and not _RESULT.search(rest):
             return True

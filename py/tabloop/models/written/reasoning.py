@@ -24,6 +24,7 @@ CLOSING = "|".join(map(re.escape, MARKS.values()))
 _LEADING = re.compile(rf"\s*+({OPENING})")
 # Marks around the answer itself, and tokens that end a turn.
 _ANSWER_START = re.compile(r"\s*+(?:<\|(?:START_RESPONSE|START_TEXT|content)\|>)")
+_WRAPPED_ANSWER = re.compile(r"<(answer|response)>(.*)</\1>", re.DOTALL)  # Hunyuan, Granite
 _TURN_END = re.compile(
     r"(?<![ `])(?:<\|(?:im_end|eot_id|eot|end|return|END_RESPONSE|END_TEXT)\|>|<｜end▁of▁sentence｜>"
     r"|\[END FINAL RESPONSE\]|<end_of_turn>|<turn\|>|<seed:eos>)\s*+\Z"
@@ -80,7 +81,8 @@ def without_leading_reasoning(text: str, *, tags: bool) -> Parted:
         closing = closing or re.compile(rf"{CLOSING}|\Z").search(text, opening.end()) or opening
         parted.thoughts.append(text[opening.end() : closing.start()])
         at = closing.end()
-    parted.text = text[at:]
+    wrapped = _WRAPPED_ANSWER.fullmatch(text[at:].strip())
+    parted.text = wrapped[2] if wrapped else text[at:]
     return parted if at else _without_channels(text)
 
 
