@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tabloop.errors import TabloopError
-from tabloop.models import ScriptedModel
+from tabloop.models import ScriptedModel, TagProtocol
 from tabloop.models.base import Prompt, Reply, ToolCall, ToolResult, UserMessage
 from tabloop.models.calls import MAX_NESTING
 from tabloop.models.tag_protocol import tag_prompt
@@ -15,7 +15,15 @@ READ = '{"tool": "fs_read", "params": {"path": "a"}}'
 
 
 async def played(*replies):
-    return await ScriptedModel(replies).reply(Prompt("", []), lambda kind, text: None)
+    """The script alone and the wrapper around it must agree."""
+    models = (ScriptedModel(replies), TagProtocol(ScriptedModel(replies)))
+    alone, wrapped = [await model.reply(Prompt("", []), lambda kind, text: None) for model in models]
+    assert (alone.text, outline(alone), alone.correction) == (
+        wrapped.text,
+        outline(wrapped),
+        wrapped.correction,
+    )
+    return wrapped
 
 
 def outline(reply):

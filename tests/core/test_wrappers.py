@@ -9,6 +9,7 @@ from tabloop.models import ScriptedModel, TagProtocol
 from tabloop.models.base import Model, Prompt, Reply, ToolsRefused, Usage, UserMessage
 from tabloop.models.protocols import NativeProtocol
 from tests.core.scripts import action, answer
+from tests.core.written import Sends
 
 
 @tool
@@ -71,6 +72,13 @@ async def test_a_retry_streams_from_the_start():
     deltas = []
     await TagProtocol(Flaky('<action>{"tool": "', answer("42"))).reply(PROMPT, lambda *d: deltas.append(d))
     assert deltas == [("text", "42")]
+
+
+async def test_a_model_that_begins_inside_its_reasoning_is_streamed_as_thought_from_then_on():
+    model, deltas = NativeProtocol(Sends(["Why.", "</think>", "42"])), []
+    await model.reply(PROMPT, print)
+    await model.reply(PROMPT, lambda *delta: deltas.append(delta))
+    assert deltas == [("thought", "Why."), ("text", "42")]
 
 
 def test_all_else_is_the_held_models():

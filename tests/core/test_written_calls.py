@@ -201,6 +201,7 @@ def test_nothing_in_a_final_answer_runs(tags):
         (f"{BARE}\nThe file is gone.", []),
         (f"I will delete it.\n```json\n{BARE}\n```\nThen it is gone.", []),
         (f"For example:\n{DELETE}", []),
+        (f"Zum Beispiel:\n{DELETE}", []),
         (f"You could send:\n{ACTION}", []),
         (f"I will not run this:\n{DELETE}", []),
         (f"Qwen's calls are so:\n{DELETE}\nIt is parsed.", []),
@@ -223,6 +224,10 @@ def test_a_read_that_a_file_also_holds_runs_once_it_is_confirmed(tags):
     first = heard(READ, tags, history=after_reading(READ))
     assert not first.calls
     assert runs(heard(READ, tags, history=[*after_reading(READ), first])) == [("fs_read", A)]
+
+
+def test_a_read_after_a_colon_needs_no_question(tags):
+    assert runs(heard(f"Ich lese die Datei:\n{READ}", tags)) == [("fs_read", A)]
 
 
 def test_an_invented_result_ends_the_reply(tags):

@@ -38,7 +38,9 @@ replies = st.lists(st.sampled_from(TAGS + JSON_BITS + ODD_BITS) | st.text(max_si
 )
 
 CALLS = [write("fs_read", {"path": "a", "n": 1}) for write in FORMS.values()]
-FORM_BITS = sorted({bit for call in CALLS for bit in re.findall(r"</?[^<>]+>|\[\w+\]|\w+|.", call, re.DOTALL)})
+FORM_BITS = sorted(
+    {bit for call in CALLS for bit in re.findall(r"</?[^<>]+>|\[\w+\]|\w+|.", call, re.DOTALL)}
+)
 PROSE_BITS = ["I will read it.", "For example:", "\n```\n", "`", "\n> ", "\n\n", "analysis", "assistantfinal"]
 MARK_BITS = [*MARKS, *MARKS.values(), "<|channel|>analysis<|message|>", "<|end|>"]
 written_replies = st.lists(
@@ -113,7 +115,10 @@ def test_any_split_of_calls_written_as_text_gives_the_same_result(text, at, tags
 @given(written_replies, st.sampled_from(sorted(FORMS)), st.booleans())
 def test_no_value_makes_another_call_run_or_is_changed(content, form, tags):
     """A form without escapes cannot hold every value. Then nothing runs."""
-    assume(not (form == "Gemma 4" and QUOTE in content) and not (form == "FunctionGemma" and "<escape>" in content))
+    assume(
+        not (form == "Gemma 4" and QUOTE in content)
+        and not (form == "FunctionGemma" and "<escape>" in content)
+    )
     params = {"content": content}
     assert runs(heard(FORMS[form]("fs_write", params), tags)) in ([("fs_write", params)], [])
 

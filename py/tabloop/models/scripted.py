@@ -1,10 +1,16 @@
 """A model that plays back prepared replies, for tests and demonstrations."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
 from tabloop.errors import TabloopError
 from tabloop.models.base import MAX_BLANK_REPLIES, MAX_IMAGES, Model, OnDelta, Prompt, Reply, Usage
+from tabloop.models.tag_parser import TagParser
+
+_IN_TAGS = re.compile(
+    r"\s*(?:<thought>[^<]*</thought>\s*)?<(?:action|final_answer)>(?!.*think)", re.DOTALL | re.IGNORECASE
+)
 
 
 class ScriptedModel(Model):
@@ -31,9 +37,6 @@ class ScriptedModel(Model):
         return 0.0
 
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
-        from tabloop.models.written.live import LiveText
-        from tabloop.models.written.reading import TextReading
-
         for _ in range(MAX_BLANK_REPLIES):
             played = len(self._asked)
             if played == len(self._replies):
@@ -42,13 +45,25 @@ class ScriptedModel(Model):
                     "Add replies, and end with a <final_answer>."
                 )
             self._asked.append((prompt, len(prompt.messages)))
-            written = Reply(self._replies[played])
+            text = self._replies[played]
             if prompt.stop:  # Only `TagProtocol` sets stops, and it reads the tags itself.
-                on_delta("text", written.text)
-                return written
-            live = LiveText(on_delta, prompt.tools, tags=True, thinking=False)
-            live.feed("text", written.text)
-            live.finish(reply := TextReading(written, prompt, tags=True).reply())
-            if not reply.is_blank:
+                on_delta("text", text)
+                return Reply(text)
+            if not (reply := _read(text, prompt, on_delta)).is_blank:
                 return reply
         raise TabloopError(f"The script holds {MAX_BLANK_REPLIES} blank replies in a row. Put text in them.")
+
+
+def _read(text: str, prompt: Prompt, on_delta: OnDelta) -> Reply:
+    """A script means the actions that it opens with. Any other text is read as a real model's would be."""
+    if _IN_TAGS.match(text):
+        parser = TagParser(on_delta)
+        parser.feed(text)
+        return parser.finish()
+    from tabloop.models.written.live import LiveText
+    from tabloop.models.written.reading import TextReading
+
+    live = LiveText(on_delta, prompt.tools, tags=True, thinking=False)
+    live.feed("text", text)
+    live.finish(reply := TextReading(Reply(text), prompt, tags=True).reply())
+    return reply

@@ -36,7 +36,7 @@ _GOES_ON = re.compile(r"""[ \t]*+(?:[a-z]|["'`)”]|[,.][ \t]+\w)""")
 _LAYOUT = re.compile(r"[\s\d|:→\\]+")
 
 
-def intent_of(stretch: Stretch, before: str, after: str, *, is_last: bool) -> Intent:
+def intent_of(stretch: Stretch, before: str, after: str, *, is_last: bool, only_reads: bool) -> Intent:
     """`before` and `after` are the prose on each side of the calls, up to any other calls."""
     lead = before[-_LEAD_CHARS:].rstrip()
     sentence = _SENTENCE_BREAK.split(lead)[-1]
@@ -52,7 +52,9 @@ def intent_of(stretch: Stretch, before: str, after: str, *, is_last: bool) -> In
     if stretch.kind == "calls" and stretch.written and stretch.written.marked and not is_indented:
         if in_sentence and not announces:
             return "quoted" if goes_on or shows else "unclear"
-        is_displayed = is_followed and lead.endswith(":") and not announces
+        # After a colon it may be a sample, in any language. Other models' markup is the likeliest to be one.
+        needs_care = is_followed or not (only_reads or stretch.written.is_action)
+        is_displayed = needs_care and lead.endswith((":", "\N{FULLWIDTH COLON}")) and not announces
         return "unclear" if shows or hedges or goes_on or is_displayed else "made"
     if stretch.kind == "inline":
         return "unclear" if not is_followed and (announces or not lead) else "quoted"

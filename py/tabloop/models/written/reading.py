@@ -83,7 +83,7 @@ class TextReading:
         for n, each in enumerate(found):
             result = _RESULT.search(gaps[n + 1])
             after, is_last = gaps[n + 1][: result.start() if result else None], result or each is found[-1]
-            intent = intent_of(each, gaps[n], after, is_last=bool(is_last))
+            intent = intent_of(each, gaps[n], after, is_last=bool(is_last), only_reads=self._only_reads(each))
             if intent == "made" and self._is_suspect(each, gaps[n], after):
                 intent = "unclear"
             intents.append((each, intent))
@@ -93,15 +93,16 @@ class TextReading:
             return [(each, "unclear" if intent == "made" else intent) for each, intent in intents]
         return intents
 
+    def _only_reads(self, stretch: Stretch) -> bool:
+        readers = {tool.name for tool in self._prompt.tools if tool.read_only}
+        return stretch.written is not None and all(call.name in readers for call in stretch.written.calls)
+
     def _is_suspect(self, stretch: Stretch, before: str, after: str) -> bool:
         """Whether calls that look made may be something else, by where they come from."""
         written, is_alone = stretch.written, not (before.strip() or after.strip())
         if written is None or (self.parted.is_final and not (self._tags and written.is_action)):
             return True
-        if self._cut_off and after.strip() and not written.closed:
-            return True
-        readers = {tool.name for tool in self._prompt.tools if tool.read_only}
-        if is_alone and all(call.name in readers for call in written.calls) and self._was_asked():
+        if is_alone and self._only_reads(stretch) and self._was_asked():
             return False
         return is_repeated(stretch, self._prompt.messages, from_user=not is_alone)
 
@@ -111,7 +112,10 @@ class TextReading:
         end = next((each.start for each in self._stretches if each.kind == "answer"), len(self._text))
         rest = self._text[last.end : end]
         read = [
-            pair for each in found if each.written for pair in zip(each.written.calls, each.written.sources, strict=True)
+            pair
+            for each in found
+            if each.written
+            for pair in zip(each.written.calls, each.written.sources, strict=True)
         ]
         if len(read) > 1 and any(call.error and re.search(CLOSING, source) for call, source in read):
             return True
