@@ -107,6 +107,7 @@ async def _compact_if_asked(agent: Agent) -> None:
 async def _ask(agent: Agent, *, overflowed: bool = False) -> None:
     """Log the model's reply or, after a stop, as much of it as came."""
     runner, log = agent.runner, agent.runner.log
+    await runner.log_due_memory(agent.parent)
     model = runner.config.open_model()
     prompt = Prompt(log.state.system or "", agent.conversation.messages, list(agent.tools.values()))
     heard, began, reply = len(log.events), time.monotonic(), None

@@ -28,12 +28,16 @@ async def load(
             others = ' Give the name "" to list them.' if usable else " This repository has none for you."
             raise NotFound(f"There is no skill {name[:200]}.{name_hint(name, usable) or others}")
         return Output(_page(text, offset, room))
-    if not skill.is_for_model:
-        cure = f"They can type /{skill.name}." if skill.is_for_people else "It is turned off."
-        raise Denied(f"{skill.name} is only for the user to start. {cure} Do not take its steps another way.")
+    _require_open(skill)
     if file:
-        return Output(_page(await _other_file(source, skill, file), offset, room))
+        return Output(_page(await _other_file(source, skill, file, skills), offset, room))
     return Output(_page(await render(source, skill, arguments), offset, room), {"skill": skill.name})
+
+
+def _require_open(skill: Skill) -> None:
+    if not skill.is_for_model:
+        why = f"only for the user to start, with /{skill.name}" if skill.is_for_people else "turned off"
+        raise Denied(f"{skill.name} is {why}. Tell them so, and do not take its steps another way.")
 
 
 def _usable(skills: dict[str, Skill]) -> list[Skill]:
@@ -57,7 +61,7 @@ async def _rule(source: InstructionSource, name: str, file: str) -> str | None:
     return None
 
 
-async def _other_file(source: InstructionSource, skill: Skill, file: str) -> str:
+async def _other_file(source: InstructionSource, skill: Skill, file: str, skills: dict[str, Skill]) -> str:
     if skill.problem:
         raise TabloopError(skill.problem)
     folder, others = await other_files(source, skill)
@@ -65,6 +69,10 @@ async def _other_file(source: InstructionSource, skill: Skill, file: str) -> str
     path = source.resolve(folder, file)
     # Skills share files with their neighbours, as in `../common/style.md`.
     if path.startswith(f"{dirname(folder) or folder}/") and await source.has(path):
+        real = await source.follow(path)
+        for other in skills.values():
+            if not other.problem and await source.follow(other.path) == real:
+                _require_open(other)
         return await source.text(path) or "(empty file)"
     listed = capped(others, 100, "Give a path from the skill's folder") or "none"
     raise NotFound(f"The skill {skill.name} has no file {file[:200]}. Its other files are:\n{listed}")
