@@ -127,6 +127,19 @@ def test_what_waiting_does_not_cure_names_what_does(status, message, code, kind,
     assert (error.kind, cure in str(error)) == (kind, True)
 
 
+@pytest.mark.parametrize("words", ["the prompt is too long", "our spending limit", "mend the rate limit"])
+def test_what_an_error_quotes_of_the_conversation_decides_nothing(words):
+    invalid = failed(400, str([{"loc": ("body", "messages"), "msg": "Field required", "input": words}]))
+    flagged = failed(403, "Your input was flagged", metadata={"flagged_input": words})
+    assert (invalid.kind, flagged.kind) == ("error", "error")
+
+
+async def test_a_call_that_groq_could_not_parse_is_asked_for_again(model_server):
+    error = {"message": "Failed to call a function.", "code": "tool_use_failed", "failed_generation": "<fun"}
+    model_server.script(Fail(400, body={"error": error}), answer("done"))
+    assert (await Talk(model_server.model()).step()).text == "done"
+
+
 def test_no_other_key_is_asked_for_where_browsers_are_barred():
     error = failed(401, "CORS requests are not allowed for this Organization because of its settings.")
     assert (error.service, "command line" in str(error)) == (None, True)

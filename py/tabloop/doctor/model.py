@@ -7,6 +7,7 @@ from tabloop.doctor.examination import Examination, Graded
 from tabloop.hosts import IN_BROWSER
 from tabloop.models.base import Message, Model, Prompt, Reply, ToolResult, UserMessage
 from tabloop.models.providers import PROVIDERS
+from tabloop.models.window import RAISE_IT
 from tabloop.tools.base import Tool
 
 SMALLEST_WINDOW = 8000
@@ -66,8 +67,7 @@ class _ModelTrials:
         if reply.calls or self._number not in reply.text:
             return "failed", "The model did not answer from the result. Use a stronger one."
         if (window := self._model.context_window) < SMALLEST_WINDOW:
-            cure = "Raise it on the server: OLLAMA_CONTEXT_LENGTH, or llama.cpp's --ctx-size."
-            return "limited", f"The model answered from it, but its context is only {window} tokens. {cure}"
+            return "limited", f"The model answered from it, but its context is only {window} tokens. {RAISE_IT}"
         arrival = f"streamed in {self._pieces} pieces" if self._pieces > 1 else "in one piece"
         return "passed", f"The model answered from it, {arrival}."
 

@@ -50,6 +50,8 @@ _NO_CREDIT = re.compile(
     r"|exceeded_current_quota_error|arrearage",  # Moonshot, Alibaba
     re.IGNORECASE,
 )
+# Where an error begins to quote the conversation, whose words must not be taken for the server's.
+_ECHO = re.compile(r"""["'](?:input|flagged_input|failed_generation)\\*["']:""")
 _AFFORDABLE = re.compile(r"can only afford (\d{1,9})")
 _RATE_LIMIT = re.compile(
     r"rate.?limit|too many requests|throttl|please wait before|tokens per (?:min|hour|day)", re.IGNORECASE
@@ -123,21 +125,24 @@ def failure(
 ) -> TabloopError:
     said = redact(said)
     quoted = f"({status}: {message_in(said)})"
-    if refusal := _account_failure(provider, status, headers, said, quoted):
+    own = _ECHO.split(said, maxsplit=1)[0]
+    if refusal := _account_failure(provider, status, headers, own, quoted):
         return refusal
-    if _OVER_ALLOWANCE.search(said) and _RATE_LIMIT.search(said):
+    if "tool_use_failed" in own:  # Groq, of a call that it could not parse. The next may be better.
+        return Unusable(f"{name} could not form its call {quoted}.")
+    if _OVER_ALLOWANCE.search(own) and _RATE_LIMIT.search(own):
         return ContextOverflow(
             f"One request is more than {name} takes in a minute on this account {quoted}. "
             "Raise the account's limit, or use another model."
         )
-    if status == 429 or _RATE_LIMIT.search(message_in(said)):
+    if status == 429 or _RATE_LIMIT.search(message_in(own)):
         return _rate_limit(name, _wait(headers, said), said, quoted)
-    if status == 413 or (is_overflow(said) and not _IMAGE_LIMIT.search(said)):
+    if status == 413 or (is_overflow(own) and not _IMAGE_LIMIT.search(own)):
         return ContextOverflow(
             f"The conversation is too long for {name} {quoted}. Start anew, or use a larger model.",
             window=window_in(said),
         )
-    if _POLICY.search(said):
+    if _POLICY.search(own):
         return RequestRejected(str(declined(name, quoted[1:-1])), said)
     if TOOLS_REFUSED.search(said):
         return RequestRejected(f'{name} does not take tools {quoted}. Use the protocol "tags".', said)
