@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tabloop import AgentLoop, AgentLoopGitHub, MemoryStore
+from tabloop import AgentLoop, AgentLoopGitHub, GitHubFileSystem, MemoryStore
 from tabloop.errors import TabloopError
 from tabloop.models.base import ContextOverflow
 from tests.core.workspace import workspace
@@ -104,11 +104,14 @@ async def test_a_server_that_loads_on_demand_is_asked_again_and_then_no_more(mod
 
 
 @pytest.mark.parametrize("protocol", ["native", "tags"])
-async def test_every_prompt_fits_ollamas_smallest_window(model_server, protocol):
+async def test_every_prompt_fits_ollamas_smallest_window(model_server, github, protocol):
+    repo = github.create_repo(FILES | {f"module_{number}.py": "" for number in range(200)})
     model_server.pages = ollama(4096)
     model_server.script(action("fs_read", path="long.txt"), answer("done"))
     model = model_server.model("ollama", protocol=protocol)
-    agent = AgentLoopGitHub("Read long.txt", fs=workspace(FILES), model=model, store=MemoryStore())
+    agent = AgentLoopGitHub(
+        "Read long.txt", fs=GitHubFileSystem(repo.config()), model=model, store=MemoryStore()
+    )
     assert await agent.run() == "done"
     first, second = model_server.requests
     assert "Keep every line short." in first.system

@@ -67,7 +67,10 @@ class _ModelTrials:
         if reply.calls or self._number not in reply.text:
             return "failed", "The model did not answer from the result. Use a stronger one."
         if (window := self._model.context_window) < SMALLEST_WINDOW:
-            return "limited", f"The model answered from it, but its context is only {window} tokens. {RAISE_IT}"
+            return (
+                "limited",
+                f"The model answered from it, but its context is only {window} tokens. {RAISE_IT}",
+            )
         arrival = f"streamed in {self._pieces} pieces" if self._pieces > 1 else "in one piece"
         return "passed", f"The model answered from it, {arrival}."
 

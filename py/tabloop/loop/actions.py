@@ -20,6 +20,7 @@ from tabloop.loop.conversation import Conversation
 from tabloop.loop.events import ApprovalData, ToolOutcome
 from tabloop.loop.log import Stream
 from tabloop.loop.planning import NOT_KEPT, planning_tools, refusal, runs_on_a_copy, throwaway
+from tabloop.loop.prompt import room_in
 from tabloop.loop.runner import ANSWERED_BY_MESSAGE, OUTCOME_UNKNOWN, Runner, answered, denial, failed
 from tabloop.loop.state import grants
 from tabloop.models.base import ToolCall
@@ -28,8 +29,6 @@ from tabloop.tools.arguments import checked_arguments, name_hint
 from tabloop.tools.base import MAX_RESULT_CHARS, Output, RunHandle, Tool, ToolContext
 from tabloop.tools.files import fs_edit, fs_read, fs_write
 from tabloop.tools.web_search import NO_SEARCH, web_search
-
-MIN_RESULT_CHARS = 1000
 
 
 @dataclass(frozen=True)
@@ -339,13 +338,9 @@ def _as_output(value: Any) -> Output:
 
 def _max_chars(agent: Agent) -> int:
     window = agent.runner.config.open_model().context_window
-    if window >= MAX_RESULT_CHARS:
-        return MAX_RESULT_CHARS
-    from tabloop.models.window import fixed_tokens
-
-    # At three characters a token, one result may take a third of a small window, and half of what is free.
-    free = window - fixed_tokens(agent.runner.log.state.system or "", list(agent.tools.values()))
-    return min(window, max(free * 3 // 2, MIN_RESULT_CHARS))
+    return min(
+        MAX_RESULT_CHARS, room_in(window, agent.runner.log.state.system or "", agent.given_tools.values())
+    )
 
 
 def _redact_and_truncate(text: str, limit: int) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from datetime import date
 
@@ -10,10 +10,16 @@ from tabloop.errors import TabloopError
 from tabloop.fs import Worktree
 from tabloop.loop.config import RunConfig
 from tabloop.text import quoted
+from tabloop.tools.base import Tool
 from tabloop.tools.instructions import open_source
 
 MAP_CHARS = 4_000
 TEMPLATE_CHARS = 3_000
+LARGE_WINDOW = 30_000
+"""In tokens. From here on, the tools are too small a part of it to be worth measuring."""
+LEAST_ROOM = 1_000
+FORGE_TOOLS_TOKENS = 750
+"""About. Those tools are opened only after the prompt is written."""
 
 ROLE = (
     "You are an agent. Reach the user's goal with your tools, then give a short final answer. "
@@ -49,6 +55,23 @@ def what_happens_to_changes(config: RunConfig, worktree: Worktree) -> str:
     }[config.commit]
 
 
+def room_in(window: int, system: str, tools: Iterable[Tool], reserved: int = 0) -> int:
+    """How many characters one result may take, or what the system prompt tells of the repository.
+
+    At three characters a token, that is a third of the window, and half of what the prompt leaves free.
+    """
+    if window >= LARGE_WINDOW:
+        return window
+    from tabloop.models.window import fixed_tokens
+
+    free = window - reserved - fixed_tokens(system, list(tools))
+    return min(window, max(free * 3 // 2, LEAST_ROOM))
+
+
+def opening_room(window: int, tools: Iterable[Tool], has_forge: bool) -> int:
+    return room_in(window, ROLE + REPOSITORY + CHECKING, tools, FORGE_TOOLS_TOKENS if has_forge else 0)
+
+
 async def system_prompt(
     config: RunConfig,
     worktree: Worktree | None,
@@ -56,10 +79,10 @@ async def system_prompt(
     tools: Collection[str],
     has_pull_requests: bool,
     project_memory: str,
+    room: int,
 ) -> str:
     sections = [f"{ROLE} Today is {date.today().isoformat()}."]
     if worktree and memory:
-        window = config.open_model().context_window
         await memory.branch.open()
         name = (await worktree.branch.open()).name
         proposes = "propose" in tools and config.commit != "each"
@@ -71,9 +94,9 @@ async def system_prompt(
         sections += [
             REPOSITORY.format(name=name, changes=what_happens_to_changes(config, worktree)),
             " ".join(filter(None, advice)),
-            await pull_request_template(memory, window // 8) if has_pull_requests and proposes else "",
+            await pull_request_template(memory, room // 8) if has_pull_requests and proposes else "",
             project_memory,
-            f"Files:\n{repository_map(list(worktree.files()), min(MAP_CHARS, window // 4))}",
+            f"Files:\n{repository_map(list(worktree.files()), min(MAP_CHARS, room // 4))}",
         ]
     return "\n\n".join(filter(None, [*sections, config.instructions]))
 

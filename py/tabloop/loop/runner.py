@@ -24,7 +24,7 @@ from tabloop.loop.events import ApprovalData, Event, Failure, Limit, Notice, Run
 from tabloop.loop.log import RunLog
 from tabloop.loop.messages import TypedMessage
 from tabloop.loop.planning import mode_notice
-from tabloop.loop.prompt import system_prompt, what_happens_to_changes
+from tabloop.loop.prompt import opening_room, system_prompt, what_happens_to_changes
 from tabloop.models.base import ToolCall
 from tabloop.tools.base import Tool, Toolbox
 from tabloop.tools.builtin import ask_user, built_in_tools, propose
@@ -317,10 +317,13 @@ class Runner:
         await config.open_model().ask_for_window()  # The prompt and mentioned files are cut to fit it.
         system, memory, notices = None, "", list[Notice]()
         if self.log.state.system is None:
-            if project := await self._open_memory():
-                memory, notices = await project.opening(config.open_model().context_window)
             has_pulls = bool(committer and committer.home.collaboration)
-            system = await system_prompt(config, self.worktree, self.memory, self.tools, has_pulls, memory)
+            room = opening_room(config.open_model().context_window, self.tools.values(), has_pulls)
+            if project := await self._open_memory():
+                memory, notices = await project.opening(room)
+            system = await system_prompt(
+                config, self.worktree, self.memory, self.tools, has_pulls, memory, room
+            )
         if self._is_first():
             await self._expand(self._goal)
         for message in self.inbox or ():  # Those that come meanwhile too.
