@@ -33,7 +33,7 @@ class Editor:
         self.questions, self.forms, self.form_replies = [], [], []
         self.buffers = {}
         """By path, the text of those that are not as the disk has them."""
-        self.written = []
+        self.written, self.saves, self.is_read_only = [], True, False
         self._news = asyncio.Event()
 
     async def new(self, servers=()):
@@ -105,10 +105,12 @@ class Editor:
         return schema.ReadTextFileResponse(content=self.buffers.get(name, saved))
 
     async def write_text_file(self, path, content, **_):
-        """As Zed does, it saves the buffer."""
+        if self.is_read_only:
+            raise acp.RequestError(-32603, "The buffer is read-only")
         self.written.append(name := Path(path).relative_to(self.folder).as_posix())
-        self.buffers.pop(name, None)
-        Path(path).write_text(content, "utf-8")
+        self.buffers[name] = content
+        if self.saves:  # As Zed does.
+            Path(path).write_text(self.buffers.pop(name), "utf-8")
 
 
 def diffs(card):

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import acp
+
 from tests.cli.terminal import tabloop
 from tests.editors.editor import BUFFERS, diffs, git, output
 from tests.standins.model import action, answer
@@ -229,4 +231,40 @@ async def test_plan_mode_set_by_the_editor_counts_at_once(start, folder, model_s
 
     assert reply.config_options[0].current_value == "plan" and "fs_edit" not in model_server.requests[0].tools
     assert [each["kind"] for each in editor.questions] == ["switch_mode", "edit", "switch_mode"]
+    assert git(folder, "status", "--porcelain") == ""
+
+
+async def test_a_rewrite_keeps_what_was_typed_since_the_read_in_an_editor_that_does_not_save(
+    start, folder, model_server
+):
+    async with start("--allow", "write_files", can=BUFFERS) as editor:
+        editor.saves = False
+        await editor.new()
+        editor.buffers["a.txt"] = (A + "first\n").replace("\n", "\r\n")
+        model_server.script(action("fs_read", path="a.txt"), answer())
+        await editor.say("Read")
+        editor.buffers["a.txt"] += "second\r\n"
+        rewrite = action("fs_write", path="a.txt", content=A.replace("one", "1") + "first\n")
+        model_server.script(rewrite, edit("three", "3"), answer())
+        await editor.say("Write")
+
+    assert editor.buffers["a.txt"] == "1\r\ntwo\r\n3\r\nfour\r\nfive\r\nfirst\r\nsecond\r\n"
+    assert git(folder, "status", "--porcelain") == ""
+
+
+async def test_an_editor_that_fails_loses_nothing_and_allows_nothing(start, folder, model_server):
+    def fail(_):
+        raise acp.RequestError(-32603, "No dialog")
+
+    model_server.script(edit("bee", "B", "b.txt"), answer(), edit("two", "2"), answer())
+    async with start(can=BUFFERS) as editor:
+        await editor.new()
+        editor.choose = fail
+        await editor.say("It cannot ask")
+        await editor.set_mode("accept_edits")
+        editor.buffers["a.txt"], editor.is_read_only = A + "typed\n", True
+        await editor.say("It cannot write")
+
+    assert "The editor did not take the change" in model_server.requests[-1].last
+    assert [card["status"] for card in editor.cards] == ["failed"] * 2
     assert git(folder, "status", "--porcelain") == ""

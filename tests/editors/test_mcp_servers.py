@@ -1,5 +1,7 @@
 """The editor's MCP servers, which are built on the official SDK."""
 
+import asyncio
+import re
 import sys
 
 import psutil
@@ -7,6 +9,7 @@ from acp import schema
 
 from tabloop.hosts.cpython import data_folder
 from tests.mcp import sdk_server
+from tests.mcp.oauth_server import agree, oauth_server
 from tests.standins.model import action, answer
 from tests.support import free_port
 
@@ -68,3 +71,24 @@ async def test_remote_servers_get_their_headers_as_given(start, model_server):
     assert [card["status"] for card in editor.cards] == ["completed"] * 2
     assert "3" in model_server.requests[-1].results[0]
     assert editor.cards[1]["content"][-1]["content"]["type"] == "image"
+
+
+async def test_a_server_that_wants_a_sign_in_is_asked_about(start, model_server, monkeypatch):
+    monkeypatch.setenv("BROWSER", "true")  # A program that opens nothing.
+    model_server.script(answer(), action("mcp__notes__whoami"), answer())
+    with oauth_server() as server:
+        servers = [schema.HttpMcpServer(name="notes", url=server.url, headers=[])]
+        async with start("--allow", "mcp__*") as editor:
+            editor.choose = lambda _: "reject_once"
+            await editor.new(servers)
+            await editor.say("Not now")
+            assert "Going on without the MCP server notes" in editor.text() and not server.clients
+
+            editor.choose = lambda _: "allow_once"
+            await editor.new(servers)
+            turn = asyncio.ensure_future(editor.say("Who am I?"))
+            await editor.until(lambda: "sign in at" in editor.text())
+            await asyncio.to_thread(agree, re.search("<(.*)>", editor.text())[1])
+            await turn
+
+    assert model_server.requests[-1].results == ["You hold [hidden key]"]

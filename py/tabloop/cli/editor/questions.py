@@ -11,6 +11,8 @@ from acp import schema
 from tabloop.cli.editor import cards
 from tabloop.loop.config import Approval, Question
 
+MAX_LABEL_CHARS = 50
+
 T = TypeVar("T")
 
 Choices = Mapping[schema.PermissionOptionKind, str]
@@ -47,6 +49,7 @@ class EditorQuestions:
             raw_input=question.params,
         )
         covered = cards.one_line(", ".join(question.scope)) or question.name
+        covered = covered if len(covered) <= MAX_LABEL_CHARS else "the same again"
         chosen = await self.choose(
             card,
             {

@@ -14,7 +14,7 @@ from acp import schema
 from tabloop.cli import options
 from tabloop.cli.editor import cards
 from tabloop.cli.editor.folder import EditorFolder
-from tabloop.cli.editor.mcp_servers import McpServer, session_toolbox
+from tabloop.cli.editor.mcp_servers import EditorSignIns, McpServer, session_toolbox
 from tabloop.cli.editor.prompts import Block, EditorMessage, read_prompt
 from tabloop.cli.editor.questions import Choices, EditorQuestions
 from tabloop.cli.editor.transcript import SessionTranscript, Update
@@ -24,6 +24,7 @@ from tabloop.cli.terminal_run import accept_plan
 from tabloop.errors import Conflict, Denied, TabloopError
 from tabloop.fs import FileSystem
 from tabloop.hosts import current_host
+from tabloop.hosts.secrets import redact
 from tabloop.loop.agent import AgentLoopGitHub
 from tabloop.loop.commands import BUILT_IN, repository_commands
 from tabloop.loop.config import Approval, Question
@@ -31,6 +32,7 @@ from tabloop.loop.events import Event
 from tabloop.loop.log import RunLog
 from tabloop.loop.steps import LIMIT_ANSWERS
 from tabloop.models.base import ContextOverflow, Model
+from tabloop.tools.mcp.oauth.account import offer_sign_in
 
 MODES = [
     schema.SessionMode(id="ask", name="Ask", description="Ask before each change to a file"),
@@ -85,6 +87,7 @@ class EditorSession:
         self._writer: FolderWriter | None = None
         self._transcript = SessionTranscript(cwd, RunLog(store, id).content)
         self._questions = EditorQuestions(client, id, self._flush, self.cancel)
+        self._sign_ins = EditorSignIns(self._confirm, self._remark)
         self._resources = AsyncExitStack()
         self._run_options: dict[str, Any] = {
             "fs": self._fs,
@@ -195,6 +198,7 @@ class EditorSession:
             await self.set_mode("plan")
             return "end_turn"
         self._model = self._model or ready_model(self._args)
+        offer_sign_in.set(self._sign_ins)
         await self._folder.look_at(message.linked)
         if run := self.run:
             run.model, steps = self._model, run.state.totals.steps
@@ -247,6 +251,10 @@ class EditorSession:
         if chosen == "allow_always" and self.mode == "ask":  # As a mode, which the user can leave again.
             await self.set_mode("accept_edits")
         return Approval(chosen in ("allow_once", "allow_always"))
+
+    async def _confirm(self, question: str) -> bool:
+        card = schema.ToolCallUpdate(tool_call_id=_card_id(), title=cards.one_line(question), kind="other")
+        return await self._ask_alone(card, {"allow_once": "Yes", "reject_once": "Not now"}) == "allow_once"
 
     async def _accepts_plan(self) -> bool:
         card = schema.ToolCallUpdate(
@@ -330,7 +338,7 @@ class EditorSession:
 
     async def _remark(self, text: str) -> None:
         await self._flush()
-        await self._send(self._transcript.remark(text))
+        await self._send(self._transcript.remark(redact(text)))
 
     async def _show_mode(self, mode: str) -> None:
         if mode != self.mode:

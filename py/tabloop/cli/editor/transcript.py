@@ -88,10 +88,8 @@ class SessionTranscript:
             case "model_reply":
                 self._calls |= {c["id"]: _OpenCall(c["name"], c["params"]) for c in event.data["calls"]}
                 return [] if event.parent else self._reply(event.data)
-            case "approval" if event.data["call"] in self._calls:
-                id, is_allowed = event.data["call"], event.data["decision"] in ("once", "always")
-                goes_on = is_allowed and self._calls[id].has_started
-                return self._show(id, "in_progress" if goes_on else "pending")
+            case "approval" if (call := self._calls.get(event.data["call"])) and not call.is_shown:
+                return self._show(event.data["call"], "pending")
             case "tool_start" if call := self._calls.get(event.data["id"]):
                 call.has_started = True
                 return self._show(event.data["id"], "in_progress")
@@ -176,7 +174,7 @@ class SessionTranscript:
 
     async def _result(self, result: ToolOutcome, staged: dict[str, Change], is_nested: bool) -> list[Update]:
         id, changes, self._written = result["id"], self._written | staged, {}
-        del self._calls[id]
+        call = self._calls.pop(id)
         files = await self._sides(changes)
         images = [
             schema.ContentToolCallContent(content=image)
@@ -185,6 +183,9 @@ class SessionTranscript:
         updates: list[Update] = [
             schema.ToolCallProgress(
                 tool_call_id=id,
+                # Again, since a question about the call may have given it another title and kind.
+                title=cards.title_of(call.name, call.params),
+                kind=cards.kind_of(call.name),
                 status="failed" if result["is_error"] else "completed",
                 content=[*cards.diffs(self.cwd, files), *cards.plain(result["content"]), *images],
                 locations=cards.changed_files(self.cwd, files) or None,
