@@ -25,9 +25,10 @@ from tabloop.loop.runner import ANSWERED_BY_MESSAGE, OUTCOME_UNKNOWN, Runner, an
 from tabloop.loop.state import grants
 from tabloop.models.base import ToolCall
 from tabloop.text import well_formed
-from tabloop.tools.arguments import checked_arguments, name_hint
+from tabloop.tools.arguments import checked_arguments
 from tabloop.tools.base import MAX_RESULT_CHARS, Output, RunHandle, Tool, ToolContext
 from tabloop.tools.files import fs_edit, fs_read, fs_write
+from tabloop.tools.names import no_such_tool
 from tabloop.tools.web_search import NO_SEARCH, web_search
 
 
@@ -127,8 +128,7 @@ async def _validate_and_approve(agent: Agent, call: ToolCall) -> dict[str, Any] 
     if tool is None and call.name in agent.given_tools:
         return _why_withheld(agent, call.name)
     if tool is None:
-        choices = name_hint(call.name, agent.tools) or f" The tools are: {', '.join(agent.tools) or 'none'}."
-        return f"There is no tool {call.name}.{choices}"
+        return no_such_tool(call.name, agent.tools)
 
     async def checked(params: dict[str, Any]) -> dict[str, Any]:
         arguments = checked_arguments(tool, deepcopy(params) if tool.needs_approval else params)
