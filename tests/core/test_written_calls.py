@@ -66,6 +66,7 @@ def test_calls_follow_each_other(tags):
         '{"name": "fs_read", "path": "a"}\n{"tool": "fs_delete", "path": "a"}',
         f"First this.\n{READ}\nThen that.\n{DELETE}\nThat should do it.",
         f"{READ}<tool_call>{BARE}",
+        READ + qwen_coder("fs_delete", A).replace("\n", "\r\n"),
         READ + '<function=fs_delete{"path": "a"}</function>',
         f"{READ}<tool_call>{BARE[:-1]}</tool_call>",
         f"It is not needed, so I will remove it:\n{READ}{DELETE}",
@@ -124,6 +125,7 @@ def test_a_call_that_is_cut_off_anywhere_never_runs_with_less(tags, at_limit):
         '{"name": "fs_write", "arguments": {"n": 1 2}}',
         "[fs_write(content=open('a').read())]",
         "[fs_write('a')]",
+        "<|channel|>commentary to=python <|constrain|>code<|message|>print(1)",
     ],
 )
 def test_a_broken_call_is_an_error(tags, text):
@@ -263,6 +265,8 @@ def test_reasoning_is_thought_and_nothing_in_it_runs(tags, opening, closing, ope
         "Kept.\n<think>Why.",
         "<|channel|>analysis<|message|>Why.<|end|><|start|>assistant<|channel|>final<|message|>Kept.<|return|>",
         "analysisWhy.assistantfinalKept.",
+        "Why.assistantfinalKept.",
+        "Why.<|end|><|start|>assistant<|channel|>final<|message|>Kept.",
         "<|START_THINKING|>Why.<|END_THINKING|><|START_RESPONSE|>Kept.<|END_RESPONSE|>",
     ],
 )

@@ -138,7 +138,11 @@ class CallReader:
 
     def arguments(self, head: re.Match[str]) -> Body:
         """`{"path": "a"}`"""
-        return self._call(self._name(head["name"]), head.end())
+        name = self._name(head["name"])
+        # gpt-oss sends plain text to the tools that it was trained on.
+        if not self._text.startswith("{", head.end()):
+            return [_failed(name, "its arguments are not a JSON object")], len(self._text)
+        return self._call(name, head.end())
 
     def gemma(self, head: re.Match[str]) -> Body:
         """`{path:<|"|>a<|"|>}`. With the quotes stripped, only the schema's names show where a value ends."""
@@ -181,8 +185,8 @@ class CallReader:
             key, at = (opening["key"] or opening["named"] or opening["arg"]).strip(), closing.end()
             value = text[opening.end() : closing.start()]
             # Qwen puts a value on lines of its own. The others add nothing to it.
-            if opening["key"] and value.startswith("\n") and "seed:" not in self._wrappers:
-                value = value[1:].removesuffix("\n")
+            if opening["key"] and "seed:" not in self._wrappers and (padding := re.match(r"\r?\n", value)):
+                value = value[padding.end() :].removesuffix(padding[0])
             params[key] = (
                 value if opening["string"] == "true" else typed(value, self._properties(name).get(key))
             )
@@ -313,7 +317,7 @@ _FORMS = [
         (
             r"(?:<\|start\|>)?(?:assistant)?(?:<\|channel\|>)?(?:commentary|analysis)? ?"
             r"(?:(?<=[a-z>] )to=(?=[\w.]++ ?<\|)|to=(?=functions\.))(?P<name>[\w.-]{1,128}+)"
-            r"(?:<\|\w{1,12}\|>|commentary|analysis|json|code|\s){0,12}+(?=\{)",
+            r"(?:<\|\w{1,12}\|>|commentary|analysis|json|code|\s){0,12}+(?:(?=\{)|(?<=<\|message\|>))",
             CallReader.arguments,
             True,
         ),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 MARKS = {
     "<think>": "</think>",
+    "<THINK>": "</THINK>",
     "<thinking>": "</thinking>",
     "<thought>": "</thought>",
     "<reasoning>": "</reasoning>",
@@ -40,6 +41,7 @@ _HEADER = re.compile(
     rf"\s*+(?:<\|channel\|>commentary to=assistant)?(?:<\|channel\|>)?(?P<channel>{_CHANNEL})?"
     r"(?:(?P<recipient> ?to=)|(?:[^\n<]{0,20}<\|constrain\|>\w{0,20})?<\|message\|>)?"
 )
+_MAY_QUOTE = re.compile(r"```|^>|[<{]|=['\"]", re.MULTILINE)
 _FIRST_HEADER = re.compile(
     rf"\s*+(?:<\|channel\|>(?:{_CHANNEL})|<\|start\|>assistant|assistant(?:{_CHANNEL}))"
 )
@@ -89,13 +91,17 @@ def without_leading_reasoning(text: str, *, tags: bool) -> Parted:
 def _without_channels(text: str) -> Parted:
     following = _NEXT_MESSAGE.search(text)
     is_stripped = following and re.match(r"\s*+(?:analysis|commentary)", text)
-    if not (_FIRST_HEADER.match(text) or is_stripped):
+    # The template may have written the first header. Then a sentence runs straight into the answer's.
+    is_final = following and text.startswith(("final", "<|channel|>final"), following.end())
+    before = text[: following.start()] if following and is_final else ""
+    is_unopened = before.endswith((".", "!", "?")) and not _MAY_QUOTE.search(before)
+    if not (_FIRST_HEADER.match(text) or is_stripped or is_unopened):
         return Parted(text)
     parted, at = Parted(""), 0
     while header := _HEADER.match(text, at):
         if header["recipient"] or header["channel"] == "final":
             parted.is_final = not header["recipient"]
-            parted.text += text[header.end() :] if parted.is_final else f"assistant{text[at:]}"
+            parted.text += text[header.end() :] if parted.is_final else f"<|start|>assistant{text[at:]}"
             break
         following = _NEXT_MESSAGE.search(text, header.end())
         content = without_turn_marks(text[header.end() : following.start() if following else None])
