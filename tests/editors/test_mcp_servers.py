@@ -30,7 +30,10 @@ async def test_a_program_gets_its_variables_as_given_and_lasts_for_the_session(s
         await editor.say("Once")
         await editor.say("Twice")
         first, second = model_server.requests[-1].results
-        [program] = psutil.Process(editor.process.pid).children()
+        # Git may be running beside it, to list the folder's commands after the turn.
+        commands = {each: each.info["cmdline"] or () for each in psutil.process_iter(["ppid", "cmdline"])}
+        ours = [each for each in commands if each.info["ppid"] == editor.process.pid]
+        [program] = [each for each in ours if sdk_server.__file__ in commands[each]]
 
     assert first == second and str(program.pid) in first and not program.is_running()
     assert "${HOME} and $HOME" in first and "'SERVICE_TOKEN': '[hidden key]'" in first
