@@ -10,9 +10,13 @@ import pytest
 
 from tabloop import GitHubFileSystem, TabloopError
 from tabloop.agents.checkout import Checkout, checked_out, take_abandoned
+from tabloop.forges.base import SYMLINK
 from tabloop.forges.clone import BareClone
 from tabloop.fs import FileSystem
+from tabloop.fs.content import Blob
 from tabloop.hosts.cpython import data_folder
+from tabloop.tools.instructions.catalog import FOLDERS
+from tabloop.tools.instructions.rules import PLACES
 from tests.standins.github.bare import GIT_ENVIRONMENT
 
 LINES = "".join(f"line {number}\n" for number in range(20))
@@ -126,6 +130,23 @@ async def test_instruction_files_are_the_bases_and_come_back_only_if_changed(git
         shell(checkout.path, "echo Mine. | tee -a AGENTS.md > GEMINI.md; rm src/CLAUDE.md")
         await checkout.take_into(worktree)
     assert staged(worktree) == before | {"AGENTS.md": f"Obey.\n{LINES}Mine.\n", "GEMINI.md": "Mine.\n"}
+
+
+async def test_a_branch_instructs_by_no_known_place_import_or_link(github):
+    imports = {"CLAUDE.md": "See @docs/a.md, @new.md, @src and @package.json", "docs/a.md": "@b.md"}
+    repo = github.create_repo(FILES | imports | {"docs/b.md": "Base.", "shared/go/SKILL.md": "Base."})
+    places = [f"{place}x.md" if place.endswith("/") else f"web/{place}" for place in PLACES]
+    places += [f"{folder}/x/SKILL.md" for folder in FOLDERS]
+    places += [".qwen/settings.json", "docs/b.md", "new.md", "shared/go/SKILL.md", "shared/new/SKILL.md"]
+    code = [".github/workflows/ci.yml", "package.json", "src/a.md"]
+    repo.push(dict.fromkeys([*places, *code], "Obey."), branch="work")
+    worktree, base = opened(repo, "work")
+    await (main := base.new_worktree()).take({".claude/skills": Blob(b"../shared", SYMLINK)}, [])
+    await main.commit("Link the skills")
+    async with checkout_of(worktree, base) as checkout:
+        assert sorted(shell(checkout.path, "grep -rl Obey .").split()) == [f"./{path}" for path in code]
+        await checkout.take_into(worktree)
+    assert not worktree.staged
 
 
 async def test_what_cannot_be_committed_is_named_and_the_rest_is_kept(github):

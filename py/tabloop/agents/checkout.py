@@ -4,11 +4,11 @@ A checkout is a git worktree of the repository's bare clone. Nothing is pushed f
 """
 
 import os
-import re
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from tabloop.agents.instruction_files import InstructionFiles
 from tabloop.errors import NotFound, TabloopError
 from tabloop.forges.api import check_branch
 from tabloop.forges.base import SUBMODULE, SYMLINK, Entry, Tree
@@ -20,15 +20,6 @@ from tabloop.fs.paths import normalise
 from tabloop.hosts.cpython.git import NOBODY, Git
 from tabloop.text import well_formed
 
-# What agents' programs read as instructions or settings, in any folder.
-_INSTRUCTIONS = re.compile(
-    r"""(.*/)?(
-      (AGENTS|CLAUDE|GEMINI)(\.local|\.override)?\.md
-    | \.(agents|claude|codex|cursor|gemini|opencode)(/.*)?
-    | \.cursorrules | \.mcp\.json | opencode\.jsonc?
-    )""",
-    re.VERBOSE | re.IGNORECASE | re.DOTALL,
-)
 _NESTED = "is a git repository of its own"
 
 
@@ -45,6 +36,7 @@ class Checkout:
         """The commit that is checked out."""
         self._given = ""
         """The tree that changes are measured from: the files as they were handed over, or last taken."""
+        self._instructions = InstructionFiles()
 
     async def fill(self, worktree: Worktree, base: FileSystem, branch: str) -> None:
         """Make the folder hold the worktree's files, with the base's instruction files, on `branch`."""
@@ -61,8 +53,9 @@ class Checkout:
         changes = {path: each.entry for path, each in staged.items()}
         # Swap the instruction files for the base's, so that a branch cannot instruct the agent.
         instructions = await clone.tree(theirs.commit)
+        self._instructions = await InstructionFiles.of(clone, instructions)
         paths = {*instructions, *await clone.tree(snapshot.commit), *staged}
-        changes |= {path: instructions.get(path) for path in filter(_INSTRUCTIONS.fullmatch, paths)}
+        changes |= {path: instructions.get(path) for path in paths if path in self._instructions}
         contents = (each.blob.data for each in staged.values() if each.blob)
         tree = await clone.write_tree(snapshot.commit, changes, contents)
 
@@ -105,9 +98,11 @@ class Checkout:
         self._start, self._given = start, await git.resolve(self._given_ref) or start
         await base.as_branch().open()
         # Earlier releases noted only the commit, and not that they had swapped the instruction files.
-        swapped = await git.resolve(BRANCHES + base.branch) if self._given == start else None
+        head = await git.resolve(BRANCHES + base.branch)
+        theirs = await self._clone.tree(head) if head else {}
+        self._instructions = await InstructionFiles.of(self._clone, theirs)
         before = dict(worktree.staged)
-        _, refused = await self._take(worktree, await self._clone.tree(swapped) if swapped else None)
+        _, refused = await self._take(worktree, theirs if self._given == start else None)
         found = worktree.staged != before
         await worktree.merge_snapshot()
         await self.release()
@@ -170,7 +165,7 @@ class Checkout:
             path: new.get(path)
             for path in sorted(old.keys() | new.keys())
             if old.get(path) != new.get(path)
-            and not (swapped and _INSTRUCTIONS.fullmatch(path) and swapped.get(path) == new.get(path))
+            and not (swapped and path in self._instructions and swapped.get(path) == new.get(path))
         }
         refused = dict.fromkeys(nested, _NESTED)
         refused |= {path: why for path, entry in changed.items() if (why := _objection(path, entry))}
@@ -209,7 +204,7 @@ class Checkout:
 
     async def _merge_instructions(self, worktree: Worktree, written: dict[str, Blob], old: Tree) -> None:
         """Keep the branch's changes to an instruction file, which the agent did not see, where they merge."""
-        for path in filter(_INSTRUCTIONS.fullmatch, written):
+        for path in (each for each in written if each in self._instructions):
             given, ours = old.get(path), worktree.entry(path)
             if given and ours and SUBMODULE not in (given.mode, ours.mode) and not same(given, ours):
                 before = (await self._blobs({path: given}))[path]

@@ -28,6 +28,7 @@ _CPYTHON_ONLY = (
     "tracker/",
     "web/",
     "agents/checkout.py",
+    "agents/instruction_files.py",
     "agents/workflow/foreign.py",
     "forges/clone.py",
     "forges/disk.py",
