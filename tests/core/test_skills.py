@@ -6,6 +6,8 @@ import pytest
 
 from tabloop import TabloopError
 from tabloop.loop.commands import expand, repository_commands
+from tabloop.models.scripted import ScriptedModel
+from tabloop.tools.instructions.disallowed import covers, disallowed_tools
 from tabloop.tools.instructions.front_matter import FrontMatter
 from tests.core.runs import Session
 from tests.core.scripts import action, answer, logged
@@ -190,3 +192,32 @@ def test_a_description_is_read_however_it_is_written(written):
 def test_text_between_horizontal_rules_is_no_front_matter():
     text = "---\n# Title\n\nSome words.\n---\nMore."
     assert FrontMatter(text).body == text
+
+
+@pytest.mark.parametrize("is_typed", [False, True])
+async def test_disallowed_tools_are_refused_until_the_next_message(is_typed):
+    write = action("fs_write", path="a.txt", content="A")
+    files = {GO: skill("BODY", "disallowed-tools: Write WebFetch")}
+    script = [action("task", goal="Write it"), write, answer(), write]
+    run, _ = await started(files)
+    run.agent.model = ScriptedModel([*([] if is_typed else [load()]), *script, answer()])
+    await run.agent.send("/go" if is_typed else "Go")
+    assert sum("disallows Write" in result for result in results(run)) == 2
+    assert not run.agent.state.files.get("staged")
+
+    assert await run.play(write) == ["Created a.txt."]
+
+
+@pytest.mark.parametrize(
+    ("rule", "tool", "refused", "allowed"),
+    [
+        ("Bash(rm *)", "shell", {"command": "ls && rm  -r a"}, {"command": "rmdir a"}),
+        ("Bash(git log:*)", "git", {"args": "log"}, {"args": "diff"}),
+        ("Edit(/src/**/*.py)", "fs_move", {"path": "a", "to": "./src/a.py"}, {"path": "a", "to": "a.py"}),
+        ("WebFetch(domain:a.test)", "web_fetch", {"url": "https://A.test/x"}, {"url": "https://b.test"}),
+    ],
+)
+def test_a_rule_may_cover_only_some_calls(rule, tool, refused, allowed):
+    assert disallowed_tools(FrontMatter(skill("", f"disallowed-tools: [{rule}, Grep]"))) == [rule, "Grep"]
+    assert covers(rule, tool, refused) and not covers(rule, tool, allowed)
+    assert covers("mcp__a", "mcp__a__b", {}) and not covers("mcp__a", "mcp__ab__c", {})

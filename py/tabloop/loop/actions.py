@@ -132,6 +132,11 @@ async def _validate_and_approve(agent: Agent, call: ToolCall) -> dict[str, Any] 
 
     async def checked(params: dict[str, Any]) -> dict[str, Any]:
         arguments = checked_arguments(tool, deepcopy(params) if tool.needs_approval else params)
+        for rule in agent.runner.log.state.disallowed:
+            from tabloop.tools.instructions.disallowed import covers
+
+            if covers(rule, tool.name, arguments):
+                raise Denied(f"The skill in use disallows {rule}. Do without it, or tell the user.")
         if tool.check:
             await tool.check(arguments, _context(agent, call))
         return arguments

@@ -9,6 +9,7 @@ from tabloop.fs import Worktree
 from tabloop.text import paragraphs
 from tabloop.tools.instructions import open_source
 from tabloop.tools.instructions.catalog import Skill, named, read_skills
+from tabloop.tools.instructions.disallowed import disallowed_tools
 from tabloop.tools.instructions.rendering import argument_names, render
 from tabloop.tools.instructions.source import InstructionSource
 from tabloop.tools.mentions import MENTIONED_CHARS, mentioned_files, mentioned_numbers
@@ -64,6 +65,13 @@ async def expand(
                 await _review(arguments, worktree), await mentioned_files(arguments, worktree, max_chars)
             )
     return paragraphs(text, await mentioned_files(text, worktree, max_chars), mentioned_numbers(text, tools))
+
+
+async def disallowed_by(text: str, memory: Worktree) -> list[str]:
+    """The `disallowed-tools` of the command that `text` calls."""
+    call = _CALL.fullmatch(text.strip())
+    skill = call and named(await read_skills(await open_source(memory)), call[1])
+    return disallowed_tools(skill.front) if skill else []
 
 
 async def repository_commands(memory: Worktree) -> list[SlashCommand]:

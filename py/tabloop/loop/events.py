@@ -75,6 +75,8 @@ class UserText(TypedDict):
     """What its command and mentions stand for. Empty if the message is not for the model."""
     images: NotRequired[list[ImagePart]]
     texts: NotRequired[list[TextPart]]
+    disallows: NotRequired[list[str]]
+    """The `disallowed-tools` of its command."""
     label: NotRequired[str]
     """What to show in place of a text that tabloop wrote."""
     read_to: NotRequired[str]

@@ -40,6 +40,7 @@ class TypedMessage:
         self.argument = found[2] or "" if found else self.text
         self.for_model = "" if self.command == "compact" else self.argument
         """Empty if the message is not for the model."""
+        self.disallows: list[str] = []
         if (self.images or self.texts) and not self.for_model:
             raise TabloopError(f"/{self.command} takes no attachment. Send the files with a message.")
 
@@ -73,11 +74,12 @@ class TypedMessage:
     async def expand(self, worktree: Worktree, memory: Worktree, tools: Collection[str], window: int) -> None:
         """Put in what its command and mentions stand for. If that fails, the model is told nothing."""
         if _MAY_EXPAND.search(text := self.for_model):
-            from tabloop.loop.commands import expand
+            from tabloop.loop.commands import disallowed_by, expand
             from tabloop.tools.mentions import MENTIONED_CHARS
 
             try:
                 self.for_model = await expand(text, worktree, memory, tools, min(MENTIONED_CHARS, window))
+                self.disallows = await disallowed_by(text, memory)
             except TabloopError:
                 self.for_model = ""
                 raise
@@ -90,6 +92,8 @@ class TypedMessage:
             message["images"] = [log.keep_image(*image) for image in self.images]
         if self.texts:
             message["texts"] = self.texts
+        if self.disallows:
+            message["disallows"] = self.disallows
         log.add("user_message", message)
 
 

@@ -95,6 +95,8 @@ class RunState:
         self.call_ids: set[str] = set()
         self.always_allowed: set[tuple[str, str]] = set()
         """Names, each with one item of a scope, or with "" for every use."""
+        self.disallowed: list[str] = []
+        """The `disallowed-tools` of the skills that were loaded since the user last spoke."""
         self.approvals: dict[str, ApprovalData] = {}
         """By id, the questions of calls that are still open, each with its answer if it has one."""
         self.intent: CommitIntent | None = None
@@ -225,6 +227,8 @@ class RunState:
             self.request.wording = details.get("wording", self.request.wording)
         elif tool == "forge_read_pull" and "pull" in details:
             self.pulls_read[details["pull"]] = details["commit"]
+        elif tool == "skill":
+            self.disallowed = [*self.disallowed, *details.get("disallows", ())]
         elif tool == "forge_review":
             self.review_url = details.get("url", self.review_url)
 
@@ -239,6 +243,7 @@ class RunState:
             self.request = UserRequest(text, read_from=self.read_to)
             self._has_unanswered_changes = False
         self.is_reviewing = message["text"].split(maxsplit=1)[:1] == ["/review"]
+        self.disallowed = message.get("disallows", [])
         self.request.is_fix |= "fixes" in message
         self.request.has_additions = "fixes" not in message
         if "read_to" in message and len(self.conversations[None].requests) == 1:

@@ -9,6 +9,7 @@ from tabloop.tools.arguments import name_hint
 from tabloop.tools.base import Output
 from tabloop.tools.instructions import open_source
 from tabloop.tools.instructions.catalog import Skill, named, read_skills
+from tabloop.tools.instructions.disallowed import disallowed_tools
 from tabloop.tools.instructions.rendering import other_files, render
 from tabloop.tools.instructions.rules import read_folder
 from tabloop.tools.instructions.source import InstructionSource, folders_to
@@ -31,7 +32,9 @@ async def load(
     _require_open(skill)
     if file:
         return Output(_page(await _other_file(source, skill, file, skills), offset, room))
-    return Output(_page(await render(source, skill, arguments), offset, room), {"skill": skill.name})
+    rules = disallowed_tools(skill.front)
+    details = {"skill": skill.name, **({"disallows": rules} if rules else {})}
+    return Output(_page(await render(source, skill, arguments), offset, room), details)
 
 
 def _require_open(skill: Skill) -> None:

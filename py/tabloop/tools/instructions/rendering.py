@@ -7,6 +7,7 @@ from posixpath import basename, dirname
 from tabloop.errors import TabloopError
 from tabloop.text import paragraphs
 from tabloop.tools.instructions.catalog import Skill
+from tabloop.tools.instructions.disallowed import disallowed_tools
 from tabloop.tools.instructions.source import InstructionSource
 from tabloop.tools.pages import fitting
 
@@ -31,7 +32,7 @@ async def render(source: InstructionSource, skill: Skill, arguments: str) -> str
     body = body.replace("${CLAUDE_SKILL_DIR}", source.shown(folder))
     body = body.replace("${CLAUDE_PROJECT_DIR}", source.shown(skill.scope.folder if source.home else ""))
     notes = []
-    if unwanted := skill.front.items("disallowed-tools"):
+    if unwanted := disallowed_tools(skill.front):
         notes.append(f"While you follow this, use no tool like these: {', '.join(unwanted)}.")
     if others:
         shown = fitting(others, LISTING_CHARS)
