@@ -87,3 +87,24 @@ def test_several_keys_of_one_kind_each_come_back_to_their_place():
     assert keys.unmasked(keys.masked(text), [text]) == text
     with pytest.raises(TabloopError, match="No password is saved for other"):
         keys.unmasked(keys.masked(text).replace('"s"', '"other"'), [text])
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        *(f'// "old": {json.dumps(entry)},' for entry in PLACES),
+        "/* The old one, don't lose it:\n KEY */",
+        '// "API_KEY": "WORDS"',
+        '// "--token", "WORDS"',
+    ],
+)
+def test_a_key_in_a_comment_is_hidden_masked_and_restored(comment):
+    key = "open.sesame.now" if "WORDS" in comment else f"k1{uuid.uuid4().hex}"
+    comment = comment.replace("WORDS", key) if "WORDS" in comment else comment.replace("KEY", key)
+    text = f'{{"servers": {{ // See https://a.test/docs\n{comment}\n"s": {{"url": "https://b.test//x"}}}}}}'
+    parse_config(text)
+    assert redact(key) == HIDDEN
+    assert keys.masked(text) == text.replace(key, HIDDEN)
+    assert keys.unmasked(keys.masked(text).replace("b.test", "c.test"), [text]) == text.replace(
+        "b.test", "c.test"
+    )

@@ -7,8 +7,10 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from getpass import getpass
 from itertools import count
 from string import ascii_lowercase
+from typing import Any
 
 from tabloop.cli.progress import say
 from tabloop.errors import Conflict
@@ -44,6 +46,30 @@ async def ask(question: str) -> str:
 
     threading.Thread(target=read, daemon=True).start()
     return decode(await line).strip()
+
+
+async def ask_unseen(question: str) -> str:
+    """What is typed is not shown."""
+    if sys.platform == "win32":
+        return getpass(f"{question} ").strip()
+    import termios
+
+    before, quiet = termios.tcgetattr(sys.stdin), termios.tcgetattr(sys.stdin)
+    quiet[3] = quiet[3] & ~termios.ECHO | termios.ECHONL
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, quiet)
+    try:
+        return await ask(question)
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
+
+
+async def mcp_input(id: str, about: dict[str, Any]) -> str:
+    """One of the `inputs` of VS Code's configuration."""
+    listed = about["options"] if isinstance(about.get("options"), list) else []
+    options = ", ".join(str(each.get("value") if isinstance(each, dict) else each) for each in listed)
+    what = "; ".join(filter(None, [str(about.get("description") or ""), options]))
+    question = f"An MCP server needs {id}{f' ({what})' if what else ''}. Type it, or Enter to go without:"
+    return await (ask_unseen if about.get("password") else ask)(question)
 
 
 async def approve(call: Question) -> Approval:

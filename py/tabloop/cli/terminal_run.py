@@ -20,6 +20,7 @@ from tabloop.loop.events import Event, RunStart
 from tabloop.loop.log import RunLog
 from tabloop.loop.messages import Attachment, TypedMessage
 from tabloop.tools.mcp.oauth.account import offer_sign_in
+from tabloop.tools.mcp.variables import TypedInputs, typed_inputs
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -63,6 +64,7 @@ async def run_and_review(
     """Run the agent, print its answer, then ask about its plan or its changes. Returns the exit status."""
     if questions.interactive():
         offer_sign_in.set(SignInOffers())
+        typed_inputs.set(TypedInputs(questions.mcp_input))
     is_only_a_command = message and not TypedMessage(message).for_model  # `/compact`, or `/plan` alone
     if isinstance(agent, AgentLoopGitHub) and is_review(agent) and not is_only_a_command:
         return await review_in_terminal(agent, args.yes, message, attachments)

@@ -28,7 +28,7 @@ from tabloop.tools.mcp.document import (
     inputs_of,
     read_document,
 )
-from tabloop.tools.mcp.keys import is_secret, keys_in, register_keys
+from tabloop.tools.mcp.keys import is_secret, keys_in, register_comment_keys, register_keys
 from tabloop.tools.mcp.variables import Variables
 
 MAX_NAME_CHARS = 40
@@ -121,6 +121,7 @@ def parse_config(
     document = read_document(text, str(file or "the MCP settings"))
     for key in keys_in(text):
         register_secret(key.value)
+    register_comment_keys(text)
     folder = None if IN_BROWSER else folder or Path.cwd()
     variables = Variables(folder, file and file.resolve(), inputs_of(document), literal=literal)
     servers = []

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -44,6 +44,9 @@ _HEADER = re.compile(rf"""(?:^|["'])(?=(?P<name>[\w-]+)["']?: *["']?(?:{_SCHEME}
 _AFTER_A_FLAG = re.compile(rf"""(?<!\S)(?=--(?P<name>[\w-]+) +["']?(?![-/.~@]){_WORD})""")
 _PARAMETER = re.compile(r"[?&](?P<name>[^=&#]+)=(?P<key>[^&#]+)")
 _SEGMENT = re.compile(rf"(?<!/)/(?P<key>{_MASK}|[\w=-]{{20,}})(?=[/?#]|$)")
+_COMMENT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?P<comment>//[^\r\n]*|/\*(?s:.*?)\*/)""")
+_LONG_WORD = re.compile(r"[\w-]{16,}")
+_FLAG_THEN_ITEM = re.compile(r'(?="(?P<name>--[\w-]+)",[\s/]*"(?![-/.~@])(?P<key>[^"]+)")')
 
 
 class ServerKey(NamedTuple):
@@ -68,6 +71,12 @@ def register_keys(name: str, value: str) -> None:
         register_secret(value[start:end])
 
 
+def register_comment_keys(text: str) -> None:
+    for found in _COMMENT.finditer(text):
+        for key in _comment_keys(found["comment"] or ""):
+            register_secret(key)
+
+
 def keys_in(text: str) -> list[ServerKey]:
     """Disabled servers have keys too."""
     found: list[ServerKey] = []
@@ -81,12 +90,20 @@ def keys_in(text: str) -> list[ServerKey]:
 
 
 def masked(text: str) -> str:
-    return _rewritten(text, lambda key: HIDDEN)
+    return _with_comments(_rewritten(text, lambda key: HIDDEN), _masked_comment)
 
 
 def unmasked(text: str, saved_texts: Iterable[str]) -> str:
     """`text` with a saved key in the place of each mask. A key never goes to another origin."""
-    saved = [key for each in saved_texts for key in keys_in(each)]
+    saved: list[ServerKey] = []
+    comments: defaultdict[str, list[str]] = defaultdict(list)
+    for each in saved_texts:
+        saved += keys_in(each)
+        for comment in filter(None, _COMMENT.findall(each)):
+            comments[_masked_comment(comment)].append(comment)
+
+    def restore_comment(comment: str) -> str:
+        return comments[comment].pop(0) if comments[comment] else comment
 
     def restore(key: ServerKey) -> str:
         if HIDDEN not in key.value:
@@ -102,11 +119,29 @@ def unmasked(text: str, saved_texts: Iterable[str]) -> str:
             raise TabloopError(f"No {key.field} is saved for {place}. Type it in.")
         return key.value.replace(HIDDEN, same[0].value)
 
-    return _rewritten(text, restore)
+    return _with_comments(_rewritten(text, restore), restore_comment)
 
 
 def without_keys(text: str, server: str) -> str:
     return _rewritten(text, lambda key: "" if key.server == server else key.value)
+
+
+def _with_comments(text: str, change: Callable[[str], str]) -> str:
+    return _COMMENT.sub(lambda found: change(found[0]) if found["comment"] else found[0], text)
+
+
+def _comment_keys(comment: str) -> list[str]:
+    """Those of an entry that is commented out, and any word that looks like one. The longest first."""
+    plain = comment.replace(HIDDEN, "").replace('\\"', '"')
+    found = {plain[start:end] for _, start, end in _spans("", plain) if plain[start] not in "{[$"}
+    found |= {each["key"] for each in _FLAG_THEN_ITEM.finditer(comment) if _names_a_secret(each["name"])}
+    found |= set(filter(_LOOKS_LIKE_A_KEY.search, _LONG_WORD.findall(comment)))
+    return sorted(found, key=lambda key: (-len(key), key))
+
+
+def _masked_comment(comment: str) -> str:
+    keys = "|".join(map(re.escape, _comment_keys(comment)))
+    return re.sub(rf"(?<!\w)(?:{keys})(?!\w)", HIDDEN, comment) if keys else comment
 
 
 def _origin(url: str) -> str:

@@ -42,7 +42,7 @@ class RpcError(TabloopError):
     def __init__(self, error: Any) -> None:
         fields = error if isinstance(error, dict) else {"message": error}
         self.code = fields.get("code")
-        super().__init__(f"The server refused: {redact(str(fields.get('message'))[:2000]).rstrip('.')}.")
+        super().__init__(f"The server refused: {redact(str(fields.get('message')))[:2000].rstrip('.')}.")
 
 
 class Channel(Protocol):

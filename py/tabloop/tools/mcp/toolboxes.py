@@ -15,7 +15,8 @@ from tabloop.tools.base import Notify, Tool, Toolbox
 from tabloop.tools.forge import forge_tools, pull_request_tools
 from tabloop.tools.mcp.config import Server, parse_config
 from tabloop.tools.mcp.document import load_parser
-from tabloop.tools.mcp.keys import keys_in
+from tabloop.tools.mcp.keys import keys_in, register_comment_keys
+from tabloop.tools.mcp.variables import typed_inputs
 
 if TYPE_CHECKING:
     from tabloop.forges.collaboration import Collaboration
@@ -64,6 +65,8 @@ async def hold_page_keys() -> None:
 
     texts = setting("tabloop-mcp").values()
     await load_parser(*texts)
+    for text in texts:
+        register_comment_keys(text)
     found = [key.value for text in texts for key in keys_in(text)]
     # A value with spaces, such as a cookie, is known to `Http` by its last word.
     hold_keys("tabloop-mcp", {*found, *(value.rpartition(" ")[2] for value in found)})
@@ -72,6 +75,8 @@ async def hold_page_keys() -> None:
 async def _from_file(repository: str | None, folder: Path | None, notify: Notify) -> list[Server]:
     for file in saved_files(repository):
         servers = servers_in(file, folder)
+        while (typed := typed_inputs.get()) and await typed.ask_for_missing():
+            servers = servers_in(file, folder)
         if os.name == "posix" and file.stat().st_mode & 0o066:
             await notify(f"Other users have access to {file}, which may hold keys. Run: chmod 600 {file}")
         return servers

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +21,26 @@ _VARIABLE = re.compile(
     re.VERBOSE,
 )
 _IN_A_TAB = "A tab has no variables: write the value itself"
+
+
+@dataclass
+class TypedInputs:
+    """The inputs that a person is asked for, once each. The answers are kept in memory only."""
+
+    ask: Callable[[str, JsonObject], Awaitable[str]]
+    """It is given an input's id and its definition. "" is no answer."""
+    missing: dict[str, JsonObject] = field(default_factory=dict)
+    answers: dict[str, str] = field(default_factory=dict)
+
+    async def ask_for_missing(self) -> bool:
+        """True if there is a new answer."""
+        new = {id: await self.ask(id, about) for id, about in self.missing.items() if id not in self.answers}
+        self.answers |= new
+        return any(new.values())
+
+
+typed_inputs: ContextVar[TypedInputs | None] = ContextVar("typed_inputs", default=None)
+"""Set where there is someone to ask."""
 
 
 @dataclass(frozen=True)
@@ -78,12 +99,15 @@ class Variables:
         """VS Code asks for these. The prefix keeps an input named github_token from taking GITHUB_TOKEN."""
         about = self.inputs.get(name, {})
         variable = "TABLOOP_INPUT_" + re.sub(r"[^A-Z0-9]+", "_", name.upper())
-        value = current_host().environment.get(variable) or about.get("default", default)
-        if value is None:
+        typed = typed_inputs.get()
+        given = current_host().environment.get(variable) or (typed and typed.answers.get(name))
+        if (value := given or about.get("default", default)) is None:
+            if typed:
+                typed.missing[name] = about
             what = f" ({str(about['description'])[:200]})" if about.get("description") else ""
             cure = f"Write its value in place of ${{input:{name}}}" if IN_BROWSER else f"Set {variable}"
             raise TabloopError(f"It needs the input {name}{what}. {cure}.")
-        if variable not in current_host().environment:
+        if not given:
             # Without `inputs`, so that a default that names itself ends.
             value = Variables(self.folder, self.file).fill(str(value))
         if about.get("password"):
