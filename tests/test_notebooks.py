@@ -1,13 +1,17 @@
 """A notebook is read and edited as cells, stays valid by nbformat, and keeps the bytes of all the rest."""
 
 import json
+from itertools import product
 
 import nbformat
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tabloop.errors import TabloopError
+from tabloop.errors import ConflictedFile, TabloopError
+from tabloop.forges.base import FILE
+from tabloop.fs.content import Blob
+from tabloop.fs.merge import describe, merge_blobs, settled
 from tabloop.fs.notebook.change import edit_notebook, write_notebook
 from tabloop.fs.shown import NOTEBOOK_KEY, shown_text
 from tabloop.hosts.store import MemoryStore
@@ -285,3 +289,51 @@ async def test_a_broken_or_older_notebook_is_plain_text(stored):
     assert (await author.call("fs_read", path=PATH)).content.startswith(f"1\t{stored[:9]}")
     await author.call("fs_edit", path=PATH, old="nbformat", new="format")
     assert await author.worktree.content(PATH) == stored.replace("nbformat", "format").encode()
+
+
+def variants():
+    """The notebook after each of the things that people do to its cells."""
+    intro, load, plot = notebook()["cells"]
+    note = {"cell_type": "markdown", "id": "load", "metadata": {}, "source": load["source"]}
+    cleared = plot | {"execution_count": None, "outputs": [], "source": "plot(y)"}
+    ran = plot | {"execution_count": 9, "outputs": load["outputs"]}
+    for cells in (
+        [intro, load, cleared],
+        [intro, load, ran],
+        [intro, note, plot],
+        [intro, load | {"outputs": []}, plot],
+        [intro, plot],
+        [intro, load],
+        [load, plot, intro],
+        [load, intro, plot],
+        [plot, intro, load],
+        [intro, load, plot, note | {"id": "new"}],
+    ):
+        yield jupyter(notebook() | {"cells": cells})
+
+
+def test_no_merge_and_no_choice_of_a_side_breaks_a_notebook():
+    base, whole_files = jupyter(notebook()), 0
+    for ours, theirs in product(variants(), repeat=2):
+        if merged := merge_blobs(*(Blob(each, FILE) for each in (base, ours, theirs))):
+            assert jupyter(valid(merged.data)) == merged.data
+            continue
+        file = ConflictedFile(PATH, base, ours, theirs)
+        for side, own in (("ours", ours), ("theirs", theirs)):
+            data = settled(file, side)
+            assert jupyter(valid(data)) == data
+            if describe(file)[side]["loses"] is None:
+                assert data == own
+                whole_files += 1
+    assert 0 < whole_files < 50
+
+
+async def test_half_of_a_cells_move_cannot_be_discarded():
+    intro, *others = notebook()["cells"]
+    worktree = Author(workspace({PATH: jupyter(notebook())})).worktree
+    await worktree.branch.open()
+    await worktree.write(PATH, moved := jupyter(notebook() | {"cells": [*others, intro]}))
+    file = (await worktree.comparisons())[PATH]
+    with pytest.raises(TabloopError, match="would not be a valid notebook"):
+        await worktree.discard_hunk(PATH, file.differences[0].new_start + 1, file.id)
+    assert await worktree.content(PATH) == moved

@@ -12,6 +12,7 @@ from tabloop.fs.content import Blob
 from tabloop.fs.diff import CONTEXT_LINES, Status, change_id, grouped, readable, status_of
 from tabloop.fs.lines import split_lines
 from tabloop.fs.moves import detect_moves
+from tabloop.fs.notebook import breaks_notebook
 from tabloop.fs.words import changed_words, partners
 from tabloop.text import decode, is_binary, stored_lines
 
@@ -166,6 +167,11 @@ class FileComparison:
             raise TabloopError(
                 f"The encoding of {self.path} has changed too, so one hunk cannot go back alone. "
                 "Edit the file, or discard all of it."
+            )
+        if breaks_notebook(data, *self._data):
+            raise TabloopError(
+                f"Without that hunk alone, {self.path} would not be a valid notebook. "
+                "Ask the agent to change the cell back, or discard the whole file."
             )
         return data
 

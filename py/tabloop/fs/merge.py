@@ -11,6 +11,7 @@ from tabloop.fs.content import Blob, Version, is_mergeable, same
 from tabloop.fs.diff import change
 from tabloop.fs.lines import Settle, merge_lines
 from tabloop.fs.moves import pair_paths
+from tabloop.fs.notebook import breaks_notebook
 from tabloop.fs.paths import under
 from tabloop.fs.staged import StagedFile
 from tabloop.text import decode
@@ -35,7 +36,7 @@ def merge_blobs(base: Blob | None, ours: Blob | None, theirs: Blob | None) -> Bl
     if not all(is_mergeable(side.data) for side in (base, ours, theirs)):
         return None
     data = merge_lines(base.data, ours.data, theirs.data)
-    return None if data is None else Blob(data, mode)
+    return None if data is None or breaks_notebook(data, ours.data, theirs.data) else Blob(data, mode)
 
 
 async def merge_files(
@@ -86,8 +87,8 @@ def contested(
 
 
 def settled(file: ConflictedFile, side: Side) -> bytes | None:
-    """The file with `side` winning the lines in dispute. Both sides' other changes stay."""
-    merged = _merge(file, lambda ours, theirs: ours if side == "ours" else theirs)
+    """The file with `side` winning the lines in dispute. Both sides' other changes stay, where they can."""
+    merged = _won_by(file, side)
     return merged if merged is not None else file.ours if side == "ours" else file.theirs
 
 
@@ -115,16 +116,16 @@ def describe(file: ConflictedFile) -> dict[str, Any]:
 
     combined = _merge(file, with_markers)
 
-    def side(data: bytes | None, other: int) -> dict[str, Any]:
+    def side(name: Side, data: bytes | None, other: int) -> dict[str, Any]:
         old, new = (None if each is None else Blob(each, FILE) for each in (file.base, data))
-        loses = None if combined is None else decode(b"".join(lines[other] for lines in disputes))
+        loses = None if _won_by(file, name) is None else decode(b"".join(lines[other] for lines in disputes))
         return {"diff": change(file.path, old, new).diff, "deletes": data is None, "loses": loses}
 
     return {
         "id": conflict_id(file),
         "path": file.path,
-        "ours": side(file.ours, 1),
-        "theirs": side(file.theirs, 0),
+        "ours": side("ours", file.ours, 1),
+        "theirs": side("theirs", file.theirs, 0),
         "combined": combined,
     }
 
@@ -152,6 +153,12 @@ def _in_the_way(snapshot: Snapshot, files: Mapping[str, StagedFile]) -> set[str]
             if obstacles := [other for other in around if other in snapshot.tree and other not in files]:
                 clashing.update([path, *obstacles])
     return clashing
+
+
+def _won_by(file: ConflictedFile, side: Side) -> bytes | None:
+    """The merge in which `side` wins each dispute. None if it can only win the whole file."""
+    merged = _merge(file, lambda ours, theirs: ours if side == "ours" else theirs)
+    return None if merged and breaks_notebook(merged, file.ours or b"", file.theirs or b"") else merged
 
 
 def _merge(file: ConflictedFile, settle: Settle) -> bytes | None:

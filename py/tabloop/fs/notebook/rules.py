@@ -72,6 +72,15 @@ def faults(notebook: Json) -> Iterator[tuple[str, str]]:
         yield from ((f"cell {number}", fault) for fault in _cell_faults(cell, has_ids(notebook), ids))
 
 
+def is_valid(text: str) -> bool:
+    """Whether it is a notebook with no fault. A repeated key is one: it hides a value, or half a cell."""
+    if not (notebook := parse(text)) or any(faults(notebook)):
+        return False
+    repeats: list[int] = []
+    json.loads(text, object_pairs_hook=lambda pairs: repeats.append(len(pairs) - len(dict(pairs))))
+    return not any(repeats)
+
+
 def _is_cell(cell: object) -> bool:
     return isinstance(cell, dict) and cell.get("cell_type") in CELL_TYPES and _is_text(cell.get("source"))
 
