@@ -1,5 +1,8 @@
 import json
 
+from playwright.sync_api import expect
+
+from tests.browser.screen import open_app
 from tests.chromium import python
 from tests.mcp.sdk_server import sdk_server
 from tests.mcp.test_http_sse import sse_server
@@ -52,3 +55,15 @@ def test_an_editors_file_and_the_older_transport_work_from_a_tab(app):
     assert run["results"] == ["5", "5"]
     [notice] = run["notices"]
     assert "local. A tab cannot start a program" in notice
+
+
+def test_the_settings_name_the_servers_that_are_only_for_a_folder(app):
+    screen = open_app(app)
+    screen.press("Settings")
+    screen.dialog.get_by_role("tab", name="MCP servers").click()
+    entry = {"url": f"http://127.0.0.1:{free_port()}/mcp"}
+    pasted = {"projects": {"/home/ada/shop": {"mcpServers": {"notes": entry, "sums": entry}}}}
+    for more, said in (({}, "Cannot use notes, sums. "), ({"sums": entry}, "Saved: sums.Cannot use notes. ")):
+        screen.dialog.get_by_role("textbox", name="Servers").fill(json.dumps(pasted | {"mcpServers": more}))
+        screen.press("Save servers")
+        expect(screen.dialog).to_contain_text(f'{said}Servers under "projects" are for one folder')

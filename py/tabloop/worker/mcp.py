@@ -31,6 +31,11 @@ async def to_save(text: str, saved: Sequence[str]) -> dict[str, Any]:
     text, servers = await _typed(text, saved)
     usable = [server.name for server in servers if not server.problem]
     problems = [redact(f"Cannot use {server.name}. {server.problem}") for server in servers if server.problem]
+    if names := ", ".join(document.only_for_folders(document.read_document(text))):
+        problems.append(
+            f'Cannot use {names}. Servers under "projects" are for one folder, and a tab has none. '
+            'Move them to "mcpServers" at the top.'
+        )
     if problems and not usable:
         raise TabloopError(" ".join(problems))
     warnings = [server.warning for server in servers if server.warning]

@@ -97,6 +97,12 @@ def every_entry(document: JsonObject) -> list[tuple[str, JsonObject]]:
     return [(name, entry) for scope in scopes for name, entry in _entries(scope) if isinstance(entry, dict)]
 
 
+def only_for_folders(document: JsonObject) -> list[str]:
+    """The servers that `~/.claude.json` has under `projects` alone."""
+    names = dict.fromkeys(name for scope in _projects(document).values() for name, _ in _entries(scope))
+    return [name for name in names if name not in dict(_entries(document))]
+
+
 def inputs_of(document: JsonObject) -> dict[str, JsonObject]:
     """VS Code's `inputs`, by id."""
     lists = (section.get(key) for section in _sections(document) for key in ("inputs", "mcp.inputs"))
