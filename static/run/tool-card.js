@@ -30,7 +30,7 @@ const STATE_ICONS = {
  * @param {ToolStart} call
  */
 export function subject({ params }) {
-  const text = [params.path, ...Object.values(params)].find(
+  const text = [params.query, params.path, ...Object.values(params)].find(
     (value) => typeof value === "string" && value.trim(),
   );
   const number = typeof params.number === "number" && `#${params.number}`;
@@ -39,10 +39,9 @@ export function subject({ params }) {
 
 /** @param {ToolStart} call */
 function about(call) {
-  const { path } = call.params;
-  return typeof path === "string" && path.trim() && !call.params.number
-    ? pathLabel(path.slice(-300))
-    : subject(call);
+  const { path, number, query } = call.params;
+  if (typeof path !== "string" || !path.trim() || number) return subject(call);
+  return query ? `${subject(call)} in ${path.slice(-300)}` : pathLabel(path.slice(-300));
 }
 
 /** @param {Todo[]} todos */

@@ -237,9 +237,11 @@ def test_a_fresh_profile_finds_the_note_that_an_earlier_run_saved(github, model_
     expect(screen.transcript).to_contain_text("Committed")
 
     model_server.respond = lambda request: (
-        answer(request.last) if request.turn else action("fs_search", query="boat")
+        answer(request.last) if request.turn else action("fs_search", query="boat", path="notes")
     )
-    open_app(new_profile(), model_server, repo.config()).finish("Where is the boat?", "moored at berth 14")
+    screen = open_app(new_profile(), model_server, repo.config())
+    screen.finish("Where is the boat?", "moored at berth 14")
+    expect(screen.transcript.locator("summary")).to_contain_text("boat in notes")
 
 
 def test_a_run_that_meets_an_expired_token_goes_on_once_it_is_replaced(github, model_server, app):
