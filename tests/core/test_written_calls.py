@@ -64,7 +64,10 @@ def test_calls_follow_each_other(tags):
         'fs_read{"path": "a"}fs_delete{"path": "a"}',
         "call:fs_read{path:a}call:fs_delete{path:a}",
         '{"name": "fs_read", "path": "a"}\n{"tool": "fs_delete", "path": "a"}',
-        f"First this.\n{READ}\nThen that.\n{DELETE}\nThat should do it.",
+        f"First this.\n{READ}\nThen that.\n{DELETE}",
+        "<fs_read>\n<path>a</path>\n</fs_read>\n<fs_delete><path>a</path></fs_delete>",
+        f"I will see to both.\n{READ}\n{DELETE}\nThat should do it.",
+        f"{READ}\n{DELETE}\nIt is gone.",
         f"{READ}<tool_call>{BARE}",
         READ + qwen_coder("fs_delete", A).replace("\n", "\r\n"),
         READ + '<function=fs_delete{"path": "a"}</function>',
@@ -82,6 +85,13 @@ def test_a_value_that_holds_markup_is_only_a_value(tags):
     inner = "\n".join(write("fs_delete", A) for name, write in MARKED.items() if "Gemma" not in name)
     params = {"content": f"<think>\na\n</think>\n```\n{inner}\n```\nEnd with </parameter> there.\n</think>\n"}
     each(FORMS, lambda write: runs(heard(write("fs_write", params), tags)) == [("fs_write", params)])
+
+
+def test_values_in_elements_of_their_own_names_are_exact_and_whole(tags):
+    text = "<fs_write>\n<path>a</path>\n<content>\n<content>x</content>\ny\n</content>\n<n>2</n>\n</fs_write>"
+    params = {"path": "a", "content": "<content>x</content>\ny\n", "n": 2}
+    assert runs(heard(text, tags)) == [("fs_write", params)]
+    assert not any(runs(heard(text[:n], tags)) for n in range(1, len(text)))
 
 
 def test_values_take_their_types_from_the_schema(tags):
@@ -182,6 +192,17 @@ def test_a_quoted_call_is_part_of_the_answer(tags, frame):
         "It looks like this:\n```\n<think>\nwhy\n</think>\nAnswer\n```",
         "It looks like this:\n<think>\nwhy\n</think>\nAnswer",
         "它会删除</think>标签。",
+        "The tags are:\n\n- <think>\n- </think>\n\nBoth are handled.",
+        "Two cases:\n1. A missing <think>\n2. A stray </think>\n\nTests pass.",
+        "| open | close |\n|---|---|\n| <think> | </think> |",
+        "The template ends with:\n\n    <think>\n\n    </think>\n\nwhich turns it off.",
+        "Strip it with re.sub(r'<think>.*?</think>', '', s).",
+        "**<think>** and **</think>** are handled.",
+        "## Handling of </think>\n\nIt is dropped.",
+        'We need to replace it with:\n```python\ngit(path="a")\n```',
+        'The helper is now:\n```js\ngit("status", cwd)\n```',
+        "I will use this block:\n```groovy\ngit {\n  url = 'a'\n}\n```",
+        "<git><url>a</url></git>",
         "analysisResult is never set.",
         "finally it works.",
     ],
@@ -203,6 +224,12 @@ def test_nothing_in_a_final_answer_runs(tags):
         (f"{BARE}\nThe file is gone.", []),
         (f"I will delete it.\n```json\n{BARE}\n```\nThen it is gone.", []),
         (f"For example:\n{DELETE}", []),
+        (f"The failing input was\n\n{DELETE}\n\nand it is now parsed.", []),
+        (f"Hermes wraps JSON in tags.\n\n{READ}\n\nQwen uses XML.", []),
+        (f"One is so.\n{DELETE}\nAnother is so.\n{READ}\nBoth are parsed.", []),
+        (f"I will attach the log.\n<pre>\n{DELETE}\n</pre>", []),
+        (f"{DELETE}\n\nThat is the format that Hermes uses.", []),
+        (f"### Hermes\n\n{DELETE}", []),
         (f"Zum Beispiel:\n{DELETE}", []),
         (f"You could send:\n{ACTION}", []),
         (f"I will not run this:\n{DELETE}", []),

@@ -48,10 +48,10 @@ def qwen_coder(name, params):
     return f"<function={name}>\n{parameters}</function>"
 
 
-def invoke(name, params, space=""):
+def invoke(name, params, space="", tag="invoke"):
     kind = ' string="{2}"' if space else ""
     parameters = elements(f'<{space}parameter name="{{0}}"{kind}>{{1}}</{space}parameter>\n', params)
-    return f'<{space}invoke name="{name}">\n{parameters}</{space}invoke>'
+    return f'<{space}{tag} name="{name}">\n{parameters}</{space}{tag}>'
 
 
 def glm(name, params, gap):
@@ -89,6 +89,10 @@ MARKED = {
     "DeepSeek V3.2": lambda n, p: (
         f"<｜DSML｜function_calls>\n{invoke(n, p, '｜DSML｜')}\n</｜DSML｜function_calls>"
     ),
+    "DeepSeek V4": lambda n, p: (
+        f"<｜｜DSML｜｜tool_calls>\n{invoke(n, p, '｜｜DSML｜｜')}\n</｜｜DSML｜｜tool_calls>"
+    ),
+    "Grok": lambda n, p: invoke(n, p, tag="xai:function_call"),
     "MiniMax": lambda n, p: f"<minimax:tool_call>\n{invoke(n, p)}\n</minimax:tool_call>",
     "GLM 4.6": lambda n, p: f"<tool_call>{glm(n, p, chr(10))}</tool_call>",
     "GLM 4.7": lambda n, p: f"<tool_call>{glm(n, p, '')}</tool_call>",
@@ -120,6 +124,7 @@ UNMARKED = {
     "Llama 3, stripped": lambda n, p: as_json(n, p, "parameters"),
     "Chat Completions": lambda n, p: J({"type": "function", "function": {"name": n, "arguments": J(p)}}),
     "pythonic": lambda n, p: f"[{pythonic(n, p)}]",
+    "JavaScript": lambda n, p: f"{n}({J(p)})",
     "Gemma 3": lambda n, p: f"```tool_code\nprint({pythonic(n, p)})\n```",
     "Mistral, stripped": lambda n, p: n + J(p),
     "DeepSeek, stripped": lambda n, p: f"function{n}\n```json\n{J(p)}\n```",

@@ -17,7 +17,7 @@ from tabloop.models.written.values import GEMMA_QUOTE, extent, parse_literal, pr
 
 UNREADABLE = "The call could not be read, so it did not run{}. Send it again."
 
-_SPACE = r"(?:\w{1,16}:|｜DSML｜)?"  # An XML namespace.
+_SPACE = r"(?:\w{1,16}:|[|｜]{1,2}DSML[|｜]{1,2})?"  # An XML namespace.
 _CALL_TAG = rf"{_SPACE}(?:longcat_)?(?:tool|function)_?calls?"
 _COMMON_TAG = r"tools?|tool_use|action"
 _OPENER = (
@@ -37,6 +37,7 @@ _FENCE_END = re.compile(r"\s*+```")
 _UP_TO_CLOSER = re.compile(rf".*?(?:{_CLOSER}|(?={CLOSING})|\Z)", re.DOTALL)
 _STRAY_QUOTE = re.compile(r'[^\n<"{]*+"[^\n<]*+')
 _GLUED = re.compile(r"^(?:functions?|default_api|tools?)\.|^function|(?:commentary|analysis|json|code)+$")
+_COMMON_CODE = re.compile(r"(?:print\()?[a-z]++(?:\(|\s*+\{(?!\s*+\"))|<[a-z]++>")
 _NAME_KEYS = ("tool", "name", "tool_name", "function", "action")
 _ID_KEYS = ("id", "type", "tool_call_id", "call_id", "index")
 
@@ -56,6 +57,8 @@ class WrittenCalls:
     """Markup shows where the last one ends."""
     is_action: bool = True
     """All are the tag protocol's own."""
+    may_be_code: bool = False
+    """It begins as any program might, with a common word and a bracket: `shell(…)` or `task {`."""
 
 
 Body = tuple[list[ToolCall], int]
@@ -82,6 +85,8 @@ class CallReader:
             if not calls:
                 found.end = found.end if found.calls else max(start, end if form else start)
                 break
+            if head and not (found.calls or self._wrappers):
+                found.may_be_code = bool(_COMMON_CODE.match(text, head.start()))
             found.calls += calls
             check_count(len(found.calls))
             found.sources += [text[lead.end() : end]] * len(calls)
@@ -104,6 +109,8 @@ class CallReader:
         for form in _FORMS:
             if head := form.head.match(self._text, at):
                 is_offered = "name" not in form.head.groupindex or self._name(head["name"]) in self._tools
+                if (key := head.groupdict().get("first")) and key not in self._properties(head["name"]):
+                    continue
                 if form.marked or self._wrappers or (is_offered and at >= self._unreadable_to):
                     return form, head
         return None, None
@@ -167,7 +174,7 @@ class CallReader:
         following: re.Match[str] | None = head
         while following:
             name = self._name(following["name"])
-            more, end = self._call(name, following.end(), lambda source: parse_literal(f"{{{source[1:-1]}}}"))
+            more, end = self._call(name, following.end(), _parse_keywords)
             calls += more
             following = _NEXT_IN_LIST.match(self._text, end) if head["outer"] else None
         if not head["outer"]:
@@ -200,6 +207,21 @@ class CallReader:
             return [], at  # A sentence mentions the head.
         rest = _UP_TO_CLOSER.match(text, at)
         return [_unfinished(name)], rest.end() if rest else at
+
+    def children(self, head: re.Match[str]) -> Body:
+        """`<path>a</path>`. A value ends at the first closing tag that more of the call follows."""
+        text, name, at, params = self._text, self._name(head["name"]), head.end(), {}
+        properties = self._properties(name)
+        following = rf"\s*+<(?:(?P<key>{'|'.join(map(re.escape, properties))})|/{re.escape(head['name'])})>"
+        while (tag := re.compile(following).match(text, at)) and (key := tag["key"]):
+            closing = re.compile(rf"</{re.escape(key)}>(?={following})").search(text, tag.end())
+            if not closing or key in params:
+                break
+            value, at = text[tag.end() : closing.start()], closing.end()
+            params[key] = typed(value.removeprefix("\n"), properties[key])
+        if tag and not tag["key"]:
+            return [make_call(new_call_id(), name, params)], tag.end()
+        return [_unfinished(name)], len(text)
 
     def _end_of_value(self, start: int) -> re.Match[str] | None:
         """Nothing in a value is escaped. It ends at the closing tag that balances and that markup follows."""
@@ -266,6 +288,11 @@ class CallReader:
         return make_call(new_call_id(), name, params) if self._wrappers or fits else None
 
 
+def _parse_keywords(source: str) -> Any:
+    inside = source[1:-1].strip()
+    return parse_literal(inside if inside.startswith("{") else f"{{{inside}}}")
+
+
 def _failed(name: str, reason: str) -> ToolCall:
     return ToolCall(new_call_id(), name or "unnamed", {}, UNREADABLE.format(f": {reason}"))
 
@@ -283,7 +310,8 @@ class _Form:
 
 _NAME = r"(?P<name>(?:functions\.|default_api\.)?\w[\w-]{0,127}+)"
 _WORD = r"(?<![\w-])"
-_ELEMENT = rf"""<(?:function=|{_SPACE}(?:invoke|function) name=)["']?(?P<name>[^\s<>{{"']{{1,128}}+)["']?>"""
+_INVOKE = rf"{_SPACE}(?:invoke|function(?:_call)?)"
+_ELEMENT = rf"""<(?:function=|{_INVOKE} name=)["']?(?P<name>[^\s<>{{"']{{1,128}}+)["']?>"""
 _SEPARATOR = r"<[|｜]tool[\w▁:]{0,24}(?:sep|argument_begin|args|name)[|｜]>"
 _TYPE = rf"(?:\w{{1,40}}{_SEPARATOR}(?=[\w<]))?"  # DeepSeek's "function", or Solar's id.
 _OPENING = (
@@ -295,7 +323,7 @@ _PARAMETER = re.compile(rf"\s*+(?:{_OPENING})")
 _IN_VALUE = re.compile(
     rf"(?:(?<=[\n>])|(?=<arg_key>))(?:{_OPENING})|(?P<closing></{_SPACE}(?:param(?:eter)?|arg_value)>)"
 )
-_END_OF_ELEMENTS = re.compile(rf"\s*+</{_SPACE}(?:function|invoke)>")
+_END_OF_ELEMENTS = re.compile(rf"\s*+</{_INVOKE}>")
 _AFTER_VALUE = re.compile(rf"\s*+(?:{_OPENING}|{_END_OF_ELEMENTS.pattern}|{_CLOSER}|[\w-]++\s*+<arg_key>|\Z)")
 _TAG = re.compile(r"\s*+<")
 _NEXT_IN_LIST = re.compile(rf"\s*+,\s*+{_NAME}(?=\()")
@@ -310,6 +338,8 @@ _FORMS = [
         (rf"<function={_NAME}[ ,=]?(?=\{{)", CallReader.arguments, True),
         # Qwen3-Coder, Seed, Nemotron: <function=NAME>. MiniMax, DeepSeek's DSML, Step: <invoke name="NAME">
         (rf"(?:function{_SEPARATOR})?{_ELEMENT}", CallReader.elements, True),
+        # Models that were tuned on Cline: <NAME><KEY>
+        (r"<(?P<name>[\w-]{1,128}+)>(?=\s*+<(?P<first>\w{1,64}+)>)", CallReader.children, False),
         # GLM: NAME<arg_key>
         (rf"{_WORD}{_NAME}(?=\s*+<arg_key>)", CallReader.elements, True),
         (rf"{_WORD}{_NAME}(?=\s*+</tool_call>)", CallReader.elements, False),

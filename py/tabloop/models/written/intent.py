@@ -31,6 +31,7 @@ _SHOWS = re.compile(
 _HEDGES = re.compile(r"\b(?:would|could|might|you can|if you|never|not)\b|n['’]t\b", re.IGNORECASE)
 _SENTENCE_BREAK = re.compile(r"(?<!e\.g)[.!?]\s+|\n")
 _ENDS_IN_WORD = re.compile(r"""(?:[\w,]|(?<!\S)["'`(“])[ \t]*\Z""")
+_UNFINISHED = re.compile(r"[\w,:*\N{FULLWIDTH COLON}]\Z")
 _GOES_ON = re.compile(r"""[ \t]*+(?:[a-z]|["'`)”]|[,.][ \t]+\w)""")
 # What differs between a file as it was shown, with line numbers or inside JSON, and a copy of it.
 _LAYOUT = re.compile(r"[\s\d|:→\\]+")
@@ -52,10 +53,18 @@ def intent_of(stretch: Stretch, before: str, after: str, *, is_last: bool, only_
     if stretch.kind == "calls" and stretch.written and stretch.written.marked and not is_indented:
         if in_sentence and not announces:
             return "quoted" if goes_on or shows else "unclear"
-        # After a colon it may be a sample, in any language. Other models' markup is the likeliest to be one.
-        needs_care = is_followed or not (only_reads or stretch.written.is_action)
-        is_displayed = needs_care and lead.endswith((":", "\N{FULLWIDTH COLON}")) and not announces
+        # These signs of a sample hold in any language. Other models' markup is the likeliest to be one.
+        if stretch.written.is_action:
+            is_displayed = is_followed and lead.endswith((":", "\N{FULLWIDTH COLON}")) and not announces
+        elif is_followed:  # Most models stop at a call that they make.
+            is_displayed = (
+                not _ANNOUNCES.search(sentence) if lead else bool(_SHOWS.search(after[:_LEAD_CHARS]))
+            )
+        else:
+            is_displayed = bool(_UNFINISHED.search(lead)) and not (only_reads or announces)
         return "unclear" if shows or hedges or goes_on or is_displayed else "made"
+    if stretch.written and stretch.written.may_be_code and (lead or is_followed):
+        return "quoted"
     if stretch.kind == "inline":
         return "unclear" if not is_followed and (announces or not lead) else "quoted"
     if not (lead or is_followed):

@@ -17,6 +17,7 @@ _TOKEN = re.compile(
     re.MULTILINE,
 )
 _ANSWER_TAG = re.compile(r"<(/?)final_answer>")
+_MAY_PRECEDE_REASONING = re.compile(r"(?:\A|[\n>}\]!?\u3002]|(?<!\d)\.) *\Z")
 _LONGEST_MENTION = 200
 _BLANK = re.compile(r"\s*+")
 
@@ -94,10 +95,10 @@ def without_later_reasoning(parted: Parted, stretches: list[Stretch], *, tags: b
         mark, start, end = text[each.start : each.end], each.start, each.end
         has_calls |= each.kind == "calls"
         if each.kind == "opening" and not opening:
-            before = text[max(0, start - 3) : start]
-            if re.search(r":\s*\n\Z", before):  # A sample, which goes on to its closing mark.
+            before = text[max(0, start - 4) : start]
+            if re.search(r":\s*\n\Z| {4}|\n\t\Z", before):  # A sample, which goes on to its closing mark.
                 mention_ends = len(text)
-            elif is_mention(text, start, end) or re.search(r"[\w,:] \Z", before):
+            elif is_mention(text, start, end) or not _MAY_PRECEDE_REASONING.search(before):
                 mention_ends = end + len(text[end : end + _LONGEST_MENTION].partition("\n")[0])
             else:
                 opening = each

@@ -44,8 +44,9 @@ class TextReading:
 
     def reply(self) -> Reply:
         written, intents = self._written, self._intents()
-        made = [each for each, intent in intents if intent == "made"]
-        if any(intent == "unclear" for _, intent in intents) and not self._was_asked():
+        is_unclear = any(intent == "unclear" for _, intent in intents)
+        made = [each for each, intent in intents if intent == "made" and not is_unclear]
+        if is_unclear and not self._was_asked():
             read = Reply(self._text.strip(), correction=UNCLEAR_IN_TAGS if self._tags else UNCLEAR_NATIVELY)
         else:
             read = self._in_tags(made) if self._tags else self._natively(made)

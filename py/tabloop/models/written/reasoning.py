@@ -12,6 +12,7 @@ MARKS = {
     "<seed:think>": "</seed:think>",
     "[THINK]": "[/THINK]",  # Mistral
     "◁think▷": "◁/think▷",  # Kimi
+    "<｜begin▁of▁thinking｜>": "<｜end▁of▁thinking｜>",  # DeepSeek
     "<|channel>thought": "<channel|>",  # Gemma
     "<|START_THINKING|>": "<|END_THINKING|>",  # Command R
     "<|inner_prefix|>": "<|inner_suffix|>",  # Apertus
@@ -22,6 +23,7 @@ MARKS = {
 OPENING = "|".join(map(re.escape, MARKS))
 CLOSING = "|".join(map(re.escape, MARKS.values()))
 
+_PROSE_OR_END = re.compile(r"\Z|\s++(?![<\[{])")
 _LEADING = re.compile(rf"\s*+({OPENING})")
 # Marks around the answer itself, and tokens that end a turn.
 _ANSWER_START = re.compile(r"\s*+(?:<\|(?:START_RESPONSE|START_TEXT|content)\|>)")
@@ -62,14 +64,14 @@ class Parted:
 def is_mention(text: str, start: int, end: int, *, loosely: bool = False) -> bool:
     """Whether the mark there is in quotes, or is a word of a sentence. `loosely` counts its last word too."""
     before, after = text[max(0, start - 2) : start], text[end : end + 2]
-    if re.search(r"[`\"'(“]\Z", before) and re.match(r"[`\"')”]", after):
+    if re.search(r"[`\"'(“*]\Z", before) and re.match(r"[`\"')”*]", after):
         return True
     if re.fullmatch(r"[^\W\0-\x7f]{2}", before[-1:] + after[:1]):  # In a script that has no spaces.
         return True
     follows_word = bool(re.search(r"[^.!?\s>] \Z|\w[/-]\Z", before))
     if re.match(r" [a-z(]|[.,;:)!?/]", after):
         return follows_word or (before[-1:] in ("", "\n") and after[0] == " ")
-    return loosely and follows_word and bool(re.match(r"\n?\Z|[ \n][^\n<\[{]", after))
+    return loosely and follows_word and bool(_PROSE_OR_END.match(text, end))
 
 
 def without_leading_reasoning(text: str, *, tags: bool) -> Parted:
