@@ -50,6 +50,10 @@ OVERFLOWS = {
     "vLLM": ("You passed 9000 input tokens. However, the model's context length is only 8192 tokens", 8192),
     "vLLM's engine": ("The prompt (length 9000) is longer than the maximum model length of 8192.", 8192),
     "xAI": ("This model's maximum prompt length is 131072 but the request contains 537812 tokens.", 131_072),
+    "vLLM, by subtraction": ("max_tokens must be at least 1, got -186.", None),
+    "Volcengine": ("Total tokens of image and text exceed max message tokens.", None),
+    "Atlas": ("Prompt too long: 5152 tokens exceeds max_seq_len 2048 (leave room for output tokens)", 2048),
+    "a gateway": ("tokens in request more than max tokens allowed", None),
     "Z.ai": ("Prompt exceeds max length", None),
 }
 
@@ -111,6 +115,8 @@ def test_credit_that_other_requests_hold_is_waited_for():
         (429, "Limit reached.", "project_spend_limit_exceeded", "quota", "raise the limit"),
         (429, "Your account is not active.", "billing_not_active", "quota", "Add credit"),
         (403, "Your team has used all credits or reached its monthly spending limit.", None, "quota", "Add"),
+        (403, "You have run out of credits or need a Grok subscription.", None, "quota", "Add credit"),
+        (429, "you have reached your weekly usage limit, upgrade for higher limits", None, "quota", "raise"),
         (403, "Key limit exceeded (total limit).", 403, "quota", "raise the limit"),
         (429, "Your account is suspended due to insufficient balance", None, "quota", "Add credit"),
         (400, "Budget has been exceeded! Current cost: 11", "400", "quota", "raise the limit"),

@@ -46,8 +46,9 @@ _NO_CREDIT = re.compile(
     r"|usage_limit_(?:exceeded|reached)|billing_(?:not_active|hard_limit|error)"  # OpenAI, Anthropic
     r"|credits are depleted|spending cap"  # Gemini
     r"|key limit exceeded|budget.(?:has been )?exceeded"  # OpenRouter, LiteLLM
-    r"|(?:doesn't|does not) have any credits|blocked_api_access"  # xAI, Groq
-    r"|exceeded_current_quota_error|arrearage",  # Moonshot, Alibaba
+    r"|(?:doesn't|does not) have any credits|run out of credits|blocked_api_access"  # xAI, Groq
+    r"|exceeded_current_quota_error|arrearage"  # Moonshot, Alibaba
+    r"|reached your (?:session|weekly) usage limit",  # Ollama
     re.IGNORECASE,
 )
 # Where an error begins to quote the conversation, whose words must not be taken for the server's.

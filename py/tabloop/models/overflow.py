@@ -7,6 +7,7 @@ _TOO_LONG = re.compile(
         (
             # Codes: OpenAI, llama.cpp, LiteLLM, Z.ai, Anthropic
             r"context.?(?:length|window|size).?(?:was |has been )?exceeded|exceed_context_size",
+            r"\bcontext[_ ]overflow",  # Gateways
             r"\brequest_too_large\b",
             # OpenAI, vLLM, SGLang, OpenRouter, DeepSeek, Mistral, xAI, Bedrock
             r"maximum (?:context|prompt|model|(?:allowed )?input) (?:length|limit|window)",
@@ -18,7 +19,9 @@ _TOO_LONG = re.compile(
             r"(?:prompt|input|conversation|messages?) (?:(?:is|are) )?too long",  # Anthropic, Bedrock, Ollama
             r"(?:prompt|input) (?:length |tokens? |token count )?[^.\"]{0,30}exceeds? (?:the )?"
             r"(?:max|limit|configured limit)",  # Gemini, Copilot, OpenAI, Z.ai, SGLang, NVIDIA
-            r"maximum number of tokens allowed",  # Gemini
+            r"maximum number of tokens allowed|more than max tokens allowed",  # Gemini, gateways
+            r"exceed max message tokens",  # Volcengine
+            r"max_tokens must be at least 1, got -\d",  # vLLM, which subtracts the prompt from the window
             r"reduce the length of the (?:messages|input|prompt)",  # Groq, Cerebras
             r"current length is \d+ while limit is",  # Cerebras
             r"exceeded model token limit",  # Moonshot
@@ -37,7 +40,7 @@ _BEFORE_THE_WINDOW = (
     r"(?:context|prompt|model|input) (?:length|size|window|limit)(?: is| of)(?: only)? ",
     r"(?:max(?:imum)?|available|model's) (?:allowed )?(?:context )?(?:length|size|window)(?: \(|: )",
     r"tokens > |context limit: \d+ \+ \d+ > ",
-    r"tokens allowed \(?",
+    r"tokens allowed \(?|exceeds max_(?:seq|model)_len ",
     r"too large for model with ",
     r"(?:exceeds? the (?:configured )?limit of|while limit is|model token limit:|for this model is) ",
     r"input length should be \[1, ?",
