@@ -80,7 +80,8 @@ def _tool(server: Server, session: McpSession, name: str, listed: RpcMessage) ->
 
 
 def _output(result: RpcMessage) -> Output:
-    blocks = result["content"] if isinstance(result.get("content"), list) else []
+    content = result.get("content") or result.get("toolResult") or []  # The second is the oldest revision's.
+    blocks = content if isinstance(content, list) else [content]
     texts = [_as_text(block, labelled=len(blocks) > 1) for block in blocks]
     if (data := result.get("structuredContent")) is not None and not _is_among(data, texts):
         texts.append(json.dumps(data, ensure_ascii=False))
@@ -116,7 +117,7 @@ def _as_text(block: Any, labelled: bool) -> str:
     if _as_image(block):
         return "[an image]"
     match block:
-        case {"text": str(text)}:
+        case str(text) | {"text": str(text)}:
             return text
         case {"type": "resource_link", "uri": str(uri)}:
             return f"[{block.get('name', 'resource')}: {uri}] {block.get('description') or ''}".strip()
@@ -125,7 +126,9 @@ def _as_text(block: Any, labelled: bool) -> str:
             if inside is None:
                 return f"[{uri}: {resource.get('mimeType', 'content')} that is not text]"
             return f"[{uri}]\n{inside}" if labelled else inside
-    return f"[{as_object(block).get('type', 'content')} that is not text]"
+        case {"type": "audio" | "image" | "video" as kind}:
+            return f"[{kind} that is not text]"
+    return json.dumps(block, ensure_ascii=False)
 
 
 def _resource_text(resource: RpcMessage) -> str | None:
