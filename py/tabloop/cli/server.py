@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from tabloop.cli import app
 from tabloop.cli.third_party import pinned_files
+from tabloop.hosts.transport import is_loopback
 
 # Not the mimetypes module: it asks the system, and Windows often calls a script text/plain.
 _TYPES = {
@@ -67,7 +68,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_head(self) -> bytes:
         # Refuse other host names, to block DNS rebinding.
-        if self.headers.get("Host", "").partition(":")[0].lower() not in ("127.0.0.1", "localhost"):
+        if not is_loopback(self.headers.get("Host", "").partition(":")[0].lower()):
             self.send_error(HTTPStatus.FORBIDDEN, explain=f"Open {self.server.url} instead")
             return b""
         path = unquote(self.path.partition("?")[0])
