@@ -168,6 +168,14 @@ async def test_both_tools_take_the_same_globs(glob, found):
     assert await search(files, "q", path=glob) == [f"{path}:1: q" for path in found]
 
 
+@pytest.mark.parametrize(
+    "glob", ["**/*.{ts, tsx}", "src/*.(ts|tsx)", "*.{ts} *.{tsx}", "*.ts|*.tsx", "src/**/", "{ src }/*"]
+)
+async def test_choices_that_bash_would_not_take(glob):
+    author = Author(workspace(dict.fromkeys(["src/a.ts", "src/b.tsx", "c.md"], "")))
+    assert (await author.call("fs_get_all", glob=glob)).content.split() == ["src/a.ts", "src/b.tsx"]
+
+
 @pytest.mark.parametrize(("glob", "cause"), [("{1..999}", "over 200"), ("../*", "leads out")])
 async def test_a_glob_that_cannot_work_says_why(glob, cause):
     with pytest.raises(TabloopError, match=cause):

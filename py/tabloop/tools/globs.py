@@ -1,15 +1,15 @@
 """Which files a model means by a folder, a file, a glob, or a list of those."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 
 from tabloop.errors import TabloopError
 from tabloop.forges.base import parents
 from tabloop.fs import Worktree
 from tabloop.fs.search import REGEX_SECONDS
-from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.alarm import time_limit
+from tabloop.tools.glob_syntax import listed, load_matcher, readings
 from tabloop.tools.paths import locate
 
 MAX_CHOICES = 200
@@ -25,10 +25,7 @@ async def select(worktree: Worktree, typed: str, ignore_case: bool = False) -> l
         path = await worktree.follow(path)
         if worktree.entry(path) or worktree.is_folder(path):
             return [path] if worktree.entry(path) else list(worktree.files(path))
-    if IN_BROWSER:
-        from tabloop.hosts.browser.packages import load_packages
-
-        await load_packages("wcmatch")
+    await load_matcher()
     try:
         with time_limit(REGEX_SECONDS):
             return sorted(_Globber(worktree, ignore_case).select(typed.strip()))
@@ -52,7 +49,7 @@ class _Globber:
     def select(self, typed: str) -> set[str]:
         # A name may hold a space or a comma, so it is a list only if it matches nothing as it is.
         is_one = self._matching(typed.removeprefix("!"), to_exclude=True)
-        globs = [typed] if is_one else list(filter(None, _listed(typed)))
+        globs = [typed] if is_one else list(filter(None, listed(typed, r",|\s")))
         wanted = [glob for glob in globs if not _NEGATION.match(glob)]
         found = {path for glob in wanted for path in self._matching(glob)} if wanted else set(self._files)
         for glob in filter(_NEGATION.match, globs):
@@ -64,7 +61,11 @@ class _Globber:
         import bracex
 
         try:
-            choices = bracex.expand(glob, keep_escapes=True, limit=MAX_CHOICES)
+            choices = {
+                choice
+                for each in readings(glob)
+                for choice in bracex.expand(each, keep_escapes=True, limit=MAX_CHOICES)
+            }
         except bracex.ExpansionLimitException:
             raise TabloopError(f"The braces give over {MAX_CHOICES} globs. Use * instead.") from None
         found: set[str] = set()
@@ -72,7 +73,11 @@ class _Globber:
             if to_exclude and not _ESCAPED.search(choice) and _as_path(self._worktree, choice) is None:
                 continue  # What is off limits, such as `.git`, is left out already.
             rooted = self._rooted(choice)
-            files = [] if choice.endswith("/") else self._among(self._files, rooted)
+            files = (
+                []
+                if choice.endswith("/") and not choice.endswith("**/")
+                else self._among(self._files, rooted)
+            )
             found.update(files)
             if to_exclude or not files:
                 for folder in self._among(self._folders, rooted):
@@ -101,17 +106,3 @@ class _Globber:
             if "[" in glob or "(" in glob
             else []
         )
-
-
-def _listed(text: str) -> Iterator[str]:
-    """Split at the commas and spaces that are outside brackets."""
-    depth = start = 0
-    for mark in re.finditer(r"\\.|[][{}(),\s]", text):
-        if mark[0] in "[{(":
-            depth += 1
-        elif mark[0] in "]})":
-            depth -= 1
-        elif len(mark[0]) == 1 and not depth:
-            yield text[start : mark.start()]
-            start = mark.end()
-    yield text[start:]

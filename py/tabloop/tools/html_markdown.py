@@ -6,26 +6,19 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import urljoin
 
-import webencodings
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
-from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
-
-from tabloop.text import decode
 
 _UNSEEN = ("head", "script", "style", "template", "svg", "iframe", "noembed", "noframes")
 _LANGUAGE = re.compile(r"(?:^| )(?:language-|lang-|highlight-(?:source-)?|brush: ?)([\w+#]+)")
 
 
 @lru_cache(maxsize=1)  # A long page is asked for again for each of its parts.
-def markdown(page: bytes, charset: str | None, url: str) -> str:
-    """The title, the main content, then what surrounds it. `charset` is the one that the server states."""
-    encoding = webencodings.lookup(charset or "") or webencodings.lookup(
-        EncodingDetector.find_declared_encoding(page, is_html=True) or ""
-    )
+def markdown(page: str, url: str) -> str:
+    """The title, the main content, then what surrounds it."""
     with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
         # html5lib closes the tags that HTML lets a page leave open, as a browser does.
-        soup = BeautifulSoup(decode(page, encoding and encoding.codec_info.name), "html5lib")
+        soup = BeautifulSoup(page, "html5lib")
     title = " ".join(tag.get_text().split()) if (tag := soup.select_one("head > title")) else ""
     if base := soup.find("base", href=True):
         url = _absolute(url, base["href"]) or url
@@ -75,7 +68,11 @@ def _absolute(base: str, address: object) -> str:
 class _PageConverter(MarkdownConverter):
     def convert_pre(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         """Name the language, and make the fence longer than any in the code."""
-        if not (code := text.strip("\n").rstrip()):
+        for line_break in el.find_all("br"):
+            line_break.replace_with("\n")
+        for row in el.find_all("div"):  # Some highlighters make each line an element.
+            row.append("" if row.get_text().endswith("\n") else "\n")
+        if not (code := el.get_text().strip("\n").rstrip()):
             return ""
         near = filter(None, [el.code, el, el.parent, el.parent and el.parent.parent])
         language = _LANGUAGE.search(

@@ -67,17 +67,21 @@ async def _text(page: WholeResponse, url: str) -> str:
         raise TabloopError(
             f"That is not text but {kind or 'binary data'}, {len(page.body):,} bytes. Try another address."
         )
-    if not ("html" in kind if kind else _HTML_START.match(start)):
-        return decode(page.body, charset) or "(empty page)"
+    is_html = "html" in kind if kind else bool(_HTML_START.match(start))
     if IN_BROWSER:
         from tabloop.hosts.browser.packages import load_packages
 
-        await load_packages("markdownify", "html5lib")
+        await load_packages(*("markdownify", "html5lib") if is_html else ("webencodings",))
+    from tabloop.tools.charsets import page_text
+
+    text = page_text(page.body, charset, is_markup=is_html or "xml" in kind)
+    if not is_html:
+        return text or "(empty page)"
     from tabloop.tools.html_markdown import markdown
 
     try:
         with time_limit(CONVERSION_SECONDS):
-            return markdown(page.body, charset, url) or "(The page has no text. Its scripts are not run.)"
+            return markdown(text, url) or "(The page has no text. Its scripts are not run.)"
     except (TimeoutError, RecursionError):
         raise TabloopError("The page is too large or too deeply nested to read. Try another.") from None
 

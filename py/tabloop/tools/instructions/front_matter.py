@@ -6,11 +6,11 @@ This is not a YAML parser, since what people write there is often not YAML: `glo
 
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from textwrap import dedent
 
 from tabloop.text import well_formed
+from tabloop.tools.glob_syntax import listed
 
 _KEY = r"""["']?([\w-]+)["']?[ \t]*:"""
 # Text between two horizontal rules is no front matter, so the first line that counts must be a field.
@@ -54,19 +54,9 @@ class FrontMatter:
         value = _COMMENT.sub("", value[block.end() :] if (block := _BLOCK.match(value)) else value).strip()
         if value.startswith("[") and value.endswith("]"):
             value = value[1:-1]
-        items = (item.strip().removeprefix("- ").strip(" \t\"'") for item in _split(value))
+        parts = (part for line in value.split("\n") for part in listed(line, ","))
+        items = (part.strip().removeprefix("- ").strip(" \t\"'") for part in parts)
         return [item.replace("\\\\", "\\") for item in items if item not in ("", "-", "null", "~")]
-
-
-def _split(value: str) -> Iterator[str]:
-    for line in value.split("\n"):
-        depth = start = 0
-        for mark in re.finditer("[{},]", line):
-            depth = max(0, depth + (mark[0] == "{") - (mark[0] == "}"))
-            if mark[0] == "," and not depth:
-                yield line[start : mark.start()]
-                start = mark.end()
-        yield line[start:]
 
 
 def _unquoted(value: str) -> str:

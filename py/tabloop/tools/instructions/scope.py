@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from tabloop.errors import Unreachable
 from tabloop.fs.search import REGEX_SECONDS
-from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.alarm import time_limit
+from tabloop.tools.glob_syntax import load_matcher, readings
 from tabloop.tools.instructions.source import InstructionSource
 
 
@@ -58,18 +58,15 @@ class FileScope(NamedTuple):
 
 async def matching(paths: Sequence[str], globs: Sequence[str]) -> set[str]:
     """The paths that a glob matches, or whose folder it names. A faulty glob matches nothing."""
-    if IN_BROWSER:
-        from tabloop.hosts.browser.packages import load_packages
-
-        await load_packages("wcmatch")
+    await load_matcher()
     from wcmatch import glob as wcmatch
 
     flags = wcmatch.GLOBSTAR | wcmatch.DOTGLOB | wcmatch.BRACE | wcmatch.EXTGLOB | wcmatch.FORCEUNIX
     found: set[str] = set()
     for glob in globs:
         # Web frameworks name folders `[id]`, so brackets may be a name too.
-        readings = {glob, re.sub(r"(?<!\\)([][])", r"\\\1", glob)}
-        readings |= set() if glob.endswith("*") else {f"{each}/**" for each in readings}
+        meant = readings(glob) | readings(re.sub(r"(?<!\\)([][])", r"\\\1", glob))
+        meant |= set() if glob.endswith("*") else {f"{each}/**" for each in meant}
         with suppress(Exception), time_limit(REGEX_SECONDS):  # The class for too many braces is private.
-            found.update(wcmatch.globfilter(paths, list(readings), flags=flags))
+            found.update(wcmatch.globfilter(paths, list(meant), flags=flags))
     return found
