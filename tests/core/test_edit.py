@@ -68,8 +68,9 @@ def test_replacing_all_matches_across_line_ends_and_keeps_each():
 @pytest.mark.parametrize(
     ("before", "old", "new", "every", "cause"),
     [
-        (b"a\nb\na\n", "a", "x", False, r"2 places in f \(lines 1, 3\).*all.*\n1\ta\n3\ta$"),
-        (b"\ta b\n  a  b\n", "    a b", "x", True, "2 places.*exact whitespace"),
+        (b"a\nb\na\n", "a", "x", False, r"2 places in f \(lines 1, 3\):\n1\ta\n3\ta\n.*all.: true"),
+        (b"a\r\nb\r\n", "", "b\n", False, "already ends with that"),
+        (b"\ta b\n  a  b\n", "    a b", "x", True, "(?s)2 places.*exact whitespace"),
         (b"max = 10\n", " x = 1\n", "y", False, "not in f"),
         (b"ab\n", "a b", "x", False, "not in f"),
         (b"a\n", "", "a\nx", False, "only the lines to add"),

@@ -219,4 +219,6 @@ async def test_a_refused_write_or_append_names_the_tool_that_would_do_it():
         await use(fs, "fs_write", path="image", content="text")
     with pytest.raises(TabloopError, match="To create it, use fs_write"):
         await use(fs, "fs_edit", path="new", old="", new="2")
+    with pytest.raises(TabloopError, match="To rename it, use fs_move"):
+        await use(fs, "fs_edit", path="log", old="log", new="diary")
     assert await contents(fs) == {"log": b"1\n2\n", "image": b"\0"}

@@ -11,7 +11,9 @@ from tabloop.hosts.secrets import register_secret
 from tabloop.loop.catalog import delete_run, list_runs
 from tabloop.models import ScriptedModel
 from tabloop.models.base import ToolResult, UserMessage
+from tabloop.tools.arguments import checked_arguments
 from tabloop.tools.base import Output
+from tabloop.tools.builtin import todo_write
 from tests.core.scripts import action, answer, logged, results
 
 
@@ -98,6 +100,7 @@ async def test_reads_overlap_and_writes_keep_their_place():
         (action("zzz"), "The tools are: add."),
         (action("add"), "add needs a. Call it again as add(a, b?)."),
         (action("add", a=1, bb=2), "no parameter bb. Did you mean b?"),
+        (action("add", a=1, path="x"), "add(a, b?). What it does: Add"),
         (action("add", a="one"), "a must be integer."),
     ],
 )
@@ -467,3 +470,8 @@ async def test_runs_are_listed_and_deleted_and_a_newer_format_is_refused_not_wip
 def test_misuse_is_named(make, cause):
     with pytest.raises(TabloopError, match=cause):
         make()
+
+
+async def test_a_value_that_fits_no_choice_is_told_the_choices():
+    with pytest.raises(TabloopError, match=r"items\[0\] must fit one of .*in_progress"):
+        checked_arguments(todo_write, {"items": [{"text": "a", "status": "completed"}]})

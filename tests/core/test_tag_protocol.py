@@ -121,7 +121,7 @@ async def test_a_closing_tag_that_lacks_its_bracket_is_not_part_of_the_answer():
 
 def test_only_a_file_tool_is_urged_to_try_again():
     results = [ToolResult("1", name, "Error: no", True) for name in ("fs_read", "web_fetch")]
-    urged = ["try again" in tag_prompt(Prompt("", [each])).messages[0].text for each in results]
+    urged = ["a different action" in tag_prompt(Prompt("", [each])).messages[0].text for each in results]
     assert urged == [True, False]
 
 

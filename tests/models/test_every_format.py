@@ -176,6 +176,7 @@ async def test_a_lasting_fault_ends_with_the_servers_own_words(model_server):
 
 async def test_a_stalled_stream_is_dropped_and_the_next_try_is_more_patient(model_server, monkeypatch):
     monkeypatch.setattr(remote, "FIRST_PATIENCE_SECONDS", 0.25)
+    monkeypatch.setattr(remote, "is_private", lambda url: False)
     waits = []
 
     async def announce(error, seconds):

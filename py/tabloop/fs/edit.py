@@ -95,6 +95,10 @@ def _append(path: str, text: str, new: str) -> tuple[str, str]:
             f"An empty old adds new to the end of {path}, and new repeats all that is there. "
             "Give only the lines to add."
         )
+    if added.strip() and f"\n{text}".replace("\r\n", "\n").rstrip().endswith("\n" + added.strip("\n")):
+        raise TabloopError(
+            f"{path} already ends with that, so it was not added again. To have it twice, give it as old too."
+        )
     if text and not text.endswith("\n"):
         added = added if _LINE_END.match(added) else "\n" + added
     elif not added.endswith("\n"):
@@ -113,10 +117,10 @@ def _find(path: str, text: str, old: str, every: bool, counts: _Counts) -> _Foun
         lines, rows = _line_numbers(text, spans[:10]), numbered(_shown_lines(text))
         listed = ", ".join(map(str, lines)) + (", …" if spans[10:] else "")
         shown = "\n".join(rows[number - 1] for number in dict.fromkeys(lines))
-        cure = "or set all to true to change them all" if found.is_exact else "with its exact whitespace"
+        cure = ', or add "all": true to change them all' if found.is_exact else ", with its exact whitespace"
         raise TabloopError(
-            f"old matches {len(spans)} places in {path} (lines {listed}). Give more of the text, {cure}. "
-            f"The lines:\n{shown}"
+            f"old matches {len(spans)} places in {path} (lines {listed}):\n{shown}\n"
+            f"Give more of the line in old{cure}."
         )
     return found._replace(spans=spans)
 

@@ -235,6 +235,10 @@ class Model(ABC):
     async def ask_for_window(self) -> None:  # noqa: B027 (a model without a server has nobody to ask)
         """Set `context_window` to what the server states. It asks once, spends no quota, and never raises."""
 
+    async def needs_tags(self) -> bool:
+        """Whether its server shows that native calls would go badly. It spends no quota, and never raises."""
+        return False
+
     async def max_images(self) -> int:
         """How many images a prompt may hold. With 0, it holds a note in place of each."""
         return 0

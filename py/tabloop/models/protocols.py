@@ -5,7 +5,8 @@ from dataclasses import replace
 from tabloop.errors import TabloopError, Transient
 from tabloop.hosts.retry import on_retry
 from tabloop.models.base import MAX_BLANK_REPLIES, Model, OnDelta, Prompt, Reply, ToolsRefused, Usage
-from tabloop.models.tag_protocol import tag_prompt, with_claim_checked
+from tabloop.models.early_answers import with_access_checked, with_change_checked
+from tabloop.models.tag_protocol import tag_prompt
 from tabloop.models.wrapper import ModelWrapper
 
 # Stops a model that goes on to invent a result. These cannot occur in a call: JSON escapes its line breaks.
@@ -57,7 +58,7 @@ class _TextReader(ModelWrapper):
 
 
 class NativeProtocol(_TextReader):
-    """Offers tools in the model's own way. Unless `strict`, it goes over to tags if they are refused."""
+    """Offers tools in the model's own way. Unless `strict`, it goes over to tags where that fails."""
 
     def __init__(self, model: Model, *, strict: bool = False) -> None:
         super().__init__(model)
@@ -68,14 +69,22 @@ class NativeProtocol(_TextReader):
         return self.model.settings | ({"protocol": "native"} if self._strict else {})
 
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
-        if not isinstance(model := self.model, TagProtocol):
-            try:
-                return await self._ask(prompt, on_delta, tags=False)
-            except ToolsRefused:
-                if self._strict:
-                    raise
-                self.model = TagProtocol(model)
-        return await self.model.reply(prompt, on_delta)
+        model = self.model
+        if not (self._strict or isinstance(model, TagProtocol)) and prompt.tools and await model.needs_tags():
+            self.model = TagProtocol(model)
+        if isinstance(self.model, TagProtocol):
+            return await self.model.reply(prompt, on_delta)
+        try:
+            reply = await self._ask(prompt, on_delta, tags=False)
+        except ToolsRefused:
+            if self._strict:
+                raise
+            self.model = TagProtocol(model)
+            return await self.model.reply(prompt, on_delta)
+        checked = with_access_checked(reply, prompt)
+        if checked is not reply and not self._strict:  # Its server may have dropped the tools without a word.
+            self.model = TagProtocol(model)
+        return checked
 
 
 class TagProtocol(_TextReader):
@@ -86,4 +95,5 @@ class TagProtocol(_TextReader):
         return self.model.settings | {"protocol": "tags"}
 
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
-        return with_claim_checked(await self._ask(prompt, on_delta, tags=True), prompt)
+        reply = await self._ask(prompt, on_delta, tags=True)
+        return with_change_checked(with_access_checked(reply, prompt), prompt)

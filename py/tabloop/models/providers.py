@@ -115,8 +115,7 @@ def get_model(
     module, _, class_name = provider.implementation.partition(".")
     implementation: type[RemoteModel] = getattr(import_module(f"tabloop.models.{module}"), class_name)
     stated = None if price is None else parse_price(price)
-    # Tags are chosen for small local models, which can take minutes to read a first prompt.
-    model = implementation(provider, model_id, base_url, api_key, stated, slow=protocol == "tags")
+    model = implementation(provider, model_id, base_url, api_key, stated)
     return TagProtocol(model) if protocol == "tags" else NativeProtocol(model, strict=protocol == "native")
 
 

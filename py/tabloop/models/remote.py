@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar
+from urllib.parse import quote
 
 from tabloop.errors import Denied, MaybeBlocked, TabloopError, Unreachable
 from tabloop.hosts.http import Http, Response, WholeResponse
@@ -43,7 +44,7 @@ from tabloop.models.failures import (
     message_in,
     status_of,
 )
-from tabloop.models.fields import WRONG_SHAPE, Json, records
+from tabloop.models.fields import WRONG_SHAPE, Json, count, records
 from tabloop.models.portable import portable_name, portable_prompt
 from tabloop.models.prices import Price, cost_of, is_private
 from tabloop.models.streaming import ReplyBuilder
@@ -59,6 +60,7 @@ from tabloop.models.window import (
 
 FIRST_PATIENCE_SECONDS = 90.0
 LONGEST_PATIENCE_SECONDS = 600.0
+SMALL_MODEL_PARAMETERS = 3_500_000_000
 MAX_STREAM_CHARS = 100_000_000
 CHARS_PER_TOKEN = 4
 MAX_SEARCHES = 3
@@ -97,8 +99,6 @@ class RemoteModel(Model):
         base_url: str,
         api_key: str | None,
         price: Price | None,
-        *,
-        slow: bool = False,
     ) -> None:
         self.name = f"{provider.id}:{model_id}"
         self._provider = provider
@@ -106,13 +106,15 @@ class RemoteModel(Model):
         self._base_url = base_url
         self._api_key = (api_key or "").strip()
         self._price = price
-        self._patience = LONGEST_PATIENCE_SECONDS if slow else FIRST_PATIENCE_SECONDS
+        self._runs_locally = is_private(base_url)
+        # On the user's own machine, reading a first prompt can take minutes.
+        self._patience = LONGEST_PATIENCE_SECONDS if self._runs_locally else FIRST_PATIENCE_SECONDS
         self._refused_fields: set[str] = set()
         self._stale: list[Json] = []
         self._call_ids: set[str] = set()
         self._can_see: bool | None = None
         self._listed: Json | None = None
-        self._runs_locally = is_private(base_url)
+        self._needs_tags: bool | None = None
         self._last_stated = 0
         self._asked_for_window = self._has_replied = False
         self._results_hold_images = True
@@ -181,6 +183,30 @@ class RemoteModel(Model):
         url = self._base_url.removesuffix("/v1") + path
         http = self._http(LONGEST_PATIENCE_SECONDS)  # It may have to load the model.
         return self._checked(await http.request("POST" if body else "GET", url, json=body)).json()
+
+    async def needs_tags(self) -> bool:
+        await self.ask_for_window()
+        if self._needs_tags is None:
+            needed = False
+            with suppress(TabloopError, TimeoutError, *WRONG_SHAPE):
+                needed = self._runs_locally and await asyncio.wait_for(
+                    self._is_unfit_for_calls(), ASKING_SECONDS
+                )
+            self._needs_tags = needed
+        return self._needs_tags
+
+    async def _is_unfit_for_calls(self) -> bool:
+        """Whether llama.cpp or Ollama says that the model is tiny, or that its template drops tools."""
+        entry = await self._entry()
+        if entry.get("owned_by") == "llamacpp":
+            if 0 < count(entry.get("meta"), "n_params") < SMALL_MODEL_PARAMETERS:
+                return True
+            about = await self._about_server(f"/props?model={quote(self._model_id, safe='')}")
+            return not about["chat_template_caps"]["supports_tools"]
+        if self._provider.id == "ollama" or entry.get("owned_by") == "library":
+            about = await self._about_server("/api/show", {"model": self._model_id})
+            return 0 < count(about["model_info"], "general.parameter_count") < SMALL_MODEL_PARAMETERS
+        return False
 
     async def max_images(self) -> int:
         if self._can_see is None:

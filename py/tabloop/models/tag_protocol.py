@@ -1,6 +1,6 @@
 """The tag protocol, for models without function calling: tools, calls and results all become text.
 
-This writes the prompt and checks the answer. `tag_parser.py` reads the reply.
+This writes the prompt. `tag_parser.py` reads the reply.
 """
 
 import json
@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from tabloop.models.base import Message, Prompt, Reply, ToolResult, ToolSpec, UserMessage
+from tabloop.text import paragraphs
 
 # A reasoning model's thoughts run to pages; the conclusion is at the end.
 _REPLAYED_THOUGHT_CHARS = 1000
@@ -20,74 +21,75 @@ _SPELLED_OUT = {
 }
 
 _FORMAT = """\
-To use a tool, reply with one or more actions, then stop. A short <thought> may come first. Each result \
-comes back in an <observation>. When the goal is met, reply with a final answer."""
+In each reply, name in a <thought> the kind of action that is needed next, write one or more <action>, and \
+stop. Each result comes back in an <observation>. When the goal is met, give a <final_answer>."""
 
-# A small model follows examples far better than rules.
-_EXAMPLES = r"""Examples, from another repository:
+# A small model picks a tool by the words before it, and fills in a form far better than a signature.
+_SYNOPSIS: list[tuple[str, str, dict[str, Any]]] = [
+    ("Read a file", "fs_read", {"path": "..."}),
+    ("Search all files", "fs_search", {"query": "..."}),
+    ("Create a file", "fs_write", {"path": "...", "content": "..."}),
+    ("Replace text in a file", "fs_edit", {"path": "...", "old": "...", "new": "..."}),
+    ("Replace it everywhere in a file", "fs_edit", {"path": "...", "old": "...", "new": "...", "all": True}),
+    ("Remove a line from a file", "fs_edit", {"path": "...", "old": "...", "new": ""}),
+    ("Append a line to a file", "fs_edit", {"path": "...", "old": "", "new": "..."}),
+    ("Copy a file", "fs_copy", {"path": "...", "to": "..."}),
+    ("Rename or move a file", "fs_move", {"path": "...", "to": "..."}),
+    ("Delete a file", "fs_delete", {"path": "..."}),
+]
 
-Goal: Add a file doc/hi.txt that says Good day
-<action>{"tool": "fs_write", "params": {"path": "doc/hi.txt", "content": "Good day\n"}}</action>
-<observation>Created doc/hi.txt.</observation>
-<final_answer>Created.</final_answer>
-
-Goal: Delete a.log and b.log.
-<action>{"tool": "fs_delete", "params": {"path": "a.log"}}</action>
-<action>{"tool": "fs_delete", "params": {"path": "b.log"}}</action>
-<observation>Deleted a.log.</observation>
-<observation>Deleted b.log.</observation>
-<final_answer>Deleted.</final_answer>
-
-Goal: Put a copy of NOTICE in the dist folder.
-<action>{"tool": "fs_copy", "params": {"path": "NOTICE", "to": "dist/NOTICE"}}</action>
-<observation>Copied NOTICE to dist/NOTICE.</observation>
-<final_answer>Copied.</final_answer>
-
-Goal: Rename tmp to total throughout sum.js.
-<action>{"tool": "fs_edit", "params": {"path": "sum.js", "old": "tmp", "new": "total", "all": true}}</action>
-<observation>Edited sum.js in 3 places.</observation>
-<final_answer>Renamed.</final_answer>
-
-Goal: In app.ini, change jobs from 2 to 4.
-<action>{"tool": "fs_edit", "params": {"path": "app.ini", "old": "jobs = 2", "new": "jobs = 4"}}</action>
-<observation>Edited app.ini at line 2.</observation>
-<final_answer>Changed.</final_answer>
-
-Goal: replace "Our shop" with "The store" in `top.html`
-<action>{"tool": "fs_edit", "params": {"path": "top.html", "old": "Our shop", "new": "The store"}}</action>
-<observation>Edited top.html at line 7.</observation>
-<final_answer>Replaced.</final_answer>
-
-Goal: Set DELAY in net.py to 30.
-<action>{"tool": "fs_read", "params": {"path": "net.py"}}</action>
-<observation>import os
-DELAY = 5</observation>
-<action>{"tool": "fs_edit", "params": {"path": "net.py", "old": "DELAY = 5", "new": "DELAY = 30"}}</action>
-<observation>Edited net.py at line 2.</observation>
-<final_answer>Changed.</final_answer>
-
-Goal: Which port does app.ini set?
-<action>{"tool": "fs_read", "params": {"path": "app.ini"}}</action>
-<observation>port = 8125
-jobs = 4</observation>
-<final_answer>The port that app.ini sets is 8125.</final_answer>
+# These teach the format and the habit of looking first. Each one added pulls other goals towards its tool.
+_EXAMPLES = """\
+Examples, from another repository:
 
 Goal: Which file defines load_user?
+<thought>Search all files</thought>
 <action>{"tool": "fs_search", "params": {"query": "load_user"}}</action>
 <observation>src/db.py:12: def load_user(name):</observation>
 <final_answer>The file that defines load_user is src/db.py.</final_answer>
 
+Goal: Add a file doc/hi.txt that says Good day
+<thought>Create a file</thought>
+<action>{"tool": "fs_write", "params": {"path": "doc/hi.txt", "content": "Good day\\n"}}</action>
+<observation>Created doc/hi.txt.</observation>
+<final_answer>Created.</final_answer>
+
+Goal: Which port does app.ini set?
+<thought>Read a file</thought>
+<action>{"tool": "fs_read", "params": {"path": "app.ini"}}</action>
+<observation>1\tport = 8125
+2\tjobs = 4</observation>
+<final_answer>The port that app.ini sets is 8125.</final_answer>
+
+Goal: replace "Our shop" with "The store" in `top.html`
+<thought>Replace text in a file</thought>
+<action>{"tool": "fs_edit", "params": {"path": "top.html", "old": "Our shop", "new": "The store"}}</action>
+<observation>Edited top.html at line 7.</observation>
+<final_answer>Replaced.</final_answer>
+
 Goal: where is the class `CartTests`?
+<thought>Search all files</thought>
 <action>{"tool": "fs_search", "params": {"query": "CartTests"}}</action>
 <observation>spec/cart.py:4: class CartTests:</observation>
 <final_answer>CartTests is in spec/cart.py.</final_answer>
 
-Goal: Find the file that has the words try later in it.
-<action>{"tool": "fs_search", "params": {"query": "try later"}}</action>
-<observation>web/busy.html:3: Please try later.</observation>
-<final_answer>They are in web/busy.html.</final_answer>
+Goal: What does parse() in lib/url.js return?
+<thought>Read a file</thought>
+<action>{"tool": "fs_read", "params": {"path": "lib/url.js"}}</action>
+<observation>1\texport const parse = (text) => new URL(text);</observation>
+<final_answer>parse() returns a URL.</final_answer>
 
-Now the real goal. Begin with an <action>."""
+Goal: The delay in net.py is too short. Make it 30.
+<thought>Read a file</thought>
+<action>{"tool": "fs_read", "params": {"path": "net.py"}}</action>
+<observation>1\timport os
+2\tDELAY = 5</observation>
+<thought>Replace text in a file</thought>
+<action>{"tool": "fs_edit", "params": {"path": "net.py", "old": "DELAY = 5", "new": "DELAY = 30"}}</action>
+<observation>Edited net.py at line 2.</observation>
+<final_answer>Changed.</final_answer>
+
+Now the real goal. Begin with a <thought>."""
 _EXAMPLE_TOOLS = set(re.findall(r'"tool": "(\w+)"', _EXAMPLES))
 
 _OUTLINE = """\
@@ -95,14 +97,6 @@ _OUTLINE = """\
 <action>{"tool": "NAME", "params": {"PARAMETER": "value"}}</action>
 <observation>the tool's result</observation>
 <final_answer>your answer</final_answer>"""
-
-NOT_CHANGED = "Not yet: no file has been changed. Make the change now, with an <action>."
-
-_CLAIM = re.compile(
-    r"(?:I (?:have )?|The (?:\S+ ){1,4}has been )?(?:successfully )?"
-    r"(?:added|changed|copied|created|deleted|edited|moved|removed|renamed|replaced|updated)\b",
-    re.IGNORECASE,
-)
 
 
 def tag_prompt(prompt: Prompt) -> Prompt:
@@ -121,34 +115,20 @@ def tag_prompt(prompt: Prompt) -> Prompt:
         return replace(prompt, messages=turns)
     tools = "\n".join(["Tools (? marks an optional parameter):", *map(_signature, prompt.tools)])
     # Small models copy an example, so it may only show a tool that they have.
-    example = _EXAMPLES if {tool.name for tool in prompt.tools} >= _EXAMPLE_TOOLS else _OUTLINE
+    names = {tool.name for tool in prompt.tools}
+    synopsis = "\n".join(f"{use}: {_action(tool, form)}" for use, tool, form in _SYNOPSIS if tool in names)
+    example = _EXAMPLES if names >= _EXAMPLE_TOOLS else _OUTLINE
     if example is _EXAMPLES and turns and isinstance(first := turns[0], UserMessage):
         turns[0] = replace(first, text=f"Goal: {first.text}")
     # The example comes last. If a list of files follows it, a small model guesses from the list instead.
-    return Prompt("\n\n".join([tools, _FORMAT, prompt.system, example]).strip(), turns, images=prompt.images)
-
-
-def with_claim_checked(reply: Reply, prompt: Prompt) -> Reply:
-    """Correct, once, an answer that reports a change when no tool can have made one. Small models do that."""
-    if reply.calls or reply.correction or not _CLAIM.match(reply.text):
-        return reply
-    # The correction speaks of files, so it is only for a run that has the file tools.
-    can_write = any(tool.name == "fs_write" for tool in prompt.tools)
-    readers = {tool.name for tool in prompt.tools if tool.read_only}
-    may_have_written = any(
-        isinstance(each, ToolResult) and not each.is_error and each.name not in readers
-        for each in prompt.messages
-    )
-    was_told = any(isinstance(each, Reply) and each.correction == NOT_CHANGED for each in prompt.messages)
-    return (
-        replace(reply, correction=NOT_CHANGED) if can_write and not (may_have_written or was_told) else reply
-    )
+    system = paragraphs(tools, prompt.system, synopsis and f"Common actions:\n{synopsis}", _FORMAT, example)
+    return Prompt(system, turns, images=prompt.images)
 
 
 def _observation(result: ToolResult) -> str:
     # Urge a retry, or a small model gives the error as its answer. Only file tools are always safe to retry.
     retry = result.is_error and result.name.startswith("fs_")
-    advice = "\nCorrect the params and try again." if retry else ""
+    advice = "\nDo what this says, in a different action." if retry else ""
     return f"<observation>{result.content}</observation>{advice}"
 
 
@@ -158,11 +138,14 @@ def _written_reply(reply: Reply) -> str:
     thought = reply.thought[-_REPLAYED_THOUGHT_CHARS:] if is_answer else _remarks(reply)
     lines = [f"<thought>{thought}</thought>"] if thought else []
     for call in reply.calls:
-        action = json.dumps({"tool": call.name, "params": call.params}, ensure_ascii=False)
-        lines.append(f"<action>{action}</action>")
+        lines.append(f"<action>{_action(call.name, call.params)}</action>")
     if is_answer:
         lines.append(f"<final_answer>{reply.text}</final_answer>")
     return "\n".join(lines)
+
+
+def _action(tool: str, params: dict[str, Any]) -> str:
+    return json.dumps({"tool": tool, "params": params}, ensure_ascii=False)
 
 
 def _remarks(reply: Reply) -> str:

@@ -12,6 +12,7 @@ from tabloop.errors import TabloopError, did_you_mean
 from tabloop.hosts.untrusted import load_json
 from tabloop.tools.base import Tool
 
+_PURPOSE_CHARS = 200
 _JSON_TYPES: dict[type, set[str]] = {
     dict: {"object"},
     list: {"array"},
@@ -43,7 +44,10 @@ def checked_arguments(tool: Tool, params: dict[str, Any]) -> dict[str, Any]:
     if problem:
         required = tool.schema.get("required", ())
         names = (name if name in required else f"{name}?" for name in tool.schema.get("properties", ()))
-        raise TabloopError(f"{problem} Call it again as {tool.name}({', '.join(names)}).")
+        # A parameter that the tool lacks often means that it is the wrong tool.
+        is_foreign = arguments.keys() - tool.schema.get("properties", {}).keys()
+        purpose = f" What it does: {tool.description[:_PURPOSE_CHARS]}" if is_foreign else ""
+        raise TabloopError(f"{problem} Call it again as {tool.name}({', '.join(names)}).{purpose}")
     return arguments
 
 
@@ -166,6 +170,9 @@ def _wrong_values(tool: Tool, arguments: dict[str, Any]) -> str | None:
     try:
         _validator(json.dumps(tool.schema))(arguments)
     except fastjsonschema.JsonSchemaValueException as error:
+        if error.rule in ("anyOf", "oneOf"):
+            name = str(error.name).removeprefix("data.")
+            return f"{name} must fit one of {json.dumps(error.rule_definition)}."
         return f"{error.message.removeprefix('data.')}."
     return None
 

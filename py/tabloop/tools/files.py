@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import PurePosixPath
 
 from tabloop.errors import NotFound, TabloopError, Unreachable
 from tabloop.forges.base import EXECUTABLE, FILE, SYMLINK, blob_sha
 from tabloop.fs import Worktree
 from tabloop.fs.content import MAX_FILE_BYTES, Blob, refuse_lfs, same, to_bytes
-from tabloop.fs.edit import replace_text
+from tabloop.fs.edit import OldNotFound, replace_text
 from tabloop.fs.numbering import numbered
 from tabloop.fs.paths import is_secret, normalise
 from tabloop.fs.shown import NOTEBOOK_KEY, is_notebook, notebook_text, shown_text
@@ -166,6 +167,10 @@ async def fs_edit(context: ToolContext, path: str, old: str, new: str, all: bool
     replace = partial(edit, path, old=old, new=new, every=all)
     try:
         before, (data, summary) = await context.worktree.edit(path, replace)
+    except OldNotFound:
+        if old in (path, path.rpartition("/")[2], PurePosixPath(path).stem):
+            raise OldNotFound(f"old is not in {path}, only in its name. To rename it, use fs_move.") from None
+        raise
     except NotFound as error:
         raise error if old else NotFound(f"{error} To create it, use fs_write.") from None
     seen = whole_file(data, "edited") if context.has_read(before.entry.sha) else None
@@ -193,7 +198,7 @@ async def fs_move(context: ToolContext, path: str, to: str) -> Output:
 
 @tool(replayable=True)
 async def fs_delete(context: ToolContext, path: str) -> str:
-    """Delete a whole file, or a folder given as folder/**."""
+    """Delete one whole file, or a folder given as folder/**. To remove text from a file, use fs_edit."""
     worktree, whole_folder = context.worktree, path.endswith("/**")
     path = locate(worktree, path.removesuffix("/**"))
     inside = worktree.files(path) if path else {}
