@@ -37,6 +37,21 @@ async def test_an_edit_is_shown_then_written_and_never_committed(start, folder, 
     assert git(folder, "status", "--porcelain") == " M a.txt\n"
 
 
+async def test_the_model_is_told_where_its_changes_go_in_the_editor_and_the_terminal(start, model_server):
+    model_server.script(*[answer()] * 4)
+    async with start() as editor:
+        await editor.new()
+        await editor.say("One")
+        await editor.say("Two")
+        await asyncio.to_thread(tabloop, "resume", editor.session, "Three", env=model_server.environment())
+        await editor.say("Four")
+
+    first, second, terminal, back = model_server.requests
+    assert "staged" not in str(second.body) and "Nothing is committed" in first.system
+    assert "Nothing is committed" not in str(second.messages)
+    assert "only staged" in str(terminal.messages[-2:]) and "Nothing is committed" in str(back.messages[-2:])
+
+
 async def test_a_rejected_change_is_gone_and_always_is_a_mode(start, folder, model_server):
     model_server.script(
         edit("two", "2"),

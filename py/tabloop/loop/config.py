@@ -69,6 +69,8 @@ class RunConfig:
     allow: list[str] = field(default_factory=list)
     instructions: str = ""
     target: Target | None = None
+    writes_each_call: bool = False
+    """Whether `around_call` writes a call's changes or drops them, as in an editor. A resume resets it."""
     mode: Mode | None = None
     """One that was chosen and is not in the log yet."""
 
@@ -151,6 +153,8 @@ class RunConfig:
             "saved_toolboxes": self.toolboxes is None,
             "memory": self.memory.location if self.memory else None,
         }
+        if self.writes_each_call:
+            stored["writes_each_call"] = True
         return {**stored, "target": self.target} if self.target else stored
 
 

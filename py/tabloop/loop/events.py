@@ -31,6 +31,7 @@ class StoredConfig(TypedDict):
     allow: list[str]
     instructions: str
     target: NotRequired[Target]
+    writes_each_call: NotRequired[bool]
     own_tools: list[str] | None
     offered: list[str] | None
     saved_toolboxes: bool

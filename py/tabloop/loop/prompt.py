@@ -48,6 +48,8 @@ def what_happens_to_changes(config: RunConfig, worktree: Worktree) -> str:
         return "No change of yours is kept."
     if config.target:
         return "Your changes are staged, and go to a pull request after your answer."
+    if config.writes_each_call:
+        return "Each change is written to the user's folder, unless they reject it. Nothing is committed."
     saved = "committed" if worktree.branch.forge.keeps_history else "written to the user's folder"
     return {
         "review": f"Your changes are only staged. The user reviews them, and decides if they are {saved}.",

@@ -374,7 +374,8 @@ class Runner:
             log.add(
                 "notice", {"kind": "info", "text": f"Resumed on {today}.", "for_model": f"Today is {today}."}
             )
-        if before and self.worktree and before["commit"] != self.config.commit and system is None:
+        was = before and (before["commit"], before.get("writes_each_call", False))
+        if was and self.worktree and was != (self.config.commit, self.config.writes_each_call) and not system:
             text = what_happens_to_changes(self.config, self.worktree)
             log.add("notice", {"kind": "info", "text": "The commit mode has changed.", "for_model": text})
         if said := [message.argument for message in sent if message.for_model]:

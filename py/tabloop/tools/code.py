@@ -27,7 +27,7 @@ _runs_code: dict[str, Any] = {"needs_approval": not IN_BROWSER, "replayable": IN
 
 @tool(**_runs_code)
 async def run_python(context: ToolContext, code: str, timeout: float | None = None) -> Output:
-    """Run a Python script in the repository's root. Files it writes are staged; variables do not last. \
+    """Run a Python script in the repository's root. Files it writes are edits; variables do not last. \
 timeout is in seconds."""
     _require(code, "code")
     return await _workbench(context).call(context, ["run_python"], timeout or PYTHON_SECONDS, code)
@@ -46,7 +46,7 @@ new. timeout is in seconds."""
 async def shell(
     context: ToolContext, command: str, timeout: float | None = None, background: bool = False
 ) -> Output:
-    """Run Bash on the user's machine, in a copy of the repository. Files it writes there are staged. cd and \
+    """Run Bash on the user's machine, in a copy of the repository. Files it writes there are edits. cd and \
 variables do not last, and it gets no input. timeout is in seconds. With background, you get an id for \
 shell_output."""
     _require(command, "command")

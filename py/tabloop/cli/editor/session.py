@@ -239,6 +239,7 @@ class EditorSession:
     def _adopt(self, run: AgentLoopGitHub) -> None:
         self.run = run
         run.config.around_call = self._writer = FolderWriter(run, self._folder, lambda: self.mode == "ask")
+        run.config.writes_each_call = True
         run.watch(self._hear)
 
     # Questions.

@@ -34,8 +34,8 @@ _WRITING: dict[str, _Command] = {
 }
 _INSTEAD = {
     "commit push": (
-        "This git never commits or pushes. Leave your changes in the files: they are "
-        "staged already, and tabloop commits them as your instructions say."
+        "This git never commits or pushes. Leave your changes in the files. "
+        "Your instructions say what becomes of them."
     ),
     "stash worktree": (
         "Changes cannot be set aside. run_tests tells which failures the untouched branch "
