@@ -177,18 +177,27 @@ def _numbered_like(path: str, text: str, line: int, old: Listing, new: str) -> s
 
 def _numbered_from(path: str, text: str, line: int, new: str, is_mid_line: bool = False) -> str:
     """`new` without its line numbers, if it is plainly a listing of what is to stand at `line`."""
+    indent = _indent("".join(text_lines(text)[line - 1 : line]))
+
+    def fits(listing: Listing) -> bool:
+        """Whether it looks like the lines there once its numbers are gone. A mapping's keys do not."""
+        if _indent(listing.text) != indent:
+            return False
+        near = set(map(_trigrams, _lines_around(text, line, len(listing.given))))
+        rows = (_trigrams(row) for row in listing.bare[:SHOWN_LINES] if row.strip())
+        return bool(indent) or any(len(row & each) >= 0.4 * len(row | each) for row in rows for each in near)
 
     def is_copied(listing: Listing) -> bool:
         if listing.numbers[0] is None:
             return listing.repeats(_lines_around(text, line, len(listing.given)))
         if listing.mark in SHOWN_MARKS:  # An earlier edit may have moved the lines.
-            return listing.first <= text.count("\n") + 2
-        return listing.first == line and not is_mid_line
+            is_close = abs(listing.first - line) <= SHOWN_LINES
+            return listing.first <= text.count("\n") + 2 and (is_close or fits(listing))
+        return listing.first == line and not is_mid_line and fits(listing)
 
     if not (copied := [each for each in listings(path, new) if each.is_plain and is_copied(each)]):
         return new
     # A space after the mark may be indentation, so prefer the reading that keeps the line's.
-    indent = _indent("".join(text_lines(text)[line - 1 : line]))
     listing = min(copied, key=lambda each: (each.numbers.count(None), _indent(each.text) != indent))
     is_near = max(filter(None, listing.numbers)) <= text.count("\n") + 1 + len(listing.given)
     is_content = is_table(path, _lines_around(text, line, len(listing.given)), listing.mark)
@@ -400,6 +409,6 @@ def _nearest(text: str, old: str) -> str:
     return f"{cure} The nearest is lines {start + 1}-{end}:\n{shown}"
 
 
-def _trigrams(text: str) -> set[str]:
+def _trigrams(text: str) -> frozenset[str]:
     squeezed = " ".join(text[:2000].lower().split()).center(3)
-    return {squeezed[index : index + 3] for index in range(len(squeezed) - 2)}
+    return frozenset(squeezed[index : index + 3] for index in range(len(squeezed) - 2))
