@@ -74,7 +74,12 @@ def test_a_number_chooses_between_equal_lines_unless_all_are_asked_for():
         ("1: up\n2: down\n", "2\t2: down", "2\t2: left", "1: up\n2: left\n"),
         ("rows = `\n`\n", "1\trows = `", "rows = `\n1\tAda", "rows = `\n1\tAda\n`\n"),
         ("rows = `\n`\n", "rows = `", "rows = `\n2\tAda", "rows = `\n2\tAda\n`\n"),
-        ("m = {\n    'a',\n}\n", "    'a',", "    2: 'a',\n    3: 'b',", "m = {\n    2: 'a',\n    3: 'b',\n}\n"),
+        (
+            "m = {\n    'a',\n}\n",
+            "    'a',",
+            "    2: 'a',\n    3: 'b',",
+            "m = {\n    2: 'a',\n    3: 'b',\n}\n",
+        ),
         ("# levels\nTODO\n", "TODO", "2: warn\n3: fail", "# levels\n2: warn\n3: fail\n"),
         ("# levels\n", "", "2: warn", "# levels\n2: warn\n"),
         ("--\n" * 30 + "ROWS\n", "ROWS", "1\tAda\n2\tBo", "--\n" * 30 + "1\tAda\n2\tBo\n"),

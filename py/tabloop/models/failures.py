@@ -36,6 +36,7 @@ _IMAGE_LIMIT = re.compile(
 )
 # Local servers answer these with 500, though no retry can help.
 _BAD_IMAGE = re.compile(r"(?:failed|unable) to \w+ (?:\w+ )?image|image: unknown format", re.IGNORECASE)
+WRONG_ORDER = re.compile(r"after role 'tool'|roles must alternate")  # Mistral, and its chat templates
 _BAD_KEY = re.compile(
     r"API_KEY_INVALID|API key (?:not valid|expired)|(?:invalid|incorrect).api.key|key was reported as leaked",
     re.IGNORECASE,
@@ -147,7 +148,7 @@ def failure(
         return RequestRejected(str(declined(name, quoted[1:-1])), said)
     if TOOLS_REFUSED.search(said):
         return RequestRejected(f'{name} does not take tools {quoted}. Use the protocol "tags".', said)
-    if any(pattern.search(said) for pattern in (_CANNOT_SEE, _IMAGE_LIMIT, _BAD_IMAGE)):
+    if any(pattern.search(said) for pattern in (_CANNOT_SEE, _IMAGE_LIMIT, _BAD_IMAGE, WRONG_ORDER)):
         return RequestRejected(f"{name} refused the request {quoted}. Use another model.", said)
     if status == 403:
         return Denied(

@@ -8,7 +8,7 @@ from typing import ClassVar, TypeVar
 from tabloop.errors import Transient
 from tabloop.models.base import ContextOverflow, Message, Prompt, Reply, ToolResult, Usage, UserMessage
 from tabloop.models.calls import make_call
-from tabloop.models.failures import LowCredit, declined
+from tabloop.models.failures import WRONG_ORDER, LowCredit, declined
 from tabloop.models.fields import Json, billed_in, count
 from tabloop.models.remote import RemoteModel
 from tabloop.models.streaming import PartialCall, ReplyBuilder
@@ -19,7 +19,7 @@ SHORTEST_USEFUL_REPLY = 1000
 """In tokens. A balance that pays for less counts as spent."""
 
 # What some servers insist on. Each is sent once an error has named it, because others refuse it.
-_DEMANDS = ("reasoning_effort", "reasoning_content", "thought_signature", "after role 'tool'")
+_DEMANDS = ("reasoning_effort", "reasoning_content", "thought_signature")
 
 
 class OpenAIChat(RemoteModel):
@@ -35,7 +35,9 @@ class OpenAIChat(RemoteModel):
     def _adapt(self, said: str, prompt: Prompt) -> bool:
         if super()._adapt(said, prompt):
             return True
-        demanded = {name for name in _DEMANDS if name in said} - self._demands
+        demanded = {name for name in _DEMANDS if name in said}
+        demanded |= {"alternation"} if WRONG_ORDER.search(said) else set()
+        demanded -= self._demands
         self._demands.update(demanded)
         return bool(demanded)
 
@@ -80,9 +82,9 @@ class OpenAIChat(RemoteModel):
     def _messages(self, prompt: Prompt) -> list[Json]:
         messages = [{"role": "system", "content": prompt.system}] if prompt.system else []
         for before, message in zip([None, *prompt.messages], prompt.messages, strict=False):
-            # Mistral's models take nothing from the user straight after a result.
-            follows_result = isinstance(before, ToolResult) and isinstance(message, UserMessage)
-            if follows_result and "after role 'tool'" in self._demands:
+            # Mistral's models take a message from the user only after a reply.
+            is_out_of_turn = isinstance(before, ToolResult | UserMessage) and isinstance(message, UserMessage)
+            if is_out_of_turn and "alternation" in self._demands:
                 messages.append(self._assistant_message(Reply("Noted.")))
             messages.append(self._message(message, prompt))
         return messages

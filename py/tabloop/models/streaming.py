@@ -78,7 +78,8 @@ class ReplyBuilder:
     def _finished(self, call: PartialCall, tool_names: Mapping[str, str], used_ids: set[str]) -> ToolCall:
         call_id = call.id if call.id and call.id not in used_ids else new_call_id()
         used_ids.add(call_id)
-        name = tool_names.get(call.name, well_formed(call.name))
+        given = call.name.partition("<|")[0]  # Some servers leave gpt-oss's next token on the name.
+        name = tool_names.get(given, well_formed(given))
         if self.cut_off and call is self.calls[-1]:
             return ToolCall(call_id, name or "unnamed", {}, CUT_OFF)
         if not name:
