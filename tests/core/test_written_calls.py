@@ -339,3 +339,8 @@ def test_no_markup_is_streamed_as_text(tags):
 def test_text_that_was_held_back_is_streamed_in_the_end(tags):
     for text in (f"A model writes {BARE} to delete.", "git", "a < b [1] {", '{"name": "Ada"}'):
         assert shown(text, tags) == ["", text]
+
+
+def test_a_mention_of_reasoning_does_not_hold_the_answer_back(tags):
+    heard(list("It drops all from <think> to </think> in a reply."), tags, deltas=(deltas := []))
+    assert deltas[-1] == ("text", ".")

@@ -17,7 +17,8 @@ _OPENINGS = MARKS | {
 }
 _GAP = r"\s{0,12}"
 _MARKUP = re.compile(
-    rf"(?<![`\"'])(?:(?P<tag><(?:action|final_answer)>)|{CLOSING}|<[|｜]|\[TOOL_|<(?:seed:)?think"
+    rf"(?<![`\"'])(?:(?P<tag><(?:action|final_answer)>)|<[|｜]|\[TOOL_"
+    rf"|(?<![\w,] )(?:{CLOSING}|<(?:seed:)?think)"  # After a word, these are words of the sentence.
     r"|<(?:\w{1,16}:)?(?:tool_?call|TOOLCALL|tools>|function[=_]|invoke |start_function)"
     rf"|(?:```\w{{0,9}}{_GAP})?(?:\[{_GAP})?\{{{_GAP}\"(?:name|tool|tool_name)\":{_GAP}\"(?P<name>[\w-]{{1,64}})\""
     rf"|(?:\[{_GAP})?\{{{_GAP}\"type\":{_GAP}\"function\"|```tool_c|\[(?P<called>[\w-]{{1,64}})\()"
@@ -121,7 +122,7 @@ class LiveText:
 
     def _pass(self, length: int) -> None:
         text, self._waiting = self._waiting[:length], self._waiting[length:]
-        self._previous = text[-1:] or self._previous
+        self._previous = (self._previous + text)[-2:]
         if self._parser:
             self._parser.feed(text)
         else:
