@@ -28,7 +28,9 @@ ROLE = (
 REPOSITORY = (
     "You work in the repository {name}, and have access to all its files through the fs_ tools. "
     "Look before you change or answer: start with a tool call, and never guess a path or its content. "
-    "Follow the project's conventions. {changes}\n"
+    "Follow the project's conventions. {changes}"
+)
+REMEMBERING = (
     "It is also your long-term memory: save what you are asked to remember in a file under notes/, "
     "and search your notes first when asked about something from the past."
 )
@@ -90,13 +92,15 @@ async def system_prompt(
         name = (await worktree.branch.open()).name
         proposes = "propose" in tools and config.commit != "each"
         advice = [
+            REMEMBERING,
             CHECKING if {"run_tests", "run_python", "shell"} & set(tools) else NO_CHECKING,
             CI if has_pull_requests and "propose" in tools else "",
             PROPOSING if proposes else "",
         ]
         sections += [
             REPOSITORY.format(name=name, changes=what_happens_to_changes(config, worktree)),
-            " ".join(filter(None, advice)),
+            # A small model recites such advice, or claims to have followed it.
+            "" if config.open_model().is_small else " ".join(filter(None, advice)),
             await pull_request_template(memory, room // 8) if has_pull_requests and proposes else "",
             project_memory,
             f"Files:\n{repository_map(list(worktree.files()), min(MAP_CHARS, room // 4))}",

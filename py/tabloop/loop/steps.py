@@ -34,6 +34,11 @@ PRICING_SECONDS = 1.0
 """How long a stop waits for the price of the reply that it cut short."""
 
 _PARENTS_ONLY = ("task", "todo_write", "propose", "forge_review", "ask_user")
+_CONVENIENCES = (
+    *("fs_exists", "fs_get_info", "fs_create_dir", "git_log", "run_python"),
+    *("task", "todo_write", "propose"),
+)
+"""A small model is not told of these. It can do without them, and chooses better among few."""
 
 NextStep = Callable[[], Awaitable["Ending | NextStep"]]
 
@@ -109,7 +114,8 @@ async def _ask(agent: Agent, *, overflowed: bool = False) -> None:
     runner, log = agent.runner, agent.runner.log
     await runner.log_due_memory(agent.parent)
     model = runner.config.open_model()
-    prompt = Prompt(log.state.system or "", agent.conversation.messages, list(agent.tools.values()))
+    tools = [tool for name, tool in agent.tools.items() if not (model.is_small and name in _CONVENIENCES)]
+    prompt = Prompt(log.state.system or "", agent.conversation.messages, tools)
     heard, began, reply = len(log.events), time.monotonic(), None
 
     def on_delta(kind: Literal["text", "thought"], text: str) -> None:

@@ -219,6 +219,10 @@ class Model(ABC):
 
     context_window: int = 128_000
     """In tokens. It can change after any request, as the server reveals more."""
+    is_small: bool = False
+    """It has so few parameters that it does better with fewer tools and instructions."""
+    drops_tools: bool = False
+    """Its server leaves tools or earlier calls out of the prompt, without a word."""
 
     @property
     def settings(self) -> dict[str, str]:
@@ -233,11 +237,7 @@ class Model(ABC):
         """Stream one reply, which is never blank. Retries happen in here; cancelling ends the request."""
 
     async def ask_for_window(self) -> None:  # noqa: B027 (a model without a server has nobody to ask)
-        """Set `context_window` to what the server states. It asks once, spends no quota, and never raises."""
-
-    async def needs_tags(self) -> bool:
-        """Whether its server shows that native calls would go badly. It spends no quota, and never raises."""
-        return False
+        """Set the three fields above as the server states. It asks once, spends no quota, and never raises."""
 
     async def max_images(self) -> int:
         """How many images a prompt may hold. With 0, it holds a note in place of each."""

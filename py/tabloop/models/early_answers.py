@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tabloop.models.base import Prompt, Reply, ToolResult, UserMessage
 
-NOT_CHANGED = "Not yet: no file has been changed. If the goal asks for a change, make it with an <action>."
+NOT_CHANGED = "Not yet: no file has been changed. If the goal asks for a change, make it"
 NOT_LOOKED = "You do have access to the files, through your tools. Use one now."
 
 _SHORT_GOAL_CHARS = 300
@@ -36,7 +36,7 @@ def with_access_checked(reply: Reply, prompt: Prompt) -> Reply:
     return reply
 
 
-def with_change_checked(reply: Reply, prompt: Prompt) -> Reply:
+def with_change_checked(reply: Reply, prompt: Prompt, means: str) -> Reply:
     """Correct an answer that reports a change, or follows an order for one, when no tool can have made it."""
     if not (_is_answer(reply) and _offers(prompt, "fs_write")):
         return reply
@@ -47,7 +47,7 @@ def with_change_checked(reply: Reply, prompt: Prompt) -> Reply:
         if may_have_written or was_told:
             return reply
     is_due = _CLAIM.match(reply.text) or _ORDER.search(_short_goal(prompt))
-    return _sent_back(reply, prompt, NOT_CHANGED) if is_due else reply
+    return _sent_back(reply, prompt, f"{NOT_CHANGED} with {means}.") if is_due else reply
 
 
 def _sent_back(reply: Reply, prompt: Prompt, correction: str) -> Reply:

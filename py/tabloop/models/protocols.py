@@ -70,7 +70,8 @@ class NativeProtocol(_TextReader):
 
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
         model = self.model
-        if not (self._strict or isinstance(model, TagProtocol)) and prompt.tools and await model.needs_tags():
+        await model.ask_for_window()
+        if model.drops_tools and not (self._strict or isinstance(model, TagProtocol)):
             self.model = TagProtocol(model)
         if isinstance(self.model, TagProtocol):
             return await self.model.reply(prompt, on_delta)
@@ -84,7 +85,7 @@ class NativeProtocol(_TextReader):
         checked = with_access_checked(reply, prompt)
         if checked is not reply and not self._strict:  # Its server may have dropped the tools without a word.
             self.model = TagProtocol(model)
-        return checked
+        return with_change_checked(checked, prompt, "a tool call") if model.is_small else checked
 
 
 class TagProtocol(_TextReader):
@@ -96,4 +97,4 @@ class TagProtocol(_TextReader):
 
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
         reply = await self._ask(prompt, on_delta, tags=True)
-        return with_change_checked(with_access_checked(reply, prompt), prompt)
+        return with_change_checked(with_access_checked(reply, prompt), prompt, "an <action>")

@@ -114,7 +114,6 @@ class RemoteModel(Model):
         self._call_ids: set[str] = set()
         self._can_see: bool | None = None
         self._listed: Json | None = None
-        self._needs_tags: bool | None = None
         self._last_stated = 0
         self._asked_for_window = self._has_replied = False
         self._results_hold_images = True
@@ -154,6 +153,9 @@ class RemoteModel(Model):
     async def ask_for_window(self) -> None:
         if not (self._asked_for_window or self._knows_window):
             await self._take_stated_window()
+            if self._runs_locally:
+                with suppress(TabloopError, TimeoutError, *WRONG_SHAPE):
+                    await asyncio.wait_for(self._take_local_facts(), ASKING_SECONDS)
             self._asked_for_window = True
 
     async def _take_stated_window(self) -> None:
@@ -184,29 +186,17 @@ class RemoteModel(Model):
         http = self._http(LONGEST_PATIENCE_SECONDS)  # It may have to load the model.
         return self._checked(await http.request("POST" if body else "GET", url, json=body)).json()
 
-    async def needs_tags(self) -> bool:
-        await self.ask_for_window()
-        if self._needs_tags is None:
-            needed = False
-            with suppress(TabloopError, TimeoutError, *WRONG_SHAPE):
-                needed = self._runs_locally and await asyncio.wait_for(
-                    self._is_unfit_for_calls(), ASKING_SECONDS
-                )
-            self._needs_tags = needed
-        return self._needs_tags
-
-    async def _is_unfit_for_calls(self) -> bool:
-        """Whether llama.cpp or Ollama says that the model is tiny, or that its template drops tools."""
+    async def _take_local_facts(self) -> None:
+        """What llama.cpp or Ollama says of the model's size and chat template."""
         entry = await self._entry()
         if entry.get("owned_by") == "llamacpp":
-            if 0 < count(entry.get("meta"), "n_params") < SMALL_MODEL_PARAMETERS:
-                return True
+            self.is_small = 0 < count(entry.get("meta"), "n_params") < SMALL_MODEL_PARAMETERS
             about = await self._about_server(f"/props?model={quote(self._model_id, safe='')}")
-            return not about["chat_template_caps"]["supports_tools"]
-        if self._provider.id == "ollama" or entry.get("owned_by") == "library":
+            shows = about["chat_template_caps"]
+            self.drops_tools = not (shows["supports_tools"] and shows["supports_tool_calls"])
+        elif self._provider.id == "ollama" or entry.get("owned_by") == "library":
             about = await self._about_server("/api/show", {"model": self._model_id})
-            return 0 < count(about["model_info"], "general.parameter_count") < SMALL_MODEL_PARAMETERS
-        return False
+            self.is_small = 0 < count(about["model_info"], "general.parameter_count") < SMALL_MODEL_PARAMETERS
 
     async def max_images(self) -> int:
         if self._can_see is None:

@@ -33,8 +33,8 @@ _SYNOPSIS: list[tuple[str, str, dict[str, Any]]] = [
     ("Replace it everywhere in a file", "fs_edit", {"path": "...", "old": "...", "new": "...", "all": True}),
     ("Remove a line from a file", "fs_edit", {"path": "...", "old": "...", "new": ""}),
     ("Append a line to a file", "fs_edit", {"path": "...", "old": "", "new": "..."}),
-    ("Copy a file", "fs_copy", {"path": "...", "to": "..."}),
     ("Rename or move a file", "fs_move", {"path": "...", "to": "..."}),
+    ("Copy a file", "fs_copy", {"path": "...", "to": "..."}),
     ("Delete a file", "fs_delete", {"path": "..."}),
 ]
 

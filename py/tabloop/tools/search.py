@@ -227,6 +227,8 @@ def _advice(paths: Sequence[str], query: str, extension: str, path: str, regex: 
         yield "query is text inside files. To find files by name, use fs_get_all."
     elif not regex and (is_plainly_regex(query) or re.search(r"\||\w[?*+]|\[.+\]|\{\d", query)):
         yield "The query was taken as plain text. For a regular expression, set regex to true."
+    elif named := next((each for each in paths if each == path or each in query.split()), None):
+        yield f"To see what is in {named}, use fs_read."
     elif not any(query.lower() in each.lower() for each in paths):
         narrowed = " or ".join(name for name, value in (("extension", extension), ("path", path)) if value)
         yield "Try one shorter word" + (f", without {narrowed}." if narrowed else ".")
