@@ -6,14 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from bench import loops
 from bench.boot import local_app, profile, run_bare
 from bench.peers import PYDANTIC_AI, SMOLAGENTS, import_peer
 from bench.real_model import MODELS
 from bench.report import Row, at_most, growth
-from bench.tasks.agents import as_smolagents_tool
-from tabloop import AgentLoopGitHub, MemoryStore
+from tabloop import AgentLoopGitHub, MemoryStore, Tool
 from tests.chromium import python, start_console
 from tests.core.workspace import workspace
 from tests.core.worktrees import Author
@@ -70,8 +70,7 @@ def prompt_tokens() -> list[Row]:
             model = server.model(protocol=protocol)
             agent = AgentLoopGitHub("Go", fs=workspace({"README.md": ""}), model=model, store=MemoryStore())
             await agent.run()
-        author = Author(agent.fs)
-        tools = [as_smolagents_tool(smolagents, tool, author) for tool in author.tools.values()]
+        tools = [_described_to(smolagents, tool) for tool in Author(agent.fs).tools.values()]
         theirs = smolagents.OpenAIModel(MODEL, f"{server.url}/v1", KEY)
         with suppress(smolagents.AgentError):  # Only its request matters, and the stand-in can only stream.
             smolagents.ToolCallingAgent(tools, theirs, verbosity_level=-1).run("Go")
@@ -86,6 +85,21 @@ def prompt_tokens() -> list[Row]:
         at_most("Built-in prompt with tool schemas (smolagents)", native, theirs, "tokens", 1),
         at_most("The same in the tag protocol (smolagents)", tags, theirs, "tokens", 1),
     ]
+
+
+def _described_to(smolagents: Any, tool: Tool) -> Any:
+    """A tool of smolagents' with the same name, description and parameters. It is never called."""
+
+    class Described(smolagents.Tool):
+        name, description, output_type = tool.name, tool.description, "string"
+        skip_forward_signature_validation = True
+
+    Described.inputs = {
+        name: {"type": schema.get("type", "any"), "description": schema.get("description", name)}
+        | ({} if name in tool.schema.get("required", ()) else {"nullable": True})
+        for name, schema in tool.schema["properties"].items()
+    }
+    return Described()
 
 
 def _prompt_text(body: dict) -> str:

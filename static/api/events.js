@@ -32,6 +32,7 @@
  * @property {string[]} allow
  * @property {string} instructions
  * @property {Target} [target]
+ * @property {boolean} [writes_each_call]
  * @property {string[] | null} own_tools
  * @property {string[] | null} offered
  * @property {boolean} saved_toolboxes
@@ -55,6 +56,7 @@
  * @property {string} [label]
  * @property {string} [read_to]
  * @property {string} [fixes]
+ * @property {string[]} [disallows]
  */
 
 /**

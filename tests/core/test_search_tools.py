@@ -74,7 +74,13 @@ async def test_code_that_is_nowhere_is_not_found_by_a_guess(query):
 
 
 @pytest.mark.parametrize(
-    ("query", "advice"), [("colou?r", "set regex"), ("gr[ae]y", "set regex"), ("**/*.py", "fs_get_all")]
+    ("query", "advice"),
+    [
+        ("x in a.py", "a.py, use fs_read"),
+        ("colou?r", "set regex"),
+        ("gr[ae]y", "set regex"),
+        ("**/*.py", "fs_get_all"),
+    ],
 )
 async def test_no_matches_comes_with_the_likely_cause(query, advice):
     assert advice in (await search({"a.py": "color grey"}, query))[-1]

@@ -64,9 +64,9 @@ async def test_having_no_access_to_something_else_is_an_answer(model_server):
     assert await asked(model_server, "What is my balance?", answer(said), protocol=None) == said
 
 
-def llama_cpp(parameters, supports_tools=True):
+def llama_cpp(parameters, **lacks):
     entry = {"id": MODEL, "owned_by": "llamacpp", "meta": {"n_params": parameters}}
-    about = {"chat_template_caps": {"supports_tools": supports_tools}}
+    about = {"chat_template_caps": {"supports_tools": True, "supports_tool_calls": True, **lacks}}
     return {"/v1/models": {"data": [entry]}, "/props": about}
 
 
@@ -78,19 +78,35 @@ def ollama(parameters):
 
 
 @pytest.mark.parametrize(
-    ("pages", "protocol", "in_tags"),
+    ("lacks", "protocol", "in_tags"),
     [
-        (llama_cpp(3 * 10**9), None, True),
-        (llama_cpp(3 * 10**9), "native", False),
-        (llama_cpp(8 * 10**9), None, False),
-        (llama_cpp(8 * 10**9, supports_tools=False), None, True),
-        (ollama(10**9), None, True),
-        (ollama(8 * 10**9), None, False),
+        ({}, None, False),
+        ({"supports_tools": False}, None, True),
+        ({"supports_tool_calls": False}, None, True),
+        ({"supports_tools": False}, "native", False),
     ],
 )
-async def test_a_model_that_is_tiny_or_would_get_no_tools_begins_in_tags(
-    model_server, pages, protocol, in_tags
-):
-    model_server.pages = pages
+async def test_a_template_that_drops_tools_or_calls_gets_tags(model_server, lacks, protocol, in_tags):
+    model_server.pages = llama_cpp(8 * 10**9, **lacks)
     assert await asked(model_server, "What is in a?", answer("1"), protocol=protocol) == "1"
     assert ("<action>" in model_server.requests[0].text) == in_tags
+
+
+@pytest.mark.parametrize("server", [llama_cpp, ollama])
+@pytest.mark.parametrize(("billions", "is_small"), [(3, True), (8, False)])
+async def test_a_small_model_gets_less_to_read_and_its_answer_is_checked(
+    model_server, server, billions, is_small
+):
+    model_server.pages = server(billions * 10**9)
+    said = await asked(model_server, "Copy a to b", answer("Copied."), answer("Not so."), protocol=None)
+    first = model_server.requests[0]
+    assert "fs_copy" in first.tools
+    assert ("todo_write" in first.tools, "tests and linters" in first.text) == (not is_small, not is_small)
+    assert said == ("Not so." if is_small else "Copied.")
+
+
+@pytest.mark.parametrize(("billions", "expected"), [(3, "1"), (8, "Use fs_read.")])
+async def test_a_small_model_that_only_talks_of_a_tool_is_asked_to_use_it(model_server, billions, expected):
+    model_server.pages = llama_cpp(billions * 10**9)
+    replies = answer("Use fs_read."), action("fs_read", path="a"), answer("1")
+    assert await asked(model_server, "What is in a?", *replies, protocol=None) == expected

@@ -237,7 +237,7 @@ class Model(ABC):
         """Stream one reply, which is never blank. Retries happen in here; cancelling ends the request."""
 
     async def ask_for_window(self) -> None:  # noqa: B027 (a model without a server has nobody to ask)
-        """Set the three fields above as the server states. It asks once, spends no quota, and never raises."""
+        """Set the three fields above from the server. It asks once, spends no quota, and never raises."""
 
     async def max_images(self) -> int:
         """How many images a prompt may hold. With 0, it holds a note in place of each."""

@@ -28,12 +28,13 @@ _NO_ACCESS = re.compile(
 )
 
 
-def with_access_checked(reply: Reply, prompt: Prompt) -> Reply:
-    """Correct an answer which says, with no tool tried, that the files are out of reach."""
+def with_access_checked(reply: Reply, prompt: Prompt, *, or_talk: bool = False) -> Reply:
+    """Correct a first reply which says that the files are out of reach or, `or_talk`, only names a tool."""
     is_first = not any(isinstance(each, Reply) for each in prompt.messages)
-    if _is_answer(reply) and is_first and _offers(prompt, "fs_read") and _NO_ACCESS.search(reply.text):
-        return _sent_back(reply, prompt, NOT_LOOKED)
-    return reply
+    if not (_is_answer(reply) and is_first and _offers(prompt, "fs_read")):
+        return reply
+    talks = or_talk and any("_" in tool.name and tool.name in reply.text for tool in prompt.tools)
+    return _sent_back(reply, prompt, NOT_LOOKED) if talks or _NO_ACCESS.search(reply.text) else reply
 
 
 def with_change_checked(reply: Reply, prompt: Prompt, means: str) -> Reply:

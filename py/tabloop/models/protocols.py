@@ -82,7 +82,7 @@ class NativeProtocol(_TextReader):
                 raise
             self.model = TagProtocol(model)
             return await self.model.reply(prompt, on_delta)
-        checked = with_access_checked(reply, prompt)
+        checked = with_access_checked(reply, prompt, or_talk=model.is_small)
         if checked is not reply and not self._strict:  # Its server may have dropped the tools without a word.
             self.model = TagProtocol(model)
         return with_change_checked(checked, prompt, "a tool call") if model.is_small else checked
