@@ -34,6 +34,7 @@ _CPYTHON_ONLY = (
     "forges/disk.py",
     "forges/folder.py",
     "forges/gogs/forge.py",
+    "tools/instructions/checkout.py",
     "tools/mcp/headers_helper.py",
     "tools/mcp/oauth/loopback.py",
 )
@@ -77,6 +78,21 @@ _PARTS = {
     "reviews": ("tools/pulls/", "worker/pulls.py"),
     "syntax": ("tools/syntax.py", "hosts/browser/babel.py"),
     "gitea": ("forges/gitea/", "forges/gogs/"),
+    "history": ("forges/history.py", "forges/rest_history.py", "forges/github/history.py"),
+    "anthropic": ("models/anthropic.py",),
+    "openai": ("models/openai_", "models/openrouter.py"),
+    "gemini-sdk": ("models/gemini_sdk.py", "hosts/browser/placeholders.py"),
+    "images": ("images.py", "models/images.py", "hosts/browser/images.py", "tools/linked_images.py"),
+    "notebooks": (
+        "fs/notebook/change.py",
+        "fs/notebook/rules.py",
+        "fs/notebook/text.py",
+        "fs/json_layout.py",
+    ),
+    "patterns": ("tools/globs.py", "tools/patterns.py"),
+    "markdown": ("tools/html_markdown.py",),
+    "import": ("loop/importing.py",),
+    "wizard": ("worker/setup.py", "worker/demo.py"),
 }
 """What most visits never import. The tab downloads each part at its first import."""
 
