@@ -47,7 +47,7 @@ async def test_a_secret_that_the_model_has_not_read_stays_out_of_reach():
 async def test_what_it_cannot_do_it_explains():
     told = {
         "add -A": "no index",
-        "commit -m x": "tabloop commits them",
+        "commit -m x": "never commits or pushes. Leave your changes in the files",
         "stash": "run_tests tells",
         "log -L 1,2:a": "git blame -L",
         "diff HEAD~1": "unknown revision",
