@@ -145,7 +145,12 @@ export class IssuesPanel extends Component {
   }
 
   #drawRows() {
-    fill(this.#list, ...this.#shown.map((row) => row.element));
+    // Rows that stay are left in place: one that is put back loses the focus, and so what is typed next.
+    const [list, rows] = [this.#list, this.#shown.map((row) => /** @type {Element} */ (row.element))];
+    for (const row of [...list.children]) if (!rows.includes(row)) row.remove();
+    for (const [index, row] of rows.entries()) {
+      if (list.children[index] !== row) list.insertBefore(row, list.children[index] ?? null);
+    }
     this.#nothing.hidden = this.#list.childElementCount > 0;
     const none = this.#chosenLabels.length > 0 ? "No open issue has all of these labels." : "No open issues.";
     this.#nothing.textContent = loadGitHubFSConfig() ? none : "Connect a repository to see its issues.";

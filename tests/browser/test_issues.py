@@ -252,6 +252,23 @@ def test_a_plan_is_merged_with_a_colleagues_edits_and_outlives_a_reload(app, git
     assert "2. Both." in comment["body"]
 
 
+def test_typing_in_a_plan_goes_on_when_the_list_arrives(app, github, model_server):
+    repo = github.create_repo(FILES)
+    number = repo.add_issue("Fix the greeting")
+    model_server.script(answer("1. Read."))
+    screen = open_issues(app, model_server, repo)
+    row = issue(screen, number)
+    screen.press("Plan", row)
+    wait_for(row, "Planned")
+    plan = row.get_by_role("textbox", name="Plan")
+    plan.fill("Mine")
+    later = repo.add_issue("Another")
+    screen.button("Refresh").dispatch_event("click")  # A real click would take the focus.
+    expect(issue(screen, later)).to_be_visible()
+    screen.page.keyboard.type(", still")
+    assert plan.input_value() == "Mine, still"
+
+
 def test_work_keeps_its_base_and_shows_what_was_left_out_and_what_the_forge_has(app, github, model_server):
     repo = github.create_repo(FILES | {"README.md": "Old\n"})
     repo.push({"VERSION": "9\n"}, branch="release")
