@@ -51,3 +51,12 @@ def copy_in(tree: Tree, text: str, path: str, to: str) -> Goal:
 
 def edit_in(tree: Tree, text: str, path: str, old: str, new: str) -> Goal:
     return Goal("edit", text, changes={path: tree[path].replace(old.encode(), new.encode())})
+
+
+def rename_in(tree: Tree, text: str, path: str, to: str) -> Goal:
+    return Goal("rename", text, changes={path: None, to: tree[path]})
+
+
+def append_in(tree: Tree, text: str, path: str, line: str) -> Goal:
+    assert tree[path].endswith(b"\n") and not tree[path].endswith(b"\n\n"), path
+    return Goal("append", text, changes={path: tree[path] + line.encode() + b"\n"})

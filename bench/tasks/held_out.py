@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from bench.tasks.goals import Goal, Tree, copy_in, create, delete, edit_in
+from bench.tasks.goals import Goal, Tree, append_in, copy_in, create, delete, edit_in, rename_in
 from tests.support import source_package
 
 
@@ -14,13 +14,7 @@ def project() -> Path:
 def goals(tree: Tree) -> list[Goal]:
     find, read = partial(Goal, "find"), partial(Goal, "read")
     copy, edit = partial(copy_in, tree), partial(edit_in, tree)
-
-    def rename(text: str, path: str, to: str) -> Goal:
-        return Goal("rename", text, changes={path: None, to: tree[path]})
-
-    def append(text: str, path: str, line: str) -> Goal:
-        assert tree[path].endswith(b"\n") and not tree[path].endswith(b"\n\n"), path
-        return Goal("append", text, changes={path: tree[path] + line.encode() + b"\n"})
+    rename, append = partial(rename_in, tree), partial(append_in, tree)
 
     def change(kind: str, text: str, path: str, old: str, new: str = "") -> Goal:
         assert tree[path].count(old.encode()) == 1 and old != new, text

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from bench.tasks.goals import Goal, Tree, copy_in, create, delete, edit_in
+from bench.tasks.goals import Goal, Tree, append_in, copy_in, create, delete, edit_in, rename_in
 from tests.support import source_package
 
 
@@ -14,13 +14,8 @@ def project() -> Path:
 
 def goals(tree: Tree) -> list[Goal]:
     copy, edit = partial(copy_in, tree), partial(edit_in, tree)
+    rename, append = partial(rename_in, tree), partial(append_in, tree)
     manifest = "MANIFEST.in"
-
-    def rename(text: str, path: str, to: str) -> Goal:
-        return Goal("rename", text, changes={path: None, to: tree[path]})
-
-    def append(text: str, path: str, line: str) -> Goal:
-        return Goal("append", text, changes={path: tree[path] + line.encode()})
 
     def remove(text: str, path: str, line: str) -> Goal:
         return replace(edit(text, path, f"{line}\n", ""), kind="remove")

@@ -71,17 +71,18 @@ class NativeProtocol(_TextReader):
     async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
         model = self.model
         await model.ask_for_window()
-        if model.drops_tools and not (self._strict or isinstance(model, TagProtocol)):
+        if not isinstance(model, TagProtocol):
+            try:
+                if self._strict or not model.drops_tools:
+                    return await self._reply_natively(model, prompt, on_delta)
+            except ToolsRefused:
+                if self._strict:
+                    raise
             self.model = TagProtocol(model)
-        if isinstance(self.model, TagProtocol):
-            return await self.model.reply(prompt, on_delta)
-        try:
-            reply = await self._ask(prompt, on_delta, tags=False)
-        except ToolsRefused:
-            if self._strict:
-                raise
-            self.model = TagProtocol(model)
-            return await self.model.reply(prompt, on_delta)
+        return await self.model.reply(prompt, on_delta)
+
+    async def _reply_natively(self, model: Model, prompt: Prompt, on_delta: OnDelta) -> Reply:
+        reply = await self._ask(prompt, on_delta, tags=False)
         checked = with_access_checked(reply, prompt, or_talk=model.is_small)
         if checked is not reply and not self._strict:  # Its server may have dropped the tools without a word.
             self.model = TagProtocol(model)

@@ -11,7 +11,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar
-from urllib.parse import quote
 
 from tabloop.errors import Denied, MaybeBlocked, TabloopError, Unreachable
 from tabloop.hosts.http import Http, Response, WholeResponse
@@ -54,6 +53,7 @@ from tabloop.models.window import (
     chars_of,
     image_count,
     listed_window,
+    llama_cpp_properties,
     loaded_window,
     require_room,
 )
@@ -191,7 +191,7 @@ class RemoteModel(Model):
         entry = await self._entry()
         if entry.get("owned_by") == "llamacpp":
             self.is_small = 0 < count(entry.get("meta"), "n_params") < SMALL_MODEL_PARAMETERS
-            about = await self._about_server(f"/props?model={quote(self._model_id, safe='')}")
+            about = await llama_cpp_properties(self._about_server, self._model_id)
             shows = about["chat_template_caps"]
             self.drops_tools = not (shows["supports_tools"] and shows["supports_tool_calls"])
         elif self._provider.id == "ollama" or entry.get("owned_by") == "library":

@@ -52,10 +52,12 @@ async def _briefly(ask: AskServer, path: str, body: Json | None = None) -> Any:
     return await asyncio.wait_for(ask(path, body), ASKING_SECONDS)
 
 
-async def _llama_cpp(ask: AskServer, model_id: str) -> int:
+async def llama_cpp_properties(ask: AskServer, model_id: str) -> Any:
+    return await _briefly(ask, f"/props?model={quote(model_id, safe='')}")  # A router needs the name.
 
-    about = await _briefly(ask, f"/props?model={quote(model_id, safe='')}")  # A router needs the name.
-    return count(about["default_generation_settings"], "n_ctx")
+
+async def _llama_cpp(ask: AskServer, model_id: str) -> int:
+    return count((await llama_cpp_properties(ask, model_id))["default_generation_settings"], "n_ctx")
 
 
 async def _ollama(ask: AskServer, model_id: str) -> int:

@@ -221,13 +221,14 @@ def _counts(matches: Sequence[Match], room: int) -> Iterator[str]:
 def _advice(paths: Sequence[str], query: str, extension: str, path: str, regex: bool) -> Iterator[str]:
     from tabloop.tools.patterns import is_plainly_regex
 
+    words = {path, *query.split()}
     if extension and not paths:
         yield f"No file{f' in {path}' if path else ''} has the extension {extension}. Try without extension."
     elif re.fullmatch(r"[\w*/]*\*\.[\w{},]+", query):
         yield "query is text inside files. To find files by name, use fs_get_all."
     elif not regex and (is_plainly_regex(query) or re.search(r"\||\w[?*+]|\[.+\]|\{\d", query)):
         yield "The query was taken as plain text. For a regular expression, set regex to true."
-    elif named := next((each for each in paths if each == path or each in query.split()), None):
+    elif named := next((each for each in paths if each in words), None):
         yield f"To see what is in {named}, use fs_read."
     elif not any(query.lower() in each.lower() for each in paths):
         narrowed = " or ".join(name for name, value in (("extension", extension), ("path", path)) if value)

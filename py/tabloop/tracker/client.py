@@ -80,7 +80,7 @@ async def connect(url: str, token: str | None) -> AsyncIterator[Tracker]:
     url = url.strip().rstrip("/")
     url += "/mcp" if url.count("/") == 2 and origin_of(url) else ""
     server = Server("tracker", True, url, {"Authorization": f"Bearer {token}"} if token else {})
-    session = McpSession(server.name, partial(HttpChannel, url, server))
+    session = McpSession(server.name, partial(HttpChannel, server))
     try:
         await session.open()
         yield Tracker(session)

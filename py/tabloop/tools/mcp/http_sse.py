@@ -16,10 +16,9 @@ from tabloop.hosts.untrusted import load_json
 from tabloop.tools.mcp.config import Server
 from tabloop.tools.mcp.oauth.bearer import server_http
 from tabloop.tools.mcp.session import MAX_MESSAGE_BYTES, Channel, Receiver, RpcMessage, SessionEnded
-from tabloop.tools.mcp.streamable_http import HttpChannel
+from tabloop.tools.mcp.streamable_http import STREAM_STALL_SECONDS, HttpChannel
 
 ENDPOINT_SECONDS = 5.0
-_STALL_SECONDS = 86_400  # The stream is silent between calls.
 
 
 class NoSseServer(TabloopError):
@@ -30,7 +29,7 @@ class RemoteChannel:
     """Either transport. Entries often name the wrong one, so the other is tried if the handshake fails."""
 
     def __init__(self, server: Server, receive: Receiver) -> None:
-        self._http, self._sse = HttpChannel(server.url or "", server, receive), SseChannel(server, receive)
+        self._http, self._sse = HttpChannel(server, receive), SseChannel(server, receive)
         self._channel: Channel = self._sse if server.sse else self._http
 
     async def send(
@@ -67,7 +66,7 @@ class SseChannel:
 
     def __init__(self, server: Server, receive: Receiver) -> None:
         self._url, self._receive = server.url or "", receive
-        self._http = server_http(server, _STALL_SECONDS)
+        self._http = server_http(server, STREAM_STALL_SECONDS)
         self._stream: tuple[str, asyncio.Task[TabloopError]] | None = None
         """The endpoint, and the task that reads the stream. The session lasts as long as that."""
 

@@ -26,15 +26,15 @@ from tabloop.tools.mcp.session import (
 
 _ALLOW_HEADERS = "Content-Type, Authorization, Mcp-Protocol-Version, Mcp-Session-Id, Mcp-Method and Mcp-Name"
 # Callers set the time limits. The stream that waits for a server's questions may be silent all day.
-_STALL_SECONDS = 86_400
+STREAM_STALL_SECONDS = 86_400
 
 
 class HttpChannel:
     """Carries a session's messages over Streamable HTTP."""
 
-    def __init__(self, url: str, server: Server, receive: Receiver) -> None:
-        self._url, self._receive = url, receive
-        self._http = server_http(server, _STALL_SECONDS)
+    def __init__(self, server: Server, receive: Receiver) -> None:
+        self._url, self._receive = server.url or "", receive
+        self._http = server_http(server, STREAM_STALL_SECONDS)
         self._session: dict[str, str] = {}
         """The headers that tie a request to the handshake."""
         self._listener: asyncio.Task[None] | None = None
