@@ -2,10 +2,11 @@
 
 import json
 import shutil
+import time
 from contextlib import contextmanager
 
 from tabloop.cli.server import AppServer
-from tests.support import DrainingServer
+from tests.support import HANG_SECONDS, DrainingServer
 
 FLAGS = [
     "--disable-gpu",
@@ -74,16 +75,35 @@ def start_console(page, script="./static/tabloop.js"):
 
 @contextmanager
 def long_timers_held(page):
-    """Timers of a second or more that the page sets meanwhile never fire.
+    """Timers of a second or more that the page sets meanwhile fire only when the yielded function is called.
 
     After Stop, the page restarts a Python that has not answered in a few seconds, as on a busy machine.
     """
-    page.evaluate("""() => {
-        const set = (window.realSetTimeout = setTimeout);
-        window.setTimeout = (then, delay, ...rest) => set(then, delay >= 1000 ? 2 ** 30 : delay, ...rest);
+    timers = page.evaluate_handle("""() => {
+        const { setTimeout, clearTimeout } = window;
+        const held = new Map();
+        window.setTimeout = (then, delay, ...rest) => {
+            if (!(delay >= 1000)) return setTimeout(then, delay, ...rest);
+            const id = setTimeout(() => {}, 2 ** 30);
+            held.set(id, () => then(...rest));
+            return id;
+        };
+        window.clearTimeout = (id) => (held.delete(id), clearTimeout(id));
+        return {
+            fire: () => [...held].forEach(([id, then]) => held.delete(id) && then()),
+            restore: () => void Object.assign(window, { setTimeout, clearTimeout }),
+        };
     }""")
-    yield
-    page.evaluate("void (window.setTimeout = realSetTimeout)")
+    yield lambda: timers.evaluate("(timers) => timers.fire()")
+    timers.evaluate("(timers) => timers.restore()")
+
+
+def wait_until(page, happened):
+    """Waits for something outside the page. Playwright runs route handlers only while it is called."""
+    deadline = time.monotonic() + HANG_SECONDS
+    while not happened():
+        assert time.monotonic() < deadline, "It never happened."
+        page.wait_for_timeout(50)
 
 
 def python(page, source):

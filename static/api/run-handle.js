@@ -155,16 +155,17 @@ export class RunHandle {
     if (drives.length === 0) return;
     for (const drive of drives) drive.stopped = true;
     const cancel = () => drives.map((drive) => drive.cancel.abort());
-    let heard = false;
-    call("runs.stop", { key: this.#key }).then((begun) => {
-      heard = true;
+    /** @type {boolean | undefined} Whether the run had begun, once Python has answered. */
+    let begun;
+    call("runs.stop", { key: this.#key }).then((answer) => {
+      begun = answer;
       if (!begun) cancel();
     }, cancel);
     // Nothing can interrupt Python that never awaits, except ending its worker.
     const unstick = () => {
-      // A run that has ended may still be giving up its issue's claim, however slow the forge is.
+      // A run that has ended, or never began, may still be giving up its issue's claim on a slow forge.
       const last = this.log.findLast(({ type }) => type === "run_start" || type === "run_end");
-      if (heard && last?.type === "run_end") return;
+      if (begun === false || (begun && last?.type === "run_end")) return;
       if (drives.some((drive) => this.#drives.has(drive))) restart("Python did not stop.");
     };
     ready.then(() => setTimeout(unstick, STUCK_MILLISECONDS), cancel);

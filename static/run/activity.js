@@ -73,6 +73,11 @@ export class Activity {
     );
   }
 
+  /** The run is made to go on. Whatever its log ends with, no request has left yet. */
+  starting() {
+    this.#do("Starting");
+  }
+
   /** A request that was waiting has been sent anew. No event tells of that. */
   retried() {
     if (this.#askedAt !== undefined) [this.#askedAt, this.#retryAt] = [Date.now() / 1000, undefined];

@@ -197,7 +197,7 @@ export class Session extends EventTarget {
     const endBefore = this.activity.end;
     let outcome;
     this.followMode();
-    this.#drives++;
+    if (this.#drives++ === 0) this.activity.starting();
     this.#stopping = false;
     this.problem = undefined;
     this.#changed();

@@ -6,7 +6,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.screen import PHONE, Screen, open_app
-from tests.chromium import long_timers_held
+from tests.chromium import long_timers_held, wait_until
 from tests.standins.model import DAILY_QUOTA, KEY, Fail, Hold, action, answer
 
 
@@ -51,8 +51,7 @@ def test_a_first_visit_takes_typing_at_once_one_pasted_key_and_one_click_past_a_
     screen = Screen(page)
     screen.input.click()
     page.keyboard.type("Which ver")
-    while not held:
-        page.wait_for_timeout(10)
+    wait_until(page, lambda: held)
     held[0].continue_()
     expect(screen.button("Run")).to_be_visible()
     page.keyboard.type("sion is this?")

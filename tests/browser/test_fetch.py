@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.chromium import python
+from tests.chromium import python, wait_until
 from tests.support import HANG_SECONDS, free_port, serving
 
 KEY = "planted-key-0123456789"
@@ -108,8 +108,7 @@ def test_leaving_a_stream_or_cancelling_the_wait_closes_the_connection(page, ser
     assert servers[0].closed.wait(HANG_SECONDS)
 
     python(page, "task = asyncio.ensure_future(Http(OTHER).request('GET', '/silent'))")
-    while not servers[1].seen:
-        page.wait_for_timeout(10)
+    wait_until(page, lambda: servers[1].seen)
     assert not servers[1].closed.is_set()
     python(page, "task.cancel()")
     assert servers[1].closed.wait(HANG_SECONDS)

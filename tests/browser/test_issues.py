@@ -8,12 +8,13 @@ from playwright.sync_api import Error, expect
 
 from tests.agents.issues import GREETING
 from tests.browser.screen import DESKTOP, PHONE, open_app
-from tests.chromium import long_timers_held, python, save_settings
+from tests.chromium import long_timers_held, python, save_settings, wait_until
 from tests.mcp.sdk_server import sdk_server
 from tests.standins.model import Hold, action, answer
 from tests.support import ROOT
 
 FILES = {"greeting.txt": "Helo\n", "VERSION": "1\n"}
+SESSION = "document.querySelector('tabloop-agent').session"
 
 
 def issue(screen, number):
@@ -332,22 +333,47 @@ def test_a_missing_model_and_the_spending_limit_are_told_to_the_user_alone(app, 
 def test_a_forge_that_is_slow_after_a_stop_does_not_end_python(app, github, model_server):
     repo = github.create_repo(FILES)
     number = repo.add_issue("Fix the greeting")
-    model_server.script(Hold(answer("A plan.")))
+    model_server.script(reply := Hold(answer("A plan.")))
     screen = open_issues(app, model_server, repo)
     page, row, held = screen.page, issue(screen, number), []
     screen.press("Plan", row)
     screen.press("Open the run", row)
-    screen.wait_for("Waiting for the model")
+    wait_until(page, reply.reached.is_set)
     workers = page.workers
-    page.clock.install()
     app.context.route(f"{github.url}/**/comments*", lambda route: held.append(route), times=1)
-    with app.context.expect_event("request", lambda request: "/comments" in request.url):
+    with long_timers_held(page) as let_time_pass:
         screen.press("Stop", row)
-    page.clock.fast_forward(60_000)
-    assert page.evaluate("document.querySelector('tabloop-agent').session.driving")
+        wait_until(page, lambda: held)
+        # The worker's request can be seen before the page has read the events that were sent ahead of it.
+        page.wait_for_function(f"() => {SESSION}.activity.end")
+        let_time_pass()
+    assert page.evaluate(f"{SESSION}.driving")
     held[0].continue_()
     wait_for(row, "Unfinished")
     assert page.workers == workers
+
+
+def test_a_stop_while_a_slow_forge_is_asked_for_the_claim_does_not_end_python(app, github, model_server):
+    repo = github.create_repo(FILES)
+    number = repo.add_issue("Fix the greeting")
+    screen = open_issues(app, model_server, repo)
+    page, row, held = screen.page, issue(screen, number), []
+    claim = f"{github.url}/**/git/ref/heads/tabloop-claim-{number}"
+    app.context.route(claim, lambda route: held.append(route), times=2)
+    screen.press("Plan", row)
+    wait_until(page, lambda: held)
+    screen.press("Open the run", row)
+    screen.wait_for("Starting…")
+    workers = page.workers
+    with long_timers_held(page) as let_time_pass:
+        screen.press("Stop", row)
+        wait_until(page, lambda: len(held) == 2)
+        let_time_pass()
+    assert page.evaluate(f"{SESSION}.driving")
+    held[1].continue_()
+    wait_for(row, "Unfinished")
+    assert page.workers == workers
+    assert model_server.requests == []
 
 
 def test_work_that_format_1_left_is_reviewed_and_reported_through_a_reload(app, github, model_server):

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.screen import open_app
+from tests.chromium import wait_until
 from tests.standins.model import KEY, Hold, action, answer
 
 SHARED = "https://someone.github.io/tabloop/"
@@ -16,8 +17,7 @@ def test_forgetting_the_keys_ends_an_issues_step_and_neither_is_used_again(app, 
     page, row = screen.page, screen.page.get_by_role("group", name="Issue 1", exact=True)
     page.get_by_role("tab", name="Issues").click()
     screen.press("Plan", row)
-    while not hold.reached.is_set():
-        page.wait_for_timeout(50)
+    wait_until(page, hold.reached.is_set)
     page.evaluate("import('./static/runtime/settings.js').then((settings) => settings.forgetSettings())")
     page.evaluate("import('./static/runtime/bridge.js').then(({call}) => call('setup.providers'))")
     before = len(github.requests)

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.screen import DESKTOP, KEYBOARD_UP, NARROW, SIDEWAYS, open_app
+from tests.chromium import wait_until
 from tests.core.scripts import action, answer
 from tests.standins.model import Hold
 from tests.support import ROOT
@@ -211,14 +212,14 @@ def test_plan_mode_that_is_chosen_in_one_tab_holds_in_the_other(github, model_se
     expect(first.button("Stop")).to_be_visible()
     if has_started:
         held.pop().fulfill()
-        first.wait_for("Waiting for the model")
+        wait_until(first.page, write.reached.is_set)
         second.press("Plan")
     else:  # The run starts between the choice and the news of it.
         first.page.evaluate("window.late = []")
         second.press("Plan")
         first.page.wait_for_function("() => late.some((event) => event.newValue?.includes('plan'))")
         held.pop().fulfill()
-        first.wait_for("Waiting for the model")
+        wait_until(first.page, write.reached.is_set)
         first.page.evaluate("catchUp()")
     expect(first.button("Plan")).to_have_attribute("aria-pressed", "true")
     # Python has heard of the choice by the time that it answers this.

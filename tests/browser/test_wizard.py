@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 from playwright.sync_api import expect
 
 from tests.browser.screen import PHONE, open_app
+from tests.chromium import wait_until
 from tests.doctor.patient import reads_and_tells
 from tests.mcp.sdk_server import sdk_server
 from tests.standins import model
@@ -206,8 +207,7 @@ def test_what_is_typed_into_the_model_form_before_python_is_up_stays(app, model_
     screen.press("Settings")
     screen.dialog.get_by_role("combobox", name="Model").fill("other-model")
     screen.dialog.get_by_label("API key").fill(KEY)
-    while not held:
-        screen.page.wait_for_timeout(10)
+    wait_until(screen.page, lambda: held)
     held[0].continue_()
     expect(field(screen.dialog, "Base URL")).to_have_value(f"{model_server.url}/v1")
     screen.press("Save model")
