@@ -2,11 +2,10 @@
 
 import json
 import shutil
-import time
 from contextlib import contextmanager
 
 from tabloop.cli.server import AppServer
-from tests.support import HANG_SECONDS, DrainingServer
+from tests.support import DrainingServer, until
 
 FLAGS = [
     "--disable-gpu",
@@ -98,12 +97,9 @@ def long_timers_held(page):
     timers.evaluate("(timers) => timers.restore()")
 
 
-def wait_until(page, happened):
-    """Waits for something outside the page. Playwright runs route handlers only while it is called."""
-    deadline = time.monotonic() + HANG_SECONDS
-    while not happened():
-        assert time.monotonic() < deadline, "It never happened."
-        page.wait_for_timeout(50)
+def wait_until(page, condition):
+    """`until`, beside a page. Playwright runs route handlers only while it is called."""
+    until(condition, sleep=lambda seconds: page.wait_for_timeout(seconds * 1000))
 
 
 def python(page, source):

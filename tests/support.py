@@ -78,12 +78,12 @@ def source_package(name, version):
     return next((folder / "unpacked").iterdir())
 
 
-def until(condition):
-    """Wait for what a server does in the background."""
+def until(condition, sleep=time.sleep):
+    """Wait for what happens in the background."""
     deadline, pause = time.monotonic() + HANG_SECONDS, 0.05
     while not condition():
-        assert time.monotonic() < deadline, "The server did not catch up."
-        time.sleep(pause := min(pause * 1.2, 2))
+        assert time.monotonic() < deadline, "The condition never came true."
+        sleep(pause := min(pause * 1.2, 2))
 
 
 def free_port():

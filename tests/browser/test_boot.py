@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import Error
 
 from tabloop.cli.app import SOURCES, python_bundles
-from tests.chromium import LocalApp, python, start_console
+from tests.chromium import LocalApp, python, start_console, wait_until
 
 CACHED = "caches.open('tabloop').then((cache) => cache.match('bytecode'))"
 
@@ -25,8 +25,7 @@ def test_a_module_that_one_visit_compiled_is_not_compiled_by_the_next(new_profil
     seal = f"{CACHED}.then((response) => response.headers.get('ETag'))"
     before = first.evaluate(seal)
     assert python(first, IS_COMPILED_AGAIN) is True
-    while first.evaluate(seal) == before:
-        first.wait_for_timeout(100)
+    wait_until(first, lambda: first.evaluate(seal) != before)
     assert python(profile.console(), IS_COMPILED_AGAIN) is False
 
 

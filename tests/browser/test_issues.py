@@ -83,7 +83,7 @@ def test_an_issue_is_planned_reviewed_after_a_reload_and_fixed_until_green(app, 
     expect(screen.transcript).to_contain_text("Mended the spelling.")
     for method in ("commit('Mine', 'main')", "openPullRequest('Mine', 'mine')"):
         with pytest.raises(Error, match="commits only to"):
-            page.evaluate(f"document.querySelector('tabloop-agent').session.agent.{method}")
+            page.evaluate(f"{SESSION}.agent.{method}")
     assert (list(repo.branches()), repo.files()["greeting.txt"]) == (["main"], b"Helo\n")
 
     page.reload()

@@ -22,8 +22,8 @@ def test_forgetting_the_keys_ends_an_issues_step_and_neither_is_used_again(app, 
     page.evaluate("import('./static/runtime/bridge.js').then(({call}) => call('setup.providers'))")
     before = len(github.requests)
     hold.release.set()
-    while "issues/" in page.evaluate("navigator.locks.query().then(JSON.stringify)"):  # until the step ends
-        page.wait_for_timeout(50)
+    # The step has ended once its lock is free.
+    wait_until(page, lambda: "issues/" not in page.evaluate("navigator.locks.query().then(JSON.stringify)"))
     # The panel reads the issue again when the step ends, as anyone may.
     with_token = [request for request in github.requests[before:] if request.token]
     assert (len(model_server.requests), with_token) == (1, [])

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from tabloop.tools.mcp.oauth.registration import client_document
 from tests.browser.screen import PHONE, Screen, open_app
-from tests.chromium import python, start_console
+from tests.chromium import python, start_console, wait_until
 from tests.mcp.oauth_server import consent_link, oauth_server
 from tests.standins.model import action, answer
 from tests.support import ROOT
@@ -143,8 +143,7 @@ def test_two_tabs_renew_a_token_once(app):
             for tab in tabs:
                 before = server.requests.count(("/mcp", stale))
                 start_call(tab, server.url)
-                while server.requests.count(("/mcp", stale)) == before:
-                    tab.wait_for_timeout(50)
+                wait_until(tab, lambda before=before: server.requests.count(("/mcp", stale)) != before)
         finally:
             release.set()
         for tab in tabs:
