@@ -45,7 +45,7 @@ export class ModelForm extends Component {
   #price = exactInput({ placeholder: "The list price" });
   #advice = h(
     "p",
-    { class: "hint" },
+    { class: "hint advice" },
     "From Gemini, Anthropic, OpenAI or OpenRouter. Google may train on what a free key sends.",
   );
   #signIn = button("Sign in with OpenRouter", () => this.#getKeyBySignIn(), { icon: "external" });
@@ -65,6 +65,7 @@ export class ModelForm extends Component {
       this.#showSaved();
       this.#describe();
     });
+    this.#showSaved();
     // The page itself reports a Python that does not start, and saving tries again.
     this.#load().catch(() => {});
   }
@@ -121,33 +122,27 @@ export class ModelForm extends Component {
     this.#providers = providers;
     fill(this.#provider, ...this.#providers.map(({ id, label }) => h("option", { value: id }, label)));
     this.#provider.disabled = false;
-    this.#showSaved();
+    this.#selectSavedProvider();
   }
 
+  /** Fills the fields in without waiting for Python, so that nothing arrives in one while the user types. */
   #showSaved() {
     const saved = readSetting(MODEL);
-    if (this.#providers.length === 0 || JSON.stringify(saved) === this.#shownSettings) return;
-    const first = this.#shownSettings === "";
+    if (JSON.stringify(saved) === this.#shownSettings) return;
     this.#shownSettings = JSON.stringify(saved);
-    if (!first) {
-      this.#key.value = "";
-      this.#remember.reset();
-    }
-    if (saved) {
-      const [provider, ...name] = String(saved.model).split(":");
-      this.#provider.value = provider;
-      // The fields take typing before Python is up to list the providers.
-      const show = (/** @type {{value: string}} */ control, value = "") => {
-        if (!(first && control.value)) control.value = value;
-      };
-      show(this.#model.input, name.join(":"));
-      show(this.#baseUrl, saved.base_url);
-      show(this.#protocol, saved.protocol);
-      show(this.#price, saved.price);
-    } else if (!first) {
-      this.#choose(this.#providers[0].id);
-      this.#outcome.show(null);
-    }
+    this.#key.value = "";
+    this.#remember.reset();
+    this.#baseUrl.value = saved?.base_url ?? "";
+    this.#fillIn(saved);
+    if (saved?.base_url || saved?.price) this.#more.open = true;
+    if (saved) return this.#selectSavedProvider();
+    if (this.#providers.length > 0) this.#choose(this.#providers[0].id);
+    this.#outcome.show(null);
+  }
+
+  #selectSavedProvider() {
+    const saved = readSetting(MODEL);
+    if (saved) this.#provider.value = String(saved.model).split(":")[0];
     this.#describe();
   }
 
@@ -174,20 +169,21 @@ export class ModelForm extends Component {
     const own = this.#key.value !== "" || this.#saved.some((saved) => !saved.base_url);
     this.#baseUrl.value = own ? "" : (this.#saved[0]?.base_url ?? "");
     this.#fillIn(this.#savedHere);
+    this.#model.offer([]);
     this.#describe();
   }
 
   #onBaseUrl() {
     if (this.#providers.length > 0 && this.#baseUrl.value && this.#savedHere) this.#fillIn(this.#savedHere);
+    this.#model.offer([]);
     this.#describe();
   }
 
   /** @param {ModelConfig} [saved] */
   #fillIn(saved) {
-    this.#model.input.value = saved?.model.replace(/^[^:]*:?/, "") ?? "";
+    this.#model.input.value = String(saved?.model ?? "").replace(/^[^:]*:?/, "");
     this.#protocol.value = saved?.protocol ?? "";
     this.#price.value = saved?.price ?? "";
-    this.#model.offer([]);
   }
 
   #describe() {

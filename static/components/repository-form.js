@@ -161,7 +161,7 @@ export class RepositoryForm extends Component {
     // The email is the one that was saved for this owner, unless the user has typed another.
     const isOwn = saved && tokenSetting(saved) === tokenSetting({ api_url: saved.api_url, repo: form.repo });
     if (this.#email.value === this.#offeredEmail && JSON.stringify(form) === JSON.stringify(this.#typed()))
-      this.#email.value = this.#offeredEmail = (isOwn && saved.email) || "";
+      this.#offerEmail((isOwn && saved.email) || "");
     this.#token.placeholder = saved
       ? `Saved for ${saved.owner ?? saved.repo}. Leave blank to use it`
       : "Paste a token";
@@ -182,6 +182,13 @@ export class RepositoryForm extends Component {
       TOKEN_PURPOSE,
     );
     fill(this.#steps, ...help.steps.map((/** @type {string} */ step) => h("li", {}, step)));
+  }
+
+  /** Selects it if the field has the focus, so that typing replaces it. @param {string} email */
+  #offerEmail(email) {
+    if (email === this.#offeredEmail) return;
+    this.#email.value = this.#offeredEmail = email;
+    if (this.root.activeElement === this.#email) this.#email.select();
   }
 
   /**

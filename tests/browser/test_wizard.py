@@ -200,19 +200,61 @@ def test_a_token_that_cannot_write_is_found_out_and_the_report_lasts_as_long_as_
     expect(dialog.locator("doctor-panel [role=status]")).to_be_empty()
 
 
-def test_what_is_typed_into_the_model_form_before_python_is_up_stays(app, model_server):
+def open_without_python(app, *settings):
+    """The settings dialog, and a function that lets Python start."""
     held = []
     app.context.route("**/py/sources.json", lambda route: held.append(route))
-    screen = open_app(app, model_server)
+    screen = open_app(app, *settings)
     screen.press("Settings")
-    screen.dialog.get_by_role("combobox", name="Model").fill("other-model")
-    screen.dialog.get_by_label("API key").fill(KEY)
     wait_until(screen.page, lambda: held)
-    held[0].continue_()
-    expect(field(screen.dialog, "Base URL")).to_have_value(f"{model_server.url}/v1")
+    return screen, held[0].continue_
+
+
+def test_the_model_form_keeps_its_text_and_its_layout_when_python_comes_up(app, model_server):
+    screen, start_python = open_without_python(app, model_server)
+    screen.dialog.get_by_label("API key").fill(KEY)
+    screen.dialog.get_by_role("combobox", name="Model").clear()
+    screen.button("Save model").hover()
+    button = screen.button("Save model").bounding_box()
+    start_python()
+    expect(screen.dialog.get_by_label("Provider")).to_have_value("openai-chat")
+    assert screen.button("Save model").bounding_box() == button
+    screen.page.keyboard.type("other-model")
     screen.press("Save model")
     expect(screen.dialog).to_contain_text("Saved")
-    assert saved(screen.page, "tabloop-model")["model"] == "openai-chat:other-model"
+    assert saved(screen.page, "tabloop-model") == model_server.settings(name="other-model")
+
+
+def test_the_settings_are_unseen_until_their_styles_arrive(app, model_server):
+    held = []
+    app.context.route("**/settings-dialog.css", lambda route: held.append(route))
+    screen = open_app(app, model_server)
+    screen.press("Settings")
+    wait_until(screen.page, lambda: held)
+    expect(screen.dialog).to_have_css("opacity", "0")
+    expect(screen.dialog.get_by_role("tabpanel")).to_have_count(1)
+    held[0].continue_()
+    expect(screen.dialog).to_have_css("opacity", "1")
+
+
+def test_an_owners_email_that_arrives_in_the_focused_field_gives_way_to_typing(app, github, model_server):
+    config = github.create_repo({"a": "a"}).config() | {"email": "saved@example.com"}
+    screen, start_python = open_without_python(app, model_server, config)
+    screen.page.evaluate("""async () => {
+        const { switchTo, WORKSPACE } = await import("./static/runtime/settings.js");
+        switchTo(WORKSPACE);
+    }""")
+    screen.dialog.get_by_role("tab", name="Repository").click()
+    screen.dialog.get_by_label("Where the files live").select_option("enterprise")
+    field(screen.dialog, "Server address").fill(config["api_url"])
+    screen.dialog.get_by_role("combobox", name="Repository").fill(f"{config['owner']}/another")
+    email = screen.dialog.get_by_label("Email for commits")
+    email.click()
+    expect(email).to_be_empty()
+    start_python()
+    expect(email).to_have_value("saved@example.com")
+    screen.page.keyboard.type("typed@example.com")
+    assert email.input_value() == "typed@example.com"
 
 
 def test_a_test_tells_a_bad_key_from_a_blocked_request_and_saved_keys_stay_with_their_servers(
