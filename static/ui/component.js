@@ -6,7 +6,10 @@ const sheets = new Map();
 // Until its sheets arrive, an element is unseen and takes no click, since its controls will move.
 // A modal dialog is drawn apart from its host, so it needs the rule itself.
 const UNSTYLED = new CSSStyleSheet();
-UNSTYLED.replaceSync(":host, dialog { opacity: 0; pointer-events: none } .unselected { display: none }");
+UNSTYLED.replaceSync(`
+  :host, dialog { opacity: 0; pointer-events: none }
+  dialog .unselected { display: none }
+`);
 
 /**
  * Adopted sheets are parsed once for all elements, and need no `style-src` from the page that embeds them.

@@ -37,8 +37,9 @@ def test_the_scripted_demo_fixes_the_sample_with_the_real_tools_on_a_phone(app):
 
 def test_a_first_visit_takes_typing_at_once_one_pasted_key_and_one_click_past_a_quota(model_server, app):
     model_server.script(action("fs_read", path="VERSION"), DAILY_QUOTA, answer("It is **0.1.0**."))
-    held = []
-    app.context.route("**/static/app/main.js", lambda route: held.append(route))
+    script, styles = [], []
+    app.context.route("**/static/app/main.js", lambda route: script.append(route))
+    app.context.route("**/static/run/layout.css", lambda route: styles.append(route))
     app.context.route(
         "https://generativelanguage.googleapis.com/**",
         lambda route: route.fulfill(
@@ -51,10 +52,14 @@ def test_a_first_visit_takes_typing_at_once_one_pasted_key_and_one_click_past_a_
     screen = Screen(page)
     screen.input.click()
     page.keyboard.type("Which ver")
-    wait_until(page, lambda: held)
-    held[0].continue_()
-    expect(screen.button("Run")).to_be_visible()
-    page.keyboard.type("sion is this?")
+    wait_until(page, lambda: script)
+    script[0].continue_()
+    expect(page.get_by_role("tab", name="Files")).to_have_attribute("aria-selected", "true")
+    page.keyboard.type("sion is")
+    wait_until(page, lambda: styles)
+    styles[0].continue_()
+    screen.button("Run").hover()
+    page.keyboard.type(" this?")
     page.keyboard.press("Enter")
 
     expect(page.get_by_label("API key")).to_be_focused()
