@@ -23,6 +23,9 @@ import { fill, h, link } from "../ui/dom.js";
  * @typedef {{settings: {model: string}, models: string[], problem: {kind: string, message: string} | null}} Check
  */
 
+const ANY_PROVIDER =
+  "From Gemini, Anthropic, OpenAI or OpenRouter. Google may train on what a free key sends.";
+
 /** Chooses, tests and saves the model. With `compact`, only the key's field shows at first. */
 export class ModelForm extends Component {
   /** @type {Provider[]} */
@@ -43,11 +46,7 @@ export class ModelForm extends Component {
     h("option", { value: "tags" }, "Tags in the text"),
   );
   #price = exactInput({ placeholder: "The list price" });
-  #advice = h(
-    "p",
-    { class: "hint advice" },
-    "From Gemini, Anthropic, OpenAI or OpenRouter. Google may train on what a free key sends.",
-  );
+  #advice = h("p", { class: "hint advice" }, ANY_PROVIDER);
   #signIn = button("Sign in with OpenRouter", () => this.#getKeyBySignIn(), { icon: "external" });
   #more = h("details");
   #outcome = new Outcome();
@@ -134,7 +133,6 @@ export class ModelForm extends Component {
     this.#remember.reset();
     this.#baseUrl.value = saved?.base_url ?? "";
     this.#fillIn(saved);
-    if (saved?.base_url || saved?.price) this.#more.open = true;
     if (saved) return this.#selectSavedProvider();
     if (this.#providers.length > 0) this.#choose(this.#providers[0].id);
     this.#outcome.show(null);
@@ -146,6 +144,7 @@ export class ModelForm extends Component {
     this.#describe();
   }
 
+  /** Undefined until Python has listed the providers. */
   get #chosen() {
     return this.#providers.find(({ id }) => id === this.#provider.value) ?? this.#providers[0];
   }
@@ -165,6 +164,7 @@ export class ModelForm extends Component {
   /** Shows what was last saved for that provider. @param {string} provider */
   #choose(provider) {
     this.#provider.value = provider;
+    if (!this.#chosen.key_page) this.#more.open = true;
     // A key that is typed already was not meant for an address that the user has not seen yet.
     const own = this.#key.value !== "" || this.#saved.some((saved) => !saved.base_url);
     this.#baseUrl.value = own ? "" : (this.#saved[0]?.base_url ?? "");
@@ -184,22 +184,22 @@ export class ModelForm extends Component {
     this.#model.input.value = String(saved?.model ?? "").replace(/^[^:]*:?/, "");
     this.#protocol.value = saved?.protocol ?? "";
     this.#price.value = saved?.price ?? "";
+    if (saved?.base_url || saved?.price) this.#more.open = true;
   }
 
   #describe() {
-    if (this.#providers.length === 0) return;
+    const saved = this.#chosen ? this.#savedHere : readSetting(MODEL);
+    this.#key.placeholder = saved?.api_key ? "Saved. Leave blank to keep it" : "Paste a key";
+    if (!this.#chosen) return void fill(this.#advice, !saved && ANY_PROVIDER);
     const { label, base_url, default_model, key_page, advice, signs_in } = this.#chosen;
-    const saved = this.#savedHere;
     const urls = new Set(this.#saved.map((each) => each.base_url).filter(Boolean));
     fill(this.#baseUrls, ...[...urls].map((value) => h("option", { value })));
     this.#keyOwner.value = `${label} API key`;
     this.#remember.update(this.#key.value !== "" || !saved, saved && modelKeySetting(saved));
     this.#keyLabel.textContent = key_page ? `${label} API key` : "API key (if the server wants one)";
-    this.#key.placeholder = saved?.api_key ? "Saved. Leave blank to keep it" : "Paste a key";
     this.#model.input.placeholder = default_model || "The server's first";
     this.#baseUrl.placeholder = base_url;
     this.#signIn.hidden = !(signs_in && canSignIn);
-    if (!key_page || this.#baseUrl.value || this.#price.value) this.#more.open = true;
     fill(this.#advice, key_page && [link(key_page, "Get a key"), ". It stays in this browser. "], advice);
   }
 

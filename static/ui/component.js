@@ -21,6 +21,7 @@ function loadSheet(url) {
     sheets.get(url) ??
     fetch(url).then(async (response) => new CSSStyleSheet().replace(await response.text()));
   sheets.set(url, sheet);
+  sheet.catch(() => sheets.delete(url)); // The next element asks again.
   return sheet;
 }
 
@@ -34,8 +35,9 @@ export class Component extends HTMLElement {
     super();
     guardRepeatedPresses(this.root);
     this.root.adoptedStyleSheets = [UNSTYLED];
-    Promise.all([import.meta.resolve("../styles/base.css"), ...styles].map(loadSheet)).then((loaded) => {
-      this.root.adoptedStyleSheets = loaded;
+    // With a sheet missing it looks plain, but can be used.
+    Promise.allSettled([import.meta.resolve("../styles/base.css"), ...styles].map(loadSheet)).then((all) => {
+      this.root.adoptedStyleSheets = all.flatMap((each) => (each.status === "fulfilled" ? each.value : []));
     });
   }
 

@@ -212,7 +212,7 @@ def open_without_python(app, *settings):
 
 def test_the_model_form_keeps_its_text_and_its_layout_when_python_comes_up(app, model_server):
     screen, start_python = open_without_python(app, model_server)
-    screen.dialog.get_by_label("API key").fill(KEY)
+    screen.dialog.get_by_placeholder("Saved. Leave blank to keep it").fill(KEY)
     screen.dialog.get_by_role("combobox", name="Model").clear()
     screen.button("Save model").hover()
     button = screen.button("Save model").bounding_box()
@@ -225,7 +225,7 @@ def test_the_model_form_keeps_its_text_and_its_layout_when_python_comes_up(app, 
     assert saved(screen.page, "tabloop-model") == model_server.settings(name="other-model")
 
 
-def test_the_settings_are_unseen_until_their_styles_arrive(app, model_server):
+def test_the_settings_are_unseen_while_their_styles_load_and_usable_if_those_fail(app, model_server):
     held = []
     app.context.route("**/settings-dialog.css", lambda route: held.append(route))
     screen = open_app(app, model_server)
@@ -233,8 +233,13 @@ def test_the_settings_are_unseen_until_their_styles_arrive(app, model_server):
     wait_until(screen.page, lambda: held)
     expect(screen.dialog).to_have_css("opacity", "0")
     expect(screen.dialog.get_by_role("tabpanel")).to_have_count(1)
-    held[0].continue_()
+    held.pop().abort()
     expect(screen.dialog).to_have_css("opacity", "1")
+    screen.press("Close", screen.dialog)
+    screen.press("Settings")
+    wait_until(screen.page, lambda: held)
+    held.pop().continue_()
+    expect(screen.dialog).to_have_css("width", "560px")
 
 
 def test_an_owners_email_that_arrives_in_the_focused_field_gives_way_to_typing(app, github, model_server):
