@@ -5,6 +5,8 @@ The wheel's build hook runs this file before tabloop is installed, so it imports
 
 import hashlib
 import json
+import re
+from functools import lru_cache
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent
@@ -96,6 +98,19 @@ _PARTS = {
 }
 """What most visits never import. The tab downloads each part at its first import."""
 
+_DOCUMENTED = ("tabloop/fs/filesystem.py", "tabloop/loop/agent.py")
+"""These keep their docstrings, since a program may make a tool of a public method."""
+
+_TOKEN = re.compile(
+    r"""(?P<comment>[ ]*\#.*)
+    | (?P<tool>@tool\b)
+    | (?P<open>[(\[{]) | (?P<close>[)\]}])
+    | (?P<alone>(?<![^\n])[ ]*)? (?P<long>"{3}(?:[^"\\]|\\[\s\S]|"(?!""))*"{3}) (?P<last>(?=[ ]*(?:\#.*)?\n))?
+    | '{3}(?:[^\\]|\\[\s\S])*?'{3} | "(?:[^"\\]|\\[\s\S])*" | '(?:[^'\\]|\\[\s\S])*'
+    | (?P<indent>(?<![^\n])[ ]+)""",
+    re.VERBOSE,
+)
+
 
 def own_files() -> dict[str, Path]:
     """Pages, scripts and styles, by their path in a site."""
@@ -119,7 +134,40 @@ def sandbox_bundle() -> bytes:
 
 def python_bundles() -> dict[str, bytes]:
     """`SOURCES` and its parts. A part's name has its hash, so that an open tab never mixes two releases."""
-    sources: dict[str, object] = {name: path.read_bytes().decode() for name, path in python_files().items()}
+    return dict(_bundles(tuple((name, path.read_bytes()) for name, path in python_files().items())))
+
+
+def without_prose(source: str, *, keep_docstrings: bool = False) -> str:
+    """The same code on the same lines, less its comments and the docstrings that are not a tool's.
+
+    It scans with a pattern, since `tokenize` and `ast` would add seconds to the first request of a server.
+    """
+    depth, in_tool = 0, False
+
+    def shorten(token: re.Match[str]) -> str:
+        nonlocal depth, in_tool
+        depth += bool(token["open"]) - bool(token["close"])
+        in_tool |= bool(token["tool"])
+        if token["comment"]:
+            return ""
+        indent = token["indent"] or token["alone"] or ""
+        text = token[0].removeprefix(indent)
+        if token["alone"] is not None and token["last"] is not None and not depth:
+            if not (keep_docstrings or in_tool):
+                # Not empty, or `dataclass` would work out a docstring of its own at every start.
+                text = '"-"' + "\n" * text.count("\n")
+            in_tool = False
+        return "\t" * (len(indent) // 4) + text
+
+    return _TOKEN.sub(shorten, source.replace("\r\n", "\n"))
+
+
+@lru_cache(maxsize=1)
+def _bundles(files: tuple[tuple[str, bytes], ...]) -> dict[str, bytes]:
+    sources: dict[str, object] = {name: data.decode() for name, data in files}
+    for name, data in files:
+        if name.endswith(".py"):
+            sources[name] = without_prose(data.decode(), keep_docstrings=name in _DOCUMENTED)
     bundles = {}
     for label, starts in _PARTS.items():
         texts = {
