@@ -36,8 +36,16 @@ async def test_a_conversation_keeps_its_name_over_a_reload_and_shares_it_with_no
     assert first == second != other
 
 
-async def test_caching_is_asked_for_unless_it_is_refused_and_of_no_other_server(model_server):
-    model_server.script(Fail(400, "Unknown field: cache_control"), answer(), answer())
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Fail(400, "Unknown field: cache_control"),
+        Fail(404, "No endpoints found that support Anthropic automatic caching (top-level cache_control)."),
+        Fail(404, "No endpoints found that support cache control"),
+    ],
+)
+async def test_caching_is_asked_for_unless_it_is_refused_and_of_no_other_server(model_server, refusal):
+    model_server.script(refusal, answer(), answer())
     await Talk(model_server.model("openrouter")).step()
     await Talk(model_server.model("openai-chat")).step()
     asked, refused, other = (request.body for request in model_server.requests)

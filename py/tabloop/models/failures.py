@@ -37,6 +37,8 @@ _IMAGE_LIMIT = re.compile(
 # Local servers answer these with 500, though no retry can help.
 _BAD_IMAGE = re.compile(r"(?:failed|unable) to \w+ (?:\w+ )?image|image: unknown format", re.IGNORECASE)
 WRONG_ORDER = re.compile(r"after role 'tool'|roles must alternate")  # Mistral, and its chat templates
+# OpenRouter answers with 404 where none of the hosts that the account allows can cache.
+_NO_CACHING = re.compile(r"No endpoints found that support .{0,60}cache.control")
 _BAD_KEY = re.compile(
     r"API_KEY_INVALID|API key (?:not valid|expired)|(?:invalid|incorrect).api.key|key was reported as leaked",
     re.IGNORECASE,
@@ -148,7 +150,7 @@ def failure(
         return RequestRejected(str(declined(name, quoted[1:-1])), said)
     if TOOLS_REFUSED.search(said):
         return RequestRejected(f'{name} does not take tools {quoted}. Use the protocol "tags".', said)
-    if any(pattern.search(said) for pattern in (_CANNOT_SEE, _IMAGE_LIMIT, _BAD_IMAGE, WRONG_ORDER)):
+    if any(each.search(said) for each in (_CANNOT_SEE, _IMAGE_LIMIT, _BAD_IMAGE, WRONG_ORDER, _NO_CACHING)):
         return RequestRejected(f"{name} refused the request {quoted}. Use another model.", said)
     if status == 403:
         return Denied(

@@ -26,7 +26,7 @@ class OpenRouter(OpenAIChat):
 
     OPTIONAL_FIELDS: ClassVar[Mapping[str, str]] = {
         **OpenAIChat.OPTIONAL_FIELDS,
-        "cache_control": "cache_control",
+        "cache_control": "cache.control",
         "session_id": "session_id",
     }
     SEARCHING_MODELS = ".+"
