@@ -224,3 +224,14 @@ def test_the_terminal_shows_the_sources_and_the_cost(model_server, tmp_path, mon
     shown = capsys.readouterr().err
     assert "[red]A\\x1b[2J https://a.example" in shown
     assert "1,000 tokens in, 100 out, $0.0070" in shown
+
+
+async def test_a_gemini_key_with_no_quota_for_search_is_told_so_at_once(model_server):
+    said = "You exceeded your current quota, please check your plan and billing details."
+    no_quota = Fail(429, said, details=[{"@type": "type.googleapis.com/google.rpc.Help", "links": []}])
+    busy = standin.quota_failure("GenerateRequestsPerMinutePerProjectPerModel", "0s")
+    model_server.script(SEARCH, busy, no_quota, answer("done"))
+    agent = start(model_server, "gemini")
+    assert await agent.run() == "done"
+    assert [request.searches for request in model_server.requests] == [False, True, True, False]
+    assert "needs billing" in results(agent)[0]["content"]

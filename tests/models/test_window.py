@@ -146,3 +146,13 @@ async def test_claude_is_asked_for_no_more_output_than_it_has(model_server):
     model_server.script(Fail(400, "max_tokens: 16000 > 8192, which is the maximum allowed"), answer("done"))
     await Talk(model_server.model("anthropic")).step()
     assert [request.body["max_tokens"] for request in model_server.requests] == [16_000, 8192]
+
+
+@pytest.mark.parametrize(("owner", "path"), [("llamacpp", "/props"), ("library", "/api/show")])
+async def test_a_local_server_describes_its_model_once(model_server, owner, path):
+    pages, asked = LLAMA_CPP if owner == "llamacpp" else ollama(9000), []
+    model_server.pages = listed(owned_by=owner) | pages | {path: lambda body: asked.append(1) or pages[path]}
+    model = model_server.model("openai-chat" if owner == "llamacpp" else "ollama")
+    await model.ask_for_window()
+    await model.max_images()
+    assert (model.context_window, len(asked)) == (9000, 1)

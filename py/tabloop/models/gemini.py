@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any, ClassVar
 from urllib.parse import quote, quote_plus
 
-from tabloop.models.base import Findings, Image, Prompt, Reply, Source, ToolResult, Usage
+from tabloop.hosts.http import WholeResponse
+from tabloop.models.base import Findings, Image, Prompt, QuotaExhausted, Reply, Source, ToolResult, Usage
 from tabloop.models.failures import Unusable, declined
 from tabloop.models.fields import Json, count, records, sources_in
 from tabloop.models.remote import SEARCH_INSTRUCTIONS, RemoteModel
@@ -113,6 +114,15 @@ class Gemini(RemoteModel):
             "" if reason in (None, "STOP", "MAX_TOKENS") else str(declined(self.name, reason)),
             [Source(f"https://www.google.com/search?q={quote_plus(each)}", each) for each in queries],
         )
+
+    def _require_search_quota(self, response: WholeResponse) -> None:
+        # A limit on the model names its quota. That on searches, which is nil for a free key, names none.
+        said = response.text
+        if response.status == 429 and "exceeded your current quota" in said and "QuotaFailure" not in said:
+            raise QuotaExhausted(
+                "The key has no quota for Google Search, which needs billing, or has used it up. "
+                "Do not search again. Use web_fetch on a page that you know."
+            )
 
 
 def _usage_of(usage: Json | None) -> Usage:

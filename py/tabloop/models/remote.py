@@ -73,6 +73,8 @@ SEARCH_INSTRUCTIONS = (
 
 # Who owns the models of llama.cpp, Ollama and LM Studio, wherever those run.
 _LOCAL_OWNERS = ("llamacpp", "library", "organization_owner")
+# Where llama.cpp and Ollama describe a model. One answer gives its window, its size and what it can do.
+_DESCRIPTIONS = ("/props", "/api/show")
 
 
 class RemoteModel(Model):
@@ -114,6 +116,7 @@ class RemoteModel(Model):
         self._call_ids: set[str] = set()
         self._can_see: bool | None = None
         self._listed: Json | None = None
+        self._described: Json = {}
         self._last_stated = 0
         self._asked_for_window = self._has_replied = False
         self._results_hold_images = True
@@ -159,6 +162,7 @@ class RemoteModel(Model):
             self._asked_for_window = True
 
     async def _take_stated_window(self) -> None:
+        self._described.clear()
         if window := await self._stated_window():
             self.context_window = self._last_stated = window
 
@@ -182,9 +186,14 @@ class RemoteModel(Model):
 
     async def _about_server(self, path: str, body: Json | None = None) -> Any:
         """Ask a local server's own API, which lies beside the one that it shares with others."""
+        if path in self._described:
+            return self._described[path]
         url = self._base_url.removesuffix("/v1") + path
         http = self._http(LONGEST_PATIENCE_SECONDS)  # It may have to load the model.
-        return self._checked(await http.request("POST" if body else "GET", url, json=body)).json()
+        answer = self._checked(await http.request("POST" if body else "GET", url, json=body)).json()
+        if path.startswith(_DESCRIPTIONS):
+            self._described[path] = answer
+        return answer
 
     async def _take_local_facts(self) -> None:
         """What llama.cpp or Ollama says of the model's size and chat template."""
@@ -279,11 +288,15 @@ class RemoteModel(Model):
             response = await self._http(LONGEST_PATIENCE_SECONDS).request(
                 "POST", path, json=self._accepted(body)
             )
+            self._require_search_quota(response)
             answers: list[Json] = []
             self._deliver(self._checked(response).body, answers.append)
             return answers[-1]
 
         return await retrying(attempt)
+
+    def _require_search_quota(self, response: WholeResponse) -> None:
+        """Raise if the answer looks like a passing rate limit, but means that the key may not search."""
 
     @abstractmethod
     async def _stream(self, prompt: Prompt, builder: ReplyBuilder) -> None:
