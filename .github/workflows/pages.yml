@@ -16,6 +16,7 @@ jobs:
     runs-on: ubuntu-latest
     permissions:
       contents: read
+      pages: read
     steps:
       - uses: actions/checkout@v5
         with:
@@ -24,7 +25,12 @@ jobs:
         with:
           python-version: "3.13"
       - run: python -m pip install .
-      - run: tabloop site _site
+      - id: pages
+        uses: actions/configure-pages@v5
+      # Not its `base_url`, which begins with http: where a custom domain does not enforce HTTPS.
+      - run: tabloop site _site --url "$SITE"
+        env:
+          SITE: https://${{ steps.pages.outputs.host }}${{ steps.pages.outputs.base_path }}
       - uses: actions/upload-pages-artifact@v4
         with:
           path: _site
