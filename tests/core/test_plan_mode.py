@@ -171,3 +171,13 @@ async def test_text_does_not_pass_for_an_approval():
     await run.agent.answer(await asked, "no")
     await running
     assert "denied" in results(run.agent)[0]
+
+
+@pytest.mark.parametrize(
+    "call", ['{"name": "fs_write", "arguments": {"path": "a", "content": "x"}}', 'fs_delete(path="a")']
+)
+async def test_a_call_without_markup_is_refused_and_does_not_become_the_plan(call):
+    run = Session({"a": LINES}, mode="plan")
+    [refused] = await run.play(call)
+    assert "nothing can be changed in plan mode" in refused
+    assert await run.changes() == {}

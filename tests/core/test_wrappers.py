@@ -81,6 +81,14 @@ async def test_a_model_that_begins_inside_its_reasoning_is_streamed_as_thought_f
     assert deltas == [("thought", "Why."), ("text", "42")]
 
 
+async def test_it_may_open_its_next_reasoning_after_all():
+    model, deltas = NativeProtocol(Sends(["Why.</think>42"])), []
+    await model.reply(PROMPT, print)
+    model.model = Sends(["\n", "<thi", "nk>", "Why.", "</think>", "42"])
+    await model.reply(PROMPT, lambda *delta: deltas.append(delta))
+    assert deltas == [("thought", "Why."), ("text", "42")]
+
+
 def test_all_else_is_the_held_models():
     inner = Writer()
     model = NativeProtocol(TagProtocol(inner))

@@ -114,8 +114,10 @@ async def _ask(agent: Agent, *, overflowed: bool = False) -> None:
     runner, log = agent.runner, agent.runner.log
     await runner.log_due_memory(agent.parent)
     model = runner.config.open_model()
-    tools = [tool for name, tool in agent.tools.items() if not (model.is_small and name in _CONVENIENCES)]
-    prompt = Prompt(log.state.system or "", agent.conversation.messages, tools)
+    usable = agent.tools
+    tools = [tool for name, tool in usable.items() if not (model.is_small and name in _CONVENIENCES)]
+    withheld = [tool for name, tool in agent.given_tools.items() if name not in usable]
+    prompt = Prompt(log.state.system or "", agent.conversation.messages, tools, withheld=withheld)
     heard, began, reply = len(log.events), time.monotonic(), None
 
     def on_delta(kind: Literal["text", "thought"], text: str) -> None:

@@ -137,6 +137,12 @@ class Prompt:
     """The bytes of the messages' images, by SHA."""
     stop: Sequence[str] = ()
     """Texts at which the reply may end, to save tokens. A model is free to ignore them."""
+    withheld: Sequence[ToolSpec] = ()
+    """Tools that are not on offer for now. A call to one is still read as a call, so that it is refused."""
+
+    @property
+    def known_tools(self) -> Sequence[ToolSpec]:
+        return [*self.tools, *self.withheld]
 
     def base64(self, image: Image) -> str:
         return base64.b64encode(self.images[image.sha]).decode()

@@ -36,7 +36,7 @@ class _TextReader(ModelWrapper):
         from tabloop.models.written.reading import TextReading
 
         def begin() -> LiveText:
-            return LiveText(on_delta, prompt.tools, tags=tags, thinking=self._begins_thinking)
+            return LiveText(on_delta, prompt.known_tools, tags=tags, thinking=self._begins_thinking)
 
         live, announce = begin(), on_retry.get()
 

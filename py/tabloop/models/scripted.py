@@ -63,7 +63,7 @@ def _read(text: str, prompt: Prompt, on_delta: OnDelta) -> Reply:
     from tabloop.models.written.live import LiveText
     from tabloop.models.written.reading import TextReading
 
-    live = LiveText(on_delta, prompt.tools, tags=True, thinking=False)
+    live = LiveText(on_delta, prompt.known_tools, tags=True, thinking=False)
     live.feed("text", text)
     live.finish(reply := TextReading(Reply(text), prompt, tags=True).reply())
     return reply

@@ -40,7 +40,7 @@ class LiveText:
         self._on_delta = on_delta
         self._names = {name for tool in tools for name in (tool.name, portable_name(tool.name))}
         self._parser = TagParser(self._show) if tags else None
-        self._state: Callable[[], bool] = self._in_thought if thinking else self._at_start
+        self._state: Callable[[], bool] = self._before_thought if thinking else self._at_start
         self._closing = "</think>"
         self._waiting = self._previous = ""
         self._shown: dict[str, list[str]] = {"text": [], "thought": []}
@@ -87,6 +87,15 @@ class LiveText:
         is_call = word[1] in self._names and text[word.end() : word.end() + 1] in "{(:[<\n"
         self._state = self._holding if is_markup or is_call else self._in_text
         self._waiting = text if self._previous else self._waiting
+        return True
+
+    def _before_thought(self) -> bool:
+        """A model that left the opening mark out last time may write it now."""
+        text = self._waiting.lstrip()
+        if any(each.startswith(text) for each in MARKS):
+            self._waiting = text or self._waiting[-_LONGEST_MARKUP:]
+            return False
+        self._state = self._at_start if text.startswith((*MARKS,)) else self._in_thought
         return True
 
     def _in_thought(self) -> bool:

@@ -35,11 +35,11 @@ class TextReading:
         self._written, self._prompt, self._tags = written, prompt, tags
         self._cut_off = written.correction == TEXT_CUT_OFF
         first = without_leading_reasoning(written.text, tags=tags)
-        stretches = outline(first.text, prompt.tools, tags=tags)
+        stretches = outline(first.text, prompt.known_tools, tags=tags)
         self.parted = first if first.is_final else without_later_reasoning(first, stretches, tags=tags)
         self._text = without_turn_marks(self.parted.text)
         self._stretches = (
-            stretches if self._text == first.text else outline(self._text, prompt.tools, tags=tags)
+            stretches if self._text == first.text else outline(self._text, prompt.known_tools, tags=tags)
         )
 
     def reply(self) -> Reply:
