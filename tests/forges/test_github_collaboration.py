@@ -94,6 +94,33 @@ async def test_checks_and_statuses_are_listed_and_a_failing_job_has_its_log(gith
     assert await collaboration.checks(repo.head()) == []
 
 
+@pytest.mark.parametrize(
+    ("after", "is_kept"),
+    [
+        ("Post job cleanup.\n[command]/usr/bin/git version\nCleaning up orphan processes\n", False),
+        ("Print service container logs: db\n" + "LOG: checkpoint complete\n" * 10_000, False),
+        ("Post job cleanup.\n##[error]Could not save the cache.\n", True),
+    ],
+    ids=["actions", "services", "failed"],
+)
+async def test_a_log_ends_before_the_runners_cleanup_unless_that_failed(repo, after, is_kept):
+    steps = "FAILED test_a\n##[error]Process completed with exit code 1.\n##[group]Run cat server.log\n"
+    repo.add_check(repo.head(), "tests", "failure", log=steps + after)
+    collaboration = open_collaboration(repo.config())
+    [check] = await collaboration.checks(repo.head())
+    assert await collaboration.check_log(check) == steps + after * is_kept
+
+
+@pytest.mark.parametrize("status", [403, 422])
+async def test_an_update_that_brings_in_a_workflow_names_the_permission(github, repo, status):
+    number = repo.add_pull("fix")
+    repo.push({".github/workflows/ci.yml": "on: push"})
+    said = "refusing to allow a GitHub App to create or update workflow `.github/workflows/ci.yml`"
+    github.fail("PUT", "/update-branch", status, message=said)
+    with pytest.raises(Denied, match=r"“Workflows: write”.*Update branch"):
+        await open_collaboration(repo.config()).update_from_base(number)
+
+
 async def test_annotations_stand_in_for_a_log_that_cannot_be_read(github, repo):
     repo.add_check(repo.head(), "tests", "failure", log="Unseen", annotations=[("a.py", 3, "Boom")])
     collaboration = open_collaboration(repo.config(auth=github.token(actions=None)))

@@ -119,10 +119,17 @@ class GitHubCollaboration(RestCollaboration):
         url = f"{self.api.repo}/pulls/{pull.number}/update-branch"
         try:
             await self.api.send("PUT", url, {"expected_head_sha": pull.head_sha})
-        except Rejected as error:
-            if "conflict" in error.reason.lower():
+        except (Denied, Rejected) as error:
+            reason = error.reason if isinstance(error, Rejected) else ""
+            if "to create or update workflow" in str(error):
+                raise Denied(
+                    f"{pull.base} has changed a workflow, so merging it takes “Workflows: write”, or a "
+                    f"classic token's workflow scope. Or press “Update branch” at {pull.url}",
+                    "forge",
+                ) from None
+            if "conflict" in reason.lower():
                 raise NotMergeable(pull) from None
-            if re.search("expected head|no new commits", error.reason, re.I):
+            if re.search("expected head|no new commits", reason, re.I):
                 raise Transient(f"{pull.head} moved meanwhile. Try again.") from None
             raise
 

@@ -45,6 +45,8 @@ MAX_LINKED_BODY_BYTES = 2000  # escaped, it must fit the 8 KB that servers allow
 
 # Each line's time stamp, and colours.
 _LOG_NOISE = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*m", re.M)
+# How GitHub's runner begins to clean up, after a job's own steps.
+_CLEANUP = re.compile(r"^\S+Z (?:Post job cleanup\.|Print service container logs: )", re.M)
 
 _IMAGE_NAME = re.compile(r"\.(?:png|jpe?g|gif|webp|avif|bmp)\Z", re.IGNORECASE)
 
@@ -417,7 +419,7 @@ class RestCollaboration(Collaboration):
         reply = await retrying(lambda: self.api.send("GET", url), 2)
         if "html" in reply.headers.get("content-type", ""):
             raise Denied("A sign-in page is in the way.")
-        return _LOG_NOISE.sub("", reply.text[-MAX_LOG_CHARS:])
+        return _LOG_NOISE.sub("", _without_cleanup(reply.text)[-MAX_LOG_CHARS:])
 
     async def _statuses(self, sha: str) -> list[Check]:
         """Commit statuses, by which Gitea's actions and most outside services report."""
@@ -448,6 +450,13 @@ class RestCollaboration(Collaboration):
         user = (head.get("repo") or {}).get("owner") or head.get("user")
         # A fork that was deleted is null. A server that says nothing of it has no forks.
         return login_of(user) if user or head.get("repo", {}) is None else self.api.owner
+
+
+def _without_cleanup(log: str) -> str:
+    """Only a log's end is shown, and the cleanup after the last error can be long enough to fill it."""
+    error = log.rfind("##[error]")
+    cleanup = _CLEANUP.search(log, error) if error >= 0 else None
+    return log[: cleanup.start()] if cleanup else log
 
 
 def _head_branch(pull: Json) -> str:
