@@ -2,8 +2,12 @@
 
 import json
 import re
+from http.server import BaseHTTPRequestHandler
 
 import pytest
+
+from tests.sandbox import use_mirror
+from tests.support import serving
 
 DEBUG = "sha512-bC7ElrdJaJnPbAP+1EotYvqZsb3ecl5wi6Bfi6BJTUcNowp6cvspg0jXznRTKDjm/E7AdgFBVeAPVMNcKGsHMA=="
 OLD_MS = "sha512-Tpp60P6IUJDTuOq/5Z8cdskzJujfwqfOTkrwIwj7IRISpnkJnT6SyJ4PCPnGMoFjC9ddhal5KVIYtAt97ix05A=="
@@ -246,3 +250,14 @@ def test_a_lock_file_that_is_out_of_date_is_said_to_be(sandbox):
     assert list(box.changes()) == ["package.json"]
     assert "pnpm-lock.yaml lacks has-flag@4.0.0" in box.shell("pnpm install").text
     assert box.shell("pnpm install --frozen-lockfile").failed
+
+
+def test_a_private_package_stops_no_other_though_the_registry_hides_its_404(sandbox, shared_page):
+    files = {"package.json": json.dumps({"dependencies": {"ms": "2.1.2", "@tabloop-tests/private": "^1"}})}
+    box = sandbox(files)
+    assert "@tabloop-tests/private" in box.shell("npm install").text
+    assert lines(box.shell("node -p 'require(\"ms\")(1000)'")) == ["1s"]
+
+    with serving(BaseHTTPRequestHandler) as broken:
+        use_mirror(shared_page, {"npm": broken.url})
+        assert "The registry did not give chalk" in box.shell("npm view chalk").text

@@ -68,7 +68,8 @@ class _Mirror(BaseHTTPRequestHandler):
         except Missing:
             status, kind, body = 404, "text/plain", b""
         self.send_response(status)
-        self.send_header("Access-Control-Allow-Origin", "*")
+        if (registry, status) != ("npm", 404):  # npm's registry sends that without CORS headers.
+            self.send_header("Access-Control-Allow-Origin", "*")
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

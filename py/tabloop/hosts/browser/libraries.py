@@ -8,7 +8,7 @@ from typing import Any
 from js import tabloopHost
 from pyodide.ffi import JsException, create_proxy, to_js
 
-from tabloop.errors import NotFound, TabloopError, Unreachable
+from tabloop.errors import MaybeBlocked, NotFound, TabloopError, Unreachable
 from tabloop.hosts.browser.packages import wheel_buffer
 
 _pins: dict[str, dict[str, Any]] = {}
@@ -43,7 +43,8 @@ async def index_page(what: str, url: str, accept: str) -> Any:
     try:
         return await (await tabloopHost.downloads()).index(url, accept)
     except JsException as error:
-        kind = NotFound if getattr(error, "status", None) == 404 else Unreachable
+        failed = MaybeBlocked if error.name == "TypeError" else Unreachable
+        kind = NotFound if getattr(error, "status", None) == 404 else failed
         raise kind(
             f"The registry did not give {what}: {error.message}. Check the name, the network and any mirror."
         ) from None
