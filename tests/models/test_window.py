@@ -64,9 +64,12 @@ async def test_each_server_is_asked_where_it_states_its_window(model_server, pro
     assert (model.context_window, model_server.requests) == (9000, [])
 
 
-async def test_a_model_in_ollamas_cloud_has_its_whole_window(model_server):
-    model_server.pages = ollama(4096, remote_host="https://cloud.test")
-    await (model := model_server.model("ollama")).ask_for_window()
+@pytest.mark.parametrize(
+    ("name", "about"), [(MODEL, {"remote_host": "https://cloud.test"}), ("a:cloud", {}), ("a:9b-cloud", {})]
+)
+async def test_a_model_in_ollamas_cloud_has_its_whole_window(model_server, name, about):
+    model_server.pages = ollama(4096, **about)
+    await (model := model_server.model("ollama", name)).ask_for_window()
     assert model.context_window == 131_072
 
 

@@ -66,7 +66,8 @@ async def _ollama(ask: AskServer, model_id: str) -> int:
     about: Json = {}
     with suppress(TabloopError):
         about = await _briefly(ask, "/api/show", {"model": model_id})
-    if about.get("remote_host"):  # Its cloud gives a model the whole window.
+    # Its cloud gives a model the whole window. It passes on the cloud's own answer, which names no host.
+    if about.get("remote_host") or re.search(r":(?:[^/]*-)?cloud$", model_id):
         facts = about["model_info"]
         return count(facts, f"{facts['general.architecture']}.context_length")
     # Ollama chooses the window, by the memory that it has, as it loads a model. No prompt means only that.
