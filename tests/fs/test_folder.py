@@ -243,3 +243,36 @@ async def test_only_the_latest_commits_can_be_undone(root, monkeypatch):
         await fs.revert(commits[1].sha)
     await opened(root).revert(commits[3].sha)
     assert on_disk(root) == {"a": "2"}
+
+
+@pytest.mark.parametrize("checkout", [False, True])
+async def test_a_moved_folder_takes_its_ignored_files_along_and_an_undo_brings_them_back(root, checkout):
+    files = {"main.py": "main", ".gitignore": ".env", ".env": "KEY", "deep/a.log": "", "build/x/out": "out"}
+    put(root, {".gitignore": "*.log\nbuild/"} | {f"src/api/{path}": text for path, text in files.items()})
+    if checkout:
+        git(root, "init", "-q")
+    fs = opened(root)
+    commit = await fs.move("src/api", "server")
+    assert on_disk(root / "server") == files and not (root / "src").exists()
+    assert await fs.search_code("KEY") == []
+    await fs.revert(commit.sha)
+    assert on_disk(root / "src/api") == files and not (root / "server").exists()
+
+
+async def test_an_ignored_file_stays_if_a_move_would_show_it_or_replace_another(root):
+    git(root, "init", "-q")
+    put(root.parent, {"ignore": "*.tmp"})
+    git(root, "config", "core.excludesFile", str(root.parent / "ignore"))
+    put(root, {".gitignore": "/api/key.json\n.env", "server/.env": "theirs"})
+    put(root, {"api/main.py": "main", "api/key.json": "KEY", "api/.env": "ours", "api/a.tmp": ""})
+    await opened(root).move("api", "server")
+    assert on_disk(root / "api") == {"key.json": "KEY", ".env": "ours"}
+    assert on_disk(root / "server") == {"main.py": "main", ".env": "theirs", "a.tmp": ""}
+
+
+@pytest.mark.parametrize(("path", "to"), [("api/one", "new/one"), ("web/only", "api/only")])
+async def test_ignored_files_do_not_follow_a_single_file(root, path, to):
+    ignored = {"api/api.log": "", "web/web.log": ""}
+    put(root, ignored | {".gitignore": "*.log", "api/one": "1", "api/two": "2", "web/only": "3"})
+    await opened(root).move(path, to)
+    assert {path for path in on_disk(root) if path.endswith(".log")} == set(ignored)

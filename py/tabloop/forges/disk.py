@@ -172,6 +172,41 @@ class Disk:
             with suppress(OSError):
                 self._remove_temporary(folders)
 
+    def move_ignored(self, old: str, new: str) -> None:
+        """Move what git ignores from one folder to another, as `git mv` does.
+
+        A file stays if its new path is taken, or would not be ignored: it may hold a secret.
+        """
+        rules = IgnoreRules()
+        rules.add("", _rules_in(self.root / ".git/info/exclude"))
+        for folder in ("", *parents(new)):
+            rules.add(folder, _rules_in(self.root / folder / ".gitignore"))
+        # Git knows more rules: the user's own, and those above the root. As in `_listed`, it is not
+        # asked where an enclosing repository ignores this whole folder.
+        ask_git = self.git("check-ignore", "-q", ".") is None
+
+        def move(old: str, new: str) -> None:
+            if not self._is_real(old) or (os.path.lexists(self.root / new) and not self._is_real(new)):
+                return
+            rules.add(new, _rules_in(self.root / new / ".gitignore"))
+            for child in sorted((self.root / old).iterdir()):
+                target = f"{new}/{child.name}"
+                named = target + "/" * _is_folder(child)
+                if not os.path.lexists(self.root / target) and (
+                    rules.ignores(named) or (ask_git and self.git("check-ignore", "--", named))
+                ):
+                    with suppress(OSError):
+                        self._place(child, target, {})
+                elif _is_folder(child):
+                    move(f"{old}/{child.name}", target)
+            with suppress(OSError):
+                (self.root / old).rmdir()
+
+        with suppress(OSError, Denied):
+            move(old, new)
+            for parent in parents(old):
+                (self.root / parent).rmdir()
+
     def was_written(self, path: str, name: str) -> bool:
         """Whether the `write` of this name, which was killed, had put its file at `path` by then."""
         waiting = (self.root / folder / _temporary_name(path) for folder in ("", *parents(path)))

@@ -3,7 +3,8 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -101,7 +102,10 @@ class FolderForge(Forge):
         # Store the whole commit before writing files, so that `find_commit` can finish it after a crash.
         unfinished = {self._unfinished(record): json.dumps([before, after]).encode()}
         await self._store.write(self._journal.writes(record, blobs) | unfinished)
+        moved = _moved_folders(self._tree, edits)
         await self._write(record, edits, after)
+        for old, new in moved.items():
+            self._disk.move_ignored(old, new)
         return await self._mark_finished(record)
 
     async def find_commit(self, intent: Intent) -> Commit | None:
@@ -197,19 +201,41 @@ class FolderForge(Forge):
 
 def _inherited(before: Permissions, edits: Sequence[Edit]) -> Permissions:
     """`before`, with the permissions of each moved file and its folders given to their new paths."""
+    after = dict(before)
+    for source, path in _moves(edits):
+        if source in before:
+            after[path] = before[source]
+            for new, old in zip(parents(path), parents(source), strict=False):
+                if old in before:
+                    after[new] = before[old]
+    return after
+
+
+def _moves(edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:
+    """Yield the old and the new path of each moved file."""
     # A new file with the content of a deleted one counts as moved too, as when a move is undone.
     deleted = {edit.replaces: edit.path for edit in edits if edit.data is None}
-    after = dict(before)
     for edit in edits:
         source = edit.moved_from
         if not (source or edit.replaces) and edit.data and deleted:
             source = deleted.get(Entry.of(edit.mode, edit.data))
-        if source and source in before:
-            after[edit.path] = before[source]
-            for new, old in zip(parents(edit.path), parents(source), strict=False):
-                if old in before:
-                    after[new] = before[old]
-    return after
+        if source:
+            yield source, edit.path
+
+
+def _moved_folders(tree: Tree, edits: Sequence[Edit]) -> dict[str, str]:
+    """The new path of each folder that `edits` empty by moving its files to one new folder."""
+    targets = defaultdict[str, set[str]](set)
+    for source, path in _moves(edits):
+        for old in parents(source):
+            inside = source[len(old) :]
+            targets[old].add(path.removesuffix(inside) if path.endswith(inside) else "")
+    if not targets:
+        return {}
+    remaining = {*tree, *(e.path for e in edits)} - {e.path for e in edits if e.data is None}
+    before, after = ({folder for path in paths for folder in parents(path)} for paths in (tree, remaining))
+    only = {old: min(news) for old, news in sorted(targets.items()) if len(news) == 1}
+    return {old: new for old, new in only.items() if new and old not in after and new not in before}
 
 
 def _digest(value: object) -> str:
