@@ -204,7 +204,7 @@ async def test_a_sub_agent_and_a_fork_get_what_they_lack():
     run, told = await started(WEB, read("web/b.ts"), action("task", goal="Look"), read("web/b.ts"), answer())
     assert [each.count("WEB") for each in told] == [0, 1, 0, 1, 1]
     assert all("ROOT" in each for each in told)
-    arrival = next(event for event in run.agent.log if event.type == "notice" and "keys" in event.data)
+    arrival = next(event for event in run.agent.log if event.type == "notice" and "for_model" in event.data)
     fork = await run.agent.fork(arrival.seq)
     fork.model = ScriptedModel([answer()])
     await fork.run()
@@ -264,3 +264,39 @@ async def test_files_that_get_no_room_are_named():
     await run.agent.run()
     system = run.agent.model.prompts[0].system
     assert "RULE0" in system and "RULE19" not in system and "skill(name='.claude/rules/19.md')" in system
+
+
+@pytest.mark.parametrize("first", [None, "FIRST"])
+async def test_a_change_to_the_roots_instructions_comes_once_with_the_next_message(first):
+    run, _ = await started({"a": ""} | ({"AGENTS.md": first} if first else {}))
+    system = run.agent.model.prompts[0].system
+    for count, text in enumerate(["SECOND", "FIRST", "SECOND", None], 1):
+        await run.push("AGENTS.md", text)
+        for _ in range(2):
+            await run.reload()
+            await run.play(read("a"))
+            prompt = run.agent.model.prompts[-1]
+            _, *revisions = heard(prompt).split("instructions have changed")
+            assert len(revisions) == count and (text or "none now") in revisions[-1]
+            assert prompt.system == system
+    assert "have changed. Loaded AGENTS.md." in notices(run, "memory")
+
+
+async def test_changed_instructions_reach_a_sub_agent_and_outlast_a_compaction():
+    run, _ = await started({"AGENTS.md": "FIRST"} | {f"f{n}": f"{n}\n" * 1900 for n in range(12)})
+    await run.push("AGENTS.md", "SECOND")
+    calls = [action("task", goal="Look"), answer(), *(read(f"f{n}") for n in range(12))]
+    run.agent.model = Small([*calls, answer()])
+    await run.agent.send("Go on")
+    assert logged(run.agent, "compaction")
+    assert {heard(prompt).count("SECOND") for prompt in run.agent.model.prompts} == {1}
+
+
+async def test_instructions_that_are_only_staged_or_the_same_do_not_come_again():
+    run, _ = await started(
+        {"AGENTS.md": "RULE\n" * 3000}, action("fs_write", path="CLAUDE.md", content="NEW")
+    )
+    await run.push("other", "")
+    run.agent.model = Small([answer()])
+    await run.agent.send("Go on")
+    assert "changed" not in notices(run, "memory")

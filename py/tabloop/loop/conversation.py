@@ -56,7 +56,7 @@ class Conversation:
         self.touched: dict[tuple[str, bool], None] = {}
         """The paths that it has read or changed, in order. With False, a word that may be such a path."""
         self.memory: dict[str, UserMessage] = {}
-        """The message that gave each rule or told of each skill, for as long as the history has it."""
+        """The message that gave each rule or told of each skill, newest last, while the history has it."""
         self.sight: dict[str, Sight] = {}
         """What has been learned of each model's images, by its name."""
         self._attached: deque[Image] = deque(maxlen=CARRIED_IMAGES)
@@ -102,7 +102,9 @@ class Conversation:
                     self._tell(event.seq, str(text))
                     self.warned |= event.data["kind"] == "warning"
                     if event.data["kind"] == "memory":
-                        self.memory |= dict.fromkeys(event.data.get("keys", ()), self._unheard[-1][1])
+                        for key in event.data.get("keys", ()):
+                            self.memory.pop(key, None)
+                            self.memory[key] = self._unheard[-1][1]
             case "commit":
                 if text := event.data.get("for_model"):
                     self._tell(event.seq, text)

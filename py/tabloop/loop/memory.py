@@ -1,10 +1,11 @@
 """When the model is given a repository's rules and told of its skills.
 
-What holds for every file goes into the system prompt. The rest is worked out before each request, from the
-files that the conversation has touched and what it still shows, so it needs nothing of its own to outlast a
-reload, a rewind or a compaction.
+What holds for every file goes into the system prompt. That never changes, so that providers' caches hit, and
+a later version comes as a message. Messages are worked out before each request, from the files that the
+conversation has touched and what it still shows, so they outlast a reload, a rewind or a compaction.
 """
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -17,7 +18,7 @@ from tabloop.fs import Worktree
 from tabloop.fs.paths import normalise
 from tabloop.loop.briefing import brief, listing
 from tabloop.loop.conversation import Conversation
-from tabloop.loop.events import MemoryLoaded, Notice
+from tabloop.loop.events import Event, MemoryLoaded, Notice
 from tabloop.text import paragraphs
 from tabloop.tools.instructions import open_source
 from tabloop.tools.instructions.catalog import Skill, read_skills
@@ -33,7 +34,11 @@ ARRIVING = (
     "More of the project's instructions apply to files that you have worked on. Follow them there, also in "
     "what you have changed already. Where instructions differ, those nearest to a file win. Then go on."
 )
+REVISED = "The project's instructions have changed. What follows replaces those given earlier for all files."
 ON_REQUEST = "Skills, to load with the skill tool and follow when one fits:"
+
+_VERSION = "/version "
+"""With a digest after it, the key of one version of what holds for every file. Alone, it stands for none."""
 
 Entry = MemoryFile | Skill
 
@@ -53,6 +58,8 @@ class ProjectMemory:
         self._source, self._skills, self._has_skill_tool = source, skills, has_skill_tool
         self._folders: dict[str, FolderMemory] = {}
         self._progress = defaultdict[Conversation, _Progress](_Progress)
+        self._digest: str | None = None
+        self._opened_with: str | None = None
 
     @classmethod
     async def open(cls, memory: Worktree, tools: Collection[str]) -> "ProjectMemory":
@@ -64,7 +71,31 @@ class ProjectMemory:
         """The system prompt's part, and what the user is told of it."""
         problems = [each for level in self._source.levels for each in (await self._folder(level)).problems]
         problems += [skill.problem for skill in self._skills if skill.problem]
-        return self._told(OPENING, await self._always(), [], problems, window // 2)
+        text, notices = self._told(OPENING, await self._always(), [], problems, window // 2)
+        for notice in notices:
+            if notice["kind"] == "memory":
+                notice["keys"] = [await self._version()]
+        return text, notices
+
+    async def revision(
+        self, conversation: Conversation, events: Sequence[Event], window: int
+    ) -> list[Notice]:
+        """A notice with what holds for every file, if the conversation has another version of that."""
+        if self._opened_with is None:
+            self._opened_with = _opening_version(events, await self._version())
+        given = [key for key in conversation.memory if key.startswith(_VERSION)]
+        if (version := await self._version()) == [self._opened_with, *given][-1]:
+            return []
+        text, notices = self._told(OPENING, await self._always(), [], [], window // 3)
+        loaded = next((notice for notice in notices if notice["kind"] == "memory"), None)
+        revised: MemoryLoaded = {
+            "kind": "memory",
+            "text": f"The instructions have changed. {loaded['text'] if loaded else 'None is left.'}",
+            "paths": loaded["paths"] if loaded else [],
+            "for_model": paragraphs(REVISED, text or "There are none now."),
+            "keys": [version],
+        }
+        return [revised]
 
     async def arrivals(self, conversation: Conversation, worktree: Worktree, window: int) -> list[Notice]:
         """The notices that give the conversation what it lacks for the files that it has touched."""
@@ -117,6 +148,13 @@ class ProjectMemory:
         entries = await self._entries(self._source.levels)
         return [entry for entry in entries if entry.scope.is_whole(self._source)]
 
+    async def _version(self) -> str:
+        """The key of what holds for every file now. It is the same for every model's window."""
+        if self._digest is None:
+            text, _ = self._told(OPENING, await self._always(), [], [], MEMORY_CHARS)
+            self._digest = text and hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+        return _VERSION + self._digest
+
     def _key(self, entry: Entry) -> str:
         return self._source.shown(entry.path) + entry.scope.label(self._source)
 
@@ -157,6 +195,16 @@ class ProjectMemory:
         alias = f" (or {entry.alias})" if entry.alias not in ("", entry.name.lower().split(":")[-1]) else ""
         hint = f" Arguments: {hint}" if (hint := entry.front.text("argument-hint")) else ""
         return f"{entry.name}{alias}{entry.scope.label(self._source)}", entry.description + hint
+
+
+def _opening_version(events: Sequence[Event], unknown: str) -> str:
+    """The key of the version in the system prompt, or `unknown` if the log does not say."""
+    for event in reversed(events):
+        if event.type == "run_start" and event.data["system"]:
+            break
+        if event.type == "notice" and event.data["kind"] == "memory" and "for_model" not in event.data:
+            return (event.data.get("keys") or [unknown])[0]
+    return _VERSION
 
 
 def _rules(entries: Sequence[Entry]) -> list[MemoryFile]:

@@ -193,9 +193,11 @@ class Runner:
             self.log.add("notice", mode_notice(mode))
 
     async def log_due_memory(self, parent: str | None) -> None:
-        """Give an agent the rules and skills for the files that it has touched, unless it has them."""
+        """Give an agent the rules and skills that have changed, and those for the files it has touched."""
         conversation, model = self.log.state.conversations[parent], self.config.open_model()
-        if conversation.touched and self.worktree and (memory := await self._open_memory()):
+        if self.worktree and (memory := await self._open_memory()):
+            for notice in await memory.revision(conversation, self.log.events, model.context_window):
+                self.log.add("notice", notice, parent)
             for notice in await memory.arrivals(conversation, self.worktree, model.context_window):
                 is_warning = notice["kind"] == "warning"  # Each start finds the same problems again.
                 if not (is_warning and any(event.data == notice for event in self.log.events)):
