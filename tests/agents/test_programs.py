@@ -11,7 +11,9 @@ import sys
 import psutil
 import pytest
 
+from tabloop import Approval
 from tabloop.agents import AgentEventType, get_registry
+from tabloop.cli import questions
 from tests.clock import HELD_SECONDS, held_limit
 from tests.support import HANG_SECONDS, ROOT
 
@@ -89,6 +91,26 @@ async def test_edits_stay_in_the_folder_and_commands_need_approval(program, tmp_
     assert told["environment"].keys() & {"GITHUB_TOKEN", "COPY", "GEMINI_API_KEY"} == {"GEMINI_API_KEY"}
     assert "TABLOOP_API_KEY" not in told["environment"]
     assert sum(event.metadata.get("cost", 0) for event in events) == 0.25
+
+
+async def test_the_terminal_is_asked_about_a_programs_commands(program, tmp_path, monkeypatch):
+    typed = ["n", "a"]
+
+    async def ask(question):
+        return typed.pop(0)
+
+    monkeypatch.setattr(questions, "interactive", lambda: True)
+    monkeypatch.setattr(questions, "ask", ask)
+    program("gemini", play=[("execute", "a")] * 3)
+    events = await implement("gemini", tmp_path, approve=questions.approve)
+    assert json.loads(events[-2].content)["answers"] == ["reject_once", "allow_once", "allow_once"]
+
+
+@pytest.mark.parametrize("answer", ["no", Approval(False, always=True)])
+async def test_only_a_yes_lets_a_program_run_a_command(program, tmp_path, answer):
+    program("gemini", play=[("execute", "a")] * 2)
+    events = await implement("gemini", tmp_path, approve=lambda call: answer)
+    assert json.loads(events[-2].content)["answers"] == ["reject_once"] * 2
 
 
 async def test_cursor_is_found_as_agent_signs_in_and_only_reads_when_it_plans(program, tmp_path, monkeypatch):

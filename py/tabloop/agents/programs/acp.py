@@ -12,7 +12,7 @@ from tabloop.agents.events import AgentEventType
 from tabloop.agents.programs.base import ProgramAgent
 from tabloop.agents.prompted import AgentSession
 from tabloop.errors import TabloopError
-from tabloop.models.base import ToolCall
+from tabloop.loop.config import Approval, Question
 
 if TYPE_CHECKING:
     from acp.client.connection import ClientSideConnection
@@ -127,11 +127,11 @@ class _Client:
         params = (
             call.raw_input if isinstance(call.raw_input, dict) and call.raw_input else {"action": call.title}
         )
-        answer = approve(ToolCall(call.tool_call_id, tool, params))
-        answer = await answer if inspect.isawaitable(answer) else answer
-        if getattr(answer, "always", False):
+        given = approve(Question(call.tool_call_id, tool, params))
+        answer = Approval.of(await given if inspect.isawaitable(given) else given)
+        if answer.allowed and answer.always:
             self._always.add(tool)
-        return bool(getattr(answer, "allowed", answer))
+        return answer.allowed
 
     def _stays_inside(self, call: schema.ToolCallUpdate) -> bool:
         root = Path(self.session.path).resolve()
