@@ -3,13 +3,16 @@
 import asyncio
 import os
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 
 from tabloop.cli import questions
 from tabloop.cli.progress import say
 from tabloop.errors import TabloopError
 from tabloop.hosts.http import origin_of
+from tabloop.tools.base import Notify
 from tabloop.tools.mcp.config import Server
 from tabloop.tools.mcp.oauth.attempt import SignInAttempt
 from tabloop.tools.mcp.oauth.challenge import Challenge
@@ -22,12 +25,26 @@ async def sign_in_at_terminal(server: Server, challenge: Challenge, *, browser: 
     say(f"Signed in to {server.name}.", "green")
 
 
-class SignInOffers:
-    """For `offer_sign_in`: asks about one server at a time, and takes a no for the rest of the command."""
+async def _confirm(question: str) -> bool:
+    return (await questions.ask(f"{question} [y]es, [N]ot now:")).lower() in ("y", "yes")
 
-    def __init__(self) -> None:
-        self._turn = asyncio.Lock()
-        self._declined: set[str] = set()
+
+async def _warn(text: str) -> None:
+    say(text, "yellow")
+
+
+@dataclass
+class SignInOffers:
+    """For `offer_sign_in`: asks about one server at a time, and never again after a no.
+
+    It asks at the terminal, unless it is given an editor's ways to ask, to sign in and to warn.
+    """
+
+    confirm: Callable[[str], Awaitable[bool]] = _confirm
+    sign_in: Callable[[Server, Challenge], Awaitable[None]] = sign_in_at_terminal
+    warn: Notify = _warn
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _declined: set[str] = field(default_factory=set)
 
     async def __call__(self, server: Server, challenge: Challenge) -> bool:
         saved = saved_grant(url := server.url or "")
@@ -38,13 +55,13 @@ class SignInOffers:
             if url in self._declined:
                 return False
             wants = f"more permission ({now.lacking_scope})" if now and now.lacking_scope else "a sign-in"
-            question = f"The MCP server {server.name} at {origin_of(url)} needs {wants}."
-            if (await questions.ask(f"{question} Sign in? [y]es, [N]ot now:")).lower() in ("y", "yes"):
+            question = f"The MCP server {server.name} at {origin_of(url)} needs {wants}. Sign in?"
+            if await self.confirm(question):
                 try:
-                    await sign_in_at_terminal(server, challenge)
+                    await self.sign_in(server, challenge)
                     return True
                 except TabloopError as error:
-                    say(str(error), "yellow")
+                    await self.warn(str(error))
             self._declined.add(url)
             return False
 

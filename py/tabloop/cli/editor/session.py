@@ -14,12 +14,13 @@ from acp import schema
 from tabloop.cli import options
 from tabloop.cli.editor import cards
 from tabloop.cli.editor.folder import EditorFolder
-from tabloop.cli.editor.mcp_servers import EditorSignIns, McpServer, session_toolbox
+from tabloop.cli.editor.mcp_servers import McpServer, session_toolbox
 from tabloop.cli.editor.prompts import Block, EditorMessage, read_prompt
 from tabloop.cli.editor.questions import Choices, EditorQuestions
 from tabloop.cli.editor.transcript import SessionTranscript, Update
 from tabloop.cli.editor.writes import WRITE_FILES, FolderWriter, Sides
 from tabloop.cli.settings import load_settings
+from tabloop.cli.sign_in import SignInOffers
 from tabloop.cli.terminal_run import accept_plan
 from tabloop.errors import Conflict, Denied, TabloopError
 from tabloop.fs import FileSystem
@@ -32,7 +33,11 @@ from tabloop.loop.events import Event
 from tabloop.loop.log import RunLog
 from tabloop.loop.steps import LIMIT_ANSWERS
 from tabloop.models.base import ContextOverflow, Model
+from tabloop.tools.mcp.config import Server
 from tabloop.tools.mcp.oauth.account import offer_sign_in
+from tabloop.tools.mcp.oauth.attempt import SignInAttempt
+from tabloop.tools.mcp.oauth.challenge import Challenge
+from tabloop.tools.mcp.oauth.loopback import open_browser, sign_in_by_loopback
 
 MODES = [
     schema.SessionMode(id="ask", name="Ask", description="Ask before each change to a file"),
@@ -87,7 +92,7 @@ class EditorSession:
         self._writer: FolderWriter | None = None
         self._transcript = SessionTranscript(cwd, RunLog(store, id).content)
         self._questions = EditorQuestions(client, id, self._flush, self.cancel)
-        self._sign_ins = EditorSignIns(self._confirm, self._remark)
+        self._sign_ins = SignInOffers(self._confirm, self._sign_in, self._remark)
         self._resources = AsyncExitStack()
         self._run_options: dict[str, Any] = {
             "fs": self._fs,
@@ -211,16 +216,12 @@ class EditorSession:
         while run.state.has_plan and run.state.totals.steps > steps and await self._accepts_plan():
             await run.send(accept_plan(run))
         end = next(event.data for event in reversed(run.log) if event.type == "run_end")
-        if not end["reason"]:
+        if not (limit := end["reason"]):
             return "end_turn"
-        why = LIMIT_ANSWERS[end["reason"]].removeprefix("Error: ")
-        if end["reason"] == "price":
+        why = LIMIT_ANSWERS[limit].removeprefix("Error: ")
+        if limit == "price":
             raise TabloopError(why)
-        cure = (
-            "Raise --max-cost, or start a new session"
-            if end["reason"] == "cost"
-            else "Send a message to go on"
-        )
+        cure = "Raise --max-cost, or start a new session" if limit == "cost" else "Send a message to go on"
         await self._remark(f"{why}. {cure}.")
         return "max_turn_requests"
 
@@ -256,6 +257,13 @@ class EditorSession:
     async def _confirm(self, question: str) -> bool:
         card = schema.ToolCallUpdate(tool_call_id=_card_id(), title=cards.one_line(question), kind="other")
         return await self._ask_alone(card, {"allow_once": "Yes", "reject_once": "Not now"}) == "allow_once"
+
+    async def _sign_in(self, server: Server, challenge: Challenge) -> None:
+        async def visit(attempt: SignInAttempt) -> None:
+            await self._remark(f"If no browser opens, sign in at <{attempt.url}>")
+            open_browser(attempt.url)
+
+        await sign_in_by_loopback(server, challenge, visit)
 
     async def _accepts_plan(self) -> bool:
         card = schema.ToolCallUpdate(
