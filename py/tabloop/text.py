@@ -144,10 +144,10 @@ def paragraphs(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "") -> str:
     """`text` as a Markdown code block that no backticks inside it can end."""
     fence = "`" * max([2, *map(len, re.findall(r"`+", text))]) + "`"
-    return f"{fence}\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def quoted(tag: str, text: str, **attributes: str) -> str:

@@ -4,7 +4,6 @@ import asyncio
 import hmac
 import json
 import os
-import time
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
@@ -23,7 +22,7 @@ from tests.agents.issues import BRANCH, DONE, EDIT, FILES, PLAN, assert_done_onc
 from tests.cli.terminal import TABLOOP
 from tests.clock import HELD_SECONDS
 from tests.core.scripts import action
-from tests.support import HANG_SECONDS, free_port, running
+from tests.support import HANG_SECONDS, free_port, running, until
 
 SECRET = "the-webhooks-secret"
 
@@ -45,13 +44,6 @@ def merges(repo, number):
             raise
         return False
     return True
-
-
-def until(condition):
-    deadline = time.monotonic() + 200
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
 
 
 def until_idle(url):

@@ -4,7 +4,7 @@ import pytest
 
 from tabloop import TabloopError
 from tabloop.loop.commands import expand, repository_commands
-from tabloop.tools.mentions import as_mention
+from tabloop.tools.mention_syntax import as_mention
 from tests.core.runs import LINES, Session
 from tests.core.scripts import action
 from tests.core.workspace import commit_links, workspace

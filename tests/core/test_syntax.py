@@ -89,5 +89,5 @@ async def test_a_parser_that_cannot_be_loaded_does_not_fail_the_write(monkeypatc
     async def offline(wheel):
         raise Unreachable(f"Could not load {wheel}.")
 
-    monkeypatch.setattr(syntax, "_load", offline)
+    monkeypatch.setattr(syntax, "load_wheels", offline)
     assert await write(Author(workspace({})), "a.toml", "a = ") == "Created a.toml."

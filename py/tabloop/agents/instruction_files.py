@@ -49,7 +49,7 @@ class InstructionFiles:
                     found._linked.add(normpath(join(folder, text)))
                     continue
                 # Imported code is left out, since the agent must build and test the branch's own.
-                named = (each for all in imports(text) for each in all if each.lower().endswith(_MARKDOWN))
+                named = (each for ways in imports(text) for each in ways if each.lower().endswith(_MARKDOWN))
                 found._imported |= {normpath(join(start, each)) for each in named for start in (folder, "")}
         return found
 

@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repo", metavar="OWNER/NAME", help="or its address (default: GITHUB_REPOSITORY)")
     which = parser.add_mutually_exclusive_group()
     which.add_argument(
-        "--issue", type=_issue_number, metavar="N", help="default: all that are assigned to you"
+        "--issue", type=options.issue_number, metavar="N", help="default: all that are assigned to you"
     )
     which.add_argument("--label", action="append", default=[], help="all open issues with this label")
     parser.add_argument("--dry-run", action="store_true", help="list the issues and do nothing")
@@ -186,7 +186,3 @@ async def _approve(call: Question) -> Approval:
 async def _review(run: AgentLoopGitHub) -> None:
     async with _terminal:
         await questions.review(run, f"`tabloop implement --issue {run.issue}` shows them again")
-
-
-def _issue_number(text: str) -> int:
-    return options.positive_int(text.strip().removeprefix("#"))

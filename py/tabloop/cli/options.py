@@ -82,6 +82,10 @@ def positive_int(text: str) -> int:
     return int(text)
 
 
+def issue_number(text: str) -> int:
+    return positive_int(text.strip().removeprefix("#"))
+
+
 def positive_float(text: str) -> float:
     try:
         number = float(text.removeprefix("$"))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from tabloop.hosts import IN_BROWSER
+from tabloop.hosts import load_wheels
 
 # pathspec also matches all that lies under a match, and git does not. A last name that no path has, added
 # to both the pattern and the path, makes a match exact.
@@ -28,10 +28,7 @@ async def ignored(paths: Iterable[str], rules: Mapping[str, bytes]) -> set[str]:
     """Those of `paths` that are ignored, given each `.gitignore` by its path. A folder's path ends in `/`."""
     if not rules:
         return set()
-    if IN_BROWSER:
-        from tabloop.hosts.browser.packages import load_packages
-
-        await load_packages("pathspec")
+    await load_wheels("pathspec")
     found = IgnoreRules()
     for path, data in rules.items():
         found.add(path.rpartition("/")[0], data)

@@ -39,6 +39,14 @@ class Host(Protocol):
         """What a tab keeps for switching: a model's settings by provider, or a token by server and owner."""
 
 
+async def load_wheels(*names: str) -> None:
+    """Make these pinned packages importable. A tab downloads them; on CPython they are installed already."""
+    if IN_BROWSER:
+        from tabloop.hosts.browser.packages import load_packages
+
+        await load_packages(*names)
+
+
 @cache
 def current_host() -> Host:
     if IN_BROWSER:

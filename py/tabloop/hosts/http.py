@@ -115,7 +115,7 @@ class Http:
             return request
         name, value = self._key
         refuse_if_forgotten(value.rpartition(" ")[2], self.origin)  # without "Bearer "
-        return replace(request, headers={**request.headers, name: value}, key_header=name)
+        return replace(request, headers={**request.headers, name: value})
 
 
 def _encode(value: Any) -> bytes | None:

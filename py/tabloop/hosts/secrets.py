@@ -7,6 +7,9 @@ from tabloop.errors import Denied, Service
 HIDDEN = "[hidden key]"
 """What stands in a text in place of a key."""
 
+GITHUB_PREFIXES = ("ghp_", "gho_", "ghu_", "ghs_", "github_pat_")
+"""How GitHub's tokens begin."""
+
 # Shorter keys are placeholders such as "ollama"; hiding those would mangle ordinary text.
 _SHORTEST_KEY = 12
 

@@ -25,8 +25,6 @@ class Request:
     body: bytes | None = field(default=None, repr=False)
     stall_seconds: float = STALL_SECONDS
     """The longest silence to wait through, before the headers and between chunks."""
-    key_header: str | None = None
-    """The header that holds a key, if any."""
 
 
 @dataclass
@@ -85,7 +83,7 @@ class Transport(Protocol):
         """Send one request, bypassing any cache. Leaving the block closes the connection.
 
         A failed, cut or stalled connection raises `Unreachable`. A transport that follows redirects itself
-        must not let `request.key_header` reach another origin.
+        must not let a key reach another origin, whichever header holds it.
         """
 
 

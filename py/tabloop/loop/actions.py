@@ -167,7 +167,7 @@ def _why_withheld(agent: Agent, name: str) -> str:
 async def _ask(
     agent: Agent, call: ToolCall, name: str, params: dict[str, Any], scope: Sequence[str] = ()
 ) -> bool:
-    """As `Ask`."""
+    """A tool context's `ask`: whether the user was asked. A no raises, and so does an edited yes."""
     answer = await _require_approval(agent, call, name, params, scope)
     if answer and "edited" in answer:
         raise Denied(denial(name, f"The user would allow only this: {json.dumps(answer['edited'])}"))

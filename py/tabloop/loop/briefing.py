@@ -12,9 +12,9 @@ from tabloop.tools.instructions.source import InstructionSource
 from tabloop.tools.pages import fitting
 
 LEAST_CHARS = 400
-"""A smaller share of a file says nothing, so the file is only named."""
+"""The least that is shown of a file. With less room, it is only named."""
 REPEAT_CHARS = 120
-"""A shorter passage may well stand in two files for different reasons."""
+"""The shortest repeated passage that is left out. A shorter one may be in two files by chance."""
 _WRAPPING_CHARS = 150
 
 _ONLY_IMPORTS = re.compile(r"(?:\s*@\S+)*\s*")

@@ -111,7 +111,7 @@ class RunConfig:
         return self.mode or state.mode
 
     def choose_mode(self, mode: Mode) -> None:
-        self.mode = replace(self, mode=mode).mode  # which checks it
+        self.mode = replace(self, mode=mode).mode  # The copy checks the value.
 
     def open_model(self) -> Model:
         """The model. A name is looked up only now, since reading a past run needs no key."""

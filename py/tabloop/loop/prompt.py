@@ -19,7 +19,7 @@ LARGE_WINDOW = 30_000
 """In tokens. From here on, the tools are too small a part of it to be worth measuring."""
 LEAST_ROOM = 1_000
 FORGE_TOOLS_TOKENS = 750
-"""About. Those tools are opened only after the prompt is written."""
+"""An estimate, since the forge's tools are opened only after the prompt is written."""
 
 ROLE = (
     "You are an agent. Reach the user's goal by calling your tools yourself, then give a short final answer. "

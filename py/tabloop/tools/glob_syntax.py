@@ -3,17 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tabloop.hosts import IN_BROWSER
-
 _CHOICES = re.compile(r"(?<!\\)\{([^{}]+)\}|(?<![\\@!?*+])\(([^()|]*\|[^()]*)\)")
-
-
-async def load_matcher() -> None:
-    """Makes wcmatch importable."""
-    if IN_BROWSER:
-        from tabloop.hosts.browser.packages import load_packages
-
-        await load_packages("wcmatch")
 
 
 def readings(glob: str) -> set[str]:

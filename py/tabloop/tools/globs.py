@@ -8,8 +8,9 @@ from tabloop.errors import TabloopError
 from tabloop.forges.base import parents
 from tabloop.fs import Worktree
 from tabloop.fs.search import REGEX_SECONDS
+from tabloop.hosts import load_wheels
 from tabloop.hosts.alarm import time_limit
-from tabloop.tools.glob_syntax import listed, load_matcher, readings
+from tabloop.tools.glob_syntax import listed, readings
 from tabloop.tools.paths import locate
 
 MAX_CHOICES = 200
@@ -25,7 +26,7 @@ async def select(worktree: Worktree, typed: str, ignore_case: bool = False) -> l
         path = await worktree.follow(path)
         if worktree.entry(path) or worktree.is_folder(path):
             return [path] if worktree.entry(path) else list(worktree.files(path))
-    await load_matcher()
+    await load_wheels("wcmatch")
     try:
         with time_limit(REGEX_SECONDS):
             return sorted(_Globber(worktree, ignore_case).select(typed.strip()))

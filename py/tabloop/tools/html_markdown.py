@@ -9,6 +9,8 @@ from urllib.parse import urljoin
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
 from markdownify import MarkdownConverter
 
+from tabloop.text import fenced
+
 _UNSEEN = ("head", "script", "style", "template", "svg", "iframe", "noembed", "noframes")
 _LANGUAGE = re.compile(r"(?:^| )(?:language-|lang-|highlight-(?:source-)?|brush: ?)([\w+#]+)")
 
@@ -78,8 +80,7 @@ class _PageConverter(MarkdownConverter):
         language = _LANGUAGE.search(
             " ".join(name for tag in near for name in tag.get_attribute_list("class"))
         )
-        fence = max(["``", *re.findall("`+", code)], key=len) + "`"
-        return f"\n\n{fence}{language[1] if language else ''}\n{code}\n{fence}\n\n"
+        return f"\n\n{fenced(code, language[1] if language else '')}\n\n"
 
     def convert_img(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         alt = " ".join(str(el.get("alt", "")).split())

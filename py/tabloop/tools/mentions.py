@@ -1,9 +1,8 @@
-"""The files that a message names with `@`, and the issues that it names with `#`."""
+"""Shows the model the files that a message names with `@`, and the issues that it names with `#`."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
-from typing import NamedTuple
 
 from tabloop.errors import TabloopError
 from tabloop.fs import Worktree
@@ -12,6 +11,7 @@ from tabloop.fs.paths import is_secret, normalise
 from tabloop.fs.shown import shown_text
 from tabloop.images import IMAGE_NAME
 from tabloop.text import is_binary, paragraphs, quoted, text_lines
+from tabloop.tools.mention_syntax import Mention, readings, typed_mentions, typed_numbers
 
 MENTIONED_CHARS = 60_000
 """For all the files of one message."""
@@ -19,43 +19,13 @@ FILE_CHARS = 24_000
 MAX_MENTIONS = 30
 MAX_FILE_BYTES = 5_000_000
 
-_CODE = r"(?ms:^[ \t]*```.*?(?:^[ \t]*```|\Z))|`[^`\n]+`|(?m:^>.*)"
-"""Matched only to be passed over: a sign in code or in a quotation mentions nothing."""
-_LINES = r"[:#]L?(\d{1,9})(?:[-\u2013]L?(\d{1,9}))?"
-_ENDS_A_PATH = r"\s\u3001\u3002\uff0c"  # Chinese and Japanese end a word with a comma or a full stop alone.
-_MENTION = re.compile(
-    rf"{_CODE}|(?<![A-Za-z0-9_.@/\\+-])@"  # not within an e-mail address
-    rf'(?:["“](?P<quoted>[^"”\n]+)["”](?P<lines>{_LINES})?|(?P<bare>(?:\\ |[^{_ENDS_A_PATH}])+))'
-)
-_WITH_LINES = re.compile(rf"(.+?){_LINES}(?::\d+)?")
-_AFTERWORD = re.compile(r"(?:['\u2019]s|[^\w/])\Z")
-_NUMBER = re.compile(rf"{_CODE}|(?<![\w&/#])#([1-9]\d{{0,8}})(?![\w-])")
-
-
-class _Mention(NamedTuple):
-    path: str
-    first: int = 1
-    last: int | None = None
-
-
-def as_mention(path: str) -> str:
-    """What to type for `path`."""
-    if '"' in path:
-        return "@" + path.replace(" ", "\\ ")
-    return f'@"{path}"' if re.search(f"[{_ENDS_A_PATH}]", path) else f"@{path}"
-
 
 async def mentioned_files(text: str, worktree: Worktree, max_chars: int = MENTIONED_CHARS) -> str:
     """Each file's text or folder's listing, or why it is left out. "" if no `@` names one.
 
     This does not count as a read: the model still has to read a file before it replaces all of it.
     """
-    typed = [
-        found["bare"].replace("\\ ", " ") if found["bare"] else found["quoted"] + (found["lines"] or "")
-        for found in _MENTION.finditer(text)
-        if found.lastgroup
-    ]
-    if not typed:
+    if not (typed := typed_mentions(text)):
         return ""
     await worktree.branch.open()
     mentions = list(dict.fromkeys(filter(None, (_find(worktree, each) for each in typed))))
@@ -72,7 +42,7 @@ async def mentioned_files(text: str, worktree: Worktree, max_chars: int = MENTIO
 
 def mentioned_numbers(text: str, tools: Collection[str]) -> str:
     """How to read each `#12`, for a model that has the tools. It may be a colour, so none is fetched."""
-    numbers = list(dict.fromkeys(filter(None, _NUMBER.findall(text))))[:MAX_MENTIONS]
+    numbers = typed_numbers(text)[:MAX_MENTIONS]
     readers = [name for name in ("forge_read_issue", "forge_read_pull") if name in tools]
     if not (numbers and readers):
         return ""
@@ -80,8 +50,8 @@ def mentioned_numbers(text: str, tools: Collection[str]) -> str:
     return f"[If that means an issue or a pull request, read {listed} with {' or '.join(readers)}.]"
 
 
-def _find(worktree: Worktree, typed: str) -> _Mention | None:
-    for mention in _readings(typed):
+def _find(worktree: Worktree, typed: str) -> Mention | None:
+    for mention in readings(typed):
         with suppress(TabloopError):  # It leads out of the repository, or is no path at all.
             path = worktree.stored_spelling(normalise(mention.path))
             if (path or mention.path == "./") and (worktree.entry(path) or worktree.is_folder(path)):
@@ -89,18 +59,7 @@ def _find(worktree: Worktree, typed: str) -> _Mention | None:
     return None
 
 
-def _readings(typed: str) -> Iterator[_Mention]:
-    """What `typed` may mean, longest first: a name may itself end in a bracket or in `:12`."""
-    for _ in range(5):
-        yield _Mention(typed)
-        yield _Mention(typed.replace("\\", "/"))
-        if lines := _WITH_LINES.fullmatch(typed):
-            first, last = sorted((int(lines[2]), int(lines[3] or lines[2])))
-            yield _Mention(lines[1], max(first, 1), max(last, 1))
-        typed = _AFTERWORD.sub("", typed)
-
-
-async def _show(worktree: Worktree, mention: _Mention, room: int) -> str:
+async def _show(worktree: Worktree, mention: Mention, room: int) -> str:
     async def show() -> str:
         path = await worktree.follow(mention.path)
         if worktree.is_folder(path):
@@ -126,7 +85,7 @@ def _listing(worktree: Worktree, folder: str, room: int) -> str:
     return quoted("folder", "".join(shown), path=folder or ".") + rest
 
 
-def _excerpt(text: str, mention: _Mention, room: int) -> str:
+def _excerpt(text: str, mention: Mention, room: int) -> str:
     path, first, last = mention
     lines = text_lines(text)
     if first > max(len(lines), 1):

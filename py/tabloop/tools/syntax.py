@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tabloop.errors import TabloopError
 from tabloop.fs import Worktree
-from tabloop.hosts import IN_BROWSER
+from tabloop.hosts import IN_BROWSER, load_wheels
 from tabloop.hosts.untrusted import TooDeep, is_too_deep, parse_python
 from tabloop.text import decode
 
@@ -106,7 +106,7 @@ def _without_comments(text: str) -> str:
 
 
 async def _check_toml(path: str, data: bytes) -> _Problem | None:
-    await _load("tomli")
+    await load_wheels("tomli")
     import tomli  # The standard library's copy lacks TOML 1.1.
 
     try:
@@ -117,7 +117,7 @@ async def _check_toml(path: str, data: bytes) -> _Problem | None:
 
 
 async def _check_yaml(path: str, data: bytes) -> _Problem | None:
-    await _load("ruamel-yaml")
+    await load_wheels("ruamel-yaml")
     from ruamel.yaml import YAML
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
@@ -182,13 +182,6 @@ def _babel_options(path: str, text: str) -> list[dict[str, Any]]:
     }
     styles = ["decorators", "decorators-legacy"] if "@" in text else ["decorators"]
     return [lenient | {"plugins": [*plugins, style]} for style in styles]
-
-
-async def _load(wheel: str) -> None:
-    if IN_BROWSER:
-        from tabloop.hosts.browser.packages import load_packages
-
-        await load_packages(wheel)
 
 
 def _line(data: bytes, number: int) -> str:

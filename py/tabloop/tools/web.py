@@ -3,7 +3,7 @@
 import re
 
 from tabloop.errors import TabloopError, Unreachable
-from tabloop.hosts import IN_BROWSER
+from tabloop.hosts import IN_BROWSER, load_wheels
 from tabloop.hosts.alarm import time_limit
 from tabloop.hosts.http import Http, WholeResponse, origin_of
 from tabloop.hosts.secrets import redact
@@ -68,10 +68,7 @@ async def _text(page: WholeResponse, url: str) -> str:
             f"That is not text but {kind or 'binary data'}, {len(page.body):,} bytes. Try another address."
         )
     is_html = "html" in kind if kind else bool(_HTML_START.match(start))
-    if IN_BROWSER:
-        from tabloop.hosts.browser.packages import load_packages
-
-        await load_packages(*("markdownify", "html5lib") if is_html else ("webencodings",))
+    await load_wheels(*("markdownify", "html5lib") if is_html else ("webencodings",))
     from tabloop.tools.charsets import page_text
 
     text = page_text(page.body, charset, is_markup=is_html or "xml" in kind)

@@ -20,7 +20,7 @@ from tabloop.forges.records import Probes
 from tabloop.hosts import current_host
 from tabloop.hosts.http import origin_of
 from tabloop.hosts.retry import give_up, on_retry
-from tabloop.hosts.secrets import restore_secret
+from tabloop.hosts.secrets import GITHUB_PREFIXES, restore_secret
 
 Form = Mapping[str, str]
 
@@ -183,7 +183,7 @@ def _server(form: Form) -> dict[str, str]:
         raise TabloopError("Give the server's address.")
     url = form["server"] if "://" in form["server"] else f"https://{form['server']}"
     if form["site"] == "gitea":
-        if form["auth"].startswith(("ghp_", "gho_", "ghu_", "ghs_", "github_pat_")):
+        if form["auth"].startswith(GITHUB_PREFIXES):
             raise TabloopError("That is a GitHub token, so it was not sent. Choose GitHub above.")
         server = {"forge": "gitea", "api_url": url}
     else:

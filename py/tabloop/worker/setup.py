@@ -9,7 +9,7 @@ from typing import Any
 from tabloop.errors import Denied, TabloopError, did_you_mean
 from tabloop.forges.address import with_saved_token
 from tabloop.hosts import current_host
-from tabloop.hosts.secrets import restore_secret
+from tabloop.hosts.secrets import GITHUB_PREFIXES, restore_secret
 from tabloop.models.providers import PROVIDERS, get_model, list_models, saved_key
 from tabloop.worker.dispatch import emit
 
@@ -27,7 +27,6 @@ _KEY_PREFIXES = {
     "openrouter": ("sk-or-",),
     "openai": ("sk-proj-", "sk-svcacct-"),
 }
-_GITHUB_PREFIXES = ("ghp_", "gho_", "ghu_", "ghs_", "github_pat_")
 
 
 def providers() -> list[dict[str, Any]]:
@@ -41,7 +40,7 @@ def providers() -> list[dict[str, Any]]:
 def provider_for(api_key: str, provider: str, base_url: str) -> str:
     """The provider whose key this is, so that one pasted key is enough and goes to no other company."""
     key, chosen = api_key.strip(), PROVIDERS[provider]
-    if key.startswith(_GITHUB_PREFIXES):
+    if key.startswith(GITHUB_PREFIXES):
         raise TabloopError("That is a GitHub token. It belongs under Repository; a model's key goes here.")
     if not chosen.key_page or base_url not in ("", chosen.base_url):
         return provider  # A server of the user's own may pass anyone's key on.

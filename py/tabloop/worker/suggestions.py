@@ -23,7 +23,7 @@ from tabloop.loop.catalog import list_runs
 from tabloop.loop.commands import BUILT_IN, repository_commands
 from tabloop.loop.events import Place
 from tabloop.loop.log import RunLog
-from tabloop.tools.mentions import as_mention
+from tabloop.tools.mention_syntax import as_mention
 from tabloop.worker.handles import opened_agent
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class _Source(NamedTuple):
 
 
 _finders: dict[tuple[str, object], Finder] = {}
-"""Holds that of the open list."""
+"""The finder of the list that is open. There is one at most."""
 
 
 async def find(sign: str, query: str, place: Place, run: str | None, opens: bool) -> list[Suggestion]:

@@ -17,10 +17,9 @@ from tabloop.forges.address import (
     with_saved_token,
 )
 from tabloop.hosts.retry import give_up, on_retry
+from tabloop.loop.events import Place
 from tabloop.worker.dispatch import emit
 from tabloop.worker.repositories import connect
-
-Place = dict[str, str]
 
 
 async def repositories() -> None:

@@ -127,7 +127,7 @@ class Project:
                 f"The spending limit of ${self.options.max_cost:g} was reached. Raise it with --max-cost."
             )
 
-    def key(self, kind: str, issue: int | str) -> str:
+    def key(self, kind: str, issue: int) -> str:
         """The store key, or lock name, for one kind of note about an issue."""
         return f"issues/{self.collaboration.api_url}/{self.name.lower()}/{issue}/{kind}"
 

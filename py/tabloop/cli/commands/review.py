@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the pull request's address, or what to look at",
     )
     parser.add_argument("--repo", metavar="OWNER/NAME", help="or its address (default: GITHUB_REPOSITORY)")
-    parser.add_argument("--pull", type=_number, metavar="N", help="the pull request's number")
+    parser.add_argument("--pull", type=options.issue_number, metavar="N", help="the pull request's number")
     parser.add_argument(
         "--unattended",
         action="store_true",
@@ -74,7 +74,3 @@ def _subject(args: argparse.Namespace) -> tuple[str, int, str]:
     if not (repo and (number := args.pull or parse_repository(repo).pull)):
         raise argparse.ArgumentTypeError("Give a pull request's address, or --repo OWNER/NAME and --pull N.")
     return repo, number, words
-
-
-def _number(text: str) -> int:
-    return options.positive_int(text.strip().removeprefix("#"))

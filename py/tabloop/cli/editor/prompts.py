@@ -13,7 +13,7 @@ from acp import schema
 
 from tabloop.errors import TabloopError
 from tabloop.text import well_formed
-from tabloop.tools.mentions import as_mention
+from tabloop.tools.mention_syntax import as_mention
 
 Block = (
     schema.TextContentBlock

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from tabloop.errors import Unreachable
 from tabloop.fs.search import REGEX_SECONDS
+from tabloop.hosts import load_wheels
 from tabloop.hosts.alarm import time_limit
-from tabloop.tools.glob_syntax import load_matcher, readings
+from tabloop.tools.glob_syntax import readings
 from tabloop.tools.instructions.source import InstructionSource
 
 
@@ -58,7 +59,7 @@ class FileScope(NamedTuple):
 
 async def matching(paths: Sequence[str], globs: Sequence[str]) -> set[str]:
     """The paths that a glob matches, or whose folder it names. A faulty glob matches nothing."""
-    await load_matcher()
+    await load_wheels("wcmatch")
     from wcmatch import glob as wcmatch
 
     flags = wcmatch.GLOBSTAR | wcmatch.DOTGLOB | wcmatch.BRACE | wcmatch.EXTGLOB | wcmatch.FORCEUNIX

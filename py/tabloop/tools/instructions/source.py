@@ -17,7 +17,7 @@ from tabloop.text import decode, is_binary
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 6
 MAX_WALKED = 5000
-"""Links can make a few folders look like millions."""
+"""How many paths `walk` visits, since links can make a few folders look like millions."""
 
 
 class InstructionSource:

@@ -32,7 +32,7 @@ from tabloop.tools.mcp.keys import is_secret, keys_in, register_comment_keys, re
 from tabloop.tools.mcp.variables import Variables
 
 MAX_NAME_CHARS = 40
-MAX_SECONDS = 86_400  # A tab's timers fire at once if they are set for weeks.
+MAX_SECONDS = 86_400  # The longest timeout: a tab's timers fire at once if they are set for weeks.
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 # In lower case, without hyphens and underscores.

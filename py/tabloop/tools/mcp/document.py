@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tabloop.errors import TabloopError
-from tabloop.hosts import IN_BROWSER
+from tabloop.hosts import load_wheels
 from tabloop.hosts.untrusted import TooDeep, load_json
 
 JsonObject = dict[str, Any]
@@ -26,10 +26,7 @@ async def load_parser(*texts: str) -> None:
         for text in filter(str.strip, texts):
             load_json(text.removeprefix("\ufeff"))
     except ValueError:
-        if IN_BROWSER:
-            from tabloop.hosts.browser.packages import load_packages
-
-            await load_packages("json5")
+        await load_wheels("json5")
 
 
 def read_document(text: str, source: str = "the MCP settings") -> JsonObject:

@@ -14,7 +14,7 @@ from tabloop.hosts.http import Response, origin_of
 from tabloop.hosts.sse import server_events
 from tabloop.hosts.untrusted import load_json
 from tabloop.tools.mcp.config import Server
-from tabloop.tools.mcp.oauth.bearer import server_http
+from tabloop.tools.mcp.oauth.bearer import quote_refusal, server_http
 from tabloop.tools.mcp.session import MAX_MESSAGE_BYTES, Channel, Receiver, RpcMessage, SessionEnded
 from tabloop.tools.mcp.streamable_http import STREAM_STALL_SECONDS, HttpChannel
 
@@ -144,7 +144,7 @@ class SseChannel:
 
     async def _refusal(self, response: Response) -> TabloopError:
         whole = await response.read(MAX_MESSAGE_BYTES)
-        said = f"{self._http.origin} answered {whole.status} ({' '.join(whole.text.split())[:200]})."
+        said = quote_refusal(self._http.origin, whole)
         if whole.status == 401:
             return Denied(f'{said} Put a valid key in its "headers", or remove Authorization to sign in.')
         if whole.status == 404 or (whole.status == 400 and "session" in whole.text.lower()):

@@ -13,7 +13,7 @@ from tabloop.hosts.http import Response, WholeResponse
 from tabloop.hosts.sse import EventParser
 from tabloop.hosts.untrusted import load_json
 from tabloop.tools.mcp.config import HEADER_NAME, Server
-from tabloop.tools.mcp.oauth.bearer import server_http
+from tabloop.tools.mcp.oauth.bearer import quote_refusal, server_http
 from tabloop.tools.mcp.session import (
     HANDSHAKE_VERSIONS,
     MAX_MESSAGE_BYTES,
@@ -138,7 +138,7 @@ class HttpChannel:
         if 200 <= response.status < 300:
             return
         whole = await response.read(MAX_MESSAGE_BYTES)
-        said = f"{self._http.origin} answered {whole.status} ({' '.join(whole.text.split())[:200]})."
+        said = quote_refusal(self._http.origin, whole)
         if whole.status == 401:
             raise Denied(f'{said} Put a valid key in its "headers", or remove Authorization to sign in.')
         if whole.status == 403:

@@ -15,7 +15,7 @@ MAX_LOGS = 6
 
 _ORDER = ("failed", "needs_approval", "cancelled", "pending", "passed")
 _PULL = re.compile(r"#([0-9]{1,12})|([0-9]{1,6})")
-"""Seven digits or more could be a short SHA."""
+"""A pull request's number. Without `#` it has six digits at most, since more could be a short SHA."""
 
 
 async def report_checks(context: ToolContext, collaboration: Collaboration, ref: str) -> str:

@@ -96,7 +96,6 @@ class SandboxCopy:
             self._dirty -= ignored
             self._forget(kept)
             self._leftovers |= {path: file for path, file in files.items() if path not in kept}
-        if settle:
             made = {p: files[p] for p in found if p in files and p not in kept and IMAGE_NAME.search(p)}
             # More than a few are a build's assets or a data set, and not meant to be looked at.
             if len(made) <= MAX_TOGETHER and _fits(list(made.values())):

@@ -27,7 +27,7 @@ SILENT_WAIT_SECONDS = 5.0
 
 _working: dict[object, "Workbench"] = {}
 _resting: dict[object, "Workbench"] = {}
-"""That of the run which ended last, kept for a follow-up."""
+"""The workbench of the run that ended last, kept for a follow-up."""
 
 
 class Workbench:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.hosts.http import Http, Response, origin_of
-from tabloop.hosts.transport import STALL_SECONDS, Request
+from tabloop.hosts.transport import STALL_SECONDS, Request, WholeResponse
 from tabloop.tools.mcp.config import Server
 from tabloop.tools.mcp.oauth.challenge import Challenge, SignInNeeded
 from tabloop.tools.mcp.oauth.saved import Grant, saved_grant
@@ -40,6 +40,10 @@ def server_http(server: Server, stall_seconds: float = STALL_SECONDS, *, signed_
         stall_seconds=stall_seconds,
         transport=BearerTransport(server) if signed_in and may_sign_in(server) else None,
     )
+
+
+def quote_refusal(origin: str, response: WholeResponse) -> str:
+    return f"{origin} answered {response.status} ({' '.join(response.text.split())[:200]})."
 
 
 class BearerTransport:
@@ -77,7 +81,7 @@ class BearerTransport:
                     yield response
                     return
                 whole = await response.read(_MAX_REFUSAL_BYTES)
-            said = f"{self._origin} answered {whole.status} ({' '.join(whole.text.split())[:200]})."
+            said = quote_refusal(self._origin, whole)
             if grant and token and (whole.status == 403 or challenge.lacks_scope):
                 raise await self._forbidden(grant, challenge, said)
             if not (grant and token and grant.refresh_token and may_renew):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tabloop.forges.base import parents
 from tabloop.fs.content import same
 from tabloop.fs.paths import under
-from tabloop.tools.workbench.git.call import GitCall, GitFailure, GitOptions, quote
+from tabloop.tools.workbench.git.call import BAD_USAGE, GitCall, GitFailure, GitOptions, quote
 from tabloop.tools.workbench.git.compare import FileDiff, between, since, since_head
 from tabloop.tools.workbench.git.patches import DIFF_OPTIONS, chosen, print_diff
 
@@ -92,7 +92,7 @@ async def _compared(
         from_base |= "..." in words[0]
         words = [each or "HEAD" for each in words[0].split("..." if "..." in words[0] else "..", 1)]
     if words[2:]:
-        raise GitFailure("usage: git diff [<options>] [<commit> [<commit>]] [--] [<path>...]", 129)
+        raise GitFailure("usage: git diff [<options>] [<commit> [<commit>]] [--] [<path>...]", BAD_USAGE)
     if not words[1:] and all(map(call.revisions.is_head, words)):
         return await since_head(call, pathspecs, options)
     old, new = await call.revision(words[0]), await call.revision(words[1] if words[1:] else "HEAD")

@@ -5,7 +5,7 @@ from posixpath import basename, dirname
 
 from tabloop.forges.base import SUBMODULE, Entry
 from tabloop.fs.content import Blob, same
-from tabloop.tools.workbench.git.call import GitCall, GitFailure, GitOptions, GitUnavailable, quote
+from tabloop.tools.workbench.git.call import BAD_USAGE, GitCall, GitFailure, GitOptions, GitUnavailable, quote
 
 NO_INDEX = "There is no index here, so nothing was done: every change goes into the commit, new files too."
 ONE_BRANCH = (
@@ -158,7 +158,7 @@ async def move(call: GitCall, args: Sequence[str]) -> None:
     options = GitOptions(args, "-f|--force -n|--dry-run -v|--verbose")
     worktree, words = call.worktree, [*options.words, *options.paths]
     if len(words) < 2:
-        raise GitFailure("usage: git mv [<options>] <source>... <destination>", 129)
+        raise GitFailure("usage: git mv [<options>] <source>... <destination>", BAD_USAGE)
     *sources, destination = map(call.locate, words)
     # A folder that was just made is empty, and so unknown here: the slash or a third word tells of it.
     is_into = worktree.is_folder(destination) or bool(sources[1:])

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tabloop.hosts.sandbox import without_colours
+
 
 class FailedTest(NamedTuple):
     """A test that failed, or a file of tests that did not load."""
@@ -74,7 +76,6 @@ _PYTEST_ROW = re.compile(
 _PYTEST_TITLE = r"_+ (?!_ )(?:ERROR (?:at \w+ of|collecting) |\[doctest\] )?(.+) _+\n"
 _PYTEST_SECTION = re.compile(rf"^{_PYTEST_TITLE}(?P<body>(?:(?!{_PYTEST_TITLE}|=+ .+ =+$).*\n)*)", re.M)
 
-_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _SOURCE_OR_STACK = re.compile(
     r"""at[ :] | ❯ | >?\ *\d*\ ?\| | ---$ | \.\.\.$ | (?:duration_ms|location|stack|failureType|type):
     | note:\ run\ with | .*(?:\(node:|\(<anonymous>\)|:\d+:\d+\)?$)""",
@@ -91,7 +92,7 @@ _Found = tuple[FailedTest | None, list[re.Match[str]]]
 
 
 def read_report(output: str) -> SuiteReport:
-    text = _COLOURS.sub("", output).replace("\r\n", "\n") + "\n"
+    text = without_colours(output).replace("\r\n", "\n") + "\n"
     found = list(_pytest_failures(text)) or [
         each for form in _FORMATS.values() for each in _failures(form, text)
     ]

@@ -12,7 +12,7 @@ _WORD = re.compile(rf"(?:{_ENCLOSED}|\S)+")
 _STEP = re.compile(rf"((?:{_ENCLOSED}|(?!&&)[^;])*)(?:&&|;|\Z)")
 _BEFORE_PIPE = re.compile(rf"(?:{_ENCLOSED}|\|\||[^|])*")
 _HAS_LOGIC = re.compile(r"\|\||\n|;\s*(?:then|do)\b|(?<!\S)cd ")
-"""Such a script is one step, and gets a subshell of its own."""
+"""Finds conditions, loops and `cd`. A script with any is not split into steps, and gets a subshell."""
 
 _CALLS_ONE = re.compile(
     r"(?P<wrapper>.* )??(?:npm|pnpm|yarn|node)(?: (?:-s|--silent|run|run-script|--run))* "
