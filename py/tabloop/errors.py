@@ -82,6 +82,17 @@ class MaybeBlocked(Unreachable):
     """A tab's request failed. The browser does not say whether the server is down or CORS blocked it."""
 
 
+class Offline(Unreachable):
+    """The server at `origin` answers no request at all, so none is tried again."""
+
+    def __init__(self, message: str, origin: str) -> None:
+        super().__init__(message)
+        self.origin, self.given_up = origin, True
+
+    def details(self) -> dict[str, Any]:
+        return super().details() | {"offline": self.origin}
+
+
 class WouldReplace(TabloopError):
     """New files would take the place of uncommitted changes. Nothing was staged."""
 

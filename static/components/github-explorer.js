@@ -48,6 +48,7 @@ export class GitHubExplorer extends Component {
       if (key === "Enter" && !isComposing) this.#openFirstMatch();
     },
   });
+  #offline = Object.assign(note("warning", "Offline. These are the last known files."), { hidden: true });
   #drafts = h("div", { class: "drafts" });
   #nothing = h("p", { class: "empty", hidden: true });
   #outcome = new Outcome();
@@ -65,6 +66,7 @@ export class GitHubExplorer extends Component {
       "div",
       { class: "side" },
       h("div", { class: "row bar" }, this.#title, this.#create, refresh),
+      this.#offline,
       this.#query,
       this.#drafts,
       h("div", { class: "scroller" }, this.#tree.element, this.#nothing),
@@ -80,6 +82,7 @@ export class GitHubExplorer extends Component {
       Reflect.deleteProperty(this, "config");
     }
     this.listen(settings, "change", () => this.#configure());
+    this.listen(window, "online", () => this.#offline.hidden || this.refresh());
     this.listen(window, "beforeunload", (event) => {
       if ([...this.#files.values()].some((file) => file.unsaved)) event.preventDefault();
     });
@@ -100,11 +103,12 @@ export class GitHubExplorer extends Component {
   async refresh() {
     const fs = this.#fs;
     this.#refreshing = this.#outcome.of("Loading the files…", async () => {
-      const { place, branch, repository } = await this.#ask("explorer.refresh");
+      const { place, branch, repository, is_last_known } = await this.#ask("explorer.refresh");
       if (fs !== this.#fs) return;
       this.#here = { repository: repository.name, branch };
       this.#arriveAt(place);
       this.#writable = repository.can_push;
+      this.#offline.hidden = !is_last_known;
       this.#create.hidden = !this.#writable;
       const name = h(
         "strong",
@@ -156,7 +160,7 @@ export class GitHubExplorer extends Component {
     if (place === this.#place) return;
     this.#place = place;
     this.#tree.expanded.clear();
-    this.#tree.element.hidden = this.#nothing.hidden = true;
+    this.#tree.element.hidden = this.#nothing.hidden = this.#offline.hidden = true;
     fill(this.#title, h("strong", {}, "Files"));
     this.#show(undefined);
   }

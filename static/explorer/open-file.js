@@ -3,7 +3,8 @@ import { conflictCard } from "../review/conflict.js";
 import { pathLabel, shortPath } from "../review/path.js";
 import { Outcome } from "../setup/outcome.js";
 import { button, confirmAction, iconButton, note } from "../ui/controls.js";
-import { h, link } from "../ui/dom.js";
+import { fill, h, link } from "../ui/dom.js";
+import { commitWhenOnline } from "../ui/waiting.js";
 
 /**
  * @typedef {import("../components/code-editor.js").ViewedFile & {version: string}} File Only Python reads `version`.
@@ -100,7 +101,11 @@ export class OpenFile {
     this.#setSaving(true);
     await this.#outcome.of("Committing…", async () => {
       const params = { path: this.path, data: await content, version, keep, message: this.#message.value };
-      const result = await this.#owner.ask("explorer.save", params);
+      const result = await commitWhenOnline(
+        () => this.#owner.ask("explorer.save", params),
+        (waiting) => fill(this.#outcome.element, waiting),
+      );
+      if (!result) return null;
       if (result.conflict) return this.#offerChoices(result.conflict, result.version, content === null);
       this.#isNew = this.#differs = false;
       this.#message.value = "";

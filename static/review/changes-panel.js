@@ -1,9 +1,11 @@
+import { keepWaitingCommit, takeWaitingCommit } from "../run/drafts.js";
 import { lookAgainLater } from "../run/landing.js";
 import { noChanges } from "../run/panes.js";
 import { isConflict, TabloopError } from "../runtime/errors.js";
 import { button, confirmAction, errorNote, iconButton, note } from "../ui/controls.js";
 import { download, fill, h } from "../ui/dom.js";
 import { plural } from "../ui/format.js";
+import { commitWhenOnline } from "../ui/waiting.js";
 import { Comments } from "./comments.js";
 import { CommitForm } from "./commit-form.js";
 import { Conflicts } from "./conflicts.js";
@@ -43,6 +45,9 @@ export class ChangesPanel extends EventTarget {
     iconButton("trash", "Discard all changes", () => this.#discard()),
   );
   #problem = h("div", { class: "panel-problem stack" });
+  #waiting = h("div", { class: "panel-problem" });
+  /** Ends a commit's wait for the network. @type {AbortController | undefined} */
+  #stopWaiting;
   #empty = noChanges();
   #leftOut = h("div", { class: "stack" });
   #tests = h("div", { class: "tests" });
@@ -102,10 +107,11 @@ export class ChangesPanel extends EventTarget {
     this.#conflicts = new Conflicts(agent, (action) => this.#settle(action));
     const notes = [this.#conflicts.element, this.#leftOut, this.#about, this.#comments.unplaced, this.#empty];
     this.#body = h("div", { class: "panel-body stack", tabIndex: -1 }, notes, this.#files.elements);
-    const footer = h("div", { class: "panel-footer" }, this.#problem, this.#comments.bar);
+    const footer = h("div", { class: "panel-footer" }, this.#waiting, this.#problem, this.#comments.bar);
     this.element = h("div", { class: "changes" }, this.#header, this.#body, footer, this.#form.element);
     agent.watch(({ type, data }) => {
-      const changesFiles = type === "notice" && !["intent", "branch", "retry", "checks"].includes(data.kind);
+      const changesFiles =
+        type === "notice" && !["intent", "branch", "retry", "checks", "offline"].includes(data.kind);
       if (changesFiles || type === "tool_result" || type === "commit") this.#refresh();
       // A run that goes on takes up what others have pushed, and its answer can word the commit.
       else if (
@@ -194,6 +200,7 @@ export class ChangesPanel extends EventTarget {
    * @param {Promise<T>} change
    */
   #change(change) {
+    this.#stopWaiting?.abort();
     const shown = Promise.allSettled([this.#ownChange, change]).then(async () => {
       await this.#caughtUp();
       if (this.#ownChange === shown) this.#ownChange = undefined;
@@ -217,8 +224,11 @@ export class ChangesPanel extends EventTarget {
     this.#comments.show(places);
     fill(this.#tests, testStatus(tests));
     fill(this.#leftOut, Object.keys(target.left_out).length > 0 && leftOutNote(target.left_out));
-    if (changes.length > 0) this.#form.show(target, this.#session.home);
-    else {
+    const waited = this.#stopWaiting ? undefined : takeWaitingCommit(this.#agent.id);
+    if (changes.length > 0) {
+      this.#form.show(target, this.#session.home);
+      if (waited?.reviewed === target.review_id) this.#form.submit(waited);
+    } else {
       this.#form.clear();
       this.#files.clear();
     }
@@ -353,11 +363,23 @@ export class ChangesPanel extends EventTarget {
       : choice.reviewed;
     const stored = agent.log.length;
     const since = () => agent.log.slice(stored);
+    const stop = new AbortController();
+    const send = async () => {
+      await (propose
+        ? agent.openPullRequest(message, branch, { reviewed })
+        : agent.commit(message, { reviewed }));
+    };
+    const wait = (/** @type {HTMLElement} */ waiting) => {
+      this.#stopWaiting = stop;
+      keepWaitingCommit(agent.id, { ...choice, reviewed });
+      fill(this.#waiting, waiting);
+    };
     const commit = async () => {
       try {
-        await (propose
-          ? agent.openPullRequest(message, branch, { reviewed })
-          : agent.commit(message, { reviewed }));
+        await commitWhenOnline(send, wait, stop).finally(() => {
+          this.#stopWaiting = undefined;
+          takeWaitingCommit(agent.id);
+        });
       } catch (error) {
         if (!since().some(({ type }) => type === "commit")) throw error;
         // Only the pull request failed. The form goes with the changes, so its bar offers to try again.
@@ -366,7 +388,8 @@ export class ChangesPanel extends EventTarget {
     };
     if (await this.#try(commit)) {
       if (since().some(({ type }) => type === "commit")) this.dispatchEvent(new Event("committed"));
-      else fill(this.#problem, note("info", "Nothing was committed: the branch has these changes already."));
+      else if (!stop.signal.aborted)
+        fill(this.#problem, note("info", "Nothing was committed: the branch has these changes already."));
     }
     this.#refresh();
     const opened = since().some(

@@ -80,6 +80,7 @@ export class CommitForm {
    */
   #pressedOn;
   #agent;
+  #commit;
   element = h(
     "form",
     { class: "commit-form stack", onchange: () => this.#draw(), oninput: () => this.#keep() },
@@ -101,6 +102,7 @@ export class CommitForm {
    */
   constructor(agent, commit) {
     this.#agent = agent;
+    this.#commit = commit;
     const { message, branch, propose, on } = loadDraft(agent.id).commit ?? {};
     if (message !== undefined) [this.#title.value, this.#body.value] = titleAndBody(message);
     if (branch !== undefined) this.#branch.value = branch;
@@ -108,22 +110,27 @@ export class CommitForm {
     this.#submit.onpointerdown = () => {
       this.#pressedOn = this.reviewId;
     };
-    this.element.addEventListener("submit", async (event) => {
+    this.element.addEventListener("submit", (event) => {
       event.preventDefault();
-      if (this.#busy) return;
-      this.#busy = true;
-      this.#draw();
-      await commit({
+      this.submit({
         propose: this.#propose.checked,
         message: this.#message,
         reviewed: this.#pressedOn ?? this.reviewId,
         branch: typed(this.#branch)?.trim() || undefined,
         fix: !this.#fixRow.hidden && this.#fix.checked,
       });
-      this.forgetPress();
-      this.#busy = false;
-      this.#draw();
     });
+  }
+
+  /** @param {Choice} choice */
+  async submit(choice) {
+    if (this.#busy) return;
+    this.#busy = true;
+    this.#draw();
+    await this.#commit(choice);
+    this.forgetPress();
+    this.#busy = false;
+    this.#draw();
   }
 
   /** Stands for the changes and the branch on show. */

@@ -4,11 +4,13 @@
 import { readFrom } from "../runtime/storage.js";
 
 /** @import { Mode } from '../api/events.js' */
+/** @import { Choice } from '../review/commit-form.js' */
 
 // Not "tabloop-", which marks settings: Python would be sent each keystroke.
 const PREFIX = "tabloop:draft:";
 // Apart from the draft, since a tab that saves a draft undoes what another wrote to it a moment before.
 const MODE_PREFIX = "tabloop:mode:";
+const WAITING_PREFIX = "tabloop:waiting:";
 const ATTACHED = "tabloop:attached";
 
 /** Stands in for the id of a run that is not stored yet. An id never holds a slash. */
@@ -61,13 +63,34 @@ export function saveMode(id, mode) {
 }
 
 /**
+ * Keeps a commit that waits for the network over a reload. It ends with its tab, so that none is made days later.
+ *
+ * @param {string} id
+ * @param {Choice} choice
+ */
+export function keepWaitingCommit(id, choice) {
+  write(WAITING_PREFIX + id, choice, "sessionStorage");
+}
+
+/**
+ * @param {string} id
+ * @returns {Choice | null}
+ */
+export function takeWaitingCommit(id) {
+  const choice = readFrom("sessionStorage", WAITING_PREFIX + id);
+  write(WAITING_PREFIX + id, undefined, "sessionStorage");
+  return choice;
+}
+
+/**
  * @param {string} key
  * @param {unknown} value Undefined removes it.
+ * @param {"localStorage" | "sessionStorage"} [storage]
  */
-function write(key, value) {
+function write(key, value, storage = "localStorage") {
   try {
-    if (value === undefined) localStorage.removeItem(key);
-    else localStorage.setItem(key, JSON.stringify(value));
+    if (value === undefined) window[storage].removeItem(key);
+    else window[storage].setItem(key, JSON.stringify(value));
   } catch {
     // Storage is full or blocked. Typing must go on working all the same.
   }

@@ -10,9 +10,10 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from tabloop.errors import NotFound, TabloopError, Transient
+from tabloop.errors import NotFound, TabloopError, Transient, Unreachable
 from tabloop.forges.address import api_url_of
 from tabloop.forges.base import Commit, Repository
+from tabloop.forges.outage import require_reachable
 from tabloop.forges.refusals import RateLimited, Refusals, Rejected
 from tabloop.forges.table import FORGES
 from tabloop.hosts.http import Http, WholeResponse
@@ -74,10 +75,19 @@ class Api:
         """Send a request once, and raise unless it succeeds."""
         if method != "GET" and not self.http.has_key:
             raise self.refusals.bad_token()
-        reply = await self.http.request(method, url, json=json, headers=headers)
+        await self.require_reachable()
+        try:
+            reply = await self.http.request(method, url, json=json, headers=headers)
+        except Unreachable:
+            await self.require_reachable(is_in_doubt=True)
+            raise
         if not reply.ok:
             raise self.refusals.explain(method, url, reply)
         return reply
+
+    async def require_reachable(self, *, is_in_doubt: bool = False) -> None:
+        probe = partial(self.http.request, "GET", self.repo if self.name else "/user")
+        await require_reachable(self.http.origin, probe, is_in_doubt=is_in_doubt)
 
     async def call(self, method: str, url: str, json: Any = None) -> Any:
         """Send a request that is safe to repeat, with retries, and return its JSON."""

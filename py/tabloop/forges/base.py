@@ -196,6 +196,12 @@ class Forge(ABC):
         """The repository `owner/name` on the same server, with the same token."""
         raise Denied(f"This place is on no server, so {name} cannot be reached from it.")
 
+    def note_parent(self, commit: str, tree: Tree) -> None:  # noqa: B027 - most forges have no use for it
+        """Told the files of the next commit's parent, which may save a request."""
+
+    async def check_connection(self) -> None:  # noqa: B027 - only a server can be out of reach
+        """Raise `Offline` if the forge answers no request."""
+
     def still_has(self, path: str, entry: Entry) -> bool:
         """Whether the head is known, without asking for it, to have `entry` at `path`."""
         return False

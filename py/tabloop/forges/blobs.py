@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tabloop.errors import TabloopError, Transient, Unreachable
+from tabloop.errors import Offline, TabloopError, Transient, Unreachable
 from tabloop.forges.base import Entry, blob_sha
 from tabloop.forges.batches import batches
 from tabloop.forges.refusals import BadToken, RateLimited
@@ -87,7 +87,7 @@ class BlobReader:
         try:
             return await self.read_many(batch)
         except Transient as error:
-            if error.retry_after is not None:
+            if error.retry_after is not None or isinstance(error, Offline):
                 raise
             return None
 

@@ -50,6 +50,9 @@ class RestForge(Forge):
     async def describe(self) -> Repository:
         return await self.api.describe()
 
+    async def check_connection(self) -> None:
+        await self.api.require_reachable(is_in_doubt=True)
+
     def blobs(self, commit: str, wanted: Mapping[str, Entry]) -> AsyncIterator[Found]:
         read_one, read_many = partial(self._read_one, commit), partial(self._read_many, commit)
         return BlobReader(read_one, read_many, self.batch_size).read(wanted)

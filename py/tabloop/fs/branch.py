@@ -2,16 +2,20 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
-from tabloop.errors import NotFound, TabloopError, Transient
+from tabloop.errors import NotFound, Offline, TabloopError, Transient
+from tabloop.forges import outage
 from tabloop.forges.base import SUBMODULE, BranchMoved, Commit, Edit, Entry, Forge, Repository, Tree, parents
 from tabloop.forges.batches import batches
 from tabloop.fs.cache import Cache
 from tabloop.fs.content import MAX_FILE_BYTES, Version, too_large
 from tabloop.fs.read_ahead import ReadAhead
+
+T = TypeVar("T")
 
 LOAD_BYTES = 8_000_000
 
@@ -65,6 +69,10 @@ class Branch:
         """Held while the snapshot moves, so that commits queue and a slow refresh cannot undo one."""
         self.is_outdated = False
         """The snapshot must move before it is used again, as when a folder's file has changed on disk."""
+        self.is_last_known = False
+        """The forge has been out of reach since the head was last read."""
+        self._is_described = False
+        """`repository` is as the forge gave it, and not from the cache."""
         self._ahead, self._downloading = ReadAhead(forge), LoopSafeLock()
         self._copied: set[str] = set()
 
@@ -75,13 +83,11 @@ class Branch:
 
     async def open(self) -> Repository:
         """Check access and take the first snapshot, unless that is done."""
-        if self.repository is None:
+        if not self._is_open:
             async with self.lock:
-                if self.repository is None:
-                    repository = await self.forge.describe()
-                    self.name = self.name or repository.default_branch
-                    await self.catch_up()
-                    self.repository = repository
+                if not self._is_open:
+                    await self._catch_up_or_recall()
+        assert self.repository
         return self.repository
 
     async def refresh(self) -> None:
@@ -89,20 +95,21 @@ class Branch:
             await self.open()
         else:
             async with self.lock:
-                await self.catch_up()
+                await self._catch_up_or_recall()
 
     async def catch_up(self) -> None:
         """Move the snapshot to the head. The caller holds the lock."""
         self.is_outdated = False
-        head = await self.forge.head(self.name)
+        head = await self._unless_silent(self.forge.head(self.name))
         if head is None:
             self.snapshot = Snapshot(None, {})
         elif head != self.snapshot.commit:
-            tree = await self.cache.load_tree(self._key, head) if self.forge.cacheable else None
-            if tree is None:
-                await self._move_to(head, await self.forge.tree(head))
+            stored = await self.cache.load_tree(self._key(self.name)) if self.forge.cacheable else None
+            if stored and stored[0] == head:
+                self.snapshot = Snapshot(*stored)
             else:
-                self.snapshot = Snapshot(head, tree)
+                await self._move_to(head, await self.forge.tree(head))
+        self.is_last_known = False
 
     async def advance(self, commit: Commit, edits: Sequence[Edit]) -> None:
         """Move the snapshot to a commit of ours, without asking for what we just sent."""
@@ -140,10 +147,19 @@ class Branch:
         yield {e.sha: too_large(path, e.size) for path, e in remote.items() if e.size > MAX_FILE_BYTES}
         remote = {path: entry for path, entry in remote.items() if entry.size <= MAX_FILE_BYTES}
         if remote and commit:
-            async for batch in self.forge.blobs(commit, remote):
-                await self._keep({sha: data for sha, data in batch.items() if isinstance(data, bytes)})
-                self.is_outdated |= any(isinstance(each, BranchMoved) for each in batch.values())
-                yield batch
+            due = {entry.sha: path for path, entry in remote.items()}
+            try:
+                async for batch in self.forge.blobs(commit, remote):
+                    await self._keep({sha: data for sha, data in batch.items() if isinstance(data, bytes)})
+                    self.is_outdated |= any(isinstance(each, BranchMoved) for each in batch.values())
+                    for sha in batch:
+                        due.pop(sha, None)
+                    yield batch
+            except Offline as error:
+                if outage.when_offline.get() != "use last known":
+                    raise
+                self.is_last_known = True
+                yield {sha: _not_downloaded(path, error.origin) for sha, path in due.items()}
 
     async def read_all(self, versions: Mapping[str, Version]) -> dict[str, bytes | TabloopError]:
         """Content by path, of those versions that exist."""
@@ -177,6 +193,53 @@ class Branch:
             await self.cache.save_blobs({sha: data})
         return data
 
+    @property
+    def _is_open(self) -> bool:
+        return self._is_described or (bool(self.repository) and outage.when_offline.get() == "use last known")
+
+    async def _catch_up_or_recall(self) -> None:
+        """Ask the forge. If it is out of reach and the last known state will do, take that."""
+        may_recall = outage.when_offline.get() == "use last known"
+        try:
+            if self._is_described:
+                return await self.catch_up()
+            repository = await self._unless_silent(self.forge.describe())
+            self.name = self.name or repository.default_branch
+            await self.catch_up()
+            self.repository, self._is_described = repository, True
+            if may_recall and self.forge.cacheable:
+                await self.cache.save_repository(self.forge.location, repository)
+        except Offline:
+            if not (may_recall and await self._recall()):
+                raise
+
+    async def _recall(self) -> bool:
+        """Take the last known state. False if there is none."""
+        if (repository := self.repository or await self.cache.load_repository(self.forge.location)) is None:
+            return False
+        name = self.name or repository.default_branch
+        stored = await self.cache.load_tree(self._key(name))  # Another run or tab may know a later commit.
+        if not (stored or self.repository):
+            return False
+        if stored and stored[0] != self.snapshot.commit:
+            self.snapshot = Snapshot(*stored)
+        self.name, self.repository, self.is_last_known = name, repository, True
+        return True
+
+    async def _unless_silent(self, small_request: Awaitable[T]) -> T:
+        """Raise `Offline` early where a network swallows requests, and none fails for a minute."""
+        if outage.when_offline.get() == "retry" or not self.forge.cacheable:
+            return await small_request
+        asking = asyncio.ensure_future(small_request)
+        try:
+            await asyncio.wait([asking], timeout=outage.SILENT_SECONDS)
+            if not asking.done():
+                await self.forge.check_connection()
+            return await asking
+        finally:
+            if not (asking.cancel() or asking.cancelled()):
+                asking.exception()  # Marks it as seen.
+
     async def _download(self, path: str, snapshot: Snapshot) -> bytes:
         async def along_with(others: Sequence[str]) -> bytes:
             found = await self.read_all({each: snapshot.version(each) for each in (path, *others)})
@@ -199,11 +262,17 @@ class Branch:
     async def _move_to(self, commit: str, tree: Tree) -> None:
         self.snapshot = Snapshot(commit, tree)
         if self.forge.cacheable:
-            await self.cache.save_tree(self._key, commit, tree)
+            await self.cache.save_tree(self._key(self.name), commit, tree)
 
-    @property
-    def _key(self) -> str:
-        return json.dumps([self.name, self.forge.location], sort_keys=True)
+    def _key(self, name: str) -> str:
+        return json.dumps([name, self.forge.location], sort_keys=True)
+
+
+def _not_downloaded(path: str, origin: str) -> Offline:
+    return Offline(
+        f"{path} has not been downloaded, and {origin} is out of reach. Try again when the network is back.",
+        origin,
+    )
 
 
 def all_read(results: Mapping[str, bytes | TabloopError]) -> dict[str, bytes]:

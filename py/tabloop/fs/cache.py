@@ -1,12 +1,13 @@
-"""Blobs by SHA and each branch's latest tree, in memory and in the store. No staged change rests on them."""
+"""Blobs by SHA, each branch's latest tree and each repository's details. No staged change rests on them."""
 
 import json
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 
 from tabloop.errors import StorageError
-from tabloop.forges.base import Entry, Tree, blob_sha
+from tabloop.forges.base import Entry, Repository, Tree, blob_sha
 from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.hosts.store import Store
 
@@ -15,6 +16,7 @@ MAX_STORED_BYTES = 500_000_000
 
 _PREFIX = "cache/"
 _BLOB, _TREE, _SIZE = f"{_PREFIX}blob/", f"{_PREFIX}tree/", f"{_PREFIX}size"
+_REPOSITORY = f"{_PREFIX}repository/"
 
 
 class Memory(dict[str, bytes]):
@@ -62,16 +64,28 @@ class Cache:
         if blobs:
             await self._put({_BLOB + sha: data for sha, data in blobs.items()})
 
-    async def load_tree(self, branch_key: str, commit: str) -> Tree | None:
+    async def load_tree(self, branch_key: str) -> tuple[str, Tree] | None:
+        """The branch's last known commit, and its files."""
         [stored] = await self._get([_TREE + branch_key])
         try:
-            stored_commit, tree = json.loads(zlib.decompress(stored or b""))  # zlib checks its own checksum
+            commit, tree = json.loads(zlib.decompress(stored or b""))  # zlib checks its own checksum
         except zlib.error:
             return None
-        return {path: Entry(*entry) for path, entry in tree.items()} if stored_commit == commit else None
+        return commit, {path: Entry(*entry) for path, entry in tree.items()}
 
     async def save_tree(self, branch_key: str, commit: str, tree: Tree) -> None:
         await self._put({_TREE + branch_key: zlib.compress(json.dumps([commit, tree]).encode(), 1)})
+
+    async def load_repository(self, location: Mapping[str, str]) -> Repository | None:
+        [stored] = await self._get([_REPOSITORY + json.dumps(location, sort_keys=True)])
+        try:
+            return Repository(**json.loads(stored or b""))
+        except (ValueError, TypeError):
+            return None
+
+    async def save_repository(self, location: Mapping[str, str], repository: Repository) -> None:
+        key = _REPOSITORY + json.dumps(location, sort_keys=True)
+        await self._put({key: json.dumps(asdict(repository)).encode()})
 
     async def _get(self, keys: Sequence[str]) -> list[bytes | None]:
         try:

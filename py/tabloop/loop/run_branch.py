@@ -1,11 +1,13 @@
 """Which branch a run works on: the one that it was given, or that of its pull request while that is open."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Awaitable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from tabloop.errors import Denied, NotFound, TabloopError
 from tabloop.forges.base import Forge
+from tabloop.forges.outage import skipped_offline
 from tabloop.fs import FileSystem, Worktree
 from tabloop.loop.config import RunConfig
 from tabloop.loop.events import CommitData, OnBranch, Proposal, PullRequestOpened
@@ -15,7 +17,23 @@ from tabloop.loop.wording import numbered
 if TYPE_CHECKING:
     from tabloop.forges.records import PullRequest
 
+A = TypeVar("A")
+B = TypeVar("B")
+
 _PLACE_FIELDS = ("owner", "repo", "path", "branch")
+
+
+async def together(one: Awaitable[A], other: Awaitable[B]) -> tuple[A, B]:
+    """Await both at once. If either fails, the other is ended before that is raised."""
+    first, second = asyncio.ensure_future(one), asyncio.ensure_future(other)
+    try:
+        return await asyncio.gather(first, second)
+    except Exception:
+        first.cancel()
+        second.cancel()
+        raise
+    finally:
+        await asyncio.gather(first, second, return_exceptions=True)
 
 
 class RunBranch:
@@ -62,13 +80,17 @@ class RunBranch:
         state, target = self.log.state, self.config.target
         self._gone = None
         await self.worktree()
-        if state.proposal and self.fs is not self.home:
+        pull, is_away = None, state.proposal and self.fs is not self.home
+        if is_away and self._noted_number():
+            _, pull = await together(self.refresh(), self._pull_request_if_online())
+        elif is_away:
             await self.refresh()
         if target and not (state.proposal or state.has_left_branch or state.commits):
             await self._join_target()
         if target and target["purpose"] != "change":
             return None
-        pull = await self.pull_request()
+        if pull is None or self._gone:  # A merge may have deleted the branch just after that reading.
+            pull = await self._pull_request_if_online()
         if state.proposal:
             is_its_own = state.pull_request and state.pull_request["branch"] == state.proposal["branch"]
             if pull and is_its_own and pull.state != "open":
@@ -89,8 +111,8 @@ class RunBranch:
             return None
         noted, proposal, pull = state.pull_request, state.proposal, None
         with suppress(Denied, NotFound):
-            if noted and noted["number"] and (proposal is None or proposal["branch"] == noted["branch"]):
-                return await collaboration.pull_request(noted["number"])
+            if number := self._noted_number():
+                return await collaboration.pull_request(number)
             if target and target["pull"] and not noted:
                 pull = await collaboration.pull_request(target["pull"])
             elif proposal and (target or proposal["wording"]):  # Someone else may have opened it.
@@ -235,6 +257,16 @@ class RunBranch:
         if not place.items() <= self.home.location.items():
             where = "/".join(place.values())
             raise TabloopError(f"Run {self.log.id} works on {where}. Resume it there, or start a new run.")
+
+    def _noted_number(self) -> int | None:
+        """Of the log's pull request, unless the run has moved on to another branch."""
+        noted, proposal = self.log.state.pull_request, self.log.state.proposal
+        return noted["number"] if noted and (not proposal or proposal["branch"] == noted["branch"]) else None
+
+    async def _pull_request_if_online(self) -> "PullRequest | None":
+        with skipped_offline():
+            return await self.pull_request()
+        return None
 
     async def _join_target(self) -> None:
         target, collaboration = self.config.target, self.home.collaboration

@@ -9,7 +9,8 @@ from importlib import import_module
 from typing import Any, Protocol
 
 from tabloop.errors import TabloopError
-from tabloop.worker.exposed import OPERATIONS
+from tabloop.forges.outage import when_offline
+from tabloop.worker.exposed import OPERATIONS, WORK_OFFLINE
 
 
 class Caller(Protocol):
@@ -32,6 +33,8 @@ async def perform(operation: str, params: Mapping[str, Any], caller: Caller) -> 
     if name not in OPERATIONS.get(module, ()):
         raise TabloopError(f"The page may not call {operation}. If the site was updated, reload it.")
     _caller.set(caller)
+    if module in WORK_OFFLINE:
+        when_offline.set("use last known")
     result = getattr(import_module(f"tabloop.worker.{module}"), name)(**params)
     return await result if inspect.isawaitable(result) else result
 

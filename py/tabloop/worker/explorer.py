@@ -8,6 +8,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from tabloop.errors import Conflict, TabloopError
+from tabloop.forges.outage import only_current
 from tabloop.fs import FileSystem
 from tabloop.fs.content import Version
 from tabloop.fs.paths import normalise
@@ -25,7 +26,8 @@ async def refresh(handle: FilesHandle) -> dict[str, Any]:
     fs = file_system(handle)
     await fs.refresh()
     place = json.dumps({**fs.location, "email": None}, sort_keys=True)
-    return {"place": place, "branch": fs.branch, "repository": fs.repository}
+    is_last_known = fs.as_branch().is_last_known
+    return {"place": place, "branch": fs.branch, "repository": fs.repository, "is_last_known": is_last_known}
 
 
 async def rows(handle: FilesHandle, folder: str, query: str, start: int) -> dict[str, Any]:
@@ -77,7 +79,8 @@ async def save(
         await worktree.take({}, [path], given={path: Version.parse(version)})
     while True:
         try:
-            commit = await worktree.commit(message.strip() or worktree.summary())
+            with only_current():
+                commit = await worktree.commit(message.strip() or worktree.summary())
         except Conflict as conflict:
             from tabloop.fs.merge import describe
 

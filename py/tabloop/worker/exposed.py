@@ -24,7 +24,7 @@ OPERATIONS: dict[str, tuple[str, ...]] = {
     "repositories": ("token_help", "names", "branches", "check", "lost_with", "commit_obstacle"),
     "switcher": ("repositories", "branches", "find"),
     "review": ("overview", "outline", "rows", "find_lines", "find_files", "message"),
-    "runs": ("call", "configure", "stop", "recover", "delete", "spare_model"),
+    "runs": ("call", "configure", "stop", "recover", "delete", "spare_model", "until_online"),
     "setup": (
         "providers",
         "provider_for",
@@ -37,6 +37,9 @@ OPERATIONS: dict[str, tuple[str, ...]] = {
     "suggestions": ("find", "earlier"),
 }
 """Functions by module of this package. The page names one as "MODULE.FUNCTION"."""
+
+WORK_OFFLINE = ("explorer", "issues", "preview", "review", "runs", "suggestions")
+"""The modules that go on from the last known state of a forge that is out of reach. Their screens say so."""
 
 FILE_METHODS = (
     "initialize",

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from tabloop.errors import Conflict, ConflictedFile, TabloopError
+from tabloop.forges.outage import until_reachable
 from tabloop.hosts import current_host
 from tabloop.loop import catalog
 from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
@@ -199,6 +200,11 @@ async def recover(id: str) -> None:
     agent = await AgentLoop.resume(id)
     if isinstance(agent, AgentLoopGitHub):
         await agent.worktree()
+
+
+async def until_online(origin: str) -> None:
+    """Wait until a server that was out of reach answers again."""
+    await until_reachable(origin)
 
 
 async def delete(id: str) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 import re
 import secrets
 import tempfile
@@ -50,6 +51,8 @@ class GitHub:
         self.has_graphql = True
         self.largest_query = 1000
         """GraphQL queries for more objects than this time out."""
+        self.most_resolved = 1000
+        """A GraphQL query gets this many objects, and an error in place of each further one."""
         self.largest_tree = 100_000
         self.largest_page = 100
         self.remaining = 5000
@@ -124,6 +127,11 @@ class GitHub:
         """
         reply = status and Reply({"message": message}, status, headers or {})
         self._faults.append(Fault(method, pattern, reply, applied, times))
+
+    def cut_off(self):
+        """Drop every connection until `mend`, as a network does that leads nowhere."""
+        for method in ("GET", "POST", "PATCH", "PUT", "DELETE"):
+            self.fail(method, "", None, times=math.inf)
 
     def mend(self):
         """Take back what is left of every `fail`."""
