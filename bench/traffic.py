@@ -27,10 +27,10 @@ def request_counts() -> list[Row]:
         cold, again, pushed, commit = asyncio.run(_count(github, 5000, 200))
         large = asyncio.run(_count(github, 50_000, 2000))
     return [
-        under("Requests to open and search 5,000 files, cold (one per file)", cold[0], 5000, "", 30),
+        under("Requests to open and search 5,000 files, cold (one per file)", cold[0], 5000, "", 15),
         under("The same from a new client on that store, nothing changed", again[0], None, "", 2),
         under("The same after a push of 10 files", pushed[0], None, "", 6),
-        under("Requests to commit 200 files (Decap CMS, quoted)", commit[0], 204, "", 5),
+        under("Requests to commit 200 files (Decap CMS, quoted)", commit[0], 204, "", 4),
         growth("Requests to open and search 50,000 files", large[0][0], cold[0], ""),
         growth("Time to open and search 50,000 files", large[0][1], cold[1], "s"),
         growth("Time to commit 2,000 files to them", large[3][1], commit[1], "s"),

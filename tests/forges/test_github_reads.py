@@ -11,11 +11,11 @@ def numbered(count):
     return {f"folder{number % 7}/{number}.txt": f"file {number}\n".encode() for number in range(count)}
 
 
-async def test_five_thousand_files_take_twenty_three_requests(github):
+async def test_five_thousand_files_take_fifteen_requests(github):
     forge = open_forge(github.create_repo(numbered(5000)).config())
     await forge.describe()
     assert await read_all(forge) == numbered(5000)
-    assert len(github.requests) == 23
+    assert len(github.requests) == 15
 
 
 async def test_reads_run_side_by_side(github):
@@ -48,6 +48,12 @@ async def test_a_query_that_times_out_is_halved(github):
     github.largest_query = 70
     assert await read_all(open_forge(github.create_repo(numbered(250)).config())) == numbered(250)
     assert sorted(r.status for r in github.requests if r.method == "POST") == [200] * 4 + [502] * 3
+
+
+async def test_a_query_that_gets_only_a_part_is_halved_and_no_file_is_fetched_singly(github):
+    github.most_resolved = 70
+    assert await read_all(open_forge(github.create_repo(numbered(250)).config())) == numbered(250)
+    assert (github.count("POST"), github.count("GET", "/git/blobs/")) == (7, 0)
 
 
 async def test_a_server_without_graphql_is_asked_for_it_once(github):

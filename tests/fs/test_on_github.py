@@ -37,9 +37,9 @@ async def staged(fs, files):
     return worktree
 
 
-async def test_searching_5000_files_costs_23_requests_then_2_then_4_after_a_push(github):
+async def test_searching_5000_files_costs_15_requests_then_2_then_4_after_a_push(github):
     repo = github.create_repo(modules(5000))
-    with costing(github, 23):
+    with costing(github, 15):
         assert len(await GitHubFileSystem(repo.config()).search_code("value")) == 5000
     with costing(github, 2):
         assert len(await GitHubFileSystem(repo.config()).search_code("value")) == 5000
@@ -53,23 +53,49 @@ async def test_searching_5000_files_costs_23_requests_then_2_then_4_after_a_push
         await fs.search_code("value")
 
 
-async def test_committing_200_files_costs_5_requests_and_leaves_nothing_to_download(github):
+async def test_committing_200_files_costs_4_requests_and_leaves_nothing_to_download(github):
     repo = github.create_repo(modules(100))
     fs = GitHubFileSystem(repo.config())
     await fs.initialize()
-    with costing(github, 5):
+    with costing(github, 4):
         await (await staged(fs, modules(200, "changed"))).commit("Change all")
     with costing(github, 2):
         assert len(await GitHubFileSystem(repo.config()).search_code("changed")) == 200
     assert repo.messages() == ["Change all", "First commit"]
 
 
+async def test_a_commit_costs_4_requests_on_any_kind_of_file_and_from_a_cached_tree(github):
+    files = {"a.b": "", "a/b": "", "a0": "", "é/中": "", "run": ("100755", "x"), "link": ("120000", "a")}
+    repo = github.create_repo(files | {"a-lib": ("160000", "1" * 40), "a/lib": ("160000", "2" * 40)})
+    await GitHubFileSystem(repo.config()).initialize()
+    fs = GitHubFileSystem(repo.config())
+    worktree = await staged(fs, {"a/c": "new"})
+    await worktree.delete(["é/中"])
+    with costing(github, 4):
+        await worktree.commit("Change")
+    assert repo.git("diff", "--shortstat", "main~", "main").strip().startswith("2 files changed")
+
+
+async def test_a_commit_keeps_an_empty_folder_which_no_list_of_files_shows(github):
+    repo = github.create_repo({"a": "1"})
+    root = repo.store[repo.store[repo.head().encode()].tree].copy()
+    root.add(b"empty", 0o040000, (empty := type(root)()).id)
+    root.add(b"b", *root[b"a"])
+    repo.store.object_store.add_objects([(empty, None), (root, None)])
+    identity = ("-c", "user.name=A", "-c", "user.email=a@example.com")
+    repo.git(
+        "update-ref", "refs/heads/main", repo.git(*identity, "commit-tree", root.id.decode(), "-m", "Odd")
+    )
+    await GitHubFileSystem(repo.config()).write_file("c", "")
+    assert repo.git("ls-tree", "--name-only", "main").split() == ["a", "b", "c", "empty"]
+
+
 @pytest.mark.parametrize("at_once", [False, True])
-async def test_reading_600_files_singly_costs_4_requests(github, at_once):
+async def test_reading_600_files_singly_costs_3_requests(github, at_once):
     files = modules(600)
     fs = GitHubFileSystem(github.create_repo(files).config())
     await fs.initialize()
-    with costing(github, 4):
+    with costing(github, 3):
         reads = [fs.read_file(path) for path in files]
         read = await asyncio.gather(*reads) if at_once else [await each for each in reads]
     assert {file.path: file.content for file in read} == files

@@ -26,6 +26,8 @@ async def publish(
         try:
             if not (edits := await edits_for(branch.snapshot, files, read)):
                 return None
+            if branch.snapshot.commit:
+                branch.forge.note_parent(branch.snapshot.commit, branch.snapshot.tree)
             commit = await branch.forge.commit(branch.name, branch.snapshot.commit, edits, message, on_intent)
         except BranchMoved:
             await asyncio.sleep(random.uniform(0, attempt * retry.FIRST_DELAY_SECONDS / 4))

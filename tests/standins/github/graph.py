@@ -68,7 +68,14 @@ class Root:
 
     def repository(self, _, owner, name, **__):
         repo = self._open(f"{owner}/{name}", "contents", "read")
-        return {"object": lambda _, oid: _object_fields(repo, self.oids.get(oid, oid))}
+        resolved = itertools.count(1)
+
+        def resolve(_, oid):
+            if next(resolved) > self.request.github.most_resolved:
+                raise Failure("RESOURCE_LIMITS_EXCEEDED", "Resource limits for this query exceeded.")
+            return _object_fields(repo, self.oids.get(oid, oid))
+
+        return {"object": resolve}
 
     def createCommitOnBranch(self, _, input):
         repo = self._open(input["branch"]["repositoryNameWithOwner"], "contents", "write")

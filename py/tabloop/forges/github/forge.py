@@ -18,6 +18,7 @@ from tabloop.forges.base import (
     BranchMoved,
     Commit,
     Edit,
+    Entry,
     Intent,
     OnIntent,
     Tree,
@@ -28,6 +29,7 @@ from tabloop.forges.batches import batches
 from tabloop.forges.blobs import CONCURRENT_REQUESTS, Batch, Wanted
 from tabloop.forges.github.graphql import graphql
 from tabloop.forges.github.refs import Refs
+from tabloop.forges.github.trees import tree_sha
 from tabloop.forges.refusals import BadToken, BareNotFound, Protected, Rejected
 from tabloop.forges.rest_forge import RestForge, tree_from
 
@@ -35,7 +37,8 @@ if TYPE_CHECKING:
     from tabloop.forges.history import History
 
 RAW_HOST = "https://raw.githubusercontent.com"
-BLOBS_PER_QUERY = 250
+# GitHub limits a query's time, not its objects. One that it gives up on is halved.
+BLOBS_PER_QUERY = 420
 
 _BLOBS = "query($owner: String!, $name: String!) { repository(owner: $owner, name: $name) { %s } }"
 _BLOB = 'b%d: object(oid: "%s") { ... on Blob { text isTruncated } }'
@@ -63,6 +66,7 @@ class GitHubForge(RestForge):
         self._refs = Refs(api)
         self._trees: dict[str, str] = {}
         """The tree of each commit that we made."""
+        self._parent: tuple[str, Tree] | None = None
         self._signed_branches: set[str] = set()
 
     async def head(self, branch: str) -> str | None:
@@ -84,6 +88,9 @@ class GitHubForge(RestForge):
 
     async def create_branch(self, branch: str, at: str) -> bool:
         return await self._refs.create(branch, at)
+
+    def note_parent(self, commit: str, tree: Tree) -> None:
+        self._parent = commit, tree
 
     async def commit(
         self, branch: str, parent: str | None, edits: Sequence[Edit], message: str, on_intent: OnIntent
@@ -110,7 +117,7 @@ class GitHubForge(RestForge):
     async def _plain_commit(
         self, branch: str, parent: str, edits: Sequence[Edit], message: str, on_intent: OnIntent
     ) -> Commit:
-        tree = await _write_tree(self.api, self._trees.get(parent) or await _tree_of(self.api, parent), edits)
+        tree = await self._tree_with(parent, edits)
         fields = {"message": message, "tree": tree, "parents": [parent], **self._author()}
         made = await self.api.call("POST", f"{self.api.repo}/git/commits", fields)
         commit = replace(self.api.commit_from(made, branch), message=message.rstrip("\n"), parent=parent)
@@ -122,6 +129,22 @@ class GitHubForge(RestForge):
 
         intent = {"repository": self.api.name, "branch": branch, "parent": parent, "sha": commit.sha}
         return await self._land(publish, intent, on_intent)
+
+    async def _tree_with(self, parent: str, edits: Sequence[Edit]) -> str:
+        """Create the parent's tree with these edits, and give its SHA."""
+        noted, self._parent = self._parent, None
+        if parent in self._trees:
+            return await _write_tree(self.api, self._trees[parent], edits)
+        if noted and noted[0] == parent:
+            # Work out the parent's tree, which saves asking. A tree with an empty folder has another SHA.
+            base = tree_sha(noted[1])
+            try:
+                if (made := await _write_tree(self.api, base, edits)) == tree_sha(_edited(noted[1], edits)):
+                    return made
+            except (NotFound, Rejected):
+                if base == await _tree_of(self.api, parent):
+                    raise
+        return await _write_tree(self.api, await _tree_of(self.api, parent), edits)
 
     async def _signed_commit(
         self, branch: str, parent: str, edits: Sequence[Edit], message: str, on_intent: OnIntent
@@ -197,6 +220,7 @@ class GitHubForge(RestForge):
     async def _read_one(self, commit: str, file: Wanted) -> bytes:
         if not self.api.http.has_key and self.api.http.base_url == GITHUB_API:
             # Try the raw host first: without a token, the API allows only 60 requests an hour.
+            await self.api.require_reachable()
             with suppress(Unreachable):
                 url = f"{RAW_HOST}/{quote(self.api.name)}/{commit}/{quote(file.path)}"
                 reply = await self.api.http.request("GET", url)
@@ -304,6 +328,11 @@ async def _upload(api: Api, edits: Sequence[Edit], named: set[str | None]) -> No
         await api.call(
             "POST", f"{api.repo}/git/blobs", {"content": b64encode(data).decode(), "encoding": "base64"}
         )
+
+
+def _edited(tree: Tree, edits: Sequence[Edit]) -> Tree:
+    changed = {edit.path: None if edit.data is None else Entry.of(edit.mode, edit.data) for edit in edits}
+    return {path: entry for path, entry in (tree | changed).items() if entry}
 
 
 def _is_removal(entry: Json) -> bool:

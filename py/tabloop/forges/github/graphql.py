@@ -20,6 +20,8 @@ async def graphql(api: Api, query: str, *, partial: bool = False, **variables: A
     kinds = {error.get("type") for error in errors}
     if kinds & {"RATE_LIMITED", "RATE_LIMIT"}:
         raise api.refusals.rate_limit(reply.headers)
+    if "RESOURCE_LIMITS_EXCEEDED" in kinds:
+        raise Transient("GitHub found the query too large. Try again in a moment.")
     if not errors or (partial and any(data.values())):
         return data
     reason = " ".join(redact(errors[0].get("message", "")).split()).rstrip(".")
