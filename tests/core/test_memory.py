@@ -186,10 +186,13 @@ async def test_a_nested_file_arrives_once_when_a_file_under_it_is_first_touched(
     assert heard(run.agent.model.prompts[-1]).count("WEB") == 1
 
 
-async def test_a_mention_brings_the_nested_files_outermost_first():
+@pytest.mark.parametrize(
+    "mention", ["@web/src/a.ts:1", "@“web/src/a.ts”", r"@web\src\a.ts", "@web/src/a.ts's"]
+)
+async def test_a_mention_brings_the_nested_files_outermost_first(mention):
     run, _ = await started(WEB | {"web/src/CLAUDE.md": "DEEP"})
     run.agent.model = ScriptedModel([answer()])
-    await run.agent.send("What does @web/src/a.ts:1 do?")
+    await run.agent.send(f"What does {mention} do?")
     told = heard(run.agent.model.prompts[0])
     assert told.index("ROOT") < told.index("WEB") < told.index("DEEP")
 

@@ -29,7 +29,6 @@ CARRIED_IMAGES = 4
 """How many of the user's images outlast a compaction. No summary can stand for them."""
 
 _WORD = re.compile(r"""[^\s"'`;&|<>=:,]+""")
-_MENTION = re.compile(r'@(?:"([^"\n]+)"|([^\s:#,]*\w))')
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -124,7 +123,11 @@ class Conversation:
         attached = [quoted("attachment", each["text"], name=each["name"]) for each in data.get("texts", ())]
         self._tell(seq, paragraphs(text, *attached), data.get("images", ()))
         self.requests.append(text)
-        self.touched |= {("".join(path), False): None for path in _MENTION.findall(data["text"])}
+        if "@" in data["text"]:
+            from tabloop.tools.mention_syntax import readings, typed_mentions
+
+            mentions = (each for typed in typed_mentions(data["text"]) for each in readings(typed))
+            self.touched |= {(mention.path, False): None for mention in mentions}
         if images := _images(data.get("images", ())):
             self._attached += images
             again = {image.sha for image in images}  # One that was refused gets another try.

@@ -49,7 +49,7 @@ async def run_steps(runner: Runner, parent: str | None = None) -> Ending:
     agent = Agent(runner, tools, runner.log.state.conversations[parent], partial(_delegate, runner), parent)
     if runner.has_only_commands:
         await _compact_if_asked(agent)
-    if runner.has_only_commands:  # Still: a message may have come meanwhile.
+    if runner.has_only_commands:  # Asked again, since a message may have come meanwhile.
         answer = agent.conversation.answer
         return Ending("stopped", STOPPED_ANSWER) if answer is None else Ending("done", answer)
     await act(agent)  # Whatever an earlier attempt left open.

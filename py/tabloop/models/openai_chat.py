@@ -129,7 +129,7 @@ class Ollama(OpenAIChat):
         return "vision" in (await self._about_server("/api/show", {"model": self._model_id}))["capabilities"]
 
     async def _stated_window(self) -> int:
-        self._runs_locally = True  # Wherever it is, and whoever owns the model.
+        self._runs_locally = True  # Ollama counts as local, whatever its address and its model's owner.
         return await super()._stated_window()
 
 

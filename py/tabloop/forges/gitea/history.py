@@ -23,8 +23,7 @@ class GiteaHistory(RestHistory):
         return {ref["ref"].removeprefix(f"refs/{kind}/"): ref["object"]["sha"] for ref in refs}
 
     async def commits(self, start: str, path: str = "", without: str = "") -> AsyncIterator[PastCommit]:
-        # Without these three, Gitea works out a diff for every commit.
-        query = dict.fromkeys(("stat", "files", "verification"), "false") | {"not": without}
+        query = self.api.brief | {"not": without}
         try:
             async for item in self.api.pages(f"{self.api.repo}/commits", "", sha=start, path=path, **query):
                 yield past_commit(item)
