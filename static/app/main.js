@@ -13,7 +13,7 @@ import { bell } from "./bell.js";
 import { addFilesPanel, addIssuesPanel } from "./panels.js";
 import { PastRuns } from "./past-runs.js";
 import { address, StoredRuns } from "./stored-runs.js";
-// Not loaded on use: what was typed meanwhile would go to the message field, and Enter would send it.
+// Loaded up front. If it loaded on use, early typing would go to the message field, and Enter would send it.
 import { openSwitcher } from "./switcher.js";
 
 /** @import { TabloopAgent } from '../components/tabloop-agent.js' */

@@ -260,7 +260,7 @@ class PlaceSwitcher extends Component {
       }));
   }
 
-  /** GitHub goes without saying. @param {RepositoryConfig} place */
+  /** The server's name, or nothing for GitHub. @param {RepositoryConfig} place */
   #serverOf(place) {
     return serverName(place) === "GitHub" ? "" : serverName(place);
   }
@@ -290,7 +290,7 @@ class PlaceSwitcher extends Component {
     });
   }
 
-  /** A run stays where it began, so the screen moves on to a new one. @param {() => void} save */
+  /** Saves the choice and shows a new run, since a run stays in the repository where it began. @param {() => void} save */
   #switch(save) {
     this.#entered = false;
     try {

@@ -23,7 +23,7 @@ export function indent(area, outdent) {
   else area.setSelectionRange(start, start + changed.length);
 }
 
-/** One level, as the text's first indented line has it. A comment's lone space is none. @param {string} text */
+/** One level, from the first indented line. One space, as in a block comment, is no indent. @param {string} text */
 function levelOf(text) {
   return /^(?:\t| {2,4})(?=\s*\S)/m.exec(text)?.[0] ?? "    ";
 }

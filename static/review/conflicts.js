@@ -96,7 +96,8 @@ export class Conflicts {
   }
 
   /** @param {ConflictedFile} file */
-  #card({ path, id, ...file }) {
+  #card(file) {
+    const { path, id } = file;
     const settled = async (/** @type {Promise<void>} */ settling) => {
       await settling;
       this.#hasSettled = true;
@@ -106,7 +107,7 @@ export class Conflicts {
       this.#attempt(async () => {});
     };
     return conflictCard(
-      { path, id, ...file },
+      file,
       {
         keep: (side) => this.#attempt(() => settled(this.#agent.settle(path, side))),
         combine: (data) =>

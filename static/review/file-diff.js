@@ -103,7 +103,7 @@ export class FileDiff {
     });
   }
 
-  /** It is on the old side if it takes in removed lines and no added one. @param {Range} rows */
+  /** Begins a comment: on the old side if the rows have removed lines and no added one. @param {Range} rows */
   #comment(rows) {
     const has = (/** @type {Side} */ side, /** @type {Side} */ other) =>
       this.#linesOn(side, rows).some(({ row }) => !row[other]);
@@ -236,17 +236,17 @@ export class FileDiff {
       );
     const step = plural(EXPAND_LINES, "line");
     const count = plural(end - start, "line");
-    const all = () => between(start, end);
+    const whole = () => offer(`↕ ${count}`, () => between(start, end), `Show the ${count} left out`);
     const buttons = this.#outline.hunks.some((hunk) => hunk.start < end && start < hunk.end)
       ? [offer("Show more lines", () => this.#nextPage(start, end))]
       : end - start <= EXPAND_LINES
-        ? [offer(`↕ ${count}`, all, `Show the ${count} left out`)]
+        ? [whole()]
         : [
             start > 0 &&
               offer(`↓ ${EXPAND_LINES}`, () => between(start, start + EXPAND_LINES), `Show the next ${step}`),
             end < this.#outline.total &&
               offer(`↑ ${EXPAND_LINES}`, () => between(end - EXPAND_LINES, end), `Show the previous ${step}`),
-            end - start <= 2 * PAGE_LINES && offer(`↕ ${count}`, all, `Show the ${count} left out`),
+            end - start <= 2 * PAGE_LINES && whole(),
           ];
     const element = h("div", { class: "bar-row gap" }, buttons);
     this.#gaps.add({ start, end, element });

@@ -113,7 +113,7 @@ export class LinePicker {
     this.#begun = this.#comment(rows);
   }
 
-  /** The numbers are the part of a line that is not its text. @param {MouseEvent} event */
+  /** Only a press on a line's numbers counts: there the target is the line itself. @param {MouseEvent} event */
   #onPress(event) {
     const target = /** @type {HTMLElement} */ (event.target);
     this.#pressed = event.button === 0 ? rowOf(target) : undefined;

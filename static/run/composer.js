@@ -1,5 +1,5 @@
 import { randomId } from "../runtime/ids.js";
-import { readSetting } from "../runtime/settings.js";
+import { MODEL, readSetting } from "../runtime/settings.js";
 import { button, iconButton } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { money } from "../ui/format.js";
@@ -231,7 +231,7 @@ export class Composer {
   }
 
   showSettings() {
-    const model = String(readSetting("tabloop-model")?.model ?? "").replace(/^[^:]*:/, "");
+    const model = String(readSetting(MODEL)?.model ?? "").replace(/^[^:]*:/, "");
     const { maxCost } = loadPreferences();
     fill(this.#model, icon("model"), h("span", { class: "truncate" }, model || "Choose a model"));
     this.#model.title = "Change the model";

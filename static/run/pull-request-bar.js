@@ -120,7 +120,7 @@ export class PullRequestBar {
     return [h("div", { class: "row wrap" }, about, toggle, actions), this.#unfolded && this.#details(pull)];
   }
 
-  /** Those that have something to do. @param {PullRequestState} pull */
+  /** The buttons that have work to do. @param {PullRequestState} pull */
   #actions({ ci, draft, unread, behind, mergeable }) {
     const session = this.#session;
     return [

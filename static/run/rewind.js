@@ -76,7 +76,7 @@ export function offerRewind(parent, session, event) {
 }
 
 /**
- * A follow-up takes along the start that it caused, and so the accepting of a plan.
+ * Where to cut the log. For a follow-up that is its `run_start`, so that accepting a plan is undone too.
  *
  * @param {RunEvent[]} log
  * @param {RunEvent} event

@@ -1,5 +1,5 @@
 import { call } from "../runtime/bridge.js";
-import { readSetting, writeSetting } from "../runtime/settings.js";
+import { MODEL, readSetting, writeSetting } from "../runtime/settings.js";
 import { button, errorNote } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { plural, spending } from "../ui/format.js";
@@ -147,7 +147,7 @@ export class StatusBar {
     const model = await call("runs.spare_model", { spent: session.activity.spent }).catch(() => null);
     if (!model) return;
     const goOn = () => {
-      writeSetting("tabloop-model", { ...readSetting("tabloop-model"), model });
+      writeSetting(MODEL, { ...readSetting(MODEL), model });
       session.drive();
     };
     const spare = button(`Go on with ${model.replace(/^[^:]*:/, "")}`, goOn, { class: "primary" });

@@ -31,7 +31,7 @@ const sheet = await fetch(import.meta.resolve("./suggestions.css")).then(async (
 /**
  * @param {HTMLTextAreaElement} input
  * @param {TabloopAgent} agent
- * @param {Event} first What had this loaded. It has happened by now.
+ * @param {Event} first The event that made the page load this module, and that the listeners here missed.
  */
 export function suggestIn(input, agent, first) {
   const run = () => (agent.session?.activity.start ? agent.session.agent.id : null);
@@ -141,7 +141,7 @@ class SuggestionList {
     return true;
   }
 
-  /** Then there is nothing to pick, and Enter sends. */
+  /** Whether the active row is typed in full, so that Enter sends and does not pick. */
   get #isTypedOut() {
     return this.#input.value.slice(this.#word?.start, this.#word?.end) === this.#rows[this.#active].text;
   }

@@ -1,6 +1,6 @@
 // What the two checks share: a row for each thing that was tried, and when the rows are out of date.
 
-import { REPOSITORY } from "../runtime/settings.js";
+import { MODEL, REPOSITORY } from "../runtime/settings.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 
@@ -22,5 +22,5 @@ export function findingRow({ name, grade, text }) {
 
 /** Whether a "change" of the settings is one of the repository or the model. @param {Event} event */
 export function changesConnection(event) {
-  return [null, REPOSITORY, "tabloop-model"].includes(/** @type {CustomEvent} */ (event).detail.key);
+  return [null, REPOSITORY, MODEL].includes(/** @type {CustomEvent} */ (event).detail.key);
 }

@@ -3,6 +3,7 @@ import { loadGitHubFSConfig, readSetting, settings, writeSetting } from "../runt
 import { Component } from "../ui/component.js";
 import { button, errorNote, field, note } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
+import { plural } from "../ui/format.js";
 import { form, RememberChoice } from "./fields.js";
 import { SignInList } from "./mcp-sign-ins.js";
 import { Outcome } from "./outcome.js";
@@ -176,7 +177,7 @@ export class McpForm extends Component {
       h(
         "details",
         { open: tools.length <= 8 },
-        h("summary", {}, `${name}: ${tools.length} tools`),
+        h("summary", {}, `${name}: ${plural(tools.length, "tool")}`),
         h("dl", {}, entries),
       ),
       h("label", { class: "row" }, trust, `Trust ${name}: once saved, its tools run without asking`),

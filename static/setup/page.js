@@ -6,7 +6,7 @@ import "../components/repository-form.js";
 import "../components/tabloop-agent.js";
 import { placeName } from "../run/labels.js";
 import { unfinishedRun } from "../run/preferences.js";
-import { forgetSettings, readSetting, settings } from "../runtime/settings.js";
+import { forgetSettings, MODEL, REPOSITORY, readSetting, settings } from "../runtime/settings.js";
 import { DoctorPanel } from "./doctor-panel.js";
 import { trialCommit } from "./trial-commit.js";
 
@@ -35,8 +35,8 @@ function mark(step, choice) {
 
 /** @param {string | null} changed The setting's key, or null for all of them. */
 function markSaved(changed) {
-  mark(model, readSetting("tabloop-model")?.model ?? "");
-  if (changed && changed !== "github-fs-config") return;
+  mark(model, readSetting(MODEL)?.model ?? "");
+  if (changed && changed !== REPOSITORY) return;
   const config = tabloop.loadGitHubFSConfig();
   mark(repository, config ? placeName(config) : "");
 }

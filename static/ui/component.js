@@ -5,6 +5,7 @@ const sheets = new Map();
 
 // Until its sheets arrive, an element is unseen and takes no click, since its controls will move.
 // A modal dialog is drawn apart from its host, so it needs the rule itself.
+// The last rule stands in for base.css, or a dialog that opens now would focus a field of a hidden tab.
 const UNSTYLED = new CSSStyleSheet();
 UNSTYLED.replaceSync(`
   :host, dialog { opacity: 0; pointer-events: none }

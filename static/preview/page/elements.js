@@ -132,7 +132,7 @@ function changed({ target, attributeName, addedNodes }) {
         if (name.startsWith("on")) compileHandler(element, name);
       repoint(element);
     }
-    // The policy has refused it.
+    // The frame's policy refuses an inline script, so one that the page made is run here.
     const isInline = node instanceof HTMLScriptElement && node.text && !node.src && CLASSIC.test(node.type);
     if (isInline && madeScripts.delete(node)) runScript(node.text);
   }
@@ -183,7 +183,7 @@ function point(element, name, value) {
     return;
   }
   wanted.set(element, Object.assign(values, { [name]: value }));
-  // Or the browser would try it, and tell the page that it failed.
+  // Remove it meanwhile, or the browser would try the address and tell the page that it failed.
   if (getAttribute.call(element, name) === value) element.removeAttribute(name);
   const setting = replacing.then((address) => {
     if (values[name] !== value) return;

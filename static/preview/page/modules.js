@@ -131,12 +131,10 @@ function esModule(id, { code, url = id, links }) {
     {
       find: (specifier) => dependency(find(specifier)),
       meta: { url, resolve: find, env: compiled?.env },
-      ...{
-        isStrict: !links,
-        linksFirst: true,
-        checksNames: !links || !id.includes("/node_modules/"),
-        onFailure() {},
-      },
+      isStrict: !links,
+      linksFirst: true,
+      checksNames: !links || !id.includes("/node_modules/"),
+      onFailure() {},
     },
   );
   record.instantiate([
