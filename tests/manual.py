@@ -97,4 +97,4 @@ def examples(language):
 
 def _fits(expected, actual):
     pattern = ".*".join(map(re.escape, expected.strip().split("…")))
-    return bool(re.fullmatch(pattern, actual.strip()))
+    return bool(re.fullmatch(pattern, re.sub(r" +$", "", actual.strip(), flags=re.M)))

@@ -160,7 +160,7 @@ def test_every_relative_link_resolves(page):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
         assert target.exists(), link
-        assert not anchor or anchor in anchors(target), link
+        assert not anchor or anchor in [*anchors(target)], link
 
 
 def test_the_pages_that_the_source_names_exist():
