@@ -74,13 +74,16 @@ class Example:
 
     def _pull_requests(self):
         for number, pull in self.repo.pulls.items():
-            yield f"pull request {number} from {pull['head']['ref']} into {pull['base']['ref']}: {pull['title']}"
+            head, base = pull["head"]["ref"], pull["base"]["ref"]
+            yield f"pull request {number} from {head} into {base}: {pull['title']}"
 
 
 def examples_in(text):
     for fence in FENCE.finditer(text):
         found = _CHECKS.match(text, fence.end())
-        checks = {key: textwrap.dedent(part) for key, part in found.groupdict().items() if part} if found else {}
+        checks = (
+            {key: textwrap.dedent(part) for key, part in found.groupdict().items() if part} if found else {}
+        )
         yield Example(fence[3], textwrap.dedent(fence[4]), **checks)
 
 

@@ -45,7 +45,9 @@ def run_example(github, model_server, monkeypatch, tmp_path):
                 monkeypatch.setenv("BROWSER", "true")
                 monkeypatch.setattr(webbrowser, "open", lambda url: user.submit(agree, url))
             printed = stack.enter_context(redirect_stdout(StringIO()))
-            outcome = eval(compile(code, "example", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {"__name__": "x"})
+            outcome = eval(
+                compile(code, "example", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {"__name__": "x"}
+            )
             if inspect.isawaitable(outcome):
                 await outcome
         example.check(printed.getvalue())

@@ -48,7 +48,11 @@ def test_a_javascript_example_does_what_its_page_says(example, run_example):
 
 @pytest.mark.parametrize(
     ("change", "complaint"),
-    [({"output": None}, "add an `output` block"), ({"output": "No"}, "It printed"), ({"git": None}, "It did")],
+    [
+        ({"output": None}, "add an `output` block"),
+        ({"output": "No"}, "It printed"),
+        ({"git": None}, "It did"),
+    ],
 )
 def test_an_example_with_no_check_or_another_result_fails(change, complaint, run_example):
     example = next(each.values[0] for each in examples("js") if each.values[0].git)
@@ -116,7 +120,9 @@ def test_the_embedded_agent_installs_a_package_and_runs_the_authors_tool(visit, 
 def test_the_embedded_explorer_reports_the_file_that_is_opened(visit, github, model_server):
     example = HTML["embedding-2"]
     repo = example.set_up(github, model_server)
-    page, printed = visit(example.code.replace('{ owner: "OWNER", repo: "NAME" }', json.dumps(repo.config(None))))
+    page, printed = visit(
+        example.code.replace('{ owner: "OWNER", repo: "NAME" }', json.dumps(repo.config(None)))
+    )
     page.get_by_role("treeitem", name="README.md").click()
     expect(page.get_by_role("textbox", name="README.md", exact=True)).to_have_value("# Project\n")
     wait_until(page, lambda: printed)
