@@ -238,6 +238,13 @@
  */
 
 /**
+ * @typedef {object} UndoStep
+ * @property {'conflict' | 'info'} kind
+ * @property {string} text
+ * @property {string | null} undoing
+ */
+
+/**
  * @typedef {object} NothingToUndo
  * @property {'nothing_to_undo'} kind
  * @property {string} text
@@ -274,7 +281,7 @@
  * @property {string[]} refused_images
  */
 
-/** @typedef {Remark | ImagesLeftOut | UserAction | AgentRemark | ModeChange | MemoryLoaded | Retry | CommitIntent | BranchIntent | OnBranch | BranchGone | LeftOut | MergeStep | NothingToUndo | PullRequestOpened | Forked} Notice */
+/** @typedef {Remark | ImagesLeftOut | UserAction | AgentRemark | ModeChange | MemoryLoaded | Retry | CommitIntent | BranchIntent | OnBranch | BranchGone | LeftOut | MergeStep | UndoStep | NothingToUndo | PullRequestOpened | Forked} Notice */
 
 /**
  * @typedef {object} RunEnd

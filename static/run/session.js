@@ -196,6 +196,7 @@ export class Session extends EventTarget {
   async #goOn(work, demo = false) {
     const endBefore = this.activity.end;
     let outcome;
+    let isBusy = false;
     this.followMode();
     if (this.#drives++ === 0) this.activity.starting();
     this.#stopping = false;
@@ -208,11 +209,12 @@ export class Session extends EventTarget {
     } catch (error) {
       const logged = this.activity.end !== endBefore && this.activity.end?.error;
       if (!logged) this.problem = error;
-      this.#elsewhere ||= error instanceof TabloopError && error.kind === "busy";
+      isBusy = error instanceof TabloopError && error.kind === "busy";
+      this.#elsewhere ||= isBusy && !this.errand; // A tab that only waits for checks does not hold the run.
       if (isConflict(error)) this.dispatchEvent(new Event("conflict"));
     }
     if (--this.#drives === 0) {
-      if (this.#elsewhere) this.look(); // Following pauses during a drive.
+      if (this.#elsewhere || isBusy) this.look(); // Following pauses during a drive.
       this.dispatchEvent(new Event("rest"));
     }
     this.#changed();

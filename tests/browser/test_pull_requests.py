@@ -233,3 +233,19 @@ def test_every_tab_shows_what_the_forge_shows_whichever_repository_is_saved(app,
     expect(first.pull).to_contain_text("Open#2 Change line nine")
     assert repo.git("diff", "--numstat", "main", "tabloop/change-line-nine").split() == ["1", "1", "a.txt"]
     assert len(other.pulls) == 1
+
+
+def test_only_one_tab_at_a_time_fixes_until_green(app, github, model_server):
+    repo = github.create_repo({"a.txt": LINES})
+    repo.ci = lambda sha: repo.add_check(sha, conclusion=None)
+    screen, _ = with_pull_request(app, repo, model_server)
+    screen.press("Fix until green")
+    expect(screen.transcript).to_contain_text("Waiting for the checks of")
+    other = Screen(app.open("index.html#" + screen.page.url.partition("#")[2], size=DESKTOP))
+    other.press("Fix until green")
+    expect(other.page.get_by_text("Another tab or process is working on the checks")).to_be_visible()
+
+    screen.press("Stop")
+    expect(screen.button("Fix until green")).to_be_enabled()
+    other.press("Fix until green")
+    expect(other.transcript.get_by_text("Waiting for the checks of")).to_have_count(2)

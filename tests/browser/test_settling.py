@@ -69,6 +69,9 @@ def test_a_cancelled_undo_commits_nothing_and_forgets_what_was_settled(github, m
         screen.press("Undo")
         screen.press("Revert")
         expect(screen.changes.get_by_role("group", name="Conflict in a.txt")).to_be_visible()
+        screen.page.reload()
+        screen.page.get_by_role("tab", name="Changes").click()
+        expect(screen.changes.get_by_role("group", name="Conflict in a.txt")).to_be_visible()
         if settle:
             screen.press("Keep mine")
             expect(screen.button("Finish the undo")).to_be_visible()

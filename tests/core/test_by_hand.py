@@ -197,6 +197,27 @@ async def test_an_undo_that_is_not_finished_says_so_and_only_a_real_commit_cance
     assert f"{sha[:7]} is not undone" in said and f"undo of {sha[:7]} was cancelled" in said
 
 
+async def test_an_undo_that_waits_outlasts_a_reload_until_it_is_cancelled_or_finished():
+    run = Session({"a": LINES})
+    await run.play(edit(2, "ours"))
+    sha = (await run.agent.commit()).sha
+    await run.push("a", lines(_2="theirs"))
+    for cancels in (True, False):
+        with pytest.raises(Conflict):
+            await run.agent.revert(sha)
+        await run.reload()
+        assert (run.agent.undoing, [file.path for file in await run.agent.conflicts()]) == (sha, ["a"])
+        assert (await run.agent.fork(len(run.agent.log))).undoing is None
+        if cancels:
+            await run.agent.cancel_undo()
+        else:
+            await run.agent.settle("a", "ours")
+            await run.agent.revert(sha)
+        await run.reload()
+        assert (run.agent.undoing, await run.agent.conflicts()) == (None, [])
+        assert await run.committed() == {"a": lines(_2="theirs") if cancels else LINES}
+
+
 async def test_a_commit_of_what_was_reviewed_is_refused_once_more_is_staged():
     run = Session({"a": LINES})
     await run.play(edit(2, "seen"))

@@ -691,6 +691,16 @@ class Worktree:
         others = contested(self.staged, self.conflict_sides)
         return (await merge_files(dict(self.staged), others, self._read_versions))[1]
 
+    async def find_conflicts(self) -> None:
+        """Report the conflicts that a commit would meet now, without committing."""
+        from tabloop.fs.commit import edits_for
+
+        await self.branch.refresh()
+        try:
+            await edits_for(self.branch.snapshot, files := dict(self.staged), self._read_versions)
+        except Conflict as conflict:
+            self._note_conflict(conflict, self.branch, files)
+
     def forget_ended_conflicts(self) -> None:
         """Drop the conflicts over changes that they have taken back, as of the snapshot."""
         if self.conflict_sides:

@@ -648,14 +648,15 @@ class AgentLoopGitHub(AgentLoop):
     @property
     def undoing(self) -> str | None:
         """The commit whose undo waits for its conflicts to be settled."""
-        return self._committer.undo.sha if self._committer.undo else None
+        return self.state.undoing
 
-    def cancel_undo(self) -> None:
-        self._committer.undo = None
+    async def cancel_undo(self) -> None:
+        async with self._held():
+            await self._committer.cancel_undo()
 
     async def conflicts(self) -> list[ConflictedFile]:
         """What the last commit, undo or update could not merge and is still unsettled."""
-        return await (self._committer.disputed or await self.worktree()).conflicts()
+        return await (await self._committer.disputed() or await self.worktree()).conflicts()
 
     async def settle(self, path: str, side: "Side") -> None:
         """Settle a conflict by letting `ours` or `theirs` win the lines in dispute."""
@@ -757,7 +758,7 @@ class AgentLoopGitHub(AgentLoop):
 
     @asynccontextmanager
     async def _settling(self) -> AsyncIterator[Worktree]:
-        if disputed := self._committer.disputed:
+        if disputed := await self._committer.disputed():
             yield disputed
         else:
             async with self._changing("settled a conflict in") as files:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -46,10 +47,9 @@ class Committer:
     def __init__(self, log: RunLog, config: RunConfig, home: FileSystem) -> None:
         self.log, self.config, self.home = log, config, home
         self.branch = RunBranch(log, config, home)
-        self.undo: Undo | None = None
-        """One that waits for its conflicts to be settled."""
         self.merge: BaseMerge | None = None
-        """The same for an update from the base."""
+        """An update from the base that waits for its conflicts to be settled."""
+        self._undo: Undo | None = None
         self._lock = asyncio.Lock()
         self._not_landed: CommitIntent | None = None
         self._tried_to_open = False
@@ -58,11 +58,17 @@ class Committer:
     def fs(self) -> FileSystem:
         return self.branch.fs
 
-    @property
-    def disputed(self) -> Worktree | None:
+    async def disputed(self) -> Worktree | None:
         """The files of the undo or the update whose conflicts wait to be settled."""
-        waiting = self.undo or self.merge
-        return waiting.worktree if waiting else None
+        if sha := self.log.state.undoing:
+            async with self._lock:
+                with suppress(NotFound):  # Its branch is gone. It can still be cancelled.
+                    if self._undo is None or self._undo.sha != sha:  # The log holds only its SHA.
+                        undo = await self._stage_undo(sha)
+                        await undo.worktree.find_conflicts()
+                        self._undo = undo
+                    return self._undo.worktree
+        return self.merge.worktree if self.merge else None
 
     async def worktree(self) -> Worktree:
         async with self._lock:
@@ -179,9 +185,7 @@ class Committer:
         worktree = await self.branch.worktree()
         await self._require_allowed(worktree, proposal, None if why else reviewed)
         self.merge = None
-        if undo := self.undo:
-            self.undo = None
-            self.log.add("notice", {"kind": "info", "text": f"The undo of {undo.sha[:7]} was cancelled."})
+        await self.cancel_undo()
         paths, message = list(worktree.paths), message or self.suggested_message()
         proposal = proposal or await self._implied_proposal(message, reviewed)
         fs, commit = self.fs, None
@@ -282,9 +286,7 @@ class Committer:
         async with self._lock:
             await self._recover()
             worktree, sha = await self.branch.worktree(), sha.strip()
-            made = next(
-                (each for each in self.log.state.commits if sha and each["sha"].startswith(sha)), None
-            )
+            made = self._own_commit(sha)
             self.require_no_merge()
             if made and made["sha"] in self.log.state.merge_commits:
                 raise TabloopError(
@@ -293,11 +295,9 @@ class Committer:
                 )
             if made:
                 await self.branch.require_undoable(made)
-            if self.undo is None or self.undo.sha != sha:
-                fs = await self.branch.of_commit(made) if made else self.fs
-                undo = fs.new_worktree()
-                self.undo, self.merge = Undo(sha, await undo.stage_revert(sha), undo), None
-            _, message, undo = self.undo
+            if self._undo is None or not self._undo.sha == self.log.state.undoing == sha:
+                self._undo, self.merge = await self._stage_undo(sha), None
+            _, message, undo = self._undo
             paths = list(undo.paths)
             planned: CommitIntent = {
                 "kind": "intent",
@@ -312,10 +312,10 @@ class Committer:
             except Conflict as conflict:
                 changed = ", ".join(conflict.paths)
                 text = f"{sha[:7]} is not undone: the same part of {changed} has changed since."
-                self.log.add("notice", {"kind": "conflict", "text": text})
+                self.log.add("notice", {"kind": "conflict", "text": text, "undoing": sha})
                 await self.log.save()
                 raise
-            self.undo = None
+            self._undo = None
             if commit is None:
                 error = nothing_to_undo(sha, undo.branch.name)
                 self.log.add("notice", {"kind": "nothing_to_undo", "text": str(error), "sha": sha})
@@ -326,6 +326,21 @@ class Committer:
                     worktree.merge_bases.put(path, None)
             await self._record(commit, planned)
             return commit
+
+    async def cancel_undo(self) -> None:
+        self._undo = None
+        if sha := self.log.state.undoing:
+            text = f"The undo of {sha[:7]} was cancelled."
+            self.log.add("notice", {"kind": "info", "text": text, "undoing": None})
+            await self.log.save()
+
+    def _own_commit(self, sha: str) -> CommitData | None:
+        return next((each for each in self.log.state.commits if sha and each["sha"].startswith(sha)), None)
+
+    async def _stage_undo(self, sha: str) -> Undo:
+        made = self._own_commit(sha)
+        worktree = (await self.branch.of_commit(made) if made else self.fs).new_worktree()
+        return Undo(sha, await worktree.stage_revert(sha), worktree)
 
     async def open_pull_request(self, wording: Wording) -> "PullRequest":
         """For the branch that the run has committed to. Asking twice finds the first one."""

@@ -331,6 +331,15 @@ class MergeStep(TypedDict):
     """Of those files, as they were settled."""
 
 
+class UndoStep(TypedDict):
+    """An undo has met conflicts and waits, or was cancelled."""
+
+    kind: Literal["conflict", "info"]
+    text: str
+    undoing: str | None
+    """The SHA of its commit, or None once it is cancelled."""
+
+
 class NothingToUndo(TypedDict):
     """An undo found that the branch has nothing of this commit left."""
 
@@ -379,6 +388,7 @@ Notice = (
     | BranchGone
     | LeftOut
     | MergeStep
+    | UndoStep
     | NothingToUndo
     | PullRequestOpened
     | Forked

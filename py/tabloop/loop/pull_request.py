@@ -90,6 +90,12 @@ class PullRequestWork:
         return await self._status_of(PullRequest(None, url, title, head, base, note=note))
 
     async def fix_until_green(self, limits: ci.CiLimits) -> str:
+        """One tab or process at a time. The run's own lock is free while checks are waited for."""
+        log = self.committer.log
+        async with log.store.lock(f"the checks of run {log.id}"):
+            return await self._fix_until_green(limits)
+
+    async def _fix_until_green(self, limits: ci.CiLimits) -> str:
         committer, fixes = self.committer, 0
         if self._has_unfinished_fix():
             await self._open_pull()
@@ -139,7 +145,8 @@ class PullRequestWork:
                 await self._collaboration.update_from_base(pull.number)
             except NotMergeable:
                 self._require_nothing_else(f"{committer.fs.branch} conflicts with {pull.base}.")
-                committer.undo, committer.merge = None, await BaseMerge.begin(committer.fs, base)
+                committer.merge = await BaseMerge.begin(committer.fs, base)
+                await committer.cancel_undo()
         if merge := committer.merge:
             await self._stage_settled(merge)
         if step := committer.log.state.merge_step:

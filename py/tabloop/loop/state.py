@@ -21,6 +21,7 @@ from tabloop.loop.events import (
     RunStart,
     Status,
     TotalsData,
+    UndoStep,
     UserText,
 )
 
@@ -120,6 +121,8 @@ class RunState:
         """The last of an update from the base, until its settled files are committed."""
         self.merge_commits: set[str] = set()
         """Those that brought such files back."""
+        self.undoing: str | None = None
+        """The commit whose undo waits for its conflicts to be settled."""
         self.read_to: str | None = None
         """The `Position` up to which it was given people's comments and reviews."""
         self.pulls_read: dict[int, str] = {}
@@ -258,7 +261,11 @@ class RunState:
             self.always_allowed |= grants(approval["name"], approval["scope"])
 
     def _take_notice(self, notice: Notice) -> None:
-        if notice["kind"] == "intent":
+        if "undoing" in notice:
+            self.undoing = cast(UndoStep, notice)["undoing"]
+        elif notice["kind"] == "nothing_to_undo":
+            self.undoing = None
+        elif notice["kind"] == "intent":
             self.intent, self.intent_time = notice, self._last_time
         elif notice["kind"] == "branch":
             self.announced_branches.add((notice["branch"], notice["at"]))
@@ -286,7 +293,7 @@ class RunState:
         elif notice["kind"] == "pull_request":
             self.pull_request, self.pull_numbers[notice["branch"]] = notice, notice["number"]
         elif notice["kind"] == "forked":  # Whether an announced commit landed is the other run's to find out.
-            self.intent, self.began = None, self._last_time
+            self.intent, self.undoing, self.began = None, None, self._last_time
             if notice["run"] and self.files.get("staged"):
                 self.reverted = [
                     each for each in notice["rewound"] if each["sha"] in notice.get("reverts", ())
@@ -303,7 +310,7 @@ class RunState:
             self.merge_commits.add(commit["sha"])
             self.merge_step = None
         self.commits.append(commit)
-        self.intent = None
+        self.intent = self.undoing = None
         if "reverts" not in commit:
             self.request.outcome, self.has_left_branch, self.reverted = "committed", False, []
 
