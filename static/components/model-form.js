@@ -60,7 +60,7 @@ export class ModelForm extends Component {
   connectedCallback() {
     this.#draw(this.hasAttribute("compact"));
     this.listen(settings, "change", ({ detail }) => {
-      if (detail.key === null) this.#key.value = "";
+      if (detail.key === null) this.#shownSettings = ""; // What was only typed is forgotten too.
       this.#showSaved();
       this.#describe();
     });
@@ -133,9 +133,9 @@ export class ModelForm extends Component {
     this.#remember.reset();
     this.#baseUrl.value = saved?.base_url ?? "";
     this.#fillIn(saved);
-    if (saved) return this.#selectSavedProvider();
-    if (this.#providers.length > 0) this.#choose(this.#providers[0].id);
     this.#outcome.show(null);
+    if (saved) this.#selectSavedProvider();
+    else if (this.#providers.length > 0) this.#choose(this.#providers[0].id);
   }
 
   #selectSavedProvider() {
@@ -278,8 +278,8 @@ export class ModelForm extends Component {
     this.#remember.reset();
     this.emit("model-saved", { model: chosen.model, warned: Boolean(problem) });
     const lead = problem?.kind === "unlisted" ? "Saved." : "Saved, but the test failed.";
-    if (problem) return note("warning", `${lead} ${problem.message}`);
-    return note("success", `Saved. The agent will use ${chosen.model}.`);
+    if (problem) this.#outcome.show(note("warning", `${lead} ${problem.message}`));
+    else this.#outcome.show(note("success", `Saved. The agent will use ${chosen.model}.`));
   }
 
   async #getKeyBySignIn() {

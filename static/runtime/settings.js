@@ -31,6 +31,8 @@ const RECENT_KEPT = 30;
 const STAYING = "tabloop:staying";
 /** Changes before a tab saves a repository, to `true`, and after it, to a random number. */
 const SAVING = "tabloop:saving";
+/** Set and removed at once, to tell other tabs that everything was forgotten, also where nothing was saved. */
+const FORGETTING = "tabloop:forgetting";
 /** Fires "change" (detail: {key}; null for all of them) when this tab or another changes a setting. */
 export const settings = new EventTarget();
 
@@ -40,6 +42,7 @@ const heard = { config: readFrom("localStorage", REPOSITORY), saving: readFrom("
 addEventListener("storage", ({ key, oldValue, newValue }) => {
   const saving = readFrom("localStorage", SAVING);
   if (key === SAVING && saving !== true && saving === parse(newValue)) heard.saving = saving;
+  if (key === FORGETTING && newValue) announce(null);
   if (key !== null && !OURS.test(key)) return;
   if (key === REPOSITORY) {
     heard.config = parse(newValue);
@@ -94,6 +97,7 @@ export function allSettings() {
 
 export function forgetSettings() {
   for (const key of [SAVING, STAYING, ...savedKeys()]) store(key, null);
+  for (const value of [true, null]) store(FORGETTING, value);
   announce(null);
 }
 

@@ -1,9 +1,11 @@
 """Where the page keeps keys, and that a forgotten key is not used again."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.browser.screen import open_app
-from tests.chromium import wait_until
+from tests.chromium import save_settings, wait_until
 from tests.standins.model import KEY, Hold, action, answer
 
 SHARED = "https://someone.github.io/tabloop/"
@@ -78,3 +80,43 @@ def test_on_a_shared_origin_a_new_key_is_the_tabs_alone_unless_it_is_to_be_remem
     assert save() == (False, True)
     page.get_by_role("button", name="Forget all keys").click()
     assert KEY not in page.evaluate("JSON.stringify(sessionStorage)")
+
+
+def test_a_run_whose_model_is_forgotten_asks_for_one_and_names_no_other(app, model_server):
+    model_server.script(hold := Hold(action("fs_list")), answer("Went on."))
+    screen = open_app(app, model_server)
+    screen.say("Look around")
+    wait_until(screen.page, hold.reached.is_set)
+    screen.press("Settings")
+    screen.press("Forget all keys")
+    screen.press("Close", screen.dialog)
+    hold.release.set()
+    expect(screen.transcript).to_contain_text("No model is saved")
+    expect(screen.transcript).not_to_contain_text(re.compile("gemini", re.I))
+
+    save_settings(screen.page, {"tabloop-model": model_server.settings()})
+    screen.page.reload()
+    screen.press("Resume")
+    expect(screen.transcript).to_contain_text("Went on.")
+
+
+def test_the_model_form_follows_what_another_tab_forgets_and_saves(app, model_server):
+    def filled_in(screen):
+        form = screen.dialog.locator("model-form")
+        form.get_by_label("Provider").select_option("openai-chat")
+        form.get_by_label("Base URL").fill(model_server.settings()["base_url"])
+        form.get_by_label("API key").fill(KEY)
+        return form
+
+    one, other = open_app(app), open_app(app)
+    for screen in (one, other):
+        screen.press("Settings")
+    form = filled_in(one)
+    other.press("Forget all keys")
+    expect(form.get_by_label("API key")).to_have_value("")
+
+    one.press("Test connection", filled_in(one))
+    expect(form).to_contain_text("Connected.")
+    other.press("Save model", filled_in(other))
+    expect(other.dialog).to_contain_text("Saved. The agent will use")
+    expect(form).not_to_contain_text("Connected.")

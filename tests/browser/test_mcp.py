@@ -3,10 +3,11 @@ import json
 from playwright.sync_api import expect
 
 from tests.browser.screen import open_app
-from tests.chromium import python
+from tests.chromium import python, save_settings
 from tests.mcp.sdk_server import sdk_server
 from tests.mcp.test_http_sse import sse_server
 from tests.mcp.test_sdk_server import CALLS, check
+from tests.standins.model import answer
 from tests.support import ROOT, free_port
 
 SCENARIO = (ROOT / "tests/mcp/scenario.py").read_text()
@@ -67,3 +68,13 @@ def test_the_settings_name_the_servers_that_are_only_for_a_folder(app):
         screen.dialog.get_by_role("textbox", name="Servers").fill(json.dumps(pasted | {"mcpServers": more}))
         screen.press("Save servers")
         expect(screen.dialog).to_contain_text(f'{said}Servers under "projects" are for one folder')
+
+
+def test_a_server_that_cannot_run_in_a_tab_is_warned_of_once(app, model_server):
+    model_server.script(answer("One."), answer("Two."), answer("Three."))
+    screen = open_app(app, model_server)
+    servers = json.dumps({"mcpServers": {"local": {"command": "x"}}})
+    save_settings(screen.page, {"tabloop-mcp": {"default": servers}})
+    for reply in ("One.", "Two.", "Three."):
+        screen.finish("Count", reply)
+    expect(screen.transcript.get_by_text("Going on without the MCP server local")).to_have_count(1)

@@ -90,6 +90,8 @@ class RunLog:
         self.name: str | None = None
         """The one that the user had given it when it was loaded."""
         self.listeners: list[Listener] = []
+        self.toolbox_warnings: set[str] = set()
+        """Those of its last start in this process."""
         self._loaded_files: dict[str, bytes] = {}
         """By SHA, the content that was staged when the run was loaded."""
         self._origin: Origin | None = None

@@ -334,8 +334,10 @@ class Runner:
         for notice in notices:
             self.log.add("notice", notice)
         await self.checkpoint()
+        warn = partial(self._warn, self.log.toolbox_warnings)
+        self.log.toolbox_warnings = set()
         for toolbox in self._toolboxes():
-            tools = await stack.enter_async_context(toolbox(self._warn))
+            tools = await stack.enter_async_context(toolbox(warn))
             self.tools |= {tool.name: tool for tool in tools if await config.offers(tool, before)}
 
     async def _open_memory(self) -> "ProjectMemory | None":
@@ -484,9 +486,12 @@ class Runner:
         else:
             self.log.show("notice", {"kind": "retry", "text": text, "seconds": seconds})
 
-    async def _warn(self, text: str) -> None:
-        self.log.add("notice", {"kind": "warning", "text": text})
-        await self.log.save()
+    async def _warn(self, known: set[str], text: str) -> None:
+        """Log a toolbox's warning, unless it is `known` from the start before."""
+        self.log.toolbox_warnings.add(text)
+        if text not in known:
+            self.log.add("notice", {"kind": "warning", "text": text})
+            await self.log.save()
 
 
 async def _answer_by(ask: AskUser, question: Question) -> Approval:

@@ -6,13 +6,13 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
-from tabloop.errors import TabloopError
+from tabloop.errors import Denied, TabloopError
 from tabloop.forges.address import saved_tokens, with_saved_token
 from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
 from tabloop.loop.events import Event
 from tabloop.models import get_model
-from tabloop.models.base import Model
+from tabloop.models.base import Model, OnDelta, Prompt, Reply
 from tabloop.worker import files
 from tabloop.worker.dispatch import Caller, current_caller
 from tabloop.worker.page_tools import ask_page, ask_user_on_page, offered_by_page, page_tool, python_tools
@@ -145,7 +145,7 @@ async def using(handle: Handle, *, to_run: bool = False) -> AsyncIterator[Opened
             opened.idle.set()
         caller.emit({"state": opened.state()})
         opened.callers.remove(caller)
-        # An undo or an update that waits for its conflicts to be settled is not stored, so its agent stays.
+        # What has been settled for an undo or an update is not stored, so its agent stays.
         spare = [
             key for key, each in opened_by_key.items() if not (each.callers or each.undoing or each.updating)
         ]
@@ -237,7 +237,22 @@ def _arguments(handle: Handle) -> dict[str, Any]:
     return options
 
 
+class _NoModel(Model):
+    """Stands for a saved model that was removed, so that a run does not go on with the default one."""
+
+    name = "no model"
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {}
+
+    async def reply(self, prompt: Prompt, on_delta: OnDelta) -> Reply:
+        raise Denied("No model is saved any more. Choose one in the settings, then resume.", "model")
+
+
 def _model(choice: Any) -> Model:
+    if choice == {} and not current_host().saved_model():
+        return _NoModel()
     if isinstance(choice, str):
         return get_model(choice)
     if not isinstance(choice, dict):
