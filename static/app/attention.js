@@ -49,6 +49,9 @@ export class Attention extends EventTarget {
     document.addEventListener("visibilitychange", () => this.#update());
     addEventListener("storage", ({ key }) => key?.startsWith(UNSEEN) && this.#update());
     agent.addEventListener("run-changed", () => this.#follow());
+    agent.addEventListener("run-seen", (event) =>
+      this.#markSeen(/** @type {CustomEvent} */ (event).detail.id),
+    );
   }
 
   /** A question or a plan waits until it is answered, and an end only until it is seen. @param {Summary} run */
@@ -83,6 +86,14 @@ export class Attention extends EventTarget {
       this.#followed.set(agent.id, { told: this.#followed.get(agent.id)?.told });
     const shown = session && !session.driving && this.#followed.get(session.agent.id);
     if (shown && !document.hidden) shown.wasSeen = true;
+  }
+
+  /** What the run came to was shown somewhere else than in its conversation. @param {string} id */
+  #markSeen(id) {
+    const followed = this.#followed.get(id);
+    if (followed) followed.wasSeen = true;
+    setUnseen(id, false);
+    this.#update();
   }
 
   #update() {

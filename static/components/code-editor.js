@@ -12,6 +12,8 @@ const REFUSALS = {
   large: "This file is too large to edit here.",
   binary: "This file is binary, so editing it here would damage it.",
 };
+/** Their paragraphs are often one line each, so they are wrapped, with no line numbers or colours. */
+const PROSE = /\.(md|markdown|txt|rst|adoc|org)$/i;
 const WAY_OUT = "Escape, then Tab, leaves the editor";
 const SMOOTH_MILLISECONDS = 16;
 const PAUSE_MILLISECONDS = 300;
@@ -78,6 +80,10 @@ export class CodeEditor extends Component {
     return this.editable && this.#area.value !== this.#originalText;
   }
 
+  get #wraps() {
+    return this.#area.wrap === "soft";
+  }
+
   /** @param {ViewedFile} file */
   open({ path, data, view }) {
     [this.#path, this.#original] = [path, data];
@@ -90,8 +96,12 @@ export class CodeEditor extends Component {
     const caret = this.#area.selectionStart;
     Object.assign(this.#area, { value: view.text, ariaLabel: path }).setSelectionRange(caret, caret);
     this.#originalText = this.#area.value;
+    this.#area.wrap = PROSE.test(path) ? "soft" : "off";
+    this.#layers[0].hidden = this.#wraps;
     if (!this.root.contains(this.#area)) fill(this.root, this.#layers);
+    if (this.#wraps) this.#highlight = null;
     this.#redraw();
+    if (this.#wraps) return;
     highlighterFor(path).then((highlight) => {
       if (this.#original !== data) return;
       this.#highlight = highlight;
@@ -129,10 +139,22 @@ export class CodeEditor extends Component {
     const scroll = () => {
       const { position, lineHeight } = getComputedStyle(this.#area);
       if (position !== "absolute") return void (this.isConnected && requestAnimationFrame(scroll));
-      this.#area.scrollTop = (first - 1) * Number.parseFloat(lineHeight) - this.#area.clientHeight / 3;
+      const top = this.#wraps
+        ? this.#wrappedHeight(this.#area.value.slice(0, offset(first - 1)))
+        : (first - 1) * Number.parseFloat(lineHeight);
+      this.#area.scrollTop = top - this.#area.clientHeight / 3;
     };
     scroll();
     return true;
+  }
+
+  /** @param {string} text */
+  #wrappedHeight(text) {
+    const copy = h("pre", { class: "wrapped" }, text);
+    copy.style.width = `${this.#area.clientWidth}px`;
+    const { offsetHeight } = this.root.appendChild(copy);
+    copy.remove();
+    return offsetHeight;
   }
 
   #redraw() {

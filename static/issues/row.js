@@ -156,13 +156,20 @@ export class IssueRow {
       this.draw();
       await this.#plan.save();
       this.#plan.close();
+      if (this.issue.status === "planned") this.#planSeen(this.issue.run);
       await this.#driveRuns(step, signal);
     };
     await this.#attempt(() => inTurn(inItsTurn, signal));
     await this.refresh();
     if (step !== "implement" && this.issue.status === "planned") await this.#plan.open().catch(() => {});
+    if (this.#plan.isOpen && this.element.offsetParent && !document.hidden) this.#planSeen(this.issue.run);
     this.#work = undefined;
     this.draw();
+  }
+
+  /** A plan that is on show here, or is acted on, need not be looked at in its run. @param {string | null} id */
+  #planSeen(id) {
+    if (id) this.#agent.emit("run-seen", { id });
   }
 
   /**
@@ -182,6 +189,7 @@ export class IssueRow {
       await session.drive();
       fill(this.#remark, ending(session));
       if (!more || session.problem || session.phase !== "done") return;
+      this.#planSeen(run);
     }
   }
 
@@ -233,9 +241,12 @@ export class IssueRow {
       this.#facts,
       facts.flatMap((fact, index) => [index > 0 && " · ", fact]),
     );
+    const next = this.#plan.isOpen ? "Implement" : "Review the changes";
     fill(
       this.#buttons,
-      Object.entries(actions).map(([label, action]) => button(label, action, { class: "small" })),
+      Object.entries(actions).map(([label, action]) =>
+        button(label, action, { class: label === next ? "small primary" : "small" }),
+      ),
       pr_url && link(pr_url, status === "pushed" ? "Open it on the compare page" : "View the pull request"),
     );
   }
@@ -264,7 +275,7 @@ export class IssueRow {
     const open = run && { "Open the run": show };
     if (this.#plan.isOpen) {
       const save = () => this.#savePlan();
-      return { Implement: implement, "Save plan": save, Close: () => this.#closePlan(), ...open };
+      return { Implement: implement, "Save plan": save, "Hide the plan": () => this.#closePlan(), ...open };
     }
     if (status === "planned") return { Implement: implement, "Edit the plan": () => this.begin(), ...open };
     if (status === "unfinished") return { Resume: () => this.#start("resume"), ...open };

@@ -1,8 +1,9 @@
-import { loadGitHubFSConfig, readSetting } from "../runtime/settings.js";
+import { loadGitHubFSConfig, readSetting, WORKSPACE } from "../runtime/settings.js";
 import { button } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { placeName } from "./labels.js";
+import { commitsAutomatically, setCommitsAutomatically } from "./preferences.js";
 
 /** @typedef {HTMLElement & {save(): Promise<boolean>}} ModelForm */
 
@@ -13,6 +14,7 @@ export class Welcome {
   #setUp;
   #demo;
   #connect;
+  #review = button("Review before committing", () => setCommitsAutomatically(savedPlace(), false));
 
   /** @param {{playDemo: () => void, chooseRepository: () => void}} actions */
   constructor({ playDemo, chooseRepository }) {
@@ -37,6 +39,7 @@ export class Welcome {
     );
     const content = [
       h("div", {}, h("h2", {}, "What should the agent do?"), this.#place),
+      this.#review,
       this.#setUp,
       h("div", { class: "offers" }, this.#demo, this.#connect),
     ];
@@ -51,7 +54,11 @@ export class Welcome {
     this.#demo.hidden = hasModel() && Boolean(config);
     if (!hasModel()) import("../components/model-form.js");
     const place = config ? h("strong", {}, placeName(config)) : "a sample project in this browser";
-    fill(this.#place, "It reads, edits and tests ", place, ", and you review what it changed.");
+    const automatic = commitsAutomatically(savedPlace());
+    const then = automatic ? ", and commits without your review." : ", and you review what it changed.";
+    const hint = config && " To work on an issue, paste its address.";
+    fill(this.#place, "It reads, edits and tests ", place, then, hint);
+    this.#review.hidden = !automatic;
   }
 
   /** Saves a key that is pasted but not saved yet. Without one, the key field gets the focus. */
@@ -61,6 +68,10 @@ export class Welcome {
     if (!saved) this.#form.focus();
     return saved;
   }
+}
+
+function savedPlace() {
+  return loadGitHubFSConfig() ?? WORKSPACE;
 }
 
 export function hasModel() {

@@ -178,3 +178,19 @@ def test_a_folder_of_fifty_thousand_files_is_drawn_a_page_at_a_time(app, github)
     explorer.page.get_by_label("Go to file").fill("DATA 49999")
     expect(explorer.rows).to_have_text(["data/49999.txt"])
     explorer.open("data/49999.txt")
+
+
+def test_notes_are_wrapped_on_screen_only_and_code_is_not(app, github):
+    paragraph = "The boiler was serviced in March. " * 20 + "\n"
+    repo = github.create_repo({"note.md": paragraph * 30, "note.py": f"# {paragraph}"})
+    explorer = Explorer(app, {"github-fs-config": repo.config()}, size=TABLET)
+    overflows = "area => area.scrollWidth > area.clientWidth"
+    assert explorer.open("note.py").evaluate(overflows)
+    editor = explorer.open("note.md")
+    assert not editor.evaluate(overflows)
+
+    explorer.page.locator("code-editor").evaluate("editor => editor.select(16, 16)")
+    assert 0.4 < editor.evaluate("area => area.scrollTop / area.scrollHeight") < 0.5
+    explorer.page.keyboard.type("New.\n")
+    explorer.save()
+    assert repo.files()["note.md"].decode() == paragraph * 15 + "New.\n" + paragraph * 14

@@ -137,3 +137,18 @@ def test_an_automatic_commit_is_part_of_the_run_and_its_conflict_is_shown(github
     screen.press("Commit")
     expect(screen.button("Undo")).to_have_count(2)
     assert repo.files()["a.txt"] == b"ours\n"
+
+
+def test_the_first_screen_says_that_commits_are_automatic_and_turns_that_off(github, model_server, app):
+    repo = github.create_repo({"a.txt": "A"})
+    model_server.script(*writes("one.txt"), *writes("two.txt"))
+    screen = open_app(app, model_server, repo.config())
+    screen.finish("Write one", "Wrote one.txt.")
+    screen.page.get_by_label("Commit automatically").check()
+    screen.press("New run", screen.page.get_by_role("navigation"))
+    expect(screen.page.get_by_text("commits without your review")).to_be_visible()
+    screen.press("Review before committing")
+    expect(screen.page.get_by_text("you review what it changed")).to_be_visible()
+    screen.finish("Write two", "Wrote two.txt.")
+    expect(screen.changes).to_contain_text("two.txt")
+    assert sorted(repo.files()) == ["a.txt"]
