@@ -4,6 +4,7 @@ import json
 import shutil
 from contextlib import contextmanager
 
+from tabloop.cli.release import SERVICE_WORKER
 from tabloop.cli.server import AppServer
 from tests.support import DrainingServer, until
 
@@ -31,17 +32,23 @@ def launch_options():
 
 
 class LocalApp(DrainingServer, AppServer):
-    """What `tabloop serve` serves, with an empty page at blank.html and any other `files`."""
+    """What `tabloop serve` serves, with an empty page at blank.html and any other `files`.
 
-    def __init__(self, files=()):
+    It has no service worker unless `offline`, since that would answer before `files` and a test's routes.
+    """
+
+    def __init__(self, files=(), *, offline=False):
         super().__init__(0)
         self.files = {"blank.html": b'<!doctype html><title>Blank</title><link rel="icon" href="data:,">'}
         self.files.update(files)
+        self.offline = offline
         self.asked_for = []
         self.start()
 
     def read(self, name):
         self.asked_for.append(name)
+        if name == SERVICE_WORKER and not self.offline:
+            return None
         return self.files.get(name) or super().read(name)
 
 

@@ -3,6 +3,7 @@
 // The page's own code runs beside that end, so nothing that comes from there is trusted.
 
 import { messageOf } from "../runtime/errors.js";
+import { loadSandboxed } from "../runtime/frames.js";
 import { Channel } from "../sandbox/channel.js";
 import { libraryText, pageSources } from "./sources.js";
 
@@ -178,18 +179,15 @@ export class Viewer extends EventTarget {
     );
 
     const frame = document.createElement("iframe");
-    // Without allow-same-origin the frame has an origin of its own, and so none of our storage. Forms are allowed
-    // only so that `submit` events fire: the frame's policy lets none be sent.
-    frame.sandbox.add("allow-scripts", "allow-forms");
     frame.title = `Preview of ${path}`;
     frame.referrerPolicy = "no-referrer";
     // By the query, a server knows not to forbid every connection. See docs/preview.md.
-    frame.src = new URL(this.hosts.length > 0 ? "frame.html?hosts" : "frame.html", import.meta.url).href;
-    frame.onload = () => {
-      frame.onload = null;
+    const url = new URL(this.hosts.length > 0 ? "frame.html?hosts" : "frame.html", import.meta.url);
+    // Forms are allowed only so that `submit` events fire: the frame's policy lets none be sent.
+    loadSandboxed(frame, url, ["allow-scripts", "allow-forms"]).then(() => {
       const given = { sources, hosts: this.hosts, isHidden: this.#isHidden };
       frame.contentWindow?.postMessage(given, "*", [ports.port2, trouble.port2]);
-    };
+    });
     /** @type {PromiseWithResolvers<void>} */
     const { promise: closed, resolve } = Promise.withResolvers();
     const close = () => {

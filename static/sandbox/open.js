@@ -1,6 +1,7 @@
 // The page's part in the sandbox: only a document can make a frame.
 
 import { messageOf } from "../runtime/errors.js";
+import { loadSandboxed } from "../runtime/frames.js";
 
 /** @type {ReturnType<typeof loadSources> | undefined} */
 let sources;
@@ -24,14 +25,10 @@ export async function openSandbox(control, pythonEnded) {
     sources ??= loadSources();
     const message = { sources: await sources, entry: "kernel.js" };
     if (closed.signal.aborted || pythonEnded.aborted) return;
-    // Without allow-same-origin the frame has an origin of its own, and so none of our storage.
-    frame.sandbox.add("allow-scripts");
     frame.style.display = "none";
-    frame.src = new URL("frame.html", import.meta.url).href;
-    await new Promise((resolve) => {
-      frame.onload = resolve;
-      document.documentElement.append(frame);
-    });
+    const loaded = loadSandboxed(frame, new URL("frame.html", import.meta.url), ["allow-scripts"]);
+    document.documentElement.append(frame);
+    await loaded;
     const [kernel, trouble] = [new MessageChannel(), new MessageChannel()];
     trouble.port1.onmessage = ({ data }) => control.postMessage(`${data}`);
     frame.contentWindow?.postMessage(message, "*", [kernel.port2, trouble.port2]);

@@ -1,0 +1,171 @@
+// The service worker: serves one release of the site from a cache, so that the page starts with no network.
+//
+// It answers only for the files that the release lists, and only with bytes that have the listed hash. So it never
+// holds a request to a forge or a model, nor an address with a query.
+
+/**
+ * Filled in by cli/release.py. `files` has each path's SHA-256. Those in `optional` are cached at their first use.
+ * @type {{id: string, files: Record<string, string>, optional: string[]}}
+ */
+const RELEASE = JSON.parse("{}");
+
+// The types of a service worker cannot be loaded beside a page's.
+const worker = /** @type {any} */ (self);
+
+/** @type {string} */
+const ROOT = worker.registration.scope;
+const CACHE_PREFIX = `tabloop release ${ROOT} `;
+const CACHE = CACHE_PREFIX + RELEASE.id;
+/** Fewer than a browser's six connections to a host, so that the page's own requests do not queue. */
+const DOWNLOADS_AT_ONCE = 4;
+/** What the `sandbox` attribute would give each frame. See runtime/frames.js. @type {Record<string, string>} */
+const SANDBOXED = {
+  "static/sandbox/frame.html": "allow-scripts",
+  "static/preview/frame.html": "allow-scripts allow-forms",
+  "static/preview/frame.html?hosts": "allow-scripts allow-forms",
+};
+
+/** The ids of the tabs whose Python has not started yet, and which so have no run to lose. @type {Set<string>} */
+const starting = new Set();
+
+worker.addEventListener("install", (/** @type {any} */ event) => event.waitUntil(fillCache()));
+worker.addEventListener("activate", (/** @type {any} */ event) => event.waitUntil(takeOver()));
+worker.addEventListener("message", (/** @type {any} */ event) => event.waitUntil(answer(event)));
+
+worker.addEventListener("fetch", (/** @type {any} */ event) => {
+  const { request, resultingClientId } = event;
+  const path = request.method === "GET" && pathOf(request.url);
+  if (!path) return;
+  if (request.mode === "navigate" && !path.includes("/")) starting.add(resultingClientId);
+  event.respondWith(serve(path, request.url).then((response) => sandboxed(path, response)));
+});
+
+/** The file of the release that an address names, if any. @param {string} url */
+function pathOf(url) {
+  if (!url.startsWith(ROOT)) return undefined;
+  const [withQuery] = url.slice(ROOT.length).split("#");
+  return [withQuery, withQuery.split("?")[0] || "index.html"].find((path) =>
+    Object.hasOwn(RELEASE.files, path),
+  );
+}
+
+/**
+ * @param {string} path
+ * @param {string} url As it was asked for.
+ */
+async function serve(path, url) {
+  const kept = await cached(path, CACHE);
+  if (kept) return kept;
+  const response = await download(path);
+  if (await isIntact(path, response)) {
+    await keep(path, response.clone()).catch(() => {}); // With no room, it is downloaded again.
+    return rewrapped(response);
+  }
+  // A third-party file has its version in its path, and the page checks it and can get it elsewhere.
+  if (path.startsWith("vendor/") || !(response.ok || response.status === 404)) return Response.error();
+  await retire();
+  return path.includes("/") ? Response.error() : Response.redirect(url);
+}
+
+/** Makes the next load go to the network, since the site no longer has a file that the cache has lost. */
+async function retire() {
+  await worker.registration.unregister();
+  for (const id of starting) {
+    starting.delete(id);
+    // Not awaited: a tab whose own page is the lost file exists only once that request is answered.
+    worker.clients.get(id).then((/** @type {any} */ tab) => tab?.navigate(tab.url.split("#")[0]));
+  }
+}
+
+/** Gets every file that is needed and missing. What did not change is copied from an earlier release. */
+async function fillCache() {
+  const present = new Set((await (await caches.open(CACHE)).keys()).map((request) => request.url));
+  const missing = Object.keys(RELEASE.files).filter((path) => !present.has(ROOT + path));
+  const earlier = await otherReleases();
+  const work = async () => {
+    for (let path = missing.pop(); path; path = missing.pop()) {
+      let response;
+      for (const cacheName of earlier) response ??= await cached(path, cacheName);
+      if (!response && RELEASE.optional.includes(path)) continue;
+      response ??= await download(path, "low");
+      if (!(await isIntact(path, response))) throw new Error(`The site's ${path} is not this release's.`);
+      await keep(path, response);
+    }
+  };
+  await Promise.all(Array.from({ length: DOWNLOADS_AT_ONCE }, work));
+}
+
+async function takeOver() {
+  await Promise.all((await otherReleases()).map((name) => caches.delete(name)));
+  await worker.clients.claim();
+}
+
+/** The messages of page.js. @param {any} event */
+async function answer({ data, source, ports }) {
+  if (data === "started") starting.delete(source.id);
+  else if (data === "repair") await fillCache();
+  else if (data === "take over") await worker.skipWaiting();
+  else if (data === "alone?") {
+    /** @type {{id: string, url: string}[]} */
+    const tabs = await worker.clients.matchAll({ type: "window", includeUncontrolled: true });
+    ports[0].postMessage(tabs.every(({ id, url }) => id === source.id || !url.startsWith(ROOT)));
+  }
+}
+
+async function otherReleases() {
+  return (await caches.keys()).filter((name) => name.startsWith(CACHE_PREFIX) && name !== CACHE);
+}
+
+/**
+ * @param {string} path
+ * @param {string} cacheName
+ */
+async function cached(path, cacheName) {
+  try {
+    const response = await caches.match(ROOT + path, { cacheName, ignoreVary: true });
+    return response && (await isIntact(path, response)) ? response : undefined;
+  } catch {
+    return undefined; // The browser could not read it.
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {RequestPriority} [priority]
+ */
+function download(path, priority) {
+  return fetch(ROOT + path, { cache: "no-cache", priority });
+}
+
+/**
+ * @param {string} path
+ * @param {Response} response
+ */
+async function isIntact(path, response) {
+  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", await response.clone().arrayBuffer()));
+  return Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join("") === RELEASE.files[path];
+}
+
+/**
+ * @param {string} path
+ * @param {Response} response
+ */
+async function keep(path, response) {
+  await (await caches.open(CACHE)).put(ROOT + path, rewrapped(response));
+}
+
+/** Drops the mark of a redirect, with which a browser refuses it as a page. @param {Response} response */
+function rewrapped(response) {
+  return response.redirected ? new Response(response.body, response) : response;
+}
+
+/**
+ * @param {string} path
+ * @param {Response} response
+ */
+function sandboxed(path, response) {
+  if (!response.ok || !SANDBOXED[path]) return response;
+  const headers = new Headers(response.headers);
+  headers.append("Content-Security-Policy", `sandbox ${SANDBOXED[path]}`);
+  return new Response(response.body, { headers });
+}
