@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import asyncio
 import inspect
 import json
 import re
@@ -45,11 +46,11 @@ def run_example(github, model_server, monkeypatch, tmp_path):
                 monkeypatch.setenv("BROWSER", "true")
                 monkeypatch.setattr(webbrowser, "open", lambda url: user.submit(agree, url))
             printed = stack.enter_context(redirect_stdout(StringIO()))
-            outcome = eval(
-                compile(code, "example", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {"__name__": "x"}
-            )
-            if inspect.isawaitable(outcome):
-                await outcome
+            program = compile(code, "example", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            if program.co_flags & inspect.CO_COROUTINE:
+                await eval(program, {"__name__": "__main__"})
+            else:  # A script may start an event loop of its own.
+                await asyncio.to_thread(exec, program, {"__name__": "__main__"})
         example.check(printed.getvalue())
 
     return run

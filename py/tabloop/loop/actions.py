@@ -107,7 +107,8 @@ async def _perform(agent: Agent, call: ToolCall) -> None:
             await runner.wait_for_reader()
             log_tool_start()
             await runner.log.save()
-            # The reader gets a turn but is not waited for. A stop here would log a start that never came.
+            # Let the reader of events() run, without waiting for it. Waiting is where a stop takes hold,
+            # and the log would then show a start for a tool that never ran.
             await runner.yield_to_loop()
         result = await _execute(agent, call, arguments)
     runner.log.add("tool_result", result, agent.parent)
