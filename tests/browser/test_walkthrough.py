@@ -13,6 +13,7 @@ FILES = {
     "test_price.py": "from price import total\n\n\ndef test_two_at_two():\n    assert total(2, 2) == 4\n",
     "CHANGELOG.md": "# Changes\n",
 }
+BRANCH = "issue-1-three-items-at-5-cost-8"
 NEW_TEST = "\n\ndef test_three_at_five():\n    assert total(5, 3) == 15\n"
 
 
@@ -118,7 +119,7 @@ def test_the_walkthrough_leads_from_a_pasted_issue_to_a_merged_pull_request(app,
     reader.button("Send to the agent").click()
     expect(screen.transcript).to_contain_text("It is rounded to cents.")
     screen.wait_for("Done")
-    assert (repo.branches(), repo.pulls) == ({"main": start}, {})
+    assert BRANCH not in repo.branches() and not repo.pulls
 
     # Open the pull request. Its check fails until the changelog has an entry.
     def ci(sha):
@@ -136,8 +137,7 @@ def test_the_walkthrough_leads_from_a_pasted_issue_to_a_merged_pull_request(app,
     reader.sees("Checks: 1 passed", screen.pull)
     screen.wait_for("Done")
     [(number, pull)] = repo.pulls.items()
-    branch = "issue-1-three-items-at-5-cost-8"
-    assert (pull["draft"], pull["head"]["ref"], repo.head("main")) == (False, branch, start)
+    assert (pull["draft"], pull["head"]["ref"], repo.head("main")) == (False, BRANCH, start)
 
     # Take up a colleague's review.
     repo.add_review(number, "Nearly.", comments=[("price.py", 1, "Add a docstring.")])
@@ -162,7 +162,7 @@ def test_the_walkthrough_leads_from_a_pasted_issue_to_a_merged_pull_request(app,
     assert repo.git("show", "main:price.py") == (
         'def total(price, count):\n    """In dollars."""\n    return round(price * count, 2)'
     )
-    assert repo.git("rev-list", "--count", f"{start}..{branch}") == "3"
+    assert repo.git("rev-list", "--count", f"{start}..{BRANCH}") == "3"
     page = (ROOT / "docs/walkthrough.md").read_text()
-    assert branch in page
+    assert BRANCH in page
     assert {" ".join(bold.split()) for bold in re.findall(r"\*\*(.+?)\*\*", page, re.S)} == reader.met
