@@ -1,10 +1,10 @@
 import { AgentLoopGitHub } from "../api/agent.js";
-import { ChangesPanel } from "../review/changes-panel.js";
+import { LazyChangesPanel } from "../review/lazy-panel.js";
 import { TabloopError } from "../runtime/errors.js";
 import { PullRequestWatch } from "./pull-request-watch.js";
 import { Session } from "./session.js";
 
-/** @typedef {{session: Session, review?: ChangesPanel, pull?: PullRequestWatch}} Run */
+/** @typedef {{session: Session, review?: LazyChangesPanel, pull?: PullRequestWatch}} Run */
 
 /**
  * @typedef {object} Listeners
@@ -51,7 +51,11 @@ export class OpenRuns {
   async open(id) {
     const known = this.#driven.get(id) ?? this.#opening.get(id);
     if (known) return known;
-    const opening = Session.open(id, this.#pythonTools).then((session) => this.#adopt(session));
+    const opening = Session.open(id, this.#pythonTools).then(async (session) => {
+      const run = this.#adopt(session);
+      await run.review?.load();
+      return run;
+    });
     this.#opening.set(id, opening);
     return opening.finally(() => this.#opening.delete(id));
   }
@@ -61,7 +65,7 @@ export class OpenRuns {
     const { agent } = session;
     const { changed, stored, committed, news, reveal, withModel } = this.#listeners;
     const onRepository = agent instanceof AgentLoopGitHub;
-    const review = onRepository ? new ChangesPanel(session, agent, withModel) : undefined;
+    const review = onRepository ? new LazyChangesPanel(session, agent, withModel) : undefined;
     const pull = onRepository ? new PullRequestWatch(session, agent) : undefined;
     const run = { session, review, pull };
     const standing = () => JSON.stringify([agent.log.length, pull?.state]);

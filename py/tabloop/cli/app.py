@@ -35,6 +35,7 @@ _CPYTHON_ONLY = (
     "forges/clone.py",
     "forges/disk.py",
     "forges/folder.py",
+    "forges/folder_history.py",
     "forges/gogs/forge.py",
     "tools/instructions/checkout.py",
     "tools/mcp/headers_helper.py",
@@ -49,14 +50,7 @@ _PARTS = {
         "loop/feedback.py",
         "loop/policy.py",
     ),
-    "mcp": (
-        "tools/mcp/oauth/",
-        "tools/mcp/http_sse.py",
-        "tools/mcp/session.py",
-        "tools/mcp/stdio.py",
-        "tools/mcp/streamable_http.py",
-        "tools/mcp/tools.py",
-    ),
+    "mcp": ("tools/mcp/", "worker/mcp.py"),
     "workbench": (
         "tools/workbench/",
         "hosts/guest.py",
@@ -78,7 +72,6 @@ _PARTS = {
     "commands": ("loop/commands.py", "tools/mentions.py", "worker/suggestions.py"),
     "doctor": ("doctor/", "forges/github/probes.py"),
     "reviews": ("tools/pulls/", "worker/pulls.py"),
-    "syntax": ("tools/syntax.py", "hosts/browser/babel.py"),
     "gitea": ("forges/gitea/", "forges/gogs/"),
     "history": ("forges/history.py", "forges/rest_history.py", "forges/github/history.py"),
     "anthropic": ("models/anthropic.py",),
@@ -93,10 +86,42 @@ _PARTS = {
     ),
     "patterns": ("tools/globs.py", "tools/patterns.py"),
     "markdown": ("tools/html_markdown.py",),
-    "import": ("loop/importing.py",),
-    "wizard": ("worker/setup.py", "worker/demo.py"),
+    "past": ("loop/export.py", "loop/importing.py", "loop/run_search.py", "loop/shapes.py"),
+    "settings": ("worker/demo.py", "worker/repositories.py", "worker/setup.py", "worker/switcher.py"),
+    "github": (
+        "forges/api.py",
+        "forges/blobs.py",
+        "forges/claims.py",
+        "forges/collaboration.py",
+        "forges/github/",
+        "forges/refusals.py",
+        "forges/rest/",
+        "forges/rest_forge.py",
+        "tools/forge.py",
+        "tools/writers.py",
+    ),
+    "changes": (
+        "alignment.py",
+        "forges/ignore.py",
+        "forges/patch.py",
+        "fs/commit.py",
+        "fs/comparison.py",
+        "fs/diff.py",
+        "fs/edit.py",
+        "fs/lines.py",
+        "fs/merge.py",
+        "fs/moves.py",
+        "fs/words.py",
+        "hosts/browser/babel.py",
+        "tools/syntax.py",
+        "worker/review",
+    ),
 }
-"""What most visits never import. The tab downloads each part at its first import."""
+"""What a first goal may not need, by how its paths start. A file is in the first part that names it.
+
+The tab downloads a part at its first import. That blocks for a round trip, so what is used together
+belongs in one part.
+"""
 
 _DOCUMENTED = ("tabloop/fs/filesystem.py", "tabloop/loop/agent.py")
 """These keep their docstrings, since a program may make a tool of a public method."""
@@ -171,7 +196,9 @@ def _bundles(files: tuple[tuple[str, bytes], ...]) -> dict[str, bytes]:
     bundles = {}
     for label, starts in _PARTS.items():
         texts = {
-            name: text for name, text in sources.items() if name.removeprefix("tabloop/").startswith(starts)
+            name: text
+            for name, text in sources.items()
+            if isinstance(text, str) and name.removeprefix("tabloop/").startswith(starts)
         }
         data = json.dumps(texts, ensure_ascii=False).encode()
         part = f"py/{label}-{hashlib.sha256(data).hexdigest()[:12]}.json"

@@ -27,7 +27,7 @@ from tabloop.loop.planning import mode_notice
 from tabloop.loop.prompt import opening_room, system_prompt, what_happens_to_changes
 from tabloop.models.base import ToolCall
 from tabloop.tools.base import Tool, Toolbox
-from tabloop.tools.builtin import ask_user, built_in_tools, propose
+from tabloop.tools.builtin import ask_user, built_in_tools, forge_toolboxes, propose
 from tabloop.tools.code import shell, shell_output
 from tabloop.tools.git import git, reading_git
 
@@ -360,9 +360,14 @@ class Runner:
     def _toolboxes(self) -> Iterable[Toolbox]:
         if self.config.toolboxes is not None or self.config.kind == "plain" or not self.committer:
             return self.config.toolboxes or ()
+        home = self.committer.home
+        if IN_BROWSER:
+            from tabloop.hosts.browser.page import setting
+
+            if not setting("tabloop-mcp"):  # Spares the tab the download of the MCP client.
+                return forge_toolboxes(home.collaboration)
         from tabloop.tools.mcp import saved_toolboxes
 
-        home = self.committer.home
         name = home.repository.name if home.collaboration else None
         folder = self.committer.fs.forge.location.get("path")
         return saved_toolboxes(name, home.collaboration, Path(folder) if folder else None)

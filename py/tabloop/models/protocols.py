@@ -33,7 +33,6 @@ class _TextReader(ModelWrapper):
 
     async def _ask_once(self, sent: Prompt, prompt: Prompt, on_delta: OnDelta, tags: bool) -> Reply:
         from tabloop.models.written.live import LiveText
-        from tabloop.models.written.reading import TextReading
 
         def begin() -> LiveText:
             return LiveText(on_delta, prompt.known_tools, tags=tags, thinking=self._begins_thinking)
@@ -51,6 +50,9 @@ class _TextReader(ModelWrapper):
             written = await self.model.reply(sent, lambda kind, text: live.feed(kind, text))
         finally:
             on_retry.reset(listening)
+        # Only now, so that neither the first request nor its first words wait for it to load.
+        from tabloop.models.written.reading import TextReading
+
         reading = TextReading(written, prompt, tags=tags)
         self._begins_thinking = reading.parted.unopened
         live.finish(reply := reading.reply())

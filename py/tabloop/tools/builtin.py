@@ -1,11 +1,11 @@
 """The list of built-in tools, and those that are too small for a file of their own."""
 
-from contextlib import suppress
-from typing import Literal, TypedDict
+from contextlib import nullcontext, suppress
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER
-from tabloop.tools.base import Output, Tool, ToolContext, tool
+from tabloop.tools.base import Output, Tool, Toolbox, ToolContext, tool
 from tabloop.tools.code import code_tools
 from tabloop.tools.files import FILE_TOOLS
 from tabloop.tools.git import git
@@ -13,6 +13,9 @@ from tabloop.tools.preview import preview
 from tabloop.tools.skills import skill
 from tabloop.tools.web import web_fetch
 from tabloop.tools.web_search import web_search
+
+if TYPE_CHECKING:
+    from tabloop.forges.collaboration import Collaboration
 
 MAX_TITLE_CHARS = 100
 STYLE_COMMITS = 8
@@ -80,3 +83,13 @@ def built_in_tools(*, files_only: bool = False) -> list[Tool]:
         web_search,
         skill,
     ]
+
+
+def forge_toolboxes(collaboration: "Collaboration | None") -> list[Toolbox]:
+    """The tools for issues and pull requests, where the repository has those."""
+    if collaboration is None:
+        return []
+    from tabloop.tools.forge import forge_tools, pull_request_tools
+
+    tools = [*forge_tools(collaboration), *pull_request_tools(collaboration)]
+    return [lambda notify: nullcontext(tools)]

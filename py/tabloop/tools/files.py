@@ -10,7 +10,6 @@ from tabloop.errors import NotFound, TabloopError, Unreachable
 from tabloop.forges.base import EXECUTABLE, FILE, SYMLINK, blob_sha
 from tabloop.fs import Worktree
 from tabloop.fs.content import MAX_FILE_BYTES, Blob, refuse_lfs, same, to_bytes
-from tabloop.fs.edit import OldNotFound, replace_text
 from tabloop.fs.numbering import numbered
 from tabloop.fs.paths import is_secret, normalise
 from tabloop.fs.shown import NOTEBOOK_KEY, is_notebook, notebook_text, shown_text
@@ -157,6 +156,8 @@ async def fs_write(context: ToolContext, path: str, content: str, message: str =
 @tool(replayable=True)
 async def fs_edit(context: ToolContext, path: str, old: str, new: str, all: bool = False) -> Output:
     """Replace the exact text old with new; with all, everywhere. Empty old appends; empty new removes."""
+    from tabloop.fs.edit import OldNotFound, replace_text
+
     path = locate(context.worktree, path)
     await ask_if_secret(context, [path])  # An edit that fails shows the nearest lines.
     edit = replace_text

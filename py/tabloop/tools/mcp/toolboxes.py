@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from tabloop.errors import TabloopError
 from tabloop.hosts import IN_BROWSER, current_host
 from tabloop.hosts.secrets import redact
 from tabloop.tools.base import Notify, Tool, Toolbox
-from tabloop.tools.forge import forge_tools, pull_request_tools
+from tabloop.tools.builtin import forge_toolboxes
 from tabloop.tools.mcp.config import Server, parse_config
 from tabloop.tools.mcp.document import load_parser
 from tabloop.tools.mcp.keys import keys_in, register_comment_keys
@@ -45,10 +45,7 @@ def saved_toolboxes(
     Servers come from the user's settings and never from a repository, since a config can start programs.
     """
     read = partial(_from_page, repository) if IN_BROWSER else partial(_from_file, repository, folder)
-    if collaboration is None:
-        return [partial(_toolbox, read)]
-    tools = [*forge_tools(collaboration), *pull_request_tools(collaboration)]
-    return [lambda notify: nullcontext(tools), partial(_toolbox, read)]
+    return [*forge_toolboxes(collaboration), partial(_toolbox, read)]
 
 
 async def _from_page(repository: str | None, notify: Notify) -> list[Server]:
