@@ -141,7 +141,7 @@
 
 /**
  * @typedef {object} Remark
- * @property {'info' | 'warning' | 'correction' | 'conflict' | 'checks'} kind
+ * @property {'info' | 'warning' | 'correction' | 'conflict' | 'checks' | 'offline'} kind
  * @property {string} text
  * @property {string | null} [for_model]
  */

@@ -223,6 +223,7 @@ export class GitHubExplorer extends Component {
         close,
         saved: (exists) => {
           isNew = false;
+          this.#offline.hidden = true;
           if (!exists && this.#shown === file) close();
           this.#list().then(() => this.#show(this.#shown));
           this.emit("file-saved", { id: path });

@@ -123,6 +123,8 @@ export class Activity {
     } else if (type === "notice" && data.kind === "intent") {
       this.committingSince = time;
       this.#do("Committing");
+    } else if (type === "notice" && data.kind === "offline") {
+      this.#do("Waiting for the network to commit");
     } else if (type === "notice" && data.kind === "retry") {
       if (this.#streaming) [this.#askedAt, this.#streaming] = [time, false];
       this.#retryAt = time + data.seconds;

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from tabloop.errors import Conflict, ConflictedFile, Denied, NotFound, StorageError, TabloopError
+from tabloop.errors import Conflict, ConflictedFile, Denied, NotFound, Offline, StorageError, TabloopError
 from tabloop.forges.base import (
     EXECUTABLE,
     FILE,
@@ -431,6 +431,7 @@ class Worktree:
                 if self.entry(path) is None:
                     self.require_file(path)
                 self.branch.forge.check_write(path)
+                await self._require_downloaded(path)
                 seen = None if path in self.staged else self.merge_base(path)
                 changes[path] = StagedFile(seen if seen and seen.entry else self.base(path), None)
             gone = {path: Version(None, None) for path in changes}
@@ -917,6 +918,11 @@ class Worktree:
                     "with fs_copy."
                 )
 
+    async def _require_downloaded(self, path: str) -> None:
+        """Offline, refuse to replace a file that is not in the cache, since no diff could show the change."""
+        if self.branch.is_last_known and isinstance(data := (await self.contents([path]))[path], Offline):
+            raise data
+
     async def _matching_ignore_rules(self, new: Sequence[str], incoming: Mapping[str, Blob]) -> set[str]:
         names = {f"{folder}/.gitignore" for path in new for folder in parents(path)} | {".gitignore"}
         stored = await self.read_many(name for name in names if new and self.entry(name))
@@ -958,6 +964,7 @@ class Worktree:
     async def _replacement(self, path: str, blob: Blob, seen: Version) -> StagedFile:
         """The change that puts `blob`, which was made from `seen`, at `path`."""
         await self.check_room(path)
+        await self._require_downloaded(path)
         entry = self.entry(path)
         # Reading also puts a folder's file in the cache, to merge against should it change on disk.
         fleeting = not self.branch.forge.keeps_history

@@ -7,15 +7,16 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from tabloop.errors import Conflict, NeedsReview, NotFound, TabloopError
+from tabloop.errors import Conflict, NeedsReview, NotFound, Offline, TabloopError
 from tabloop.forges.base import Commit, Intent, blob_sha
+from tabloop.forges.outage import only_current, skipped_offline, until_reachable
 from tabloop.fs import FileSystem, Worktree
 from tabloop.fs.filesystem import nothing_to_undo
 from tabloop.hosts.secrets import redact
 from tabloop.loop.config import RunConfig
 from tabloop.loop.events import CommitData, CommitIntent, Proposal, Wording
 from tabloop.loop.log import RunLog
-from tabloop.loop.run_branch import RunBranch
+from tabloop.loop.run_branch import RunBranch, together
 from tabloop.loop.wording import (
     branch_names,
     list_left_out,
@@ -76,13 +77,25 @@ class Committer:
 
     async def open(self) -> Worktree:
         """For a run that starts or goes on: take up the branch's head, and finish what a crash left."""
-        await self.home.refresh()
-        await self.branch.require_own_place()
-        await self.recover_pending_writes()
-        await self.follow()
+        if self.log.state.pull_request and self.home.branch and not self.has_pending_writes:
+            await self.branch.require_own_place()
+            await together(self.home.refresh(), self.follow())  # Three requests in one round trip.
+        else:
+            await self.home.refresh()
+            await self.branch.require_own_place()
+            await self.recover_pending_writes()
+            await self.follow()
         worktree = await self.worktree()
         worktree.forget_ended_conflicts()
         return worktree
+
+    def note_if_offline(self) -> None:
+        """Tell the user and the model if the files may be behind the forge's."""
+        if self.fs.as_branch().is_last_known:
+            state = f"{self.fs.branch} ({self.fs.head[:7]})" if self.fs.head else self.fs.branch
+            text = f"The forge is out of reach, so the run works from the last known state of {state}."
+            for_model = f"{text} Until it is back, only files that were downloaded earlier can be read."
+            self.log.add("notice", {"kind": "warning", "text": text, "for_model": for_model})
 
     async def follow(self) -> None:
         """Take up what has become of the run's other branch and its pull request."""
@@ -102,11 +115,17 @@ class Committer:
 
     async def recover_pending_writes(self) -> None:
         """After a crash or a stop: find out whether the announced commit landed, and finish proposing it."""
+        with skipped_offline():  # The next look finds out.
+            await self._recover_pending_writes()
+
+    async def _recover_pending_writes(self) -> None:
         async with self._lock:
             await self._recover()
         if wording := self._pending_pull_request():
             try:
                 await self.open_pull_request(wording)
+            except Offline:
+                raise
             except TabloopError as error:
                 self.log.add(
                     "notice", {"kind": "warning", "text": f"The pull request is still not open. {error}"}
@@ -120,7 +139,8 @@ class Committer:
         async with self._lock:
             commit = await self._recover()
             if (await self.branch.worktree()).staged:
-                commit = await self._commit(redact(message or "").lstrip(), proposal, reviewed)
+                with only_current():
+                    commit = await self._commit(redact(message or "").lstrip(), proposal, reviewed)
         if proposal is None and (wording := self._pending_pull_request()):
             await self.open_pull_request(wording)
         return commit
@@ -130,6 +150,27 @@ class Committer:
         if self.config.mode_of(state := self.log.state) == "plan" or state.is_reviewing:
             return
         await self.enforce_policy()
+        began_with, has_said = (state.answer, self.config.commit), False
+
+        def is_called_off() -> bool:
+            """A message that comes during the wait is answered first, and another commit mode counts."""
+            return (state.answer, self.config.commit) != began_with
+
+        while not is_called_off():
+            try:
+                with only_current():
+                    await self._commit_unseen()
+                return
+            except Offline as error:
+                if not has_said:
+                    text = "The forge is out of reach. The commit is made when the network is back."
+                    self.log.add("notice", {"kind": "offline", "text": text})
+                    await self.log.save()
+                has_said = True
+                await until_reachable(error.origin, is_called_off)
+
+    async def _commit_unseen(self) -> None:
+        state = self.log.state
         # Other work goes on to a new pull request if its own has ended. A fix is refused instead.
         if state.proposal and not state.request.is_fix and (await self.worktree()).staged:
             await self.follow()
@@ -347,8 +388,12 @@ class Committer:
         state, collaboration = self.log.state, self.home.collaboration
         assert collaboration
         self._tried_to_open = True
-        head = await self.branch.head()
-        pull = await collaboration.open_pull_request(head=head, base=self.home.branch, **wording)
+        try:
+            head = await self.branch.head()
+            pull = await collaboration.open_pull_request(head=head, base=self.home.branch, **wording)
+        except Offline:
+            self._tried_to_open = False
+            raise
         if state.pull_request is None or state.pull_request["url"] != pull.url:
             await self.branch.note_pull_request(pull)
         return pull

@@ -187,7 +187,7 @@ class Compaction(Charge):
 class Remark(TypedDict):
     """A notice that is only text."""
 
-    kind: Literal["info", "warning", "correction", "conflict", "checks"]
+    kind: Literal["info", "warning", "correction", "conflict", "checks", "offline"]
     text: str
     for_model: NotRequired[str | None]
     """What the model is told of it."""

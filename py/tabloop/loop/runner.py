@@ -305,8 +305,9 @@ class Runner:
             self.tools.pop("git", None)
             self.tools |= {"git": reading_git} if await config.offers(reading_git, before) else {}
         if committer:
-            if IN_BROWSER:  # Free earlier runs' caches before this one fills its own: the heap never shrinks.
-                gc.collect()
+            if IN_BROWSER:
+                # Free earlier runs' caches while the forge is asked for its head: the heap never shrinks.
+                asyncio.get_running_loop().call_later(BUSY_SECONDS, gc.collect)
             self.worktree = self.memory = stack.enter_context((await committer.open()).lent())
             for fs in {committer.home, committer.fs}:  # The user's own tools write through these.
                 stack.enter_context(fs.using(self.worktree))
@@ -331,6 +332,8 @@ class Runner:
         for message in self.inbox or ():  # Those that come meanwhile too.
             await self._expand(message)
         self._log_start(system)
+        if committer:
+            committer.note_if_offline()
         for notice in notices:
             self.log.add("notice", notice)
         await self.checkpoint()

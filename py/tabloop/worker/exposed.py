@@ -38,8 +38,8 @@ OPERATIONS: dict[str, tuple[str, ...]] = {
 }
 """Functions by module of this package. The page names one as "MODULE.FUNCTION"."""
 
-WORK_OFFLINE = ("explorer", "issues", "preview", "review", "runs", "suggestions")
-"""The modules that go on from the last known state of a forge that is out of reach. Their screens say so."""
+WORK_OFFLINE = ("explorer", "issues", "preview", "pulls", "review", "runs", "suggestions")
+"""The modules that go on from the last known state of a forge that is out of reach."""
 
 FILE_METHODS = (
     "initialize",

@@ -1,6 +1,7 @@
 """What the Issues panel asks of the workflow. A `place` is a repository's config without its token."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from typing import Any
 
 from tabloop.agents.workflow import Workflow, WorkflowOptions
@@ -8,7 +9,7 @@ from tabloop.agents.workflow.claim import claimed, locked
 from tabloop.agents.workflow.flow import MAX_LISTED
 from tabloop.agents.workflow.issue_work import Step
 from tabloop.agents.workflow.status import IssueStatus
-from tabloop.errors import TabloopError
+from tabloop.errors import Offline, TabloopError
 from tabloop.forges.address import RepoRef, linked_issue, with_saved_token
 from tabloop.hosts import current_host
 from tabloop.hosts.store import is_locked
@@ -89,7 +90,15 @@ async def attend(run: AgentLoopGitHub, method: str, call: Callable[[], Awaitable
         return await call() if method == "send" else await call_and_report()
     _attended.add(run.id)
     try:
-        async with claimed(flow.project, target["issue"], to_commit=False):
+        async with AsyncExitStack() as stack:
+            try:
+                await stack.enter_async_context(claimed(flow.project, target["issue"], to_commit=False))
+            except Offline:
+                # Work that is only staged can do without the claim, which its commit then takes.
+                is_reviewed = run.commit_mode == "review" and target["purpose"] == "change"
+                if not (is_reviewed and method in ("run", "send", "events")):
+                    raise
+                await stack.enter_async_context(locked(flow.project, target["issue"]))
             return await call_and_report()
     finally:
         _attended.discard(run.id)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from tabloop.errors import Conflict, ConflictedFile, TabloopError
-from tabloop.forges.outage import until_reachable
+from tabloop.forges.outage import skipped_offline, until_reachable
 from tabloop.hosts import current_host
 from tabloop.loop import catalog
 from tabloop.loop.agent import AgentLoop, AgentLoopGitHub
@@ -90,7 +90,10 @@ async def _commit_target(opened: Opened, title: str | None = None) -> dict[str, 
     at_home, pull = fs is agent.home, state.pull_request
     joined = pull["number"] if pull and not at_home and pull["branch"] == fs.branch else None
     if own:  # Asking the forge is worth it only once there is something to commit.
-        branch = await agent.commit_branch() if state.files.get("staged") and not opened.is_running else own
+        branch = own
+        if state.files.get("staged") and not opened.is_running:
+            with skipped_offline():
+                branch = await agent.commit_branch()
     elif not (at_home or joined):  # The branch that it has pushed still lacks its pull request.
         branch = fs.branch
     else:
