@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import boot, main_thread, overhead, review, sandbox, tab, tracker, traffic
+from bench import boot, follow_up, main_thread, overhead, review, sandbox, tab, tracker, traffic
 from bench.chart import chart
 from bench.report import table
 from tests.support import CACHE
@@ -18,7 +18,7 @@ GROUPS = {
         *(boot.return_visit, boot.first_visit, boot.peers, boot.download),
         *(overhead.loop_on_cpython, overhead.loop_in_the_tab, overhead.prompt_tokens),
         *(sandbox.warm_commands, sandbox.vitest_again, sandbox.sandbox_memory),
-        *(traffic.request_counts, traffic.reading_every_file),
+        *(traffic.request_counts, traffic.reading_every_file, follow_up.sending_a_follow_up),
         *(
             tab.search_and_memory,
             tab.search_and_memory_tenfold,
