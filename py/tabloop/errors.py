@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from difflib import get_close_matches
 from typing import Any, Literal
 
 Service = Literal["model", "forge"]
@@ -10,6 +9,8 @@ Service = Literal["model", "forge"]
 
 def did_you_mean(name: str, known: Iterable[str], *, cutoff: float = 0.6, suffix: str = "") -> str:
     """A sentence for an error message that suggests the closest known name, or "" if none is close."""
+    from difflib import get_close_matches
+
     close = get_close_matches(name, known, n=1, cutoff=cutoff)
     return f" Did you mean {close[0]}{suffix}?" if close else ""
 

@@ -37,7 +37,7 @@ def test_a_goal_on_github_waits_for_the_forge_and_the_provider_and_an_edit_for_o
         first.release.set()
         screen.wait_for("Done")
         expect(screen.changes).to_contain_text("1 file changed")
-        assert parts_in(server.asked_for) == [*needed, "changes"]
+        assert parts_in(server.asked_for) == [*needed, "work"]
 
 
 def test_a_changes_panel_that_did_not_load_says_so_and_a_reload_shows_the_changes(app, model_server):

@@ -85,7 +85,7 @@ _PARTS = {
         "fs/json_layout.py",
     ),
     "patterns": ("tools/globs.py", "tools/patterns.py"),
-    "markdown": ("tools/html_markdown.py",),
+    "markdown": ("tools/charsets.py", "tools/html_markdown.py"),
     "past": ("loop/export.py", "loop/importing.py", "loop/run_search.py", "loop/shapes.py"),
     "settings": ("worker/demo.py", "worker/repositories.py", "worker/setup.py", "worker/switcher.py"),
     "github": (
@@ -100,7 +100,8 @@ _PARTS = {
         "tools/forge.py",
         "tools/writers.py",
     ),
-    "changes": (
+    # What follows a first reply: reading it, and making, showing and committing changes.
+    "work": (
         "alignment.py",
         "forges/ignore.py",
         "forges/patch.py",
@@ -113,6 +114,12 @@ _PARTS = {
         "fs/moves.py",
         "fs/words.py",
         "hosts/browser/babel.py",
+        "models/written/forms.py",
+        "models/written/intent.py",
+        "models/written/outline.py",
+        "models/written/reading.py",
+        "models/written/values.py",
+        "tools/listings.py",
         "tools/syntax.py",
         "worker/review",
     ),

@@ -16,7 +16,6 @@ from tabloop.fs.shown import NOTEBOOK_KEY, is_notebook, notebook_text, shown_tex
 from tabloop.fs.worktree import type_of
 from tabloop.text import decode, encode_like, is_binary, text_lines
 from tabloop.tools.base import Output, Seen, ToolContext, tool, whole_file
-from tabloop.tools.listings import without_line_numbers
 from tabloop.tools.pages import MAX_LISTED, PAGE_CHARS, capped, fitting
 from tabloop.tools.paths import locate, refuse_twin
 from tabloop.tools.search import fs_get_all, fs_search
@@ -111,6 +110,8 @@ async def git_log(context: ToolContext, path: str = "") -> str:
 @tool(replayable=True)
 async def fs_write(context: ToolContext, path: str, content: str, message: str = "") -> Output:
     """Create a file and its folders, or replace all of one that you have read. message is for the commit."""
+    from tabloop.tools.listings import without_line_numbers
+
     if path.endswith("/"):
         raise TabloopError(f"{path} names a folder. Add the file's name, or use fs_create_dir.")
     worktree = context.worktree
