@@ -139,12 +139,5 @@ async function onAttached(request) {
 export function forgetDraft(id) {
   saveAttached(id, []);
   saveMode(id, undefined);
-  saveDraft(id, {
-    message: undefined,
-    sent: undefined,
-    commit: undefined,
-    review: undefined,
-    viewed: undefined,
-    comments: undefined,
-  });
+  write(PREFIX + id, undefined);
 }

@@ -3,7 +3,7 @@
 import { AgentLoop, AgentLoopGitHub } from "../api/agent.js";
 import { call } from "../runtime/bridge.js";
 import { isConflict, TabloopError } from "../runtime/errors.js";
-import { loadGitHubFSConfig, readSetting } from "../runtime/settings.js";
+import { loadGitHubFSConfig, MODEL, readSetting } from "../runtime/settings.js";
 import { Activity } from "./activity.js";
 import { loadMode, NEW_RUN, saveMode } from "./drafts.js";
 import { runTitle } from "./labels.js";
@@ -223,7 +223,7 @@ export class Session extends EventTarget {
 
   applySettings(demo = this.isDemo) {
     const { maxSteps, maxCost } = loadPreferences();
-    const model = demo ? DEMO : (readSetting("tabloop-model") ?? {});
+    const model = demo ? DEMO : (readSetting(MODEL) ?? {});
     // Python sends a request that waits to the new model at once.
     if (JSON.stringify(model) !== JSON.stringify(this.agent.model)) this.activity.retried();
     Object.assign(this.agent, { model, maxIterations: maxSteps, maxCost });

@@ -52,7 +52,7 @@ export class Timeline {
   element = h("div", { class: "timeline" }, this.steps.element);
   #actions;
   #model = "";
-  /** It moves on to the latest of several. */
+  /** One element, so that a run that was rewound several times marks only the latest place. */
   #rewound = marker("rewind", "Rewound to here, in a new run.");
   /** @type {RunStart | undefined} */
   #start;

@@ -1,4 +1,4 @@
-import { loadGitHubFSConfig, readSetting, WORKSPACE } from "../runtime/settings.js";
+import { loadGitHubFSConfig, MODEL, readSetting, WORKSPACE } from "../runtime/settings.js";
 import { button } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
@@ -75,7 +75,7 @@ function savedPlace() {
 }
 
 export function hasModel() {
-  return Boolean(readSetting("tabloop-model"));
+  return Boolean(readSetting(MODEL));
 }
 
 /**
