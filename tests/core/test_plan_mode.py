@@ -67,6 +67,14 @@ async def test_neither_a_sub_agent_nor_a_tool_that_claims_to_read_can_write():
     assert (await run.changes(), await run.committed()) == ({}, {"a": LINES})
 
 
+@pytest.mark.parametrize("goal", ["/plan Tidy up", "/plan\nTidy up", " /plan  Tidy up"])
+async def test_the_plan_command_is_no_part_of_a_commits_message(goal):
+    run = Session({"a": LINES})
+    agent = AgentLoopGitHub(goal, fs=run.colleague, store=run.store, model=ScriptedModel([answer()]))
+    await agent.run()
+    assert agent.commit_message() == "Tidy up"
+
+
 async def test_a_plan_does_not_commit_what_was_staged_before():
     run = Session({"a": LINES})
     await run.play(edit(1, "x"))

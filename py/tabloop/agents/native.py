@@ -35,13 +35,9 @@ class TabloopAgent(PromptedAgent):
             self._change = run
         async with aclosing(run.events()) as events:
             async for event in events:
-                cost: dict[str, Any] = {}
-                if event.type == "model_reply" or event.type == "compaction":
-                    cost["cost"] = event.data["cost"]
-                elif event.type == "tool_result" and "charge" in event.data:
-                    cost["cost"] = event.data["charge"]["cost"]
-                await session.tell(*sessions.describe(event), event=event, **cost)
-        end = next(event.data for event in reversed(run.log) if event.type == "run_end")
+                await session.tell(*sessions.describe(event), event=event, **sessions.cost_in(event))
+        end = run.state.end
+        assert end
         if end["status"] != "done":
             raise TabloopError(sessions.why_unfinished(end))
         return str(end["answer"])

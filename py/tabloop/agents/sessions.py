@@ -66,6 +66,12 @@ def describe(event: Event) -> tuple[AgentEventType, str]:
     return AgentEventType.STATUS, ""
 
 
+def cost_in(event: Event) -> dict[str, float | None]:
+    """The `cost` of a run's event, if it paid for something. None stands for an unknown price."""
+    data = event["data"].get("charge", event["data"])
+    return {"cost": data["cost"]} if "cost" in data else {}
+
+
 def tool_line(name: str, params: Mapping[str, object]) -> str:
     """The tool and its first argument, which is usually what it acts on."""
     return " ".join([name, *str(next(iter(params.values()), ""))[:100].split()])
@@ -107,9 +113,8 @@ async def _follow_run(run_id: str) -> AsyncIterator[AgentEvent]:
             if text:
                 yield AgentEvent(type, text)
         shown = len(log.events)
-    if log.state.status in ("running", "waiting"):
+    if log.state.status in ("running", "waiting") or not (end := log.state.end):
         return
-    end = next(event.data for event in reversed(log.events) if event.type == "run_end")
     if end["status"] == "done":
         yield AgentEvent(AgentEventType.RESULT, end["answer"] or "")
         yield AgentEvent(AgentEventType.COMPLETION, "The run finished.")

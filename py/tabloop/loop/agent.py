@@ -199,7 +199,7 @@ class AgentLoop:
 
     @commit_mode.setter
     def commit_mode(self, mode: CommitMode) -> None:
-        self.config.commit = replace(self.config, commit=mode).commit  # which checks it
+        self.config.commit = replace(self.config, commit=mode).commit  # The copy checks the value.
 
     @property
     def mode(self) -> Mode:

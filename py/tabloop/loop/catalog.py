@@ -6,7 +6,7 @@ from typing import Any
 from tabloop.errors import NotFound, StorageError
 from tabloop.hosts.secrets import redact
 from tabloop.hosts.store import FORMAT_VERSION, Store, is_locked, newer_format
-from tabloop.loop.state import Totals
+from tabloop.loop.state import Totals, split_command
 from tabloop.text import well_formed
 
 MAX_NAME_CHARS = 120
@@ -40,6 +40,11 @@ async def list_runs(store: Store) -> list[dict[str, Any]]:
             run = summary_from_format_1(run)
         runs.append(run | {"name": names.get(f"names/{run_id}", b"").decode() or None})
     return sorted(runs, key=lambda run: -run["started"])
+
+
+def title_of(run: dict[str, Any]) -> str:
+    """What a list calls one of `list_runs`."""
+    return str(run["name"] or run["title"] or split_command(run["goal"])[1])
 
 
 async def run_name(store: Store, run_id: str) -> str | None:

@@ -53,7 +53,7 @@ async def import_run(source: str | bytes, store: Store, run_id: str, place: Plac
     """Store the run, at rest, under `run_id`; or raise and store nothing. `place` replaces the file's own."""
     with _as_damage():
         export = _read(source)
-        original = _folded(export.events)
+        original = RunState.after(export.events)
         assert original.start
         place = place or _known_place(original.start["place"])
         log = RunLog.of(store, run_id, _without_rights(export.events, place), export.content)
@@ -84,7 +84,7 @@ def _read(source: str | bytes) -> Export:
         _require(image["sha"] in content, f"the image {image['name'][:80]!r} is missing")
         _require(_IMAGE_TYPE.fullmatch(image["mime"]), f"{image['name'][:80]!r} is not an image")
     if "files" in whole:
-        for path, record in _folded(checked).files.get("staged", {}).items():
+        for path, record in RunState.after(checked).files.get("staged", {}).items():
             sha = record and record["entry"] and record["entry"][1]
             _require(not sha or sha in content or sha in whole["left_out"], f"{path[:200]!r} is missing")
     _require(fits(whole.get("name"), str | None), "its name is not text")
@@ -171,13 +171,6 @@ def _check_files(files: Records) -> None:
             if normalise(path) == path:
                 continue
         raise _damaged(f"no file of a repository can be called {path[:200]!r}")
-
-
-def _folded(events: list[Event]) -> RunState:
-    state = RunState()
-    for event in events:
-        state.apply(event)
-    return state
 
 
 def _require(condition: object, flaw: str) -> None:
@@ -278,10 +271,10 @@ def _plain_start(start: RunStart, place: Place | None) -> RunStart:
         "instructions": "",
         "system": None,
     }
-    if place is None:  # Or a tab would give it the workspace, and commit there.
+    if place is None:  # Without a list of tools, a tab would give it the workspace and commit there.
         plain["own_tools"] = start["own_tools"] or []
     if "target" in plain and place and "repo" in place:
-        plain["target"] = {**plain["target"], "issue": None}  # Or it would claim the issue, and post there.
+        plain["target"] = {**plain["target"], "issue": None}  # With the issue, it would post there.
     else:
         plain.pop("target", None)
     return plain

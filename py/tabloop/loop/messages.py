@@ -10,6 +10,7 @@ from tabloop.errors import TabloopError
 from tabloop.fs import Worktree
 from tabloop.loop.events import TextPart, UserText
 from tabloop.loop.log import RunLog
+from tabloop.loop.state import split_command
 from tabloop.text import decode, is_binary, well_formed
 
 MAX_ATTACHMENTS = 20
@@ -20,7 +21,6 @@ MAX_ATTACHED_CHARS = 200_000
 Attachment = str | PathLike[str] | tuple[str, bytes]
 """A file's path, or its name and content."""
 
-_OWN_COMMAND = re.compile(r"\s*/(plan|compact)(?:\s+(.*?))?\s*", re.DOTALL)
 _MAY_EXPAND = re.compile(r"\A\s*/|[@#]")
 
 
@@ -34,10 +34,8 @@ class TypedMessage:
     texts: list[TextPart] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        found = _OWN_COMMAND.fullmatch(self.text)
-        self.command: str | None = found[1] if found else None
-        """`plan` or `compact`, which the runner carries out itself."""
-        self.argument = found[2] or "" if found else self.text
+        self.command, self.argument = split_command(self.text)
+        """The runner carries out such a command itself."""
         self.for_model = "" if self.command == "compact" else self.argument
         """Empty if the message is not for the model."""
         self.disallows: list[str] = []

@@ -99,7 +99,8 @@ class PullRequestWork:
         committer, fixes = self.committer, 0
         if self._has_unfinished_fix():
             await self._open_pull()
-            fixes += await self._fix(None)
+            await self._fix(None)
+            fixes = 1
         while True:
             pull = await self._open_pull()
             if not limits.timeout:
@@ -229,10 +230,8 @@ class PullRequestWork:
     async def _is_behind(self, pull: PullRequest) -> bool:
         forge = self.committer.home.forge
         with suppress(NotFound):  # Gitea copies a fork's commits over a moment after the push.
-            return (
-                bool(base := await forge.head(pull.base))
-                and await forge.merge_base(base or "", pull.head_sha) != base
-            )
+            if base := await forge.head(pull.base):
+                return await forge.merge_base(base, pull.head_sha) != base
         return False
 
     async def _unread(self, number: int, reviews: list[Review]) -> list[Post]:
@@ -259,8 +258,8 @@ class PullRequestWork:
         if state.status in ("running", "waiting") and state.answer is None:
             raise TabloopError(f"{situation} The agent has unfinished work. Let it go on, then try again.")
 
-    async def _fix(self, message: UserText | None) -> int:
-        """Have the agent fix the checks, and commit that. Gives the number of fixes."""
+    async def _fix(self, message: UserText | None) -> None:
+        """Have the agent fix the checks, and commit that."""
         committer = self.committer
         commits = len(committer.log.state.commits)
         answer = await self.go_on(message)
@@ -279,7 +278,6 @@ class PullRequestWork:
             await committer.commit()
         if len(committer.log.state.commits) == commits:
             raise TabloopError(f"Checks fail, and the agent found no fix.\n\n{answer}")
-        return 1
 
     async def _conclude(self, pull: PullRequest, checks: list[Check]) -> str:
         if cancelled := ci.names(checks, "cancelled"):
@@ -293,9 +291,8 @@ class PullRequestWork:
 
     async def _mark_ready(self, pull: PullRequest, verdict: str) -> str:
         target = self.committer.config.target
-        if (
-            pull.draft and pull.number and not (target and target["pull"] == pull.number)
-        ):  # Not someone else's.
+        is_someone_elses = target and target["pull"] == pull.number
+        if pull.draft and pull.number and not is_someone_elses:
             await self._collaboration.mark_ready(pull.number)
             verdict += " The pull request is ready for review."
         await self._say(verdict)

@@ -1,9 +1,10 @@
 """Everything that is known about a run, as a fold over its events."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, cast
+from typing import Any, Literal, Self, cast
 
 from tabloop.fs.staged import Records
 from tabloop.loop.conversation import Conversation
@@ -18,12 +19,15 @@ from tabloop.loop.events import (
     Notice,
     Proposal,
     PullRequestOpened,
+    RunEnd,
     RunStart,
     Status,
     TotalsData,
     UndoStep,
     UserText,
 )
+
+_OWN_COMMAND = re.compile(r"\s*/(plan|compact)(?:\s+(.*?))?\s*", re.DOTALL)
 
 
 @dataclass
@@ -82,6 +86,8 @@ class RunState:
         self.status: Status = "new"
         self.start: RunStart | None = None
         """The latest `run_start`."""
+        self.end: RunEnd | None = None
+        """The latest `run_end`."""
         self.began = 0.0
         """When it first started, or was forked."""
         self.system: str | None = None
@@ -135,6 +141,13 @@ class RunState:
         self._has_unanswered_changes = False
         self._has_planned = False
         self._last_time = 0.0
+
+    @classmethod
+    def after(cls, events: Iterable[Event]) -> Self:
+        state = cls()
+        for event in events:
+            state.apply(event)
+        return state
 
     @property
     def answer(self) -> str | None:
@@ -214,7 +227,7 @@ class RunState:
                 self.start, self.status, self.began = event.data, "running", self.began or event.time
                 self.system = event.data["system"] or self.system
             case "run_end":
-                self.status = event.data["status"]
+                self.end, self.status = event.data, event.data["status"]
 
     def _take_files(self, changed: dict[str, dict[str, Any]]) -> None:
         for kind, records in changed.items():
@@ -242,7 +255,7 @@ class RunState:
 
     def _take_message(self, message: UserText) -> None:
         if self.request.outcome or not self.request.text:
-            text = message.get("label") or message["text"].removeprefix("/plan ")
+            text = message.get("label") or split_command(message["text"])[1]
             self.request = UserRequest(text, read_from=self.read_to)
             self._has_unanswered_changes = False
         self.is_reviewing = message["text"].split(maxsplit=1)[:1] == ["/review"]
@@ -313,6 +326,12 @@ class RunState:
         self.intent = self.undoing = None
         if "reverts" not in commit:
             self.request.outcome, self.has_left_branch, self.reverted = "committed", False, []
+
+
+def split_command(text: str) -> tuple[str | None, str]:
+    """The `plan` or `compact` that a message begins with, if any, and the rest of it."""
+    found = _OWN_COMMAND.fullmatch(text)
+    return (found[1], found[2] or "") if found else (None, text)
 
 
 def grants(name: str, scope: Sequence[str]) -> set[tuple[str, str]]:

@@ -89,7 +89,7 @@ class Reporter:
         requests = [
             event.seq for event in run.log if event.type == "user_message" and "read_to" in event.data
         ]
-        now, before = run.state.totals, _state_after(run.log[: requests[-1]]).totals
+        now, before = run.state.totals, RunState.after(run.log[: requests[-1]]).totals
         plan = await self.project.latest_run("plan", self.number) if len(requests) == 1 else None
         more = (
             plan.state.totals if plan and plan.id != run.id and not self._has_earlier_work(run) else Totals()
@@ -130,7 +130,7 @@ class Reporter:
         if state.proposal and (pull := state.pull_request) and pull["branch"] == run.fs.branch:
             made = [e.seq for e in run.log if e.type == "commit" and e.data["branch"] == pull["branch"]]
             if made:  # The user may have gone on to something else since.
-                await self._report_pull(run, _state_after(run.log[: made[-1] + 1]), pull)
+                await self._report_pull(run, RunState.after(run.log[: made[-1] + 1]), pull)
             elif is_finished and pull["url"] != thread.pr_url:
                 await self._report_pull(run, state, pull)
         read = Position.parse(state.read_to)
@@ -181,13 +181,6 @@ class Reporter:
             mark, reports = marker(kind, report.position, report.head), self.thread.reports
             comment = await self.project.collaboration.update_comment(report.comment.id, text, marker=mark)
             reports[reports.index(report)] = report._replace(kind=kind, comment=comment)
-
-
-def _state_after(events: Sequence[Event]) -> RunState:
-    state = RunState()
-    for event in events:
-        state.apply(event)
-    return state
 
 
 def _answers_comments(events: Sequence[Event]) -> bool:

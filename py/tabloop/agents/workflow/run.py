@@ -87,8 +87,8 @@ class WorkflowRun(AgentLoopGitHub):
             await self.run()
             if self.status != "done":
                 self.project.require_money()
-                end = next(event.data for event in reversed(self.log) if event.type == "run_end")
-                raise TabloopError(sessions.why_unfinished(end))
+                assert self.state.end
+                raise TabloopError(sessions.why_unfinished(self.state.end))
         return (self.state.answer or "").strip()
 
     async def take_answer(self, text: str, commit: Commit | None = None, cost: float | None = 0.0) -> None:
@@ -193,8 +193,8 @@ class WorkflowRun(AgentLoopGitHub):
         return await super()._start(message)
 
     def _hear(self, event: Event) -> None:
-        if event.type in ("model_reply", "compaction", "notice") and self._active_runner():
-            self.project.spent += event["data"].get("cost") or 0
+        if self._active_runner():
+            self.project.spent += sessions.cost_in(event).get("cost") or 0
         self._share_the_limit()
         self.tell(*sessions.describe(event), event=event)
 

@@ -27,7 +27,7 @@ from tabloop.hosts import current_host
 from tabloop.hosts.cpython import config_folder
 from tabloop.hosts.secrets import redact
 from tabloop.loop.agent import AgentLoop
-from tabloop.loop.catalog import delete_run, list_runs
+from tabloop.loop.catalog import delete_run, list_runs, title_of
 
 PAGE_SESSIONS = 100
 
@@ -143,7 +143,7 @@ class EditorServer:
             schema.SessionInfo(
                 session_id=run["id"],
                 cwd=cwd or run["place"]["path"],
-                title=one_line(run["name"] or run["title"] or run["goal"]),
+                title=one_line(title_of(run)),
                 updated_at=datetime.fromtimestamp(run["updated"], UTC).isoformat(),
             )
             for run in runs[end - PAGE_SESSIONS : end]

@@ -215,8 +215,7 @@ class EditorSession:
             await run.run()
         while run.state.has_plan and run.state.totals.steps > steps and await self._accepts_plan():
             await run.send(accept_plan(run))
-        end = next(event.data for event in reversed(run.log) if event.type == "run_end")
-        if not (limit := end["reason"]):
+        if not (limit := run.state.end and run.state.end["reason"]):
             return "end_turn"
         why = LIMIT_ANSWERS[limit].removeprefix("Error: ")
         if limit == "price":
