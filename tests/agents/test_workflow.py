@@ -13,6 +13,7 @@ from tabloop.errors import Denied, TabloopError
 from tabloop.hosts import current_host
 from tabloop.loop.catalog import delete_run
 from tabloop.models import ScriptedModel
+from tabloop.models.base import Findings, Usage
 from tests.agents.issues import (
     BRANCH,
     DONE,
@@ -429,3 +430,19 @@ async def test_a_trackers_review_lists_every_file_and_says_which_diff_is_too_lon
     assert "a.lock (added, +3500 -0): too long to show" in prompts_of(flow)[0]
     assert "+import os" in prompts_of(flow)[0]
     assert "package-7 ==" in prompts_of(flow)[1]
+
+
+async def test_a_search_of_the_web_counts_towards_the_limit(new_issue):
+    class Searching(ScriptedModel):
+        can_search = True
+
+        async def search(self, query):
+            return Findings("Found.", [], Usage(searches=1))
+
+        async def cost(self, usage):
+            return float(usage.searches)
+
+    model = Searching([action("web_search", query="greetings"), PLAN])
+    options = WorkflowOptions(model=model, max_cost=0.5, allow=["web_search"])
+    result = await Workflow(new_issue().config("bot"), options).plan(1)
+    assert "spending limit of $0.5" in result.error

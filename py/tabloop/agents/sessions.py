@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import asdict
 from itertools import count
+from typing import Any
 
 from tabloop.agents.events import AgentEvent, AgentEventType
 from tabloop.errors import NotFound
@@ -66,7 +67,7 @@ def describe(event: Event) -> tuple[AgentEventType, str]:
     return AgentEventType.STATUS, ""
 
 
-def cost_in(event: Event) -> dict[str, float | None]:
+def cost_in(event: Event) -> dict[str, Any]:
     """The `cost` of a run's event, if it paid for something. None stands for an unknown price."""
     data = event["data"].get("charge", event["data"])
     return {"cost": data["cost"]} if "cost" in data else {}
