@@ -203,7 +203,7 @@ def _opening_version(events: Sequence[Event], unknown: str) -> str:
         if event.type == "run_start" and event.data["system"]:
             break
         if event.type == "notice" and event.data["kind"] == "memory" and "for_model" not in event.data:
-            return (event.data.get("keys") or [unknown])[0]
+            return str((event.data.get("keys") or [unknown])[0])
     return _VERSION
 
 
