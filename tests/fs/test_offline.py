@@ -51,6 +51,12 @@ async def test_a_repository_that_was_never_seen_fails_after_one_more_request(git
     assert len(github.requests) == 2
 
 
+async def test_a_slow_forge_is_waited_for_where_no_state_is_known(github, monkeypatch):
+    as_on_screen()
+    monkeypatch.setattr(outage, "SILENT_SECONDS", 0)
+    assert await GitHubFileSystem(github.create_repo({"a": "0"}).config()).paths() == ["a"]
+
+
 async def test_one_request_that_fails_is_tried_again_and_is_no_outage(github):
     as_on_screen()
     repo = github.create_repo({"a": "0"})

@@ -215,7 +215,7 @@ class Branch:
 
     async def _recall(self) -> bool:
         """Take the last known state. False if there is none."""
-        if (repository := self.repository or await self.cache.load_repository(self.forge.location)) is None:
+        if (repository := await self._known_repository()) is None:
             return False
         name = self.name or repository.default_branch
         stored = await self.cache.load_tree(self._key(name))  # Another run or tab may know a later commit.
@@ -226,6 +226,9 @@ class Branch:
         self.name, self.repository, self.is_last_known = name, repository, True
         return True
 
+    async def _known_repository(self) -> Repository | None:
+        return self.repository or await self.cache.load_repository(self.forge.location)
+
     async def _unless_silent(self, small_request: Awaitable[T]) -> T:
         """Raise `Offline` early where a network swallows requests, and none fails for a minute."""
         if outage.when_offline.get() == "retry" or not self.forge.cacheable:
@@ -233,7 +236,8 @@ class Branch:
         asking = asyncio.ensure_future(small_request)
         try:
             await asyncio.wait([asking], timeout=outage.SILENT_SECONDS)
-            if not asking.done():
+            # With no last known state to go on from, a slow forge is worth the wait.
+            if not asking.done() and await self._known_repository():
                 await self.forge.check_connection()
             return await asking
         finally:
