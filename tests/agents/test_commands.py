@@ -99,6 +99,7 @@ def test_at_a_terminal_it_shows_the_diff_and_asks(new_issue, model_server):
 
     declined = tabloop("implement", "--issue", 1, typed="n\n", env=env)
     assert '+    return "hello"' in declined.stderr
+    assert "\n    Mended the spelling.\n" in declined.stderr.replace("\r", "")
     assert "wait for your review" in tabloop("implement", "--issue", 1, env=env).stdout
     assert list(repo.branches()) == ["main"]
 
@@ -161,3 +162,29 @@ async def test_issues_share_one_spending_limit(new_issue):
     assert "spending limit of $1.4" in second.error
     assert len(model.prompts) == 6
     assert b"hello" in repo.files("issue-2-another")["greet.py"]
+
+
+def test_an_issue_is_named_by_its_number_or_by_its_address_or_its_pull_requests(new_issue, command):
+    repo = new_issue()
+    repo.add_issue("Also mine", assignees=["bot"])
+    env = repo.environment("bot")
+    command("implement", 1, "--agent", "mock", env=env)
+    issue, pull = f"{repo.url}/issues/1#issuecomment-5", repo.pulls[3]["html_url"]
+
+    for named in ([issue], ["--issue", issue], [pull], ["--repo", pull], ["#1", "--repo", repo.name]):
+        listed = command("implement", *named, "--dry-run", env=env | {"GITHUB_REPOSITORY": "some/other"})
+        assert listed.out == "#1 Fix the greeting!\n"
+    assert "  Plan for #1: Fix the greeting!\n" in command("runs", env={}).out
+
+
+@pytest.mark.parametrize("step", ["plan", "implement"])
+@pytest.mark.parametrize("private", [False, True])
+def test_without_a_token_it_names_the_variable_and_asks_no_model(
+    new_issue, model_server, command, step, private
+):
+    repo = new_issue()
+    repo.private = private
+    env = repo.environment() | {"GITHUB_TOKEN": ""} | model_server.environment()
+    model_server.script(PLAN, EDIT, DONE)
+    assert "GITHUB_TOKEN" in command(step, "--issue", 1, env=env, status=1).err
+    assert model_server.requests == []

@@ -249,7 +249,11 @@ def test_a_store_from_a_newer_release_is_refused_and_left_alone(capsys):
 @pytest.mark.parametrize(
     ("arguments", "status", "cause"),
     [
-        (["rnu"], 2, "invalid choice"),
+        (["rnu"], 2, "Did you mean `run`?"),
+        (["Fix the typo"], 2, 'tabloop run "GOAL"'),
+        (["implement", "--issue", "twelve"], 2, "neither a number"),
+        (["implement", "1", "--label", "bug"], 2, "only one of"),
+        (["plan", "https://github.com/a/b/issues/1", "--repo", "c/d"], 2, "two repositories"),
         (["run", "goal"], 2, "--repo"),
         (["run", " ", "--dir", "."], 2, "goal is empty"),
         (["run", "goal", "--dir", ".", "--max-steps", "0"], 2, "1 or more"),
@@ -266,7 +270,7 @@ def test_ordinary_mistakes_are_named(repo, capsys, arguments, status, cause):
         assert main(arguments) == status
     except SystemExit as exit:
         assert exit.code == status
-    assert cause in capsys.readouterr().err
+    assert cause in (said := capsys.readouterr().err) and "usage:" not in said
 
 
 @pytest.mark.parametrize("command", COMMANDS)

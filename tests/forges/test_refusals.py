@@ -20,7 +20,7 @@ async def test_a_wrong_token_a_private_repository_and_a_protected_branch(server)
     repo = server.create_repo({"a": "1"}, private=True)
     with pytest.raises(Denied, match=r"wrong, expired or revoked\. Make a new one"):
         await open_forge(repo.config(auth="not-a-token")).describe()
-    with pytest.raises(NotFound, match=f"{repo.name}.*add a token if it is private"):
+    with pytest.raises(NotFound, match=f"{repo.name}.*add a token as GITHUB_TOKEN if it is private"):
         await open_forge(repo.config(None)).describe()
     with pytest.raises(NotFound, match="that the token has access"):
         await open_forge(repo.config("stranger")).describe()

@@ -90,6 +90,16 @@ def test_with_no_terminal_the_draft_is_kept_and_later_posted_on_the_commit_that_
     assert posted(repo) == [("CHANGES_REQUESTED", "The test fails.", read, AS_DRAFTED)]
 
 
+@pytest.mark.parametrize("named", ["--pull URL", "1 --repo NAME", "URL --repo NAME"])
+def test_the_pull_request_is_named_in_the_ways_that_people_try(github, model_server, named):
+    repo, _ = strangers_pull(github)
+    model_server.script(READ, review(), answer())
+    command(
+        repo, *named.replace("URL", f"{repo.url}/pull/1/files").replace("NAME", repo.name).split(), "--yes"
+    )
+    assert len(posted(repo)) == 1
+
+
 def test_typed_words_send_the_draft_back(github, model_server):
     repo, _ = strangers_pull(github)
     model_server.script(READ, review(), review("comment", [], body="Kinder."), answer())

@@ -7,8 +7,10 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from difflib import get_close_matches
 from importlib import import_module
 from importlib.metadata import version
+from typing import NoReturn
 
 from tabloop.errors import TabloopError
 from tabloop.hosts.secrets import redact
@@ -36,14 +38,23 @@ COMMANDS = {
 """Each is a module in `commands/` with `configure(parser)` and `main(args)`, giving the exit status."""
 
 
+class _BriefParser(argparse.ArgumentParser):
+    """Reports wrong usage without the list of flags, which would bury the cause."""
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {redact(message)}\nSee `{self.prog} --help`.\n")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
         arguments.insert(0, "serve")
+    if not (arguments[0] in COMMANDS or arguments[0].startswith("-")):
+        _overview().error(_no_such_command(arguments[0]))
     # Only the chosen command is imported: some of them take a second to load.
     name = _overview().parse_args(arguments[:1]).command
     command = import_module(f"tabloop.cli.commands.{name}")
-    parser = argparse.ArgumentParser(
+    parser = _BriefParser(
         f"tabloop {name}", description=command.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     command.configure(parser)
@@ -57,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except argparse.ArgumentTypeError as error:
-        parser.error(redact(str(error)))
+        parser.error(str(error))
     except BrokenPipeError:  # The reader has had enough, as `head` does. Keep the last flush quiet too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -68,8 +79,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
 
 
+def _no_such_command(word: str) -> str:
+    if " " in word:
+        return 'A goal goes after `run`: tabloop run "GOAL" --dir .'
+    if "/" in word:
+        return "An address goes after a command: `implement` for an issue, or `review` for a pull request."
+    close = get_close_matches(word, COMMANDS, 1)
+    return f"There is no command {word!r}." + (f" Did you mean `{close[0]}`?" if close else "")
+
+
 def _overview() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _BriefParser(
         "tabloop",
         description="A coding agent for a browser tab, a terminal or CI.",
         epilog="`tabloop COMMAND --help` explains a command. Exit status: 0 done, 1 failed, 2 wrong usage.",

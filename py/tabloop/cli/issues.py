@@ -12,7 +12,6 @@ from tabloop.cli import options, questions
 from tabloop.cli.progress import printable, say
 from tabloop.cli.settings import load_settings
 from tabloop.errors import Denied, TabloopError
-from tabloop.forges.address import parse_repository
 from tabloop.forges.records import Issue
 from tabloop.hosts import current_host
 from tabloop.loop.agent import AgentLoopGitHub
@@ -36,10 +35,16 @@ def add_work_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "subject", nargs="?", type=options.number_or_address, metavar="ISSUE", help="the same as --issue"
+    )
     parser.add_argument("--repo", metavar="OWNER/NAME", help="or its address (default: GITHUB_REPOSITORY)")
     which = parser.add_mutually_exclusive_group()
     which.add_argument(
-        "--issue", type=options.issue_number, metavar="N", help="default: all that are assigned to you"
+        "--issue",
+        type=options.number_or_address,
+        metavar="N",
+        help="or its address (default: all that are assigned to you)",
     )
     which.add_argument("--label", action="append", default=[], help="all open issues with this label")
     parser.add_argument("--dry-run", action="store_true", help="list the issues and do nothing")
@@ -130,15 +135,20 @@ def show(event: AgentEvent) -> None:
 
 def _open(args: argparse.Namespace) -> tuple[Workflow, int | None]:
     load_settings(None, args.env_file)
-    if not (repo := options.repository_config(args).get("repo")):
-        raise argparse.ArgumentTypeError("Name the repository with --repo OWNER/NAME.")
+    if args.subject and (args.issue or args.label):
+        raise argparse.ArgumentTypeError("Give only one of ISSUE, --issue and --label.")
+    repo, number = options.repository_and_number(args, args.subject or args.issue)
+    if not repo:
+        raise argparse.ArgumentTypeError(
+            "Give an issue's address, or name the repository with --repo OWNER/NAME."
+        )
     load_settings(repo, args.env_file)
     in_actions = current_host().environment.get("GITHUB_ACTIONS") == "true"
     flow = Workflow(
         options.repository_config(args) | {"repo": repo},
         workflow_options(args, unattended=args.unattended or in_actions or not questions.interactive()),
     )
-    return flow, args.issue or parse_repository(repo).number
+    return flow, number
 
 
 async def _refusal_of_actor(flow: Workflow) -> str | None:
@@ -165,7 +175,8 @@ async def _open_issues(flow: Workflow, labels: list[str]) -> list[Issue]:
         assignee=None if labels else (await collaboration.user()).login, labels=labels
     )
     if not issues:
-        say("No open issue has that label." if labels else "No open issue is assigned to you.")
+        unassigned = "No open issue is assigned to you. Choose with --issue N or --label NAME."
+        say("No open issue has that label." if labels else unassigned)
     return issues[::-1]
 
 
@@ -185,4 +196,4 @@ async def _approve(call: Question) -> Approval:
 
 async def _review(run: AgentLoopGitHub) -> None:
     async with _terminal:
-        await questions.review(run, f"`tabloop implement --issue {run.issue}` shows them again")
+        await questions.review(run, "the same command shows them again")

@@ -1,9 +1,11 @@
 """Flags that several commands share, and what is built from them."""
 
 import argparse
+from contextlib import suppress
 
 from tabloop.cli.settings import add_env_file
 from tabloop.errors import TabloopError
+from tabloop.forges.address import parse_repository
 from tabloop.forges.table import FORGES
 from tabloop.hosts import current_host
 from tabloop.models import get_model
@@ -82,8 +84,29 @@ def positive_int(text: str) -> int:
     return int(text)
 
 
-def issue_number(text: str) -> int:
-    return positive_int(text.strip().removeprefix("#"))
+def number_or_address(text: str) -> int | str:
+    """An issue or a pull request, for `repository_and_number`."""
+    with suppress(TabloopError):
+        if (address := parse_repository(text)).number or address.pull:
+            return text
+    with suppress(argparse.ArgumentTypeError):
+        return positive_int(text.strip().removeprefix("#"))
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is neither a number, such as 12, nor the address of an issue or a pull request"
+    )
+
+
+def repository_and_number(args: argparse.Namespace, given: int | str | None) -> tuple[str | None, int | None]:
+    """What a `number_or_address` and `--repo` name together. Either may hold the number."""
+    if not (repo := given if isinstance(given, str) else repository_config(args).get("repo")):
+        return None, None
+    address = parse_repository(repo)
+    if isinstance(given, str) and args.repo:
+        named = parse_repository(args.repo)
+        if (named.owner.lower(), named.repo.lower()) != (address.owner.lower(), address.repo.lower()):
+            raise argparse.ArgumentTypeError("The address and --repo name two repositories. Give only one.")
+        repo = args.repo if named.branch else repo
+    return repo, given if isinstance(given, int) else address.number or address.pull
 
 
 def positive_float(text: str) -> float:

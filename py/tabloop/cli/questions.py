@@ -10,6 +10,7 @@ from contextlib import suppress
 from getpass import getpass
 from itertools import count
 from string import ascii_lowercase
+from textwrap import indent
 from typing import Any
 
 from tabloop.cli.progress import say
@@ -134,7 +135,8 @@ async def _decide(agent: AgentLoopGitHub, reviewed: str) -> bool:
     branch = await agent.commit_branch()
     where = f"to {branch} " if agent.home.collaboration else ""
     while interactive():
-        match (await ask(f"\nCommit {where}as {message!r}? {choices}[d]iscard, or [N]ot now:")).lower():
+        say("\n" + indent(message, "    "))
+        match (await ask(f"\nCommit {where}with this message? {choices}[d]iscard, or [N]ot now:")).lower():
             case "y" | "yes":
                 await agent.commit(message, reviewed=reviewed)
                 return True

@@ -8,11 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tabloop.errors import Denied, NotFound, TabloopError, Transient
+from tabloop.hosts import IN_BROWSER
 from tabloop.hosts.http import WholeResponse, retry_after
 from tabloop.hosts.secrets import redact
 
 # GitHub asks for a minute's pause where a limit names no time.
 DEFAULT_PAUSE_SECONDS = 60.0
+
+_A_TOKEN = "a token" if IN_BROWSER else "a token as GITHUB_TOKEN"
 
 _PROTECTED = re.compile(
     r"protected (branch|file|ref)|branch is protected|rule violations|cannot commit|through a pull request",
@@ -102,11 +105,11 @@ class Refusals:
 
     def bad_token(self) -> BadToken:
         if not self.has_token:
-            return BadToken(f"Without a token, {self.service} is read only. Add a token to do this.")
+            return BadToken(f"Without a token, {self.service} is read only. Add {_A_TOKEN} to do this.")
         return BadToken(f"{self.service} refused the token: it is wrong, expired or revoked. Make a new one.")
 
     def not_found(self, what: str) -> NotFound:
-        access = "that the token has access to it" if self.has_token else "add a token if it is private"
+        access = "that the token has access to it" if self.has_token else f"add {_A_TOKEN} if it is private"
         return NotFound(f"{self.service} could not find {what}. Check the spelling, and {access}.")
 
     def rate_limit(self, headers: Mapping[str, str]) -> RateLimited:

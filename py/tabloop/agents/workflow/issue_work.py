@@ -84,7 +84,7 @@ class IssueWork:
             await self._commit(run)
         request = run.state.request
         if run.state.files.get("staged"):
-            return await self._result(run, "review", "Nothing was committed. This command shows it again.")
+            return await self._result(run, "review", "The changes wait for your review.")
         if request.outcome == "discarded":
             return await self._result(run, "discarded", "The changes were discarded.")
         if request.left_out and not request.outcome:

@@ -224,7 +224,10 @@ class WorkflowRun(AgentLoopGitHub):
 
 
 async def require_ready(project: Project, agent: BaseAgent) -> None:
+    """Raise for what would make the work fail, before the model is paid for it."""
     project.require_money()
+    if not project.collaboration.has_token:
+        await project.collaboration.user()  # It raises, and says where the token goes.
     ready, problem = await agent.validate_environment()
     if not ready:
         raise NotReady(f"The agent {agent.name} is not ready. {problem}")

@@ -3,6 +3,10 @@
 Run it again after a comment or a review, and it goes on on the same branch. At a terminal it shows the diff
 and asks before it commits; without one it is unattended. Without --issue, this takes every open issue that is
 assigned to the token's user, or those with --label.
+
+examples:
+  tabloop implement https://github.com/owner/name/issues/12
+  tabloop implement --repo owner/name --issue 12 --allow run_tests
 """
 
 import argparse

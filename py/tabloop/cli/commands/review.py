@@ -25,10 +25,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         default="",
         metavar="TEXT",
-        help="the pull request's address, or what to look at",
+        help="the pull request's address or number, or what to look at",
     )
     parser.add_argument("--repo", metavar="OWNER/NAME", help="or its address (default: GITHUB_REPOSITORY)")
-    parser.add_argument("--pull", type=options.issue_number, metavar="N", help="the pull request's number")
+    parser.add_argument(
+        "--pull", type=options.number_or_address, metavar="N", help="the pull request's number or address"
+    )
     parser.add_argument(
         "--unattended",
         action="store_true",
@@ -68,9 +70,13 @@ async def main(args: argparse.Namespace) -> int:
 
 def _subject(args: argparse.Namespace) -> tuple[str, int, str]:
     """The repository, the number and the other words, from an address in the text or else from the flags."""
-    repo, words = options.repository_config(args).get("repo"), args.text
-    if not (args.pull or args.repo) and (found := pull_address_in(words)):
-        repo, words = found
-    if not (repo and (number := args.pull or parse_repository(repo).pull)):
+    pull, words = args.pull, args.text
+    if not (pull or (args.repo and parse_repository(args.repo).pull)):
+        if found := pull_address_in(words):
+            pull, words = found
+        elif words.strip().removeprefix("#").isdecimal():
+            pull, words = options.number_or_address(words), ""
+    repo, number = options.repository_and_number(args, pull)
+    if not (repo and number):
         raise argparse.ArgumentTypeError("Give a pull request's address, or --repo OWNER/NAME and --pull N.")
     return repo, number, words

@@ -77,7 +77,7 @@ def _row(run: dict[str, Any]) -> str:
     place = run["place"] or {}
     where = f"{place['owner']}/{place['repo']}" if "owner" in place else place.get("path", "-")
     staged = f" ({run['staged']} uncommitted)" if run["staged"] else ""
-    goal = run["name"] or " ".join(run["goal"].removeprefix("/plan ").split())[:70]
+    goal = run["name"] or " ".join((run.get("title") or run["goal"]).removeprefix("/plan ").split())[:70]
     copy = f" ({run['origin']['how']})" if run.get("origin") else ""
     updated = datetime.fromtimestamp(run["updated"])
     return f"{run['id']}  {updated:%Y-%m-%d %H:%M}  {run['status']:<7}  {where}  {goal}{copy}{staged}"
