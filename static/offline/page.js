@@ -1,11 +1,9 @@
 // The page's side of the service worker: installs it, and moves to a new release when no run can be in progress.
 
-import { ready, status } from "../runtime/bridge.js";
+import { QUIET_MS, ready, status } from "../runtime/bridge.js";
 
 const ROOT = new URL("../../", import.meta.url).href;
 const SCRIPT = `${ROOT}tabloop-service-worker.js`;
-/** The rest of the site is downloaded this long after the start, so that a first goal has the line to itself. */
-const QUIET_MS = 5000;
 
 // It rejects where the browser refuses service workers or the network is down. The page works as it is.
 manage().catch(() => {});

@@ -57,7 +57,7 @@ async function serve(path, url) {
   const kept = await cached(path, CACHE);
   if (kept) return kept;
   const response = await download(path);
-  if (await isIntact(path, response)) {
+  if (await isIntact(path, response.clone())) {
     await keep(path, response.clone()).catch(() => {}); // With no room, it is downloaded again.
     return rewrapped(response);
   }
@@ -88,7 +88,8 @@ async function fillCache() {
       for (const cacheName of earlier) response ??= await cached(path, cacheName);
       if (!response && RELEASE.optional.includes(path)) continue;
       response ??= await download(path, "low");
-      if (!(await isIntact(path, response))) throw new Error(`The site's ${path} is not this release's.`);
+      if (!(await isIntact(path, response.clone())))
+        throw new Error(`The site's ${path} is not this release's.`);
       await keep(path, response);
     }
   };
@@ -122,8 +123,10 @@ async function otherReleases() {
  */
 async function cached(path, cacheName) {
   try {
-    const response = await caches.match(ROOT + path, { cacheName, ignoreVary: true });
-    return response && (await isIntact(path, response)) ? response : undefined;
+    // Two reads, since the browser passes an unread one to the page directly, with the code compiled from it.
+    const match = () => caches.match(ROOT + path, { cacheName, ignoreVary: true });
+    const [response, copy] = await Promise.all([match(), match()]);
+    return copy && (await isIntact(path, copy)) ? response : undefined;
   } catch {
     return undefined; // The browser could not read it.
   }
@@ -142,7 +145,7 @@ function download(path, priority) {
  * @param {Response} response
  */
 async function isIntact(path, response) {
-  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", await response.clone().arrayBuffer()));
+  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", await response.arrayBuffer()));
   return Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join("") === RELEASE.files[path];
 }
 

@@ -17,6 +17,10 @@ import { allSettings, isRemembered, readSetting, settings, writeSetting } from "
  * @property {string} [message] Why it failed.
  */
 
+/** Work for the next visit begins this long after the start, so that a first goal has the device to itself. */
+export const QUIET_MS = 5000;
+
+const WORKER = new URL("worker.js", import.meta.url);
 const WORKER_NAME = `tabloop worker ${Math.random()}`;
 
 /** Fires "progress" (detail: a Status) while Python loads, and "restart" (detail: {message}). */
@@ -72,7 +76,7 @@ export function restart(cause = "Python was restarted.") {
 }
 
 function openSession() {
-  const worker = createWorker(new URL("worker.js", import.meta.url), WORKER_NAME);
+  const worker = createWorker(WORKER, WORKER_NAME);
   const lifetime = new AbortController();
   const { signal } = lifetime;
   /** @type {PromiseWithResolvers<void>} */
@@ -103,6 +107,7 @@ function openSession() {
     else if (data.type === "ready") {
       report({ stage: "ready", fraction: 1 });
       resolve();
+      if (!data.isRestored) setTimeout(createWorker, QUIET_MS, WORKER, "tabloop snapshot");
     } else if (data.type === "sandbox") {
       import("../sandbox/open.js").then(({ openSandbox }) => openSandbox(ports[0], signal));
     } else if (data.type === "preview") {

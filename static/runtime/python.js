@@ -1,54 +1,81 @@
-// Starts Pyodide with the tabloop package in it.
+// Starts Pyodide with the tabloop package in it: afresh, or from a snapshot of an earlier start.
+//
+// A snapshot is Python's memory just after tabloop's imports. A worker of its own makes it, which is never
+// told a setting, so it holds no key.
 
-import { loadBytecode } from "./bytecode.js";
+import { loadEngine, startEngine } from "./engine.js";
 import { TabloopError } from "./errors.js";
-import { importBytes, libraryFile, pyodidePackages, pyodideVersion, ROOT } from "./vendor.js";
-
-// Only the progress bar depends on this.
-const PYODIDE_BYTES = 13_530_000;
+import { fromSnapshot, takeSnapshot } from "./snapshot.js";
+import { load, loadBytecode, save } from "./start-cache.js";
+import { digest, ROOT, readPins } from "./vendor.js";
 
 /** @typedef {(stage: "download" | "start", fraction: number) => void} OnProgress */
-/** @typedef {[typeof import("pyodide"), Parameters<typeof import("pyodide").loadPyodide>[0]]} Engine */
-
 /** @typedef {Record<string, string | {part: string}>} Sources By path, a text or the file that holds it. */
 
-/** The files that are still empty, by path. @type {Map<string, {part: string, file: string}>} */
+/** The files that are not downloaded yet, by path. @type {Map<string, {part: string, file: string}>} */
 const postponed = new Map();
 
 /** @param {OnProgress} onProgress */
 export async function startPython(onProgress) {
-  const files = Promise.all([fetchSources(), loadBytecode()]);
-  // The engine compiles while they arrive. Pyodide would wait for ever on a failure, so it is raised here.
-  const [pyodide] = await Promise.all([startEngine(files, onProgress), files]);
-  return pyodide;
+  const fetching = fetchSources();
+  const [engine, { sources }, bytecode, snapshot] = await Promise.all([
+    loadEngine((fraction) => onProgress("download", fraction)),
+    fetching,
+    loadBytecode(),
+    load(
+      "snapshot",
+      fetching.then(({ version }) => version),
+    ),
+  ]);
+  onProgress("start", 1);
+  const fsInit = fileWriter(sources, bytecode);
+  if (snapshot) {
+    try {
+      const pyodide = await startEngine(engine, { fsInit, ...fromSnapshot(snapshot, engine.create) });
+      pyodide.pyimport("tabloop.worker.snapshot").resume();
+      return { pyodide, isRestored: true };
+    } catch (error) {
+      console.warn("Python starts afresh, since its snapshot did not load.", error);
+    }
+  }
+  return { pyodide: await startEngine(engine, { fsInit }), isRestored: false };
+}
+
+export async function makeSnapshot() {
+  const [engine, { sources, version }, bytecode] = await Promise.all([
+    loadEngine(() => {}),
+    fetchSources(),
+    loadBytecode(),
+  ]);
+  // Pyodide wraps the globals to note which ones Python holds. A getter such as `navigator` refuses that wrapper.
+  const jsglobals = new Proxy(globalThis, { get: (globals, name) => Reflect.get(globals, name) });
+  const fsInit = fileWriter(sources, bytecode);
+  const pyodide = await startEngine(engine, { fsInit, jsglobals, _makeSnapshot: true });
+  pyodide.pyimport("tabloop.worker.snapshot");
+  await save("snapshot", version, await takeSnapshot(pyodide));
 }
 
 /**
- * @param {Promise<[Sources, ArrayBuffer | undefined]>} files
- * @param {OnProgress} onProgress
+ * @param {Sources} sources
+ * @param {ArrayBuffer | undefined} bytecode
+ * @returns {import("./engine.js").Options["fsInit"]}
  */
-async function startEngine(files, onProgress) {
-  const [{ loadPyodide }, location] = (await cachedEngine()) ?? (await downloadEngine(onProgress));
-  onProgress("start", 1);
-
-  const pyodide = await loadPyodide({
-    ...location,
-    packageBaseUrl: await pyodidePackages(),
-    async fsInit(fs, { sitePackages }) {
-      const [sources, bytecode] = await files;
-      sources["sitecustomize.py"] = sources["tabloop/hosts/browser/bytecode.py"];
-      for (const [path, source] of Object.entries(sources)) {
-        const file = `${sitePackages}/${path}`;
-        fs.mkdirTree(file.slice(0, file.lastIndexOf("/")));
-        // A postponed file must exist, or its bytecode would be dropped as an earlier release's.
-        fs.writeFile(file, new TextEncoder().encode(typeof source === "string" ? source : ""));
-        if (typeof source !== "string") postponed.set(path, { part: source.part, file });
-      }
-      if (bytecode) fs.writeFile("/lib/bytecode", new Uint8Array(bytecode), { canOwn: true });
-    },
-  });
-  for (const url of [location?.indexURL, location?.stdLibURL]) URL.revokeObjectURL(url?.split("#")[0] ?? "");
-  return pyodide;
+function fileWriter(sources, bytecode) {
+  return async (fs, { sitePackages }) => {
+    const all = { ...sources, "sitecustomize.py": sources["tabloop/hosts/browser/bytecode.py"] };
+    const folders = Object.keys(all).map((path) => path.slice(0, path.lastIndexOf("/") + 1));
+    for (const folder of new Set(folders)) fs.mkdirTree(`${sitePackages}/${folder}`);
+    const encoder = new TextEncoder();
+    for (const [path, source] of Object.entries(all)) {
+      const file = `${sitePackages}/${path}`;
+      // A postponed file must exist, or its bytecode would be dropped as an earlier release's.
+      fs.writeFile(file, encoder.encode(typeof source === "string" ? source : "raise ImportError"), {
+        canOwn: true,
+      });
+      if (typeof source !== "string") postponed.set(path, { part: source.part, file });
+    }
+    if (bytecode) fs.writeFile("/lib/bytecode", new Uint8Array(bytecode), { canOwn: true });
+  };
 }
 
 /**
@@ -81,61 +108,22 @@ export function downloadPart(pyodide, module) {
 }
 
 /**
- * This site's own copy, if the browser already holds it. Loaded by its address, it needs no copying or
- * hashing, and the browser can reuse the machine code that it compiled on an earlier visit.
- * @returns {Promise<Engine | undefined>}
- */
-async function cachedEngine() {
-  const indexURL = new URL(`vendor/npm/pyodide@${await pyodideVersion()}/`, ROOT).href;
-  try {
-    const wasm = await fetch(`${indexURL}pyodide.asm.wasm`, { cache: "only-if-cached", mode: "same-origin" });
-    wasm.body?.cancel();
-    if (!wasm.ok || wasm.headers.get("Content-Type") !== "application/wasm") return undefined;
-    return [await import(`${indexURL}pyodide.mjs`), { indexURL }];
-  } catch {
-    return undefined;
-  }
-}
-
-/**
- * @param {OnProgress} onProgress
- * @returns {Promise<Engine>}
- */
-async function downloadEngine(onProgress) {
-  let received = 0;
-  /** @param {string} name */
-  const file = (name) =>
-    libraryFile("pyodide", name, (count) => {
-      received += count;
-      onProgress("download", Math.min(received / PYODIDE_BYTES, 1));
-    });
-  const [wasm, stdlib, engine, loader, lock] = await Promise.all([
-    file("pyodide.asm.wasm"),
-    file("python_stdlib.zip"),
-    file("pyodide.asm.mjs").then(importBytes),
-    file("pyodide.mjs").then(importBytes),
-    file("pyodide-lock.json"),
-  ]);
-  const location = {
-    // Pyodide adds the file's name to this. After the "#" it does no harm.
-    indexURL: `${URL.createObjectURL(new Blob([wasm], { type: "application/wasm" }))}#/`,
-    stdLibURL: URL.createObjectURL(new Blob([stdlib])),
-    createPyodideModule: engine.default,
-    lockFileContents: new TextDecoder().decode(lock),
-  };
-  return [loader, location];
-}
-
-/** A built site has the texts in one file. A clone has only the names there.
- * @returns {Promise<Sources>}
+ * A built site has the texts in one file. A clone has only the names there.
+ * `version` names all that a snapshot depends on, with the browser, whose features Pyodide notes at its start.
+ * @returns {Promise<{sources: Sources, version: string}>}
  */
 async function fetchSources() {
-  const sources = await (await fetchCurrent("py/sources.json")).json();
-  const fill = async (/** @type {string} */ path) => {
-    sources[path] ??= await (await fetchCurrent(`py/${path}`)).text();
-  };
-  await Promise.all(Object.keys(sources).map(fill));
-  return sources;
+  const bundle = await (await fetchCurrent("py/sources.json")).arrayBuffer();
+  const sources = JSON.parse(new TextDecoder().decode(bundle));
+  const fill = async (/** @type {string} */ path) =>
+    (sources[path] = await (await fetchCurrent(`py/${path}`)).text());
+  const filled = await Promise.all(
+    Object.keys(sources)
+      .filter((path) => sources[path] === null)
+      .map(fill),
+  );
+  const all = JSON.stringify([await digest(bundle), filled, await readPins(), navigator.userAgent]);
+  return { sources, version: await digest(new TextEncoder().encode(all)) };
 }
 
 /** @param {string} path */

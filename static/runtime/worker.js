@@ -1,44 +1,55 @@
 // The worker: starts Python, lends it the browser, and carries messages between it and the page.
+// Under the name "tabloop snapshot", it only makes the snapshot that the next visit starts from.
 
 import { setAlarm } from "./alarm.js";
-import { loadBytecode, saveBytecode } from "./bytecode.js";
 import { Database } from "./database.js";
 import { messageOf } from "./errors.js";
 import { Exchange } from "./exchange.js";
 import { outlivePredecessor, requestLock } from "./locks.js";
-import { downloadPart, startPython } from "./python.js";
+import { downloadPart, makeSnapshot, startPython } from "./python.js";
+import { loadBytecode, saveBytecode } from "./start-cache.js";
 import { downloadWheel, loadLibrary, localWheel, readPins } from "./vendor.js";
 
 const SAVE_BYTECODE_EVERY_MS = 5000;
 
-start().then(
-  (receive) => {
-    addEventListener("message", ({ data }) => receive(data.json, data.marker, data.buffers));
-    postMessage({ type: "ready" });
-  },
-  (error) => postMessage({ type: "failed", message: messageOf(error) }),
-);
+// Python's `js.tabloopHost`.
+const tabloopHost = {
+  ...{ Database, Exchange, requestLock, setAlarm, localWheel, downloadWheel, loadLibrary, loadBytecode },
+  post,
+  downloads: () => import("./downloads.js"),
+};
+Object.assign(globalThis, { tabloopHost });
+
+if (self.name === "tabloop snapshot") snapshotAndEnd();
+else start().catch((error) => postMessage({ type: "failed", message: messageOf(error) }));
+
+async function snapshotAndEnd() {
+  try {
+    await lendPins();
+    await makeSnapshot();
+  } catch (error) {
+    console.warn("Python's snapshot was not made, so the next start is slower.", error);
+  }
+  close();
+}
+
+async function lendPins() {
+  Object.assign(tabloopHost, { pins: JSON.stringify(await readPins()) });
+}
 
 async function start() {
   if (!isSecureContext) throw new Error("Open this page over https, or at localhost or 127.0.0.1.");
   const alone = outlivePredecessor();
   let shown = "";
-  const pyodide = await startPython((stage, fraction) => {
+  /** @type {import("./python.js").OnProgress} */
+  const onProgress = (stage, fraction) => {
     const step = `${stage} ${fraction.toFixed(2)}`;
     if (step !== shown) postMessage({ type: "progress", stage, fraction });
     shown = step;
-  });
+  };
+  const [, { pyodide, isRestored }] = await Promise.all([lendPins(), startPython(onProgress)]);
   /** @type {any} */ (pyodide)._api.on_fatal = (/** @type {unknown} */ error) =>
     postMessage({ type: "crashed", message: messageOf(error) });
-
-  // Python's `js.tabloopHost`.
-  const tabloopHost = {
-    ...{ Database, Exchange, requestLock, setAlarm, localWheel, downloadWheel, loadLibrary, loadBytecode },
-    post,
-    pins: await readPins(),
-    downloads: () => import("./downloads.js"),
-  };
-  Object.assign(globalThis, { tabloopHost });
 
   const bridge = pyodide.pyimport("tabloop.worker.bridge");
   const failure = await bridge.prepare((/** @type {string} */ name) => downloadPart(pyodide, name));
@@ -54,7 +65,9 @@ async function start() {
   await Promise.all([save(), alone]);
   setInterval(save, SAVE_BYTECODE_EVERY_MS);
   // Read once: each read of an attribute makes a new proxy.
-  return bridge.receive.copy();
+  const receive = bridge.receive.copy();
+  addEventListener("message", ({ data }) => receive(data.json, data.marker, data.buffers));
+  postMessage({ type: "ready", isRestored });
 }
 
 /**

@@ -1,7 +1,10 @@
 // Numbers and times as people read them.
 
-const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
-const RELATIVE = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+// Made on use, since the first formatter loads the locale's data, which would delay the page's start.
+/** @type {Intl.NumberFormat | undefined} */
+let compact;
+/** @type {Intl.RelativeTimeFormat | undefined} */
+let relative;
 
 /**
  * @param {number} count
@@ -29,7 +32,8 @@ export function duration(seconds) {
  * @param {{input: number, output: number, cost: number | null, seconds: number}} used
  */
 export function spending({ input, output, cost, seconds }) {
-  const tokens = `${COMPACT.format(input)} tokens in, ${COMPACT.format(output)} out`;
+  compact ??= new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+  const tokens = `${compact.format(input)} tokens in, ${compact.format(output)} out`;
   return `${tokens} · ${cost === null ? "cost unknown" : money(cost)} · ${duration(seconds)}`;
 }
 
@@ -37,7 +41,8 @@ export function spending({ input, output, cost, seconds }) {
 export function ago(time) {
   const minutes = Math.floor((Date.now() / 1000 - time) / 60);
   if (minutes < 1) return "just now";
-  if (minutes < 60) return RELATIVE.format(-minutes, "minute");
-  if (minutes < 24 * 60) return RELATIVE.format(-Math.floor(minutes / 60), "hour");
-  return RELATIVE.format(-Math.floor(minutes / (24 * 60)), "day");
+  relative ??= new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+  if (minutes < 60) return relative.format(-minutes, "minute");
+  if (minutes < 24 * 60) return relative.format(-Math.floor(minutes / 60), "hour");
+  return relative.format(-Math.floor(minutes / (24 * 60)), "day");
 }

@@ -1,4 +1,4 @@
-"""The bytecode cache: it spares compiling, and never decides what runs."""
+"""The bytecode cache and the snapshot: they make a start quick, and never decide what runs."""
 
 import json
 
@@ -6,9 +6,15 @@ import pytest
 from playwright.sync_api import Error
 
 from tabloop.cli.app import SOURCES, python_bundles
+from tests.browser.screen import open_app
 from tests.chromium import LocalApp, python, start_console, wait_until
+from tests.standins.model import action, answer
 
 CACHED = "caches.open('tabloop').then((cache) => cache.match('bytecode'))"
+
+SNAPSHOT = "caches.match('snapshot')"
+# Drawn when tabloop is imported, so it is the same in each Python that starts from one snapshot.
+IMPORT_MARK = "import tabloop.hosts.browser.page\ntabloop.hosts.browser.page._MARKER"
 
 IS_COMPILED_AGAIN = """
 import sys
@@ -77,8 +83,61 @@ def test_a_cache_that_cannot_be_trusted_gives_a_normal_start_and_is_made_again(a
         {damage};
         await (await caches.open("tabloop")).put("bytecode", new Response(bytes, {{headers}}));
     }}""")
-    usable = "import('./static/runtime/bytecode.js').then((cache) => cache.loadBytecode()).then(Boolean)"
+    usable = "import('./static/runtime/start-cache.js').then((cache) => cache.loadBytecode()).then(Boolean)"
     assert page.evaluate(usable) is False
     page.close()
     page = app.console()
     assert (python(page, "1 + 1"), page.evaluate(usable)) == (2, True)
+
+
+def wait_for_snapshot(page):
+    wait_until(page, lambda: page.evaluate(f"{SNAPSHOT}.then(Boolean)"))
+
+
+def test_later_visits_start_from_a_snapshot_that_holds_no_key_and_repeats_no_random_number(
+    new_profile, github, model_server
+):
+    repo, profile = github.create_repo({"a.txt": "a"}), new_profile()
+    model_server.script(answer("Hello."), action("fs_write", path="b.txt", content="b"), answer("Written."))
+    first = open_app(profile, model_server, repo.config())
+    first.finish("Say hello", "Hello.")
+    wait_for_snapshot(first.page)
+    words = [repo.config()["auth"], model_server.settings()["api_key"], "Say hello", "tabloop.worker.bridge"]
+    search = f"(words) => {SNAPSHOT}.then((r) => r.text()).then((text) => words.map((w) => text.includes(w)))"
+    assert first.page.evaluate(search, words) == [False, False, False, True]
+
+    second, third = open_app(profile), open_app(profile)
+    assert (
+        python(first.page, IMPORT_MARK) != python(second.page, IMPORT_MARK) == python(third.page, IMPORT_MARK)
+    )
+    draw = "import random\nrandom.random()"
+    assert python(second.page, draw) != python(third.page, draw)
+    third.finish("Write b", "Written.")
+    third.press("Commit", third.changes)
+    wait_until(third.page, lambda: "b.txt" in repo.files())
+
+
+def test_a_snapshot_that_is_damaged_or_is_another_releases_is_not_used(new_profile):
+    sources = json.loads(python_bundles()[SOURCES])
+    profile = new_profile()
+    with LocalApp() as server, profile.visiting():
+        profile.app_url = server.url
+        wait_for_snapshot(profile.console())
+        page = profile.console()
+        restored = python(page, IMPORT_MARK)
+        profile.close_tabs()
+
+        sources["tabloop/__init__.py"] += "\nRELEASE = 2"
+        server.files[SOURCES] = json.dumps(sources).encode()
+        assert python(profile.console(), "import tabloop\ntabloop.RELEASE") == 2
+        profile.close_tabs()
+        del server.files[SOURCES]
+
+        page = profile.open("blank.html")
+        page.evaluate(f"""async () => {{
+            const response = await {SNAPSHOT};
+            const bytes = await response.bytes();
+            bytes[bytes.length - 100] ^= 1;
+            await (await caches.open("tabloop")).put("snapshot", new Response(bytes, response));
+        }}""")
+        assert python(start_console(page), IMPORT_MARK) != restored

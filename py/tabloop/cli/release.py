@@ -1,4 +1,4 @@
-"""A site's service worker, which lists the files of its release. Its code is static/offline/service-worker.js."""
+"""Makes a site's service worker: static/offline/service-worker.js, with the list of the release's files."""
 
 import json
 from collections.abc import Mapping

@@ -25,6 +25,16 @@ _modules: dict[str, tuple[bytes, bytes]] = {}
 _changed = False
 
 
+def load() -> None:
+    """Take the cache that the worker has put in place. With none, what a snapshot brought along is unsaved."""
+    global _modules, _changed
+    _changed = not os.path.exists(_SAVED)
+    if not _changed:
+        with open(_SAVED, "rb") as file:
+            _modules = marshal.loads(file.read())
+        os.remove(_SAVED)
+
+
 def unsaved() -> bytes | None:
     """The whole cache, if it has changed since the last call."""
     global _changed
@@ -73,10 +83,7 @@ def _zipped_path(self: zipimport.zipimporter, name: str) -> str:
 
 
 if __name__ == "sitecustomize" and sys.platform == "emscripten":
-    if os.path.exists(_SAVED):
-        with open(_SAVED, "rb") as file:
-            _modules = marshal.loads(file.read())
-        os.remove(_SAVED)
+    load()
     SourceFileLoader.get_code = _file_code
     zipimport.zipimporter.get_code = _zipped_code
     zipimport.zipimporter.get_filename = _zipped_path

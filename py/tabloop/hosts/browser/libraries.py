@@ -61,5 +61,5 @@ async def download(what: str, url: str, algorithm: str, digest: str) -> Any:
 async def _all_pins() -> dict[str, dict[str, Any]]:
     if not _pins:
         own = json.loads(await (await tabloopHost.downloads()).sandboxPins())
-        _pins.update({kind: app | own[kind] for kind, app in tabloopHost.pins.to_py().items()})
+        _pins.update({kind: app | own[kind] for kind, app in json.loads(tabloopHost.pins).items()})
     return _pins

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import io
+import json
 import site
 import sys
 import zipfile
@@ -15,7 +16,7 @@ from pyodide.ffi import JsException, to_js
 
 from tabloop.errors import Unreachable
 
-PINS: dict[str, dict[str, Any]] = tabloopHost.pins.wheels.to_py()
+PINS: dict[str, dict[str, Any]] = json.loads(tabloopHost.pins)["wheels"]
 
 _loaded: set[str] = set()
 
