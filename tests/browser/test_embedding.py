@@ -87,6 +87,14 @@ def test_the_example_page_offers_its_tool(app, model_server):
     assert model_server.requests[1].last == "59"
 
 
+def test_a_tools_file_that_fails_is_reported_with_its_line_and_the_cure(app, model_server):
+    app.context.route("**/tools.py", lambda route: route.fulfill(body="import json\nimport not_here\n"))
+    screen = open_app(app, model_server, path="examples/index.html")
+    screen.press("Run")
+    failure = screen.page.get_by_text("did not load at line 2. ModuleNotFoundError")
+    expect(failure).to_contain_text("micropip.install")
+
+
 def test_an_authors_tools_install_a_wheel_and_use_requests_and_urllib(new_profile, model_server, tmp_path):
     assert main(["site", str(tmp_path / "tabloop")]) == 0
     write_wheel(tmp_path)

@@ -1,6 +1,7 @@
 """What a page brings to a run: tools in JavaScript or Python, and a person to ask."""
 
 from collections.abc import Callable
+from traceback import walk_tb
 from typing import Any
 
 from tabloop.errors import TabloopError
@@ -33,13 +34,21 @@ async def python_tools(source: str) -> list[Tool]:
         try:
             await run_script(source, namespace, "tools.py")
         except Exception as error:
-            raise TabloopError(
-                f"The page's Python tools did not load. {type(error).__name__}: {error}"
-            ) from error
+            raise TabloopError(_load_failure(error)) from error
         if not (tools := [value for value in namespace.values() if isinstance(value, Tool)]):
             raise TabloopError("The page's Python file defines no tool. Mark its functions with @tool.")
         _tools_by_source[source] = tools
     return _tools_by_source[source]
+
+
+def _load_failure(error: Exception) -> str:
+    lines = [line for frame, line in walk_tb(error.__traceback__) if frame.f_code.co_filename == "tools.py"]
+    where = f" at line {lines[-1]}" if lines else ""
+    cure = '. Install it first, with await micropip.install("NAME").'
+    return (
+        f"The page's Python tools did not load{where}. {type(error).__name__}: {error}"
+        + cure * isinstance(error, ModuleNotFoundError)
+    )
 
 
 async def ask_page(call: ToolCall) -> Approval:
