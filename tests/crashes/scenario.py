@@ -78,7 +78,7 @@ class Scenario:
             print(f"Killing at {len(everything)} points")
             return everything
         always = [next(i for i in everything if self.points[i].startswith(name)) for name in ALWAYS_TRIED]
-        return [*always, *random.Random(1).sample(everything, drawn)]
+        return [*always, *random.Random(1).sample([i for i in everything if i not in always], drawn)]
 
     def check(self, events):
         repo = self.repo
