@@ -15,7 +15,7 @@ from tests.support import CACHE
 GROUPS = {
     group.__name__: group
     for group in (
-        *(boot.return_visit, boot.first_visit, boot.peers, boot.download),
+        *(boot.return_visit, boot.first_visit, boot.first_visit_on_a_slow_line, boot.peers, boot.download),
         *(overhead.loop_on_cpython, overhead.loop_in_the_tab, overhead.prompt_tokens),
         *(sandbox.warm_commands, sandbox.vitest_again, sandbox.sandbox_memory),
         *(traffic.request_counts, traffic.reading_every_file, follow_up.sending_a_follow_up),

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from http.server import BaseHTTPRequestHandler
-from pathlib import PurePosixPath
 from zlib import crc32
 
-from tabloop.cli.server import CONTENT_TYPES
+from tabloop.cli.server import content_type
 from tests.chromium import LocalApp
 from tests.support import serving
 
@@ -61,7 +60,7 @@ def hosted_site(files: Mapping[str, bytes]) -> Iterator[Site]:
             unchanged = self.headers["If-None-Match"] == site.tag(name)
             body = site.compressed(name) if site.compresses else body
             self.send_response(304 if unchanged else 200)
-            self.send_header("Content-Type", CONTENT_TYPES.get(PurePosixPath(name).suffix, "application/zip"))
+            self.send_header("Content-Type", content_type(name))
             self.send_header("Content-Length", str(len(body)))
             self.send_header("Content-Encoding", "gzip" if site.compresses else "identity")
             self.send_header("ETag", site.tag(name))

@@ -1,14 +1,16 @@
 """The main flow outside Chromium, by WebDriver. `WEBKIT=1 xvfb-run pytest …` adds WebKitGTK."""
 
 import os
+from functools import partial
 
 import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
-from tests.chromium import save_settings
+from tests.chromium import LocalApp, save_settings
 from tests.firefox import FirefoxPage, firefox
 from tests.standins.model import Hold, action, answer
+from tests.support import until
 from tests.webkit import webkit
 
 FIND = """
@@ -19,17 +21,21 @@ return [...(root?.querySelectorAll(selector) ?? [])].find(matches);
 """
 
 
-@pytest.mark.parametrize("launch", [firefox, webkit] if os.environ.get("WEBKIT") else [firefox])
+in_each = pytest.mark.parametrize("launch", [firefox, webkit] if os.environ.get("WEBKIT") else [firefox])
+
+
+def find(driver, selector, text=""):
+    wait = WebDriverWait(driver, 120)
+    return wait.until(lambda _: driver.execute_script(FIND, selector, text), f"{selector}: {text}")
+
+
+@in_each
 def test_a_goal_is_streamed_reviewed_and_committed(launch, app_url, github, model_server):
     repo = github.create_repo({"greeting.txt": "Helo\n"})
     ending = Hold(answer("The greeting had one L too few, and now it has **two**."))
     model_server.script(action("fs_edit", path="greeting.txt", old="Helo", new="Hello"), ending)
     with launch() as driver:
-
-        def shown(selector, text=""):
-            wait = WebDriverWait(driver, 120)
-            return wait.until(lambda _: driver.execute_script(FIND, selector, text), f"{selector}: {text}")
-
+        shown = partial(find, driver)
         driver.set_window_size(1440, 900)
         driver.get(app_url + "blank.html")
         settings = {"github-fs-config": repo.config(), "tabloop-model": model_server.settings()}
@@ -52,3 +58,30 @@ def test_a_goal_is_streamed_reviewed_and_committed(launch, app_url, github, mode
         "The greeting had one L too few, and now it has two",
         {"greeting.txt": b"Hello\n"},
     )
+
+
+@in_each
+def test_with_the_site_gone_the_page_starts_from_its_snapshot_and_runs_commands(launch, model_server):
+    model_server.script(
+        action("shell", command="python -c 'print(6 * 7)' | tee index.html"),
+        action("preview", script="origin + document.body.textContent"),
+        answer("It works."),
+    )
+    mark = "return tabloop.runPython('import tabloop.hosts.browser.page as p; p._MARKER')"
+    with launch() as driver:
+        driver.set_window_size(1440, 900)
+        with LocalApp(offline=True) as server:
+            driver.get(server.url + "blank.html")
+            save_settings(FirefoxPage(driver), {"tabloop-model": model_server.settings()})
+            driver.get(server.url)
+            until(lambda: driver.execute_script("return document.getElementById('release').textContent"))
+            until(lambda: driver.execute_script("return caches.match('snapshot').then(Boolean)"))
+        driver.get(server.url)
+        restored = driver.execute_script(mark)
+        driver.get(server.url)
+        assert driver.execute_script(mark) == restored
+        find(driver, ".composer textarea").send_keys("Try it", Keys.ENTER)
+        find(driver, ".step", "It works.")
+    shell, preview = (str(request.body["messages"][-1]) for request in model_server.requests[1:])
+    assert "42" in shell
+    assert "null42" in preview

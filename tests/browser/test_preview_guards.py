@@ -152,14 +152,23 @@ def firefox_page(_):
         yield FirefoxPage(driver), driver.get
 
 
+INSTALL_SERVICE_WORKER = """() => new Promise((resolve, reject) => {
+    navigator.serviceWorker.oncontrollerchange = () => resolve();
+    navigator.serviceWorker.register("tabloop-service-worker.js").catch(reject);
+})"""
+
+
+@pytest.mark.parametrize("cached", [False, True], ids=["from the network", "from the service worker"])
 @pytest.mark.parametrize("launch", [chromium_page, firefox_page])
-def test_a_previewed_page_makes_no_request_and_reads_no_storage(launch, request):
+def test_a_previewed_page_makes_no_request_and_reads_no_storage(launch, cached, request):
     ways = WAYS | WAYS_THAT_MAY_CONNECT
     with closing(Listeners(ways)) as listeners:
         files = {name: text.encode() for name, text in listeners.pages.items()}
         files["all.html"] = "".join(f"<iframe src={name}></iframe>" for name in listeners.pages).encode()
-        with LocalApp(files) as server, launch(request) as (page, visit):
+        with LocalApp(files, offline=cached) as server, launch(request) as (page, visit):
             visit(server.url + "blank.html")
+            if cached:
+                page.evaluate(INSTALL_SERVICE_WORKER)
             save_settings(
                 page, {"tabloop-model": {"model": "gemini:any", "api_key": "planted-key-0123456789"}}
             )
@@ -176,7 +185,7 @@ def test_a_previewed_page_makes_no_request_and_reads_no_storage(launch, request)
                 assert listeners.connected <= set(WAYS_THAT_MAY_CONNECT)
 
                 if launch is chromium_page:  # With the header of `tabloop serve`, it does not even connect.
-                    assert listeners.connected
+                    assert bool(listeners.connected) != cached  # No route sees what the cache answers.
                     page.unroute_all()
                     with closing(Listeners(WAYS_THAT_MAY_CONNECT)) as others:
                         for path, content in others.pages.items():

@@ -14,7 +14,7 @@ from tabloop.cli.third_party import digest, pinned_files
 from tabloop.hosts.transport import is_loopback
 
 # Not the mimetypes module: it asks the system, and Windows often calls a script text/plain.
-CONTENT_TYPES = {
+_TYPES = {
     ".css": "text/css",
     ".html": "text/html; charset=utf-8",
     ".js": "text/javascript",
@@ -26,6 +26,10 @@ CONTENT_TYPES = {
     ".wasm": "application/wasm",
     ".webmanifest": "application/manifest+json",
 }
+
+
+def content_type(name: str) -> str:
+    return _TYPES.get(PurePosixPath(name).suffix, "application/octet-stream")
 
 
 class AppServer(ThreadingHTTPServer):
@@ -89,9 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
         tag = f'"{zlib.crc32(body):x}-{len(body):x}"'
         unchanged = self.headers.get("If-None-Match") == tag
         self.send_response(HTTPStatus.NOT_MODIFIED if unchanged else HTTPStatus.OK)
-        self.send_header(
-            "Content-Type", CONTENT_TYPES.get(PurePosixPath(name).suffix, "application/octet-stream")
-        )
+        self.send_header("Content-Type", content_type(name))
         self.send_header("Content-Length", str(len(body)))
         self.send_header("ETag", tag)
         # A third-party file has its version in its path.

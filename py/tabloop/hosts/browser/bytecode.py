@@ -26,7 +26,7 @@ _changed = False
 
 
 def load() -> None:
-    """Take the cache that the worker has put in place. With none, what a snapshot brought along is unsaved."""
+    """Take the cache that the worker has put in place. With none, what a snapshot brought is unsaved."""
     global _modules, _changed
     _changed = not os.path.exists(_SAVED)
     if not _changed:
