@@ -127,7 +127,7 @@ def _settle(browser: BrowserContext, server: Site) -> None:
     """A first visit that lasts until the site is cached and Python's snapshot is made."""
     with browser.new_page() as page:
         page.goto(server.url)
-        page.get_by_text("Ready to work offline").wait_for(timeout=HANG_SECONDS * 1000)
+        page.get_by_text("Ready to work offline").wait_for(state="attached", timeout=HANG_SECONDS * 1000)
         wait_until(page, lambda: page.evaluate("caches.match('snapshot').then(Boolean)"))
 
 

@@ -107,22 +107,23 @@ class FrameSandbox:
     async def _start(self) -> PortChannel:
         control, events = MessageChannel.new(), asyncio.Queue[Any]()
         self._control = control.port1
-        with create_proxy(events.put_nowait) as listener:
-            control.port1.onmessage = listener
-            try:
-                postMessage(to_js({"type": "sandbox"}), to_js([control.port2]))
-                if not len((opened := await events.get()).ports):
-                    raise _not_started(opened.data)
-                handlers = {"output": self._show, "library": self._library, "request": self._request}
-                self._kernel = kernel = PortChannel(opened.ports[0], handlers)
-                script = (files("tabloop.hosts") / "guest.py").read_text()
-                started = kernel.call("start", {"script.py": script})
-                trouble = asyncio.ensure_future(events.get())
-                await asyncio.wait([started, trouble], return_when=asyncio.FIRST_COMPLETED)
-                if not trouble.cancel():
-                    raise _not_started(trouble.result().data)
-            finally:
-                control.port1.onmessage = None
+        # Not as a context manager, which needs `Symbol.dispose`. Safari lacks that.
+        control.port1.onmessage = listener = create_proxy(events.put_nowait)
+        try:
+            postMessage(to_js({"type": "sandbox"}), to_js([control.port2]))
+            if not len((opened := await events.get()).ports):
+                raise _not_started(opened.data)
+            handlers = {"output": self._show, "library": self._library, "request": self._request}
+            self._kernel = kernel = PortChannel(opened.ports[0], handlers)
+            script = (files("tabloop.hosts") / "guest.py").read_text()
+            started = kernel.call("start", {"script.py": script})
+            trouble = asyncio.ensure_future(events.get())
+            await asyncio.wait([started, trouble], return_when=asyncio.FIRST_COMPLETED)
+            if not trouble.cancel():
+                raise _not_started(trouble.result().data)
+        finally:
+            control.port1.onmessage = None
+            listener.destroy()
         return kernel
 
     async def _show(self, text: str) -> None:
