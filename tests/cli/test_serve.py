@@ -7,6 +7,7 @@ from http.client import HTTPConnection
 
 import pytest
 
+from tabloop.cli.app import without_prose
 from tests.support import ROOT, free_port, running
 
 SERVE = [sys.executable, "-m", "tabloop", "--no-open", "--port"]
@@ -34,7 +35,7 @@ def test_it_serves_the_pages_and_says_when_one_has_not_changed(port):
     assert get(port, "/", **{"If-None-Match": page.headers["ETag"]}).status == 304
     assert get(port, "/static/tabloop.js").headers["Content-Type"] == "text/javascript"
     sources = json.loads(get(port, "/py/sources.json").body)
-    assert sources["tabloop/errors.py"] == (ROOT / "py/tabloop/errors.py").read_text()
+    assert sources["tabloop/errors.py"] == without_prose((ROOT / "py/tabloop/errors.py").read_text())
 
 
 @pytest.mark.parametrize(
