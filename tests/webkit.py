@@ -25,4 +25,5 @@ def webkit():
         shutil.which("WebKitWebDriver") or pytest.skip("No webkit2gtk-driver")
     )
     with webdriver.WebKitGTK(options, service) as driver:
+        driver.set_script_timeout(110)
         yield driver

@@ -9,7 +9,7 @@ import { pack, unpack } from "./packs.js";
  * @typedef {object} Source A folder's content before anyone has opened it.
  * @property {number} inode That of its first entry. The others follow.
  * @property {string} [index] JSON: each file's path, mode, size, pack and start.
- * @property {Blob[]} [packs]
+ * @property {Packed["pack"][]} [packs]
  * @property {number} [mtime] That of its files, which stays when the folder's own changes.
  * @property {any} [note] For a folder that is not downloaded yet: what belongs there.
  */

@@ -6,7 +6,10 @@ const { Blob, FileReaderSync } = /** @type {any} */ (globalThis);
 // A read costs a millisecond whatever its size, so small files share a pack, which is read whole.
 const PACK_BYTES = 1_000_000;
 
-/** @typedef {{pack: Blob, start: number}} Packed */
+// In WebKit, no worker of the frame can read a Blob. There a pack is plain bytes, and is copied when it is passed.
+const CAN_READ_BLOBS = canReadBlobs();
+
+/** @typedef {{pack: Blob | Uint8Array, start: number}} Packed */
 
 /** @type {WeakMap<Blob, Uint8Array>} */
 const opened = new WeakMap();
@@ -28,8 +31,8 @@ export function pack(contents) {
     }
     const bytes = new Uint8Array(size);
     for (const [index, start] of starts.entries()) bytes.set(contents[first + index], start);
-    const blob = new Blob([bytes]);
-    for (const start of starts) places.push({ pack: blob, start });
+    const whole = CAN_READ_BLOBS ? new Blob([bytes]) : bytes;
+    for (const start of starts) places.push({ pack: whole, start });
   }
   return places;
 }
@@ -40,10 +43,21 @@ export function pack(contents) {
  */
 export function unpack(content, size) {
   if (!("pack" in content)) return content.subarray(0, size);
-  let bytes = opened.get(content.pack);
-  if (!bytes) {
-    bytes = new Uint8Array(new FileReaderSync().readAsArrayBuffer(content.pack));
-    opened.set(content.pack, bytes);
-  }
+  const bytes = "subarray" in content.pack ? content.pack : open(content.pack);
   return bytes.subarray(content.start, content.start + size);
+}
+
+/** @param {Blob} blob */
+function open(blob) {
+  const bytes = opened.get(blob) ?? new Uint8Array(new FileReaderSync().readAsArrayBuffer(blob));
+  opened.set(blob, bytes);
+  return bytes;
+}
+
+function canReadBlobs() {
+  try {
+    return new FileReaderSync().readAsText(new Blob(["yes"])) === "yes";
+  } catch {
+    return false;
+  }
 }

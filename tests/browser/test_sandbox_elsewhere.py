@@ -1,4 +1,8 @@
-"""The sandbox in Firefox, and from hosts other than `tabloop serve`."""
+"""The sandbox in Firefox, and from hosts other than `tabloop serve`. `WEBKIT=1 xvfb-run …` adds WebKitGTK."""
+
+import os
+
+import pytest
 
 from tests.browser import test_hosting as hosting
 from tests.chromium import start_console
@@ -8,12 +12,17 @@ from tests.code.tab import assert_pytest_runs, play_in, readable_beside_the_keys
 from tests.firefox import FirefoxPage, firefox
 from tests.sandbox import Box, use_mirror
 from tests.support import serving
+from tests.webkit import webkit
 
 clone, site = hosting.clone, hosting.site
+in_other_browsers = pytest.mark.parametrize(
+    "launch", [firefox, webkit] if os.environ.get("WEBKIT") else [firefox]
+)
 
 
-def test_in_firefox_tests_run_a_loop_is_ended_and_nothing_gets_out(app_url):
-    with serving(probes.Witness) as server, firefox() as driver:
+@in_other_browsers
+def test_tests_run_a_loop_is_ended_and_nothing_gets_out(launch, app_url):
+    with serving(probes.Witness) as server, launch() as driver:
         driver.get(app_url + "blank.html")
         page, server.seen = start_console(FirefoxPage(driver)), set()
         assert_pytest_runs(page)
@@ -26,14 +35,15 @@ def test_in_firefox_tests_run_a_loop_is_ended_and_nothing_gets_out(app_url):
         assert server.seen == probes.WAYS_OUT
 
 
-def test_in_firefox_a_typescript_bug_goes_from_red_to_green(app_url, mirror):
+@in_other_browsers
+def test_a_typescript_bug_goes_from_red_to_green(launch, app_url, mirror):
     files = {
         "package.json": '{"scripts": {"test": "vitest"}, "devDependencies": {"vitest": "3.2.4"}}',
         "add.ts": "export const add = (a: number, b: number) => a - b;\n",
         "add.test.ts": 'import { expect, test } from "vitest";\nimport { add } from "./add";\n'
         'test("adds", () => expect(add(2, 3)).toBe(5));\n',
     }
-    with firefox() as driver:
+    with launch() as driver:
         driver.get(app_url + "blank.html")
         use_mirror(page := start_console(FirefoxPage(driver)), mirror.setting)
         box = Box(page, files)

@@ -131,8 +131,8 @@ async function filesOf(process, registry, { name, version, integrity, origin, ro
     return unpackPackage(process, await process.request("npm_file", { name, version, integrity }));
   }
   const { path } = parseSpec(name, origin);
-  const local = path && /** @type {BlobPart} */ (process.fs.read(resolve(root, path)));
-  if (local) return unpackPackage(process, new Blob([local]));
+  const local = path && /** @type {BufferSource} */ (process.fs.read(resolve(root, path)));
+  if (local) return unpackPackage(process, local);
   return refusal(`${name}@${origin} is not available in the sandbox, which has only what the registry has.`);
 }
 

@@ -44,12 +44,12 @@ export async function parseYaml(process, text) {
 /**
  * The files of a package's .tgz, without the folder that they share. Links are left out, as npm leaves them.
  * @param {Process} process
- * @param {Blob} archive
+ * @param {BufferSource} archive
  * @returns {Promise<Map<string, {bytes: Uint8Array, mode: number}>>}
  */
 export async function unpackPackage(process, archive) {
   tar ??= importTar(process);
-  const plain = new Response(archive.stream().pipeThrough(new DecompressionStream("gzip")));
+  const plain = new Response(new Response(archive).body?.pipeThrough(new DecompressionStream("gzip")));
   const files = new Map();
   for (const { header, data } of await (await tar).unpackTar(await plain.arrayBuffer())) {
     const names = header.name.split("/").filter((/** @type {string} */ name) => name && name !== ".");

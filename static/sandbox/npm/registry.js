@@ -55,7 +55,7 @@ export class NpmRegistry {
       this.#lists.get(name) ??
       this.#process
         .request("npm_index", { name })
-        .then(async (blob) => JSON.parse((await blob.text()) || "{}"));
+        .then((page) => JSON.parse(new TextDecoder().decode(page) || "{}"));
     this.#lists.set(name, list);
     return list;
   }

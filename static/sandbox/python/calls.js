@@ -72,8 +72,7 @@ export function commonCalls(process, onCrash) {
     library: (name) => process.library(name),
     async request(name, json) {
       const answer = await process.request(name, JSON.parse(json));
-      const content = answer instanceof Blob ? await answer.arrayBuffer() : answer;
-      return content instanceof ArrayBuffer ? new Uint8Array(content) : content;
+      return answer instanceof ArrayBuffer ? new Uint8Array(answer) : answer;
     },
   };
 }

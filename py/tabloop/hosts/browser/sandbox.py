@@ -196,7 +196,8 @@ class _Call:
                 await allow(package := str(params.get("name"))[:200])
             if name.endswith("_file"):
                 self.command.on_output(f"Fetching {package}\n")
-            return await _REGISTRIES[name](params)
+            # Not as a Blob, which WebKit's frame cannot read.
+            return await (await _REGISTRIES[name](params)).arrayBuffer()
         if name in self.command.requests:
             return await self.command.requests[name](params)
         raise TabloopError(f"{name[:100]} is not available in the sandbox.")
