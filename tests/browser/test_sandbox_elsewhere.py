@@ -19,10 +19,19 @@ in_other_browsers = pytest.mark.parametrize(
     "launch", [firefox, webkit] if os.environ.get("WEBKIT") else [firefox]
 )
 
+# Without stack switching, as in WebKit, Python cannot wait for the probe. So the probe replaces the kernel.
+IN_THE_FRAME = """(boot) => new Promise((resolve) => {
+  const [frame, { port1, port2 }] = [document.createElement("iframe"), new MessageChannel()];
+  port1.onmessage = ({ data }) => resolve(data);
+  frame.sandbox.add("allow-scripts");
+  frame.src = "static/sandbox/frame.html";
+  frame.onload = () => frame.contentWindow.postMessage({ sources: { "boot.js": boot } }, "*", [port2]);
+  document.body.append(frame);
+})"""
 
-@in_other_browsers
-def test_tests_run_a_loop_is_ended_and_nothing_gets_out(launch, app_url):
-    with serving(probes.Witness) as server, launch() as driver:
+
+def test_in_firefox_tests_run_a_loop_is_ended_and_nothing_gets_out(app_url):
+    with serving(probes.Witness) as server, firefox() as driver:
         driver.get(app_url + "blank.html")
         page, server.seen = start_console(FirefoxPage(driver)), set()
         assert_pytest_runs(page)
@@ -33,6 +42,20 @@ def test_tests_run_a_loop_is_ended_and_nothing_gets_out(launch, app_url):
         assert (run["results"], server.seen) == (["[]\n0000"], set())
         assert "caches" in readable_beside_the_keys(page, server.url)
         assert server.seen == probes.WAYS_OUT
+
+
+@in_other_browsers
+def test_pytest_runs_and_a_worker_of_the_frame_reaches_nothing(launch, app_url):
+    with serving(probes.Witness) as server, launch() as driver:
+        driver.get(app_url + "blank.html")
+        page, server.seen = start_console(FirefoxPage(driver)), set()
+        assert_pytest_runs(page)
+        page.evaluate("() => caches.open('ours').then(() => null)")
+        probe = f"({probes.IN_A_WORKER})({server.url!r})"
+        names = "(async () => caches.keys())().catch(() => [])"
+        boot = f"onmessage = async ({{ports}}) => ports[0].postMessage([await {probe}, await {names}])"
+        readable = "caches" if launch is webkit else ""  # It gives the worker an empty store of its own.
+        assert (page.evaluate(IN_THE_FRAME, boot), server.seen) == ([readable, []], set())
 
 
 @in_other_browsers
