@@ -82,6 +82,6 @@ def test_with_the_site_gone_the_page_starts_from_its_snapshot_and_runs_commands(
         assert driver.execute_script(mark) == restored
         find(driver, ".composer textarea").send_keys("Try it", Keys.ENTER)
         find(driver, ".step", "It works.")
-    shell, preview = (str(request.body["messages"][-1]) for request in model_server.requests[1:])
-    assert "42" in shell
+    shell, preview = (str(request.body["messages"][-2:]) for request in model_server.requests[1:])
+    assert "'content': '42" in shell
     assert "null42" in preview
