@@ -148,6 +148,11 @@ def _until_the_model_is_asked(browser: BrowserContext, server: Site, model: Mode
 def _ours(browser: BrowserContext, server: Site) -> tuple[float, float]:
     """Milliseconds from navigation until `tabloop.ready`, and until the goal's box is on screen."""
     with browser.new_page() as page:
+        # A visitor who comes back finds the service worker stopped.
+        devtools = browser.new_cdp_session(page)
+        devtools.send("ServiceWorker.enable")
+        devtools.send("ServiceWorker.stopAllWorkers")
+        devtools.detach()
         page.add_init_script(WATCH_THE_PAGE)
         page.goto(server.url)
         return tuple(page.evaluate("Promise.all([readiness, typing])"))

@@ -37,6 +37,9 @@ worker.addEventListener("fetch", (/** @type {any} */ event) => {
   const path = request.method === "GET" && pathOf(request.url);
   if (!path) return;
   if (request.mode === "navigate" && !path.includes("/")) starting.add(resultingClientId);
+  // runtime/engine.js asks so. The compiler checks the file, and if it refuses, the file is asked for as usual.
+  if (request.cache === "only-if-cached" && path.endsWith(".wasm"))
+    return event.respondWith(entry(path, CACHE).then((response) => response ?? Response.error()));
   event.respondWith(serve(path, request.url).then((response) => sandboxed(path, response)));
 });
 
@@ -118,18 +121,26 @@ async function otherReleases() {
 }
 
 /**
+ * The cached file, if it is intact.
  * @param {string} path
  * @param {string} cacheName
  */
 async function cached(path, cacheName) {
   try {
     // Two reads, since the browser passes an unread one to the page directly, with the code compiled from it.
-    const match = () => caches.match(ROOT + path, { cacheName, ignoreVary: true });
-    const [response, copy] = await Promise.all([match(), match()]);
+    const [response, copy] = await Promise.all([entry(path, cacheName), entry(path, cacheName)]);
     return copy && (await isIntact(path, copy)) ? response : undefined;
   } catch {
     return undefined; // The browser could not read it.
   }
+}
+
+/**
+ * @param {string} path
+ * @param {string} cacheName
+ */
+function entry(path, cacheName) {
+  return caches.match(ROOT + path, { cacheName, ignoreVary: true });
 }
 
 /**

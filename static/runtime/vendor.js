@@ -18,6 +18,9 @@ let pins;
 /** @type {Map<Library, Promise<any>>} */
 const modules = new Map();
 
+/** By file name. @type {Map<string, Promise<ArrayBuffer | undefined>>} */
+const prefetched = new Map();
+
 /** Fetched, because Firefox cannot import JSON in a worker. */
 export function readPins() {
   pins ??= fetch(new URL("pins.json", import.meta.url), { cache: "no-cache" })
@@ -74,8 +77,19 @@ export async function pinnedFile(pin, file, onBytes) {
   return bytes;
 }
 
-/** A wheel that the site carries or that an earlier visit downloaded. @param {Wheel} pin */
+/** Begins to get the wheels that every start needs, so that they are there when Python asks. */
+export async function prefetchWheels() {
+  const { wheels } = await readPins();
+  for (const pin of Object.values(wheels)) if (pin.at_start) prefetched.set(pin.file, localWheel(pin));
+}
+
+/**
+ * A wheel that the site carries or that an earlier visit downloaded.
+ * @param {Wheel} pin
+ * @returns {Promise<ArrayBuffer | undefined>}
+ */
 export async function localWheel({ file, sha256 }) {
+  if (prefetched.has(file)) return prefetched.get(file);
   const url = wheelUrl(file);
   return (await checked(fetch(url), [sha256])) ?? checked(caches.match(url), [sha256]);
 }

@@ -3,12 +3,14 @@
 
 import { setAlarm } from "./alarm.js";
 import { Database } from "./database.js";
+import "./engine.js"; // This and snapshot.js are python.js's. Named here, they arrive a round trip sooner.
 import { messageOf } from "./errors.js";
 import { Exchange } from "./exchange.js";
 import { outlivePredecessor, requestLock } from "./locks.js";
 import { downloadPart, makeSnapshot, startPython } from "./python.js";
+import "./snapshot.js";
 import { loadBytecode, saveBytecode } from "./start-cache.js";
-import { downloadWheel, loadLibrary, localWheel, readPins } from "./vendor.js";
+import { downloadWheel, loadLibrary, localWheel, prefetchWheels, readPins } from "./vendor.js";
 
 const SAVE_BYTECODE_EVERY_MS = 5000;
 
@@ -47,7 +49,11 @@ async function start() {
     if (step !== shown) postMessage({ type: "progress", stage, fraction });
     shown = step;
   };
-  const [, { pyodide, isRestored }] = await Promise.all([lendPins(), startPython(onProgress)]);
+  const [{ pyodide, isRestored }] = await Promise.all([
+    startPython(onProgress),
+    lendPins(),
+    prefetchWheels(),
+  ]);
   /** @type {any} */ (pyodide)._api.on_fatal = (/** @type {unknown} */ error) =>
     postMessage({ type: "crashed", message: messageOf(error) });
 
