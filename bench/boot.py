@@ -17,7 +17,7 @@ from bench.peers import PYDANTIC_AI, SMOLAGENTS, Peer
 from bench.report import Row, at_most, under
 from bench.site import Site, hosted_site
 from tabloop.cli.third_party import read_pins
-from tests.chromium import LocalApp, launch_options, save_settings, wait_until
+from tests.chromium import LocalApp, launch_options, save_settings, stop_service_workers, wait_until
 from tests.standins.model import Hold, ModelServer, answer, model_server
 from tests.support import HANG_SECONDS, ROOT
 
@@ -148,11 +148,7 @@ def _until_the_model_is_asked(browser: BrowserContext, server: Site, model: Mode
 def _ours(browser: BrowserContext, server: Site) -> tuple[float, float]:
     """Milliseconds from navigation until `tabloop.ready`, and until the goal's box is on screen."""
     with browser.new_page() as page:
-        # A visitor who comes back finds the service worker stopped.
-        devtools = browser.new_cdp_session(page)
-        devtools.send("ServiceWorker.enable")
-        devtools.send("ServiceWorker.stopAllWorkers")
-        devtools.detach()
+        stop_service_workers(page)  # As a visitor who comes back finds it.
         page.add_init_script(WATCH_THE_PAGE)
         page.goto(server.url)
         return tuple(page.evaluate("Promise.all([readiness, typing])"))

@@ -104,6 +104,13 @@ def long_timers_held(page):
     timers.evaluate("(timers) => timers.restore()")
 
 
+def stop_service_workers(page):
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("ServiceWorker.enable")
+    devtools.send("ServiceWorker.stopAllWorkers")
+    devtools.detach()
+
+
 def wait_until(page, condition):
     """`until`, beside a page. Playwright runs route handlers only while it is called."""
     until(condition, sleep=lambda seconds: page.wait_for_timeout(seconds * 1000))

@@ -5,7 +5,8 @@
 
 /**
  * Filled in by cli/release.py. `files` has each path's SHA-256. Those in `optional` are cached at their first use.
- * @type {{id: string, files: Record<string, string>, optional: string[]}}
+ * The paths in `bundled` are not cached one by one: their texts are in the file BUNDLE.
+ * @type {{id: string, files: Record<string, string>, optional: string[], bundled: string[]}}
  */
 const RELEASE = JSON.parse("{}");
 
@@ -16,6 +17,7 @@ const worker = /** @type {any} */ (self);
 const ROOT = worker.registration.scope;
 const CACHE_PREFIX = `tabloop release ${ROOT} `;
 const CACHE = CACHE_PREFIX + RELEASE.id;
+const BUNDLE = "static/offline/bundle.json";
 /** Fewer than a browser's six connections to a host, so that the page's own requests do not queue. */
 const DOWNLOADS_AT_ONCE = 4;
 /** What the `sandbox` attribute would give each frame. See runtime/frames.js. @type {Record<string, string>} */
@@ -27,6 +29,9 @@ const SANDBOXED = {
 
 /** The ids of the tabs whose Python has not started yet, and which so have no run to lose. @type {Set<string>} */
 const starting = new Set();
+
+/** @type {Promise<{texts: Record<string, string>, headers: Headers}> | undefined} */
+let bundle;
 
 worker.addEventListener("install", (/** @type {any} */ event) => event.waitUntil(fillCache()));
 worker.addEventListener("activate", (/** @type {any} */ event) => event.waitUntil(takeOver()));
@@ -40,6 +45,7 @@ worker.addEventListener("fetch", (/** @type {any} */ event) => {
   // runtime/engine.js asks so. The compiler checks the file, and if it refuses, the file is asked for as usual.
   if (request.cache === "only-if-cached" && path.endsWith(".wasm"))
     return event.respondWith(entry(path, CACHE).then((response) => response ?? Response.error()));
+  if (RELEASE.bundled.includes(path)) return event.respondWith(serveBundled(path));
   event.respondWith(serve(path, request.url).then((response) => sandboxed(path, response)));
 });
 
@@ -47,8 +53,8 @@ worker.addEventListener("fetch", (/** @type {any} */ event) => {
 function pathOf(url) {
   if (!url.startsWith(ROOT)) return undefined;
   const [withQuery] = url.slice(ROOT.length).split("#");
-  return [withQuery, withQuery.split("?")[0] || "index.html"].find((path) =>
-    Object.hasOwn(RELEASE.files, path),
+  return [withQuery, withQuery.split("?")[0] || "index.html"].find(
+    (path) => Object.hasOwn(RELEASE.files, path) || RELEASE.bundled.includes(path),
   );
 }
 
@@ -68,6 +74,25 @@ async function serve(path, url) {
   if (path.startsWith("vendor/") || !(response.ok || response.status === 404)) return Response.error();
   await retire();
   return path.includes("/") ? Response.error() : Response.redirect(url);
+}
+
+/** @param {string} path */
+async function serveBundled(path) {
+  bundle ??= serve(BUNDLE, ROOT + BUNDLE).then(async (whole) => ({
+    texts: await whole.json(),
+    headers: whole.headers,
+  }));
+  try {
+    const { texts, headers } = await bundle;
+    // The site's own headers stay, such as a policy for workers.
+    const response = new Response(texts[path], { headers });
+    response.headers.set("Content-Type", path.endsWith(".css") ? "text/css" : "text/javascript");
+    for (const name of ["Content-Length", "Content-Encoding", "ETag"]) response.headers.delete(name);
+    return response;
+  } catch {
+    bundle = undefined;
+    return Response.error();
+  }
 }
 
 /** Makes the next load go to the network, since the site no longer has a file that the cache has lost. */

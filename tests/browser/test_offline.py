@@ -8,12 +8,14 @@ from playwright.sync_api import expect
 
 from tabloop.cli import app as app_files
 from tabloop.cli import main
+from tabloop.cli.release import BUNDLE, SERVICE_WORKER
 from tests.browser.screen import Screen, open_app
-from tests.chromium import LocalApp, python, wait_until
+from tests.chromium import LocalApp, python, stop_service_workers, wait_until
 from tests.standins.model import Hold, action, answer
 from tests.support import serving
 
 READY, WAITING = "Ready to work offline", "A new version is ready"
+FRAME = "static/sandbox/frame.html"
 MAIN, LATE = "static/app/main.js", "static/app/run-dialogs.js"
 """A module that every start loads, and one that is loaded on use."""
 
@@ -43,7 +45,9 @@ def installed(profile, url, model_server=None, config=None):
 
 
 def damage(page, name):
+    """Also stops the service worker, as a browser soon does, since it keeps what it has read."""
     page.evaluate(f"async (name) => {RELEASE_CACHE}.put(name, new Response('throw 1'))", name)
+    stop_service_workers(page)
 
 
 def test_with_the_site_gone_past_runs_the_sandbox_a_preview_and_a_local_model_work(
@@ -114,7 +118,7 @@ def test_a_release_that_is_half_uploaded_is_not_installed(new_profile):
     with LocalApp(release(1), offline=True) as server, profile.visiting():
         page = installed(profile, server.url).page
         server.files |= release(2)
-        server.files["tabloop-service-worker.js"] = server.read("tabloop-service-worker.js")
+        server.files[SERVICE_WORKER] = server.read(SERVICE_WORKER)
         server.files[LATE] = release(1)[LATE]
         outcome = page.evaluate("""async () => {
             const { installing } = await (await navigator.serviceWorker.ready).update();
@@ -131,17 +135,17 @@ def test_a_damaged_cache_falls_back_to_the_network_and_is_repaired(new_profile):
     with LocalApp(release(1), offline=True) as server, profile.visiting():
         page = installed(profile, server.url).page
         wasm = next(name for name in server.asked_for if name.endswith("pyodide.asm.wasm"))
-        for name in ("index.html", MAIN, "py/sources.json", wasm):
+        for name in ("index.html", BUNDLE, "py/sources.json", wasm):
             damage(page, name)
-        page.evaluate(f"async (name) => {RELEASE_CACHE}.delete(name)", LATE)
+        page.evaluate(f"async (name) => {RELEASE_CACHE}.delete(name)", FRAME)
         page.reload()
         assert python(page, "1 + 1") == 2
-        wait_until(page, lambda: page.evaluate(f"caches.match({LATE!r}).then(Boolean)"))
+        wait_until(page, lambda: page.evaluate(f"caches.match({FRAME!r}).then(Boolean)"))
     page = profile.open()
     assert (marks(page), python(page, "2 + 2")) == ([1, 1], 4)
 
 
-@pytest.mark.parametrize("lost", [MAIN, "index.html"])
+@pytest.mark.parametrize("lost", [BUNDLE, "index.html"])
 def test_a_damaged_cache_whose_release_has_left_the_site_gives_way_to_the_whole_new_one(new_profile, lost):
     profile = new_profile()
     with LocalApp(release(1), offline=True) as server, profile.visiting():
@@ -176,7 +180,7 @@ def test_only_the_sites_own_files_are_cached_and_so_no_key(new_profile, github, 
             }""",
             secrets,
         )
-    assert server.url + MAIN in entries
+    assert server.url + BUNDLE in entries
     assert server.url + "blank.html" not in entries
     assert [url for url, has_key in entries.items() if has_key or not url.startswith(server.url)] == []
 

@@ -76,10 +76,12 @@ def test_with_the_site_gone_the_page_starts_from_its_snapshot_and_runs_commands(
             driver.get(server.url)
             until(lambda: driver.execute_script("return document.getElementById('release').textContent"))
             until(lambda: driver.execute_script("return caches.match('snapshot').then(Boolean)"))
-        driver.get(server.url)
-        restored = driver.execute_script(mark)
-        driver.get(server.url)
-        assert driver.execute_script(mark) == restored
+        marks = set()
+        for _ in range(2):
+            driver.get(server.url)  # WebDriver's `refresh` bypasses service workers.
+            find(driver, ".composer textarea")
+            marks.add(driver.execute_script(mark))
+        assert len(marks) == 1
         find(driver, ".composer textarea").send_keys("Try it", Keys.ENTER)
         find(driver, ".step", "It works.")
     shell, preview = (str(request.body["messages"][-2:]) for request in model_server.requests[1:])

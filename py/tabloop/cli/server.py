@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from tabloop.cli import app
-from tabloop.cli.release import SERVICE_WORKER, service_worker
-from tabloop.cli.third_party import digest, pinned_files
+from tabloop.cli.release import BUNDLE, SERVICE_WORKER, offline_files
+from tabloop.cli.third_party import pinned_files
 from tabloop.hosts.transport import is_loopback
 
 # Not the mimetypes module: it asks the system, and Windows often calls a script text/plain.
@@ -46,8 +46,8 @@ class AppServer(ThreadingHTTPServer):
 
     def read(self, name: str) -> bytes | None:
         """A file of the app. `name` is only ever looked up in a list, so no path can lead elsewhere."""
-        if name == SERVICE_WORKER:
-            return service_worker(self._hashes())
+        if name in (SERVICE_WORKER, BUNDLE):
+            return self._offline_files()[name]
         if name.startswith("py/"):
             return app.python_bundles().get(name)
         if name == app.SANDBOX_SOURCES:
@@ -57,12 +57,13 @@ class AppServer(ThreadingHTTPServer):
         path = self._files.get(name)
         return path.read_bytes() if path and path.is_file() else None
 
-    def _hashes(self) -> dict[str, str]:
+    def _offline_files(self) -> dict[str, bytes]:
         pinned = {
             name: sha256 for name, sha256 in pinned_files(app.ROOT).items() if (app.ROOT / name).is_file()
         }
-        names = [*app.own_files(), *app.python_bundles(), app.SANDBOX_SOURCES]
-        return pinned | {name: digest(self.read(name) or b"") for name in names}
+        bundles = app.python_bundles()
+        own = {name: self.read(name) or b"" for name in (*app.own_files(), app.SOURCES, app.SANDBOX_SOURCES)}
+        return offline_files(bundles | own, pinned)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):

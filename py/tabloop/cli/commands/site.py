@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from tabloop.cli import app
-from tabloop.cli.release import SERVICE_WORKER, service_worker
+from tabloop.cli.release import offline_files
 from tabloop.cli.third_party import FetchError, digest, fetch_missing, intact_files, pinned_files, read_pins
 from tabloop.errors import TabloopError
 from tabloop.hosts.http import origin_of
@@ -41,9 +41,10 @@ def main(args: argparse.Namespace) -> int:
     folder: Path = args.folder
     if folder.exists() and not folder.is_dir():
         raise TabloopError(f"{folder} is a file. Name a folder.")
-    files = {name: path.read_bytes() for name, path in app.own_files().items()} | _third_party_files()
-    files |= app.python_bundles() | {app.SANDBOX_SOURCES: app.sandbox_bundle()}
-    files[SERVICE_WORKER] = service_worker({name: digest(data) for name, data in files.items()})
+    own = {name: path.read_bytes() for name, path in app.own_files().items()}
+    own |= app.python_bundles() | {app.SANDBOX_SOURCES: app.sandbox_bundle()}
+    third_party = _third_party_files()
+    files = own | third_party | offline_files(own, {name: digest(data) for name, data in third_party.items()})
     # Without .nojekyll, GitHub Pages leaves out vendor/.
     files |= {"licenses.txt": _licenses(), ".nojekyll": b""}
     if args.url:
