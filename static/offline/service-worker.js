@@ -1,7 +1,7 @@
 // The service worker: serves one release of the site from a cache, so that the page starts with no network.
 //
-// It answers only for the files that the release lists, and only with bytes that have the listed hash. So it never
-// holds a request to a forge or a model, nor an address with a query.
+// It answers only for the files that the release lists, and caches only bytes that have the listed hash. So it never
+// holds a request to a forge or a model, nor the query of a sign-in.
 
 /**
  * Filled in by cli/release.py. `files` has each path's SHA-256. Those in `optional` are cached at their first use.
@@ -83,12 +83,12 @@ async function serveBundled(path) {
     headers: whole.headers,
   }));
   try {
-    const { texts, headers } = await bundle;
-    // The site's own headers stay, such as a policy for workers.
-    const response = new Response(texts[path], { headers });
-    response.headers.set("Content-Type", path.endsWith(".css") ? "text/css" : "text/javascript");
-    for (const name of ["Content-Length", "Content-Encoding", "ETag"]) response.headers.delete(name);
-    return response;
+    const { texts, headers: ofSite } = await bundle;
+    // The site's own headers stay, such as a policy for workers. Safari reads the type once, as the response is made.
+    const headers = new Headers(ofSite);
+    headers.set("Content-Type", path.endsWith(".css") ? "text/css" : "text/javascript");
+    for (const name of ["Content-Length", "Content-Encoding", "ETag"]) headers.delete(name);
+    return new Response(texts[path], { headers });
   } catch {
     bundle = undefined;
     return Response.error();
