@@ -1,6 +1,7 @@
 """Python packages in the tab's sandbox: pip, and what is installed on the project's behalf."""
 
 import hashlib
+import threading
 from contextlib import ExitStack
 
 import pytest
@@ -8,6 +9,8 @@ import pytest
 from tests.chromium import python
 from tests.code.wheels import package_index, source_archive, wheel
 from tests.sandbox import use_mirror
+from tests.standins.registries import registries
+from tests.support import HANG_SECONDS
 
 NEEDS_RUST = {"pyproject.toml": '[build-system]\nrequires = ["maturin"]\nbuild-backend = "maturin"\n'}
 
@@ -86,6 +89,23 @@ def test_pip_installs_lists_and_removes(project, shared_page):
     assert "installed voice-2.0" in result.text and "shout: command not found" in result.text
     assert (box.changes(), len(box.questions)) == ({}, 1)
     assert not python(shared_page, "import importlib.util\nbool(importlib.util.find_spec('voice'))")
+
+
+def test_a_later_run_gets_the_same_packages_with_the_registries_silent_or_gone(sandbox, shared_page):
+    files = {"requirements.txt": "six", "package.json": '{"dependencies": {"ms": "^2.1.0"}}'}
+    use = """python -c 'import six; print(six.PY3)'; node -p 'require("ms")(1000)'"""
+    is_over = threading.Event()
+    with registries() as mirror:
+        use_mirror(shared_page, mirror.setting)
+        assert sandbox(files).shell(use).text.split()[-2:] == ["True", "1s"]
+        mirror.RequestHandlerClass = lambda *_: is_over.wait(HANG_SECONDS)
+        try:
+            assert sandbox(files).shell(use).text.split()[-2:] == ["True", "1s"]
+        finally:
+            is_over.set()
+    box = sandbox(files)
+    assert box.shell(use).text.split()[-2:] == ["True", "1s"]
+    assert "The registry did not give idna" in box.shell("pip install idna").text
 
 
 def test_what_cannot_be_had_is_named_and_stops_nothing_else(project):
