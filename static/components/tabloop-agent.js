@@ -145,6 +145,7 @@ export class TabloopAgent extends Component {
 
   /** @param {string} id */
   runDeleted(id) {
+    this.#runs?.forget(id);
     if (id === this.session?.agent.id) this.showRun();
     this.emit("run-news", { id });
   }

@@ -26,12 +26,14 @@ import { testStatus } from "./test-status.js";
 const REST_MILLISECONDS = 300;
 
 /**
- * Reviews one run's staged changes. Fires "change" when it has read them again, "committed", "sent" when the
- * agent has been given the comments, and "reveal" when it is about to show a line.
+ * Reviews one run's staged changes. Fires "change" when it has read them again, "committing", "committed",
+ * "sent" when the agent has been given the comments, and "reveal" when it is about to show a line.
  */
 export class ChangesPanel extends EventTarget {
   /** @type {ChangedFile[]} */
   changes = [];
+  /** A commit is on its way, or waits for the network. */
+  isCommitting = false;
   #title = h("div", { class: "row grow" });
   #index = iconButton("menu", "File index", () => this.#try(() => this.#chooseFile()));
   #skip = iconButton("commit", "To the commit", () => this.#form.focus());
@@ -103,7 +105,12 @@ export class ChangesPanel extends EventTarget {
       this.#files.showComments();
       this.#refresh();
     });
-    this.#form = new CommitForm(agent, (choice) => this.#commit(choice));
+    this.#form = new CommitForm(agent, async (choice) => {
+      this.isCommitting = true;
+      this.dispatchEvent(new Event("committing"));
+      await this.#commit(choice);
+      this.isCommitting = false;
+    });
     this.#conflicts = new Conflicts(agent, (action) => this.#settle(action));
     const notes = [this.#conflicts.element, this.#leftOut, this.#about, this.#comments.unplaced, this.#empty];
     this.#body = h("div", { class: "panel-body stack", tabIndex: -1 }, notes, this.#files.elements);
@@ -158,6 +165,10 @@ export class ChangesPanel extends EventTarget {
     this.#links.addTo(answer);
   }
 
+  stopWaiting() {
+    this.#stopWaiting?.abort();
+  }
+
   showConflicts() {
     this.#refresh();
     this.#conflicts.element.focus();
@@ -200,7 +211,7 @@ export class ChangesPanel extends EventTarget {
    * @param {Promise<T>} change
    */
   #change(change) {
-    this.#stopWaiting?.abort();
+    this.stopWaiting();
     const shown = Promise.allSettled([this.#ownChange, change]).then(async () => {
       await this.#caughtUp();
       if (this.#ownChange === shown) this.#ownChange = undefined;

@@ -41,6 +41,14 @@ export class LazyChangesPanel extends EventTarget {
     return this.#panel?.upToDate ?? !this.#loading;
   }
 
+  get isCommitting() {
+    return this.#panel?.isCommitting ?? false;
+  }
+
+  stopWaiting() {
+    this.#panel?.stopWaiting();
+  }
+
   /** Undefined if its scripts did not load, which it then says in the panel's place. */
   load() {
     this.#loading ??= scripts().then(
@@ -68,7 +76,7 @@ export class LazyChangesPanel extends EventTarget {
 
   /** @param {ChangesPanel} panel */
   #adopt(panel) {
-    for (const type of ["change", "committed", "sent", "reveal"])
+    for (const type of ["change", "committing", "committed", "sent", "reveal"])
       panel.addEventListener(type, () => this.dispatchEvent(new Event(type)));
     this.element.replaceWith(panel.element);
     this.element = panel.element;

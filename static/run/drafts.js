@@ -72,6 +72,16 @@ export function keepWaitingCommit(id, choice) {
   write(WAITING_PREFIX + id, choice, "sessionStorage");
 }
 
+/** The ids of the runs whose commit waits in this tab. */
+export function runsWithWaitingCommit() {
+  try {
+    const keys = Object.keys(sessionStorage).filter((key) => key.startsWith(WAITING_PREFIX));
+    return keys.map((key) => key.slice(WAITING_PREFIX.length));
+  } catch {
+    return []; // Storage is blocked.
+  }
+}
+
 /**
  * @param {string} id
  * @returns {Choice | null}
@@ -139,5 +149,6 @@ async function onAttached(request) {
 export function forgetDraft(id) {
   saveAttached(id, []);
   saveMode(id, undefined);
+  takeWaitingCommit(id);
   write(PREFIX + id, undefined);
 }

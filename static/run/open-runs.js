@@ -1,6 +1,7 @@
 import { AgentLoopGitHub } from "../api/agent.js";
 import { LazyChangesPanel } from "../review/lazy-panel.js";
 import { TabloopError } from "../runtime/errors.js";
+import { runsWithWaitingCommit } from "./drafts.js";
 import { PullRequestWatch } from "./pull-request-watch.js";
 import { Session } from "./session.js";
 
@@ -16,10 +17,12 @@ import { Session } from "./session.js";
  * @property {(action: () => void) => void} withModel Does it now, or once the user has saved a model.
  */
 
-/** Opens runs for the screen. Those that this tab drives are kept, and go on while another is shown. */
+/** Opens runs for the screen. Those that this tab drives or commits are kept, and go on while another is shown. */
 export class OpenRuns {
   /** @type {Map<string, Run>} */
   #driven = new Map();
+  /** A second panel for one of these could not stop the first one's wait. @type {Map<string, Run>} */
+  #committing = new Map();
   /** @type {Map<string, Promise<Run>>} */
   #opening = new Map();
   #pythonTools;
@@ -32,6 +35,8 @@ export class OpenRuns {
   constructor(toolsUrl, listeners) {
     this.#pythonTools = () => fetchTools(toolsUrl());
     this.#listeners = listeners;
+    // A run that cannot be opened says why when the user opens it.
+    for (const id of runsWithWaitingCommit()) this.open(id).catch(() => {});
   }
 
   get driven() {
@@ -51,6 +56,9 @@ export class OpenRuns {
   async open(id) {
     const known = this.#driven.get(id) ?? this.#opening.get(id);
     if (known) return known;
+    const committing = this.#committing.get(id);
+    committing?.session.look();
+    if (committing) return committing;
     const opening = Session.open(id, this.#pythonTools).then(async (session) => {
       const run = this.#adopt(session);
       await run.review?.load();
@@ -58,6 +66,12 @@ export class OpenRuns {
     });
     this.#opening.set(id, opening);
     return opening.finally(() => this.#opening.delete(id));
+  }
+
+  /** Ends the wait of a run that is deleted. @param {string} id */
+  forget(id) {
+    this.#committing.get(id)?.review?.stopWaiting();
+    this.#committing.delete(id);
   }
 
   /** @param {Session} session */
@@ -87,7 +101,12 @@ export class OpenRuns {
       reveal(run, "Changes");
       review?.showConflicts();
     });
-    review?.addEventListener("change", changed);
+    if (runsWithWaitingCommit().includes(agent.id)) this.#committing.set(agent.id, run);
+    review?.addEventListener("committing", () => this.#committing.set(agent.id, run));
+    review?.addEventListener("change", () => {
+      if (!review.isCommitting && this.#committing.get(agent.id) === run) this.#committing.delete(agent.id);
+      changed();
+    });
     for (const type of ["committed", "sent"])
       review?.addEventListener(type, () => reveal(run, "Conversation"));
     review?.addEventListener("reveal", () => reveal(run, "Changes"));

@@ -92,6 +92,32 @@ def test_a_commit_waits_over_a_reload_and_lands_once_beside_a_colleagues(screen,
     assert repo.files()["a.txt"] == LINES.upper().encode()
 
 
+def test_a_wait_is_one_and_the_same_while_another_run_is_on_screen(screen, repo, github):
+    def come_back():
+        screen.page.get_by_role("link", name="Shout the first line").click()
+        expect(screen.changes).to_contain_text(WAITING)
+
+    github.cut_off()
+    screen.page.get_by_label("Commit message").fill("Withdrawn")
+    screen.press("Commit")
+    expect(screen.changes).to_contain_text(WAITING)
+    note = screen.changes.get_by_text(WAITING).element_handle()
+    new_run(screen)
+    come_back()
+    assert note.is_visible()
+    screen.press("Stop waiting")
+
+    screen.page.get_by_label("Commit message").fill("Shout")
+    screen.press("Commit")
+    expect(screen.changes).to_contain_text(WAITING)
+    new_run(screen)
+    screen.page.reload()
+    expect(screen.page.get_by_role("navigation")).to_contain_text("1 uncommitted")
+    github.mend()
+    expect(screen.page.get_by_role("navigation")).not_to_contain_text("1 uncommitted")
+    assert repo.messages() == ["Shout", "First commit"]
+
+
 def test_a_pull_request_whose_commit_was_cut_off_on_its_way_back_opens_once(screen, repo, github):
     def cut(request):
         if request.method == "PATCH":
