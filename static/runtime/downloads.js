@@ -7,6 +7,7 @@ export { importBytes, pinnedFile } from "./vendor.js";
 const STALL_MILLISECONDS = 60_000;
 /** How long a registry may stay silent before a kept page stands in for its own. */
 const SILENT_MILLISECONDS = 8_000;
+const LONG_FOLDER = /\/[\w=-]{20,}\/./;
 
 /** The origins that have left a request unanswered for that long, until one ends. @type {Set<string>} */
 const silent = new Set();
@@ -21,8 +22,9 @@ export async function sandboxPins() {
  * @param {string} accept
  */
 export async function index(url, accept) {
-  // Hashed, since a mirror's address can hold a token.
-  const key = new URL(`packages/page-${await digest(new TextEncoder().encode(url).buffer, "SHA-256")}`, ROOT);
+  // A mirror's pages repeat its address, so they are not kept where that may hold a token.
+  if (LONG_FOLDER.test(url)) return get(url, { headers: { accept } });
+  const key = new URL(`packages/page-${encodeURIComponent(url)}`, ROOT);
   const kept = await keptBlob(key);
   const { origin } = new URL(url, ROOT);
   return new Promise((resolve, reject) => {

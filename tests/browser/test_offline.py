@@ -193,3 +193,21 @@ def test_a_site_that_is_removed_takes_its_cached_copy_with_it(new_profile):
         page.reload()
         wait_until(page, lambda: page.evaluate(RELEASE_CACHES) == [])
         assert page.evaluate("navigator.serviceWorker.getRegistrations()") == []
+
+
+def test_a_mirrors_page_is_not_cached_where_its_address_may_hold_a_token(new_profile):
+    token, profile = "Zq3xN8vT1bK5mW7yR2dF", new_profile()
+    paths = [f"{token}/simple/six/", "simple/a-package-with-a-long-name/"]
+    files = {f"{path}index.html": f"<a href='/{path}a.whl'>".encode() for path in paths}
+    with LocalApp(files) as server, profile.visiting():
+        profile.app_url = server.url
+        cached = profile.open("blank.html").evaluate(
+            """async (urls) => {
+                const { index } = await import("./static/runtime/downloads.js");
+                for (const url of urls) await index(url, "text/html");
+                const all = await (await caches.open("tabloop")).matchAll();
+                return Promise.all(all.map((response) => response.text()));
+            }""",
+            [server.url + path for path in paths],
+        )
+    assert cached == [f"<a href='/{paths[1]}a.whl'>"]
