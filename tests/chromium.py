@@ -104,6 +104,11 @@ def long_timers_held(page):
     timers.evaluate("(timers) => timers.restore()")
 
 
+def python_workers(page):
+    """Less the one that comes and goes to make Python's snapshot."""
+    return [worker for worker in page.workers if not worker.url.endswith("?snapshot")]
+
+
 def stop_service_workers(page):
     devtools = page.context.new_cdp_session(page)
     devtools.send("ServiceWorker.enable")

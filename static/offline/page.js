@@ -1,9 +1,14 @@
 // The page's side of the service worker: installs it, and moves to a new release when no run can be in progress.
 
-import { QUIET_MS, ready, status } from "../runtime/bridge.js";
+import { QUIET_MS, ready } from "../runtime/bridge.js";
 
 const ROOT = new URL("../../", import.meta.url).href;
 const SCRIPT = `${ROOT}tabloop-service-worker.js`;
+
+/** Whether the user has done anything here. Until then, there is no run and no typing to lose. */
+let isInUse = false;
+for (const type of ["keydown", "pointerdown", "input"])
+  addEventListener(type, () => (isInUse = true), { capture: true, once: true });
 
 // It rejects where the browser refuses service workers or the network is down. The page works as it is.
 manage().catch(() => {});
@@ -13,8 +18,9 @@ async function manage() {
   const current = found?.scope === ROOT ? found : undefined;
   // The folder may hold other pages, with a service worker that ours would replace.
   if (current?.active && current.active.scriptURL !== SCRIPT) return;
-  if (current?.active && current.waiting && (await isOnlyTab(current.waiting)) && status.stage !== "ready")
-    return moveTo(current.waiting);
+  // A browser would wait until the last tab is closed, which a reload does not count as.
+  if (current?.active && current.waiting && (await isOnlyTab(current.waiting)) && !isInUse)
+    return location.replace(`${ROOT}static/offline/updating.html#${location.href.slice(ROOT.length)}`);
   if (current) follow(current);
 
   // A release that cannot start must still be replaced.
@@ -39,13 +45,6 @@ function isOnlyTab(worker) {
   return new Promise((resolve) => {
     port1.onmessage = ({ data }) => resolve(data);
   });
-}
-
-/** A browser would wait until the last tab is closed, which a reload does not count as. @param {ServiceWorker} next */
-function moveTo(next) {
-  document.body.inert = true;
-  next.addEventListener("statechange", () => location.reload(), { once: true });
-  next.postMessage("take over");
 }
 
 /** The site is gone, or is now a bare clone. @param {ServiceWorkerRegistration} registration */

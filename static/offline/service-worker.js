@@ -43,7 +43,8 @@ worker.addEventListener("fetch", (/** @type {any} */ event) => {
   if (!path) return;
   if (request.mode === "navigate" && !path.includes("/")) starting.add(resultingClientId);
   // runtime/engine.js asks so. The compiler checks the file, and if it refuses, the file is asked for as usual.
-  if (request.cache === "only-if-cached" && path.endsWith(".wasm"))
+  // Not told by `request.cache`, which crashes Chromium when its developer tools have turned the cache off.
+  if (request.mode === "same-origin" && path.endsWith(".wasm"))
     return event.respondWith(entry(path, CACHE).then((response) => response ?? Response.error()));
   if (RELEASE.bundled.includes(path)) return event.respondWith(serveBundled(path));
   event.respondWith(serve(path, request.url).then((response) => sandboxed(path, response)));
@@ -129,16 +130,22 @@ async function takeOver() {
   await worker.clients.claim();
 }
 
-/** The messages of page.js. @param {any} event */
+/** The messages of page.js and updating.js. @param {any} event */
 async function answer({ data, source, ports }) {
   if (data === "started") starting.delete(source.id);
   else if (data === "repair") await fillCache();
-  else if (data === "take over") await worker.skipWaiting();
-  else if (data === "alone?") {
-    /** @type {{id: string, url: string}[]} */
-    const tabs = await worker.clients.matchAll({ type: "window", includeUncontrolled: true });
-    ports[0].postMessage(tabs.every(({ id, url }) => id === source.id || !url.startsWith(ROOT)));
+  else if (data === "alone?") ports[0].postMessage(await isOnlyTab(source.id));
+  else if (data === "take over") {
+    if (await isOnlyTab(source.id)) await worker.skipWaiting();
+    else ports[0].postMessage("refused");
   }
+}
+
+/** @param {string} tabId */
+async function isOnlyTab(tabId) {
+  /** @type {{id: string, url: string}[]} */
+  const tabs = await worker.clients.matchAll({ type: "window", includeUncontrolled: true });
+  return tabs.every(({ id, url }) => id === tabId || !url.startsWith(ROOT));
 }
 
 async function otherReleases() {

@@ -107,7 +107,7 @@ function openSession() {
     else if (data.type === "ready") {
       report({ stage: "ready", fraction: 1 });
       resolve();
-      if (!data.isRestored) setTimeout(createWorker, QUIET_MS, WORKER, "tabloop snapshot");
+      if (!data.isRestored) setTimeout(createWorker, QUIET_MS, new URL("?snapshot", WORKER));
     } else if (data.type === "sandbox") {
       import("../sandbox/open.js").then(({ openSandbox }) => openSandbox(ports[0], signal));
     } else if (data.type === "preview") {

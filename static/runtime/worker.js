@@ -1,5 +1,5 @@
 // The worker: starts Python, lends it the browser, and carries messages between it and the page.
-// Under the name "tabloop snapshot", it only makes the snapshot that the next visit starts from.
+// Loaded with "?snapshot", it only makes the snapshot that the next visit starts from.
 
 import { setAlarm } from "./alarm.js";
 import { Database } from "./database.js";
@@ -22,7 +22,7 @@ const tabloopHost = {
 };
 Object.assign(globalThis, { tabloopHost });
 
-if (self.name === "tabloop snapshot") snapshotAndEnd();
+if (import.meta.url.endsWith("?snapshot")) snapshotAndEnd();
 else start().catch((error) => postMessage({ type: "failed", message: messageOf(error) }));
 
 async function snapshotAndEnd() {

@@ -91,7 +91,7 @@ def test_a_tools_file_that_fails_is_reported_with_its_line_and_the_cure(app, mod
     app.context.route("**/tools.py", lambda route: route.fulfill(body="import json\nimport not_here\n"))
     screen = open_app(app, model_server, path="examples/index.html")
     screen.press("Run")
-    failure = screen.page.get_by_text("did not load at line 2. ModuleNotFoundError")
+    failure = screen.page.get_by_role("alert").filter(has_text="did not load at line 2. ModuleNotFoundError")
     expect(failure).to_contain_text("micropip.install")
 
 

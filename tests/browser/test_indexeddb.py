@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from tabloop.hosts.store import FORMAT_VERSION
-from tests.chromium import python, start_console
+from tests.chromium import python, python_workers, start_console
 
 SAMPLE = json.loads((Path(__file__).parent.parent / "samples/indexeddb-1.json").read_text())
 
@@ -118,7 +118,7 @@ def test_a_full_store_refuses_the_whole_write_and_keeps_what_it_had(new_profile)
 
 def test_an_unavailable_store_is_explained_and_used_once_it_is_back(app):
     page = with_store(app.console())
-    [worker] = page.workers
+    [worker] = python_workers(page)
     worker.evaluate("void (indexedDB.open = () => { throw new DOMException('Denied', 'SecurityError'); })")
     kind, message = python(page, "await failure(store.get(['a']))")
     assert (kind, "unavailable (SecurityError" in message) == ("storage", True)

@@ -8,7 +8,7 @@ from playwright.sync_api import Error, expect
 
 from tests.agents.issues import GREETING
 from tests.browser.screen import DESKTOP, PHONE, open_app
-from tests.chromium import long_timers_held, python, save_settings, wait_until
+from tests.chromium import long_timers_held, python, python_workers, save_settings, wait_until
 from tests.mcp.sdk_server import sdk_server
 from tests.standins.model import Hold, action, answer
 from tests.support import ROOT
@@ -339,7 +339,7 @@ def test_a_forge_that_is_slow_after_a_stop_does_not_end_python(app, github, mode
     screen.press("Plan", row)
     screen.press("Open the run", row)
     wait_until(page, reply.reached.is_set)
-    workers = page.workers
+    workers = python_workers(page)
     app.context.route(f"{github.url}/**/comments*", lambda route: held.append(route), times=1)
     with long_timers_held(page) as let_time_pass:
         screen.press("Stop", row)
@@ -350,7 +350,7 @@ def test_a_forge_that_is_slow_after_a_stop_does_not_end_python(app, github, mode
     assert page.evaluate(f"{SESSION}.driving")
     held[0].continue_()
     wait_for(row, "Unfinished")
-    assert page.workers == workers
+    assert python_workers(page) == workers
 
 
 def test_a_stop_while_a_slow_forge_is_asked_for_the_claim_does_not_end_python(app, github, model_server):
@@ -364,7 +364,7 @@ def test_a_stop_while_a_slow_forge_is_asked_for_the_claim_does_not_end_python(ap
     wait_until(page, lambda: held)
     screen.press("Open the run", row)
     screen.wait_for("Starting…")
-    workers = page.workers
+    workers = python_workers(page)
     with long_timers_held(page) as let_time_pass:
         screen.press("Stop", row)
         wait_until(page, lambda: len(held) == 2)
@@ -372,7 +372,7 @@ def test_a_stop_while_a_slow_forge_is_asked_for_the_claim_does_not_end_python(ap
     assert page.evaluate(f"{SESSION}.driving")
     held[1].continue_()
     wait_for(row, "Unfinished")
-    assert page.workers == workers
+    assert python_workers(page) == workers
     assert model_server.requests == []
 
 

@@ -8,9 +8,11 @@ from tests.support import ROOT
 
 
 def documented_methods(page):
-    """The names in the first column of the page's table of methods."""
-    table = (ROOT / "docs" / page).read_text("utf-8").split("| Method |")[1].split("\n\n")[0]
-    cells = " ".join(row.split("|")[1] for row in table.splitlines()[2:])
+    """The names in the first column of the page's tables of methods."""
+    tables = [
+        rest.split("\n\n")[0] for rest in (ROOT / "docs" / page).read_text("utf-8").split("| Method |")[1:]
+    ]
+    cells = " ".join(row.split("|")[1] for table in tables for row in table.splitlines()[2:])
     return set(re.findall(r"(?<![\w.])(\w+)\(", cells))
 
 

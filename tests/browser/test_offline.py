@@ -32,7 +32,7 @@ def release(number):
 
 
 def marks(page):
-    page.wait_for_function(f"() => window[{MAIN!r}] && window.tabloop && !document.body.inert")
+    page.wait_for_function(f"() => window[{MAIN!r}] && window.tabloop")
     return page.evaluate(f"import('./{LATE}').then(() => [window[{MAIN!r}], window[{LATE!r}]])")
 
 

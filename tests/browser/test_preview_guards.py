@@ -135,7 +135,8 @@ class Listeners:
 
 @contextmanager
 def chromium_page(request):
-    profile = request.getfixturevalue("app")
+    # A service worker would stay in the shared profile, and a private one does not try every way.
+    profile = request.getfixturevalue("new_profile")(request.getfixturevalue("tmp_path"))
     with profile.visiting():
         page = profile.tab()
         # With a query, `tabloop serve` sends no header of its own, and so is like any static host.

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.screen import DESKTOP, KEYBOARD_UP, NARROW, SIDEWAYS, open_app
-from tests.chromium import wait_until
+from tests.chromium import python_workers, wait_until
 from tests.core.scripts import action, answer
 from tests.standins.model import Hold
 from tests.support import ROOT
@@ -207,7 +207,7 @@ def test_plan_mode_that_is_chosen_in_one_tab_holds_in_the_other(github, model_se
     held = []
     app.context.route("**/held", lambda route: held.append(route))
     with app.context.expect_event("request", lambda request: request.url.endswith("/held")):
-        first.page.workers[0].evaluate(PAUSE, f"{app.app_url}held")
+        python_workers(first.page)[0].evaluate(PAUSE, f"{app.app_url}held")
     first.say("Think about it")
     expect(first.button("Stop")).to_be_visible()
     if has_started:
