@@ -5,11 +5,12 @@ import asyncio
 import httpx2
 import pytest
 
-from tabloop.errors import Denied, TabloopError
+from tabloop.errors import Denied, NotFound, TabloopError
 from tabloop.forges import open_collaboration, open_forge
 from tabloop.forges.base import BranchMoved
 from tabloop.forges.records import LineComment
 from tests.forges.helpers import commit, read_all
+from tests.standins.gitea import DOCUMENTED_SCOPES
 
 WORKFLOW = "on: push\njobs:\n  tests:\n    runs-on: any\n    steps:\n      - run: pytest\n"
 
@@ -103,6 +104,32 @@ async def test_in_an_organisation_write_access_is_never_guessed(gitea):
         await open_collaboration(config).can_write("owner")
     gitea.api("PUT", "/repos/team/project/collaborators/bot", {"permission": "admin"})
     assert await open_collaboration(config).can_write("owner")
+
+
+async def test_an_organisations_label_is_used_or_the_missing_scope_is_named(gitea):
+    gitea.api("POST", "/orgs", {"username": "labellers"})
+    gitea.api("POST", "/orgs/labellers/labels", {"name": "Bug", "color": "888888"})
+    gitea.api("POST", "/orgs/labellers/repos", {"name": "project"})
+    config = {"forge": "gitea", "api_url": gitea.url, "owner": "labellers", "repo": "project"}
+
+    narrow = open_collaboration(config | {"auth": gitea.scoped_token("owner", *DOCUMENTED_SCOPES)})
+    with pytest.raises(NotFound, match="read:organization"):
+        await narrow.create_issue("Broken", labels=["bug"])
+    wide = open_collaboration(
+        config | {"auth": gitea.scoped_token("owner", *DOCUMENTED_SCOPES, "read:organization")}
+    )
+    assert (await wide.create_issue("Broken", labels=["bug"])).labels == ("Bug",)
+    with pytest.raises(NotFound, match=r"Create it there first\.$"):
+        await wide.create_issue("Broken", labels=["absent"])
+
+
+@pytest.mark.parametrize("wording", ["Has been cancelled", "Cancelled after 5s", "Canceled after 1m5s"])
+async def test_a_cancelled_job_is_not_a_failure_in_any_versions_words(gitea, wording):
+    repo = gitea.create_repo({"a": "1"})
+    status = {"state": "failure", "description": wording, "target_url": f"{repo.url}/actions/runs/1/jobs/0"}
+    repo.api("POST", f"/statuses/{repo.head()}", status | {"context": "ci / tests (push)"})
+    [check] = await open_collaboration(repo.config()).checks(repo.head())
+    assert check.state == "cancelled"
 
 
 async def test_a_sha_256_repository_is_refused_plainly(gitea):

@@ -23,6 +23,7 @@ JOBS_SEARCHED = 200
 # A draft is a pull request whose title starts like this.
 _DRAFT = re.compile(r"^(WIP:|\[WIP\])\s*", re.I)
 _JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
+_CANCELLED = re.compile(r"Has been cancelled|Cancell?ed after ")
 _EVENTS = {"approved": "APPROVED", "changes_requested": "REQUEST_CHANGES", "commented": "COMMENT"}
 
 
@@ -77,7 +78,7 @@ class GiteaCollaboration(RestCollaboration):
                 checks.append(check)
             elif not (own and check.name.startswith(f"{own} / ")):
                 # A status has no state for a cancelled job.
-                state = "cancelled" if check.summary == "Has been cancelled" else check.state
+                state = "cancelled" if _CANCELLED.match(check.summary) else check.state
                 checks.append(replace(check, state=state, from_workflow=True))
         return checks
 
@@ -91,7 +92,9 @@ class GiteaCollaboration(RestCollaboration):
                 if job["html_url"].endswith(page[0]):
                     return await self._read_log(f"{self.api.repo}/actions/jobs/{job['id']}/logs")
         with suppress(TabloopError):
-            return await self._read_log(f"{self.api.site}/{self.api.name}{page[0]}/logs")
+            # Forgejo redirects a job's page to that of its latest attempt.
+            async with self.api.http.stream("GET", f"{self.api.site}/{self.api.name}{page[0]}") as shown:
+                return await self._read_log(f"{shown.url}/logs")
         return f"The log could not be read. Gitea shows it only to the owner's token.\n{check.summary}"
 
     def probes(self, branch: str, head: str | None) -> Probes:

@@ -95,15 +95,19 @@ class GiteaForge(RestForge):
         # Update the fork: Gitea's forks share no objects, so it may lack the commit to branch from.
         with suppress(Denied, NotFound, Rejected):
             branch = (await self.describe()).default_branch
-            await fork.api.call(
-                "POST", f"{fork.api.repo}/merge-upstream", {"branch": branch, "ff_only": True}
-            )
+            try:
+                await fork.api.call(
+                    "POST", f"{fork.api.repo}/merge-upstream", {"branch": branch, "ff_only": True}
+                )
+            except NotFound:  # Forgejo
+                await fork.api.call("POST", f"{fork.api.repo}/sync_fork")
         return fork
 
     async def _commit_on(
         self, branch: str, parent: str, edits: Sequence[Edit], message: str, on_intent: OnIntent
     ) -> Commit:
-        fields = {"content": _patch_for(edits), "message": message}
+        # Forgejo and older versions of Gitea require `sha`, and do not use it.
+        fields = {"content": _patch_for(edits), "message": message, "sha": parent}
         intent = self._intent(branch, parent, edits, message)
         return await self._land(lambda: self._publish("diffpatch", branch, parent, fields), intent, on_intent)
 

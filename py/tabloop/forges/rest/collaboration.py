@@ -331,10 +331,20 @@ class RestCollaboration(Collaboration):
 
     async def _label_keys(self, names: Sequence[str]) -> Sequence[str | int]:
         """Convert label names to the ids that Gitea and Gogs require."""
-        known = {data["name"].lower(): data["id"] async for data in self.api.pages(f"{self.api.repo}/labels")}
+        known, cure = await self._label_ids(self.api.repo), "Create it there first."
+        if any(name.lower() not in known for name in names):
+            try:
+                known = await self._label_ids(f"/orgs/{quote(self.api.owner, safe='')}") | known
+            except NotFound:
+                pass  # The owner is a person.
+            except Denied:
+                cure += " If it is an organisation's, give the token the scope read:organization."
         if unknown := [name for name in names if name.lower() not in known]:
-            raise NotFound(f"{self.api.name} has no label {unknown[0]!r}. Create it there first.")
+            raise NotFound(f"{self.api.name} has no label {unknown[0]!r}. {cure}")
         return [known[name.lower()] for name in names]
+
+    async def _label_ids(self, holder: str) -> dict[str, int]:
+        return {data["name"].lower(): data["id"] async for data in self.api.pages(f"{holder}/labels")}
 
     def _issue_from(self, data: Json) -> Issue:
         assignees = data.get("assignees") or filter(None, [data.get("assignee")])
@@ -363,8 +373,9 @@ class RestCollaboration(Collaboration):
         """The pull requests from `head`, newest first."""
         owner, _, branch = head.rpartition(":")
         owner = owner or self.api.owner
-        # Only GitHub applies the filter.
-        async for data in self.api.pages(f"{self.api.repo}/pulls", state=state, head=f"{owner}:{branch}"):
+        # Forgejo filters by the branch alone, and Gitea not at all.
+        wanted = f"{owner}:{branch}" if self.api.kind.dialect == "github" else branch
+        async for data in self.api.pages(f"{self.api.repo}/pulls", state=state, head=wanted):
             is_from_head = (self._head_owner(data).lower(), _head_branch(data)) == (owner.lower(), branch)
             if is_from_head and base in (None, data["base"]["ref"]):
                 yield self._pull_from(data)
