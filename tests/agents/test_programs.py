@@ -93,6 +93,20 @@ async def test_edits_stay_in_the_folder_and_commands_need_approval(program, tmp_
     assert sum(event.metadata.get("cost", 0) for event in events) == 0.25
 
 
+@pytest.mark.parametrize("told", ["at the start", "in an update", "in a diff"])
+async def test_an_edit_is_judged_by_its_path_wherever_that_was_told(program, tmp_path, told):
+    program("gemini", play=[("edit", path, told) for path in ("a", "../a", ".git/config")])
+    events = await implement("gemini", tmp_path)
+    assert json.loads(events[-2].content)["answers"] == ["allow_once", "reject_once", "reject_once"]
+
+
+async def test_an_edit_that_names_no_file_needs_approval_as_a_command_does(program, tmp_path):
+    program("gemini", play=[("edit", "a", "never"), ("think", "a", "never")])
+    for allow, answer in ([], "reject_once"), (["shell"], "allow_once"):
+        events = await implement("gemini", tmp_path, allow=allow)
+        assert json.loads(events[-2].content)["answers"] == [answer, "allow_once"]
+
+
 async def test_the_terminal_is_asked_about_a_programs_commands(program, tmp_path, monkeypatch):
     typed = ["n", "a"]
 

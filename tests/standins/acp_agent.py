@@ -1,4 +1,7 @@
-"""An agent program on the Agent Client Protocol's SDK. PLAY lists the kinds of tool that it asks for."""
+"""An agent program on the Agent Client Protocol's SDK. PLAY lists the kinds of tool that it asks for.
+
+With each kind goes a path, and perhaps another way to tell it: see `ask`.
+"""
 
 import asyncio
 import json
@@ -35,13 +38,13 @@ class Agent:
 
     async def prompt(self, session_id, prompt, **_):
         answers = []
-        for kind, path in json.loads(os.environ.get("PLAY", "[]")):
+        for kind, path, *told in json.loads(os.environ.get("PLAY", "[]")):
             if kind == "hang":
                 start_descendants(path)
                 await self.say("Hanging.")
                 await self.ask("read", ".")
                 await asyncio.Event().wait()
-            answers.append(await self.ask(kind, path))
+            answers.append(await self.ask(kind, path, *told))
         cost = schema.Cost(amount=0.25, currency="USD")
         usage = schema.UsageUpdate(session_update="usage_update", used=1, size=2, cost=cost)
         await self.client.session_update(session_id, usage)
@@ -55,9 +58,26 @@ class Agent:
         update = schema.AgentMessageChunk(session_update="agent_message_chunk", content=chunk)
         await self.client.session_update("one", update)
 
-    async def ask(self, kind, path):
-        locations = [schema.ToolCallLocation(path=path)]
-        call = schema.ToolCallUpdate(tool_call_id=kind + path, kind=kind, title=kind, locations=locations)
+    async def ask(self, kind, path, told="in the request"):
+        named, what = {"tool_call_id": f"{kind} {path} {told}"}, {"kind": kind, "title": kind}
+        where = {"locations": [schema.ToolCallLocation(path=path)]}
+        diff = {"content": [schema.FileEditToolCallContent(type="diff", path=path, new_text="")]}
+        start, update, request = {
+            "in the request": (None, None, what | where),
+            "at the start": (what | where, None, {}),
+            "in an update": (what, where, {}),
+            "in a diff": (None, None, what | diff),
+            "never": (None, None, what),
+        }[told]
+        if start:
+            await self.client.session_update(
+                "one", schema.ToolCallStart(session_update="tool_call", **named, **start)
+            )
+        if update:
+            await self.client.session_update(
+                "one", schema.ToolCallProgress(session_update="tool_call_update", **named, **update)
+            )
+        call = schema.ToolCallUpdate(**named, **request)
         reply = await self.client.request_permission(session_id="one", tool_call=call, options=OPTIONS)
         return reply.outcome.option_id
 

@@ -69,7 +69,7 @@ class _Client:
     def __init__(self, agent: AcpAgent, session: AgentSession) -> None:
         self.agent, self.session = agent, session
         self._chunks: list[str] = []
-        self._kinds: dict[str, str | None] = {}
+        self._calls: dict[str, schema.ToolCallUpdate] = {}
         self._always: set[str] = set()
         self._spent = 0.0
 
@@ -82,8 +82,10 @@ class _Client:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 self._chunks.append(text)
             case schema.ToolCallStart():
-                self._kinds[update.tool_call_id] = update.kind
+                self._merge(update)
                 await self._tell_tool(update.title)
+            case schema.ToolCallProgress():
+                self._merge(update)
             case schema.UsageUpdate(cost=schema.Cost(amount=total, currency="USD")):
                 cost, self._spent = total - self._spent, total
                 await self.session.tell(AgentEventType.STATUS, "", cost=cost)
@@ -95,10 +97,12 @@ class _Client:
         options: list[schema.PermissionOption],
         **_: Any,
     ) -> schema.RequestPermissionResponse:
-        title = tool_call.title or "a tool"
-        if tool_call.tool_call_id not in self._kinds:
+        is_new = tool_call.tool_call_id not in self._calls
+        call = self._merge(tool_call)
+        title = call.title or "a tool"
+        if is_new:
             await self._tell_tool(title)
-        if not (allowed := await self._permits(tool_call)):
+        if not (allowed := await self._permits(call)):
             await self.session.tell(AgentEventType.ERROR, f"Not allowed: {title}")
         # Never "always": the program would keep that in its own settings.
         wanted = "allow_once" if allowed else "reject_once"
@@ -107,18 +111,25 @@ class _Client:
             return schema.RequestPermissionResponse(outcome=chosen)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
 
+    def _merge(self, news: schema.ToolCall | schema.ToolCallUpdate) -> schema.ToolCallUpdate:
+        """All that is known of a call. An update or a permission request need name only what has changed."""
+        known = self._calls.get(news.tool_call_id) or schema.ToolCallUpdate(tool_call_id=news.tool_call_id)
+        changed = {name: value for name, value in news if value is not None}
+        self._calls[news.tool_call_id] = call = known.model_copy(update=changed)
+        return call
+
     async def _tell_tool(self, title: str) -> None:
         if text := self.take_text():
             await self.session.tell(AgentEventType.OUTPUT, text)
         await self.session.tell(AgentEventType.TOOL_USE, title)
 
     async def _permits(self, call: schema.ToolCallUpdate) -> bool:
-        kind = call.kind or self._kinds.get(call.tool_call_id)
-        if kind in _READS or kind in _WRITES:
-            return self._stays_inside(call) and (kind in _READS or not self.session.read_only)
+        kind, paths = call.kind, _paths_of(call)
+        if kind in _READS or (kind in _WRITES and paths):
+            return self._are_inside(paths) and (kind in _READS or not self.session.read_only)
         if self.session.read_only and kind != "fetch":
             return False
-        # Treat a tool of an unknown kind as `shell`, since it could do anything.
+        # Treat an unknown kind, or a write that names no file, as `shell`, since it could do anything.
         tool = "web_fetch" if kind == "fetch" else "shell"
         if self.agent.allows(tool) or tool in self._always:
             return True
@@ -133,7 +144,12 @@ class _Client:
             self._always.add(tool)
         return answer.allowed
 
-    def _stays_inside(self, call: schema.ToolCallUpdate) -> bool:
+    def _are_inside(self, names: Sequence[str]) -> bool:
         root = Path(self.session.path).resolve()
-        paths = [(root / location.path).resolve() for location in call.locations or ()]
+        paths = [(root / name).resolve() for name in names]
         return all(path.is_relative_to(root) and not path.is_relative_to(root / ".git") for path in paths)
+
+
+def _paths_of(call: schema.ToolCallUpdate) -> list[str]:
+    diffs = [each.path for each in call.content or () if isinstance(each, schema.Diff)]
+    return [location.path for location in call.locations or ()] + diffs
