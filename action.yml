@@ -73,11 +73,12 @@ runs:
         if [ -n "$ISSUE" ]; then issues+=("--issue=$ISSUE"); else issues+=("--label=$LABEL"); fi
         if [ -n "$PRICE" ]; then flags+=("--price=$PRICE"); fi
         for tool in $ALLOW; do flags+=("--allow=$tool"); done
+        # With exec, a cancelled job releases its claim: the runner signals only this process.
         case "$COMMAND" in
           plan | implement)
-            "$tabloop" "$COMMAND" "${issues[@]}" "${flags[@]}" ;;
+            exec "$tabloop" "$COMMAND" "${issues[@]}" "${flags[@]}" ;;
           review)
-            "$tabloop" review "--pull=$ISSUE" ${COMMENT:+"--comment=$COMMENT"} "${flags[@]}" ;;
+            exec "$tabloop" review "--pull=$ISSUE" ${COMMENT:+"--comment=$COMMENT"} "${flags[@]}" ;;
           list)
             numbers=$("$tabloop" implement --dry-run "${issues[@]}" "${flags[@]}" | sed -n 's/^#\([0-9]*\) .*/\1/p' | paste -sd, -)
             echo "issues=[$numbers]" >> "$GITHUB_OUTPUT" ;;
