@@ -3,12 +3,15 @@
 import base64
 import hashlib
 import json
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
 from tabloop.errors import Denied, TabloopError
+from tabloop.hosts import current_host
 from tabloop.models.base import Usage
 from tabloop.models.openrouter import finish_sign_in, start_sign_in
 from tests.models.talk import Talk
@@ -138,6 +141,21 @@ def test_the_stand_in_refuses_what_is_not_in_the_sdks_types():
     body = {"model": "m", "stream": True, "messages": [{"role": "user", "content": "Hi", "colour": "red"}]}
     with pytest.raises(Refusal):
         read(Request("", {}, body))
+
+
+@pytest.mark.parametrize(
+    ("address", "store"), [("https://api.openai.com", False), ("https://a.example", None)]
+)
+async def test_only_openai_itself_is_asked_not_to_store_a_chat(model_server, private_host, address, store):
+    transport = current_host().transport
+    current_host().transport = SimpleNamespace(
+        open=lambda request: transport.open(
+            replace(request, url=model_server.url + urlsplit(request.url).path)
+        )
+    )
+    model_server.script(answer("done"))
+    await Talk(model_server.model("openai-chat", base_url=f"{address}/v1")).step()
+    assert model_server.requests[0].body.get("store") is store
 
 
 async def test_responses_are_not_stored_and_their_reasoning_is_replayed(model_server):

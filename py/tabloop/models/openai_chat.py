@@ -57,6 +57,8 @@ class OpenAIChat(RemoteModel):
             "stream": True,
             "stream_options": {"include_usage": True},
         }
+        if self._base_url.startswith("https://api.openai.com/"):  # Other servers may refuse the field.
+            body["store"] = False
         if prompt.tools:
             functions = (
                 {"name": t.name, "description": t.description, "parameters": t.schema} for t in prompt.tools
