@@ -238,7 +238,6 @@ def test_a_run_that_needs_you_says_so_wherever_you_are(app, model_server):
         expect(page).to_have_title("tabloop")
         assert page.evaluate("[shown.length, window.wasAsked]") == [1, None]
     finally:
-        app.context.clear_permissions()
         page.evaluate(
             "navigator.serviceWorker.getRegistrations().then((all) => all.map((r) => r.unregister()))"
         )

@@ -19,13 +19,15 @@ PAUSE = """(url) => void setTimeout(() => {
     request.send();
 })"""
 """Holds up a worker until `url` is answered."""
-LATE_NEWS = """addEventListener("storage", (event) => {
-    if (window.late?.push(event)) event.stopImmediatePropagation();
-});
-window.catchUp = (events = late) => {
-    delete window.late;
-    for (const event of events) dispatchEvent(new StorageEvent("storage", event));
-};"""
+LATE_NEWS = """() => {
+    addEventListener("storage", (event) => {
+        if (window.late?.push(event)) event.stopImmediatePropagation();
+    }, {capture: true});
+    window.catchUp = (events = late) => {
+        delete window.late;
+        for (const event of events) dispatchEvent(new StorageEvent("storage", event));
+    };
+}"""
 """Keeps other tabs' storage events from a page, from when it has a list `late` until `catchUp()`."""
 
 
@@ -199,8 +201,8 @@ def test_plan_mode_that_is_chosen_in_one_tab_holds_in_the_other(github, model_se
     repo = github.create_repo({"greet.py": GREET})
     write = Hold(action("fs_write", path="early.txt", content="too early"))
     model_server.script(answer("Hello."), write, answer("A plan."))
-    app.context.add_init_script(LATE_NEWS)
     first = open_app(app, model_server, repo.config())
+    first.page.evaluate(LATE_NEWS)
     first.finish("Say hello", "Hello.")
     second = open_app(app, path="index.html#" + first.page.url.partition("#")[2])
     second.wait_for("Done")

@@ -269,7 +269,7 @@ def test_a_test_tells_a_bad_key_from_a_blocked_request_and_saved_keys_stay_with_
     screen = open_app(app, model_server, config)
     page, dialog = screen.page, screen.dialog
     sent = []
-    app.context.on("request", lambda request: sent.append((request.url, json.dumps(request.headers))))
+    page.on("request", lambda request: sent.append((request.url, json.dumps(request.headers))))
     screen.press("Settings")
     expect(field(dialog, "Base URL")).to_have_value(f"{model_server.url}/v1")
     screen.press("Test connection")
