@@ -115,10 +115,12 @@ async function fillCache() {
     for (let path = missing.pop(); path; path = missing.pop()) {
       let response;
       for (const cacheName of earlier) response ??= await cached(path, cacheName);
-      if (!response && RELEASE.optional.includes(path)) continue;
-      response ??= await download(path, "low");
-      if (!(await isIntact(path, response.clone())))
-        throw new Error(`The site's ${path} is not this release's.`);
+      if (!response) {
+        if (RELEASE.optional.includes(path)) continue;
+        response = await download(path, "low");
+        if (!(await isIntact(path, response.clone())))
+          throw new Error(`The site's ${path} is not this release's.`);
+      }
       await keep(path, response);
     }
   };
