@@ -1,7 +1,7 @@
 // The code that runs beside a previewed page. Its frame can fetch nothing, so it is handed all of it.
 
 import { TabloopError } from "../runtime/errors.js";
-import { libraryFile, pinnedFile, readPins } from "../runtime/vendor.js";
+import { pinnedFile, readPins } from "../runtime/vendor.js";
 
 /** @typedef {(string | number)[]} Source A module's text, in which a number stands for an earlier module's address. */
 
@@ -30,8 +30,8 @@ export function libraryText(name) {
 
 /** @param {"marked" | "acorn"} name */
 async function libraryBytes(name) {
-  if (name === "marked") return libraryFile(name, (await readPins()).npm[name].module);
-  const pin = JSON.parse(await download(new URL("../sandbox/pins.json", import.meta.url).href)).npm[name];
+  const inSandbox = new URL("../sandbox/pins.json", import.meta.url).href;
+  const pin = (name === "marked" ? await readPins() : JSON.parse(await download(inSandbox))).npm[name];
   return pinnedFile(pin, pin.module);
 }
 

@@ -1,6 +1,7 @@
 // The page's side of the worker: calls into Python, and Python's calls back. Importing it starts Python.
 
 import { messageOf, TabloopError } from "./errors.js";
+import { giveHeadStart } from "./head-start.js";
 import { pack, unpack } from "./packets.js";
 import { allSettings, isRemembered, readSetting, settings, writeSetting } from "./settings.js";
 
@@ -77,6 +78,7 @@ export function restart(cause = "Python was restarted.") {
 
 function openSession() {
   const worker = createWorker(WORKER, WORKER_NAME);
+  giveHeadStart(worker);
   const lifetime = new AbortController();
   const { signal } = lifetime;
   /** @type {PromiseWithResolvers<void>} */

@@ -1,6 +1,8 @@
 // Gets Pyodide's own files, from the browser's cache or by a checked download, and starts it.
 
-import { importBytes, libraryFile, pyodidePackages, pyodideVersion, ROOT } from "./vendor.js";
+import { importBytes, pinnedFile, pyodidePackages, readPins, vendorUrl } from "./vendor.js";
+
+/** @import { HeadStart } from "./head-start.js" */
 
 // Only the progress bar depends on this.
 const PYODIDE_BYTES = 13_530_000;
@@ -17,10 +19,11 @@ const PYODIDE_BYTES = 13_530_000;
 
 /**
  * @param {(fraction: number) => void} onProgress
+ * @param {HeadStart | Promise<HeadStart>} headStart
  * @returns {Promise<Engine>}
  */
-export async function loadEngine(onProgress) {
-  return (await cachedEngine().catch(() => undefined)) ?? downloadEngine(onProgress);
+export async function loadEngine(onProgress, headStart) {
+  return (await cachedEngine().catch(() => undefined)) ?? downloadEngine(onProgress, await headStart);
 }
 
 /**
@@ -55,7 +58,7 @@ export async function startEngine({ loader, create, module, stdlib, lockFile }, 
  * @returns {Promise<Engine>}
  */
 async function cachedEngine() {
-  const folder = new URL(`vendor/npm/pyodide@${await pyodideVersion()}/`, ROOT);
+  const folder = vendorUrl((await readPins()).npm.pyodide, "");
   /** @param {string} name */
   const cached = async (name) => {
     const response = await fetch(folder + name, { cache: "only-if-cached", mode: "same-origin" });
@@ -77,16 +80,18 @@ async function cachedEngine() {
 
 /**
  * @param {(fraction: number) => void} onProgress
+ * @param {HeadStart} headStart
  * @returns {Promise<Engine>}
  */
-async function downloadEngine(onProgress) {
+async function downloadEngine(onProgress, headStart) {
+  const pin = (await readPins()).npm.pyodide;
   let received = 0;
-  /** @param {string} name */
-  const file = (name) =>
-    libraryFile("pyodide", name, (count) => {
-      received += count;
-      onProgress(Math.min(received / PYODIDE_BYTES, 1));
-    });
+  /** @param {number} count */
+  const onBytes = (count) => {
+    received += count;
+    onProgress(Math.min(received / PYODIDE_BYTES, 1));
+  };
+  const file = (/** @type {string} */ name) => pinnedFile(pin, name, onBytes, headStart[name]);
   const [module, stdlib, { default: create }, loader, lock] = await Promise.all([
     file("pyodide.asm.wasm").then((bytes) => WebAssembly.compile(bytes)),
     file("python_stdlib.zip"),

@@ -15,11 +15,14 @@ import { digest, ROOT, readPins } from "./vendor.js";
 /** The files that are not downloaded yet, by path. @type {Map<string, {part: string, file: string}>} */
 const postponed = new Map();
 
-/** @param {OnProgress} onProgress */
-export async function startPython(onProgress) {
+/**
+ * @param {OnProgress} onProgress
+ * @param {Promise<import("./head-start.js").HeadStart>} headStart
+ */
+export async function startPython(onProgress, headStart) {
   const fetching = fetchSources();
   const [engine, { sources }, bytecode, snapshot] = await Promise.all([
-    loadEngine((fraction) => onProgress("download", fraction)),
+    loadEngine((fraction) => onProgress("download", fraction), headStart),
     fetching,
     loadBytecode(),
     load(
@@ -43,7 +46,7 @@ export async function startPython(onProgress) {
 
 export async function makeSnapshot() {
   const [engine, { sources, version }, bytecode] = await Promise.all([
-    loadEngine(() => {}),
+    loadEngine(() => {}, {}),
     fetchSources(),
     loadBytecode(),
   ]);

@@ -5,6 +5,7 @@ import { TabloopError } from "./errors.js";
 /** @import PINS from "./pins.json" with {type: "json"} */
 
 /** @typedef {keyof typeof PINS.npm} Library */
+/** @typedef {{package: string, version: string, files: Record<string, string>}} Pin */
 /** @typedef {{file: string, sha256: string}} Wheel */
 /** @typedef {(count: number) => void} OnBytes */
 
@@ -46,7 +47,7 @@ export function loadLibrary(name) {
   const loading =
     modules.get(name) ??
     readPins()
-      .then(({ npm }) => libraryFile(name, npm[name].module))
+      .then(({ npm }) => pinnedFile(npm[name], npm[name].module))
       .then(importBytes);
   modules.set(name, loading);
   loading.catch(() => modules.delete(name));
@@ -54,27 +55,28 @@ export function loadLibrary(name) {
 }
 
 /**
- * @param {Library} name
+ * @param {Pin} pin
  * @param {string} file
  * @param {OnBytes} [onBytes]
+ * @param {ReadableStream} [begun] The site's copy, if it has been asked for already.
  */
-export async function libraryFile(name, file, onBytes) {
-  return pinnedFile((await readPins()).npm[name], file, onBytes);
+export async function pinnedFile(pin, file, onBytes, begun) {
+  const sha256 = pin.files[file];
+  const own = begun ? Promise.resolve(new Response(begun)) : fetch(vendorUrl(pin, file));
+  const bytes =
+    (await checked(own, [sha256], onBytes)) ??
+    (await checked(fetch(`${CDN}/${npmPath(pin, file)}`), [sha256], onBytes));
+  if (!bytes) throw unavailable(file, CDN);
+  return bytes;
 }
 
 /**
- * @param {{package: string, version: string, files: Record<string, string>}} pin
+ * Where a site keeps its own copy.
+ * @param {Pin} pin
  * @param {string} file
- * @param {OnBytes} [onBytes]
  */
-export async function pinnedFile(pin, file, onBytes) {
-  const sha256 = pin.files[file];
-  const path = `npm/${pin.package}@${pin.version}/${file}`;
-  const bytes =
-    (await checked(fetch(new URL(`vendor/${path}`, ROOT)), [sha256], onBytes)) ??
-    (await checked(fetch(`${CDN}/${path}`), [sha256], onBytes));
-  if (!bytes) throw unavailable(file, CDN);
-  return bytes;
+export function vendorUrl(pin, file) {
+  return new URL(`vendor/${npmPath(pin, file)}`, ROOT);
 }
 
 /** Begins to get the wheels that every start needs, so that they are there when Python asks. */
@@ -164,6 +166,14 @@ function counted(response, onBytes) {
     },
   });
   return new Response(response.body?.pipeThrough(counter));
+}
+
+/**
+ * @param {Pin} pin
+ * @param {string} file
+ */
+function npmPath(pin, file) {
+  return `npm/${pin.package}@${pin.version}/${file}`;
 }
 
 /** @param {string} file */

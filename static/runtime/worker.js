@@ -42,6 +42,9 @@ async function lendPins() {
 async function start() {
   if (!isSecureContext) throw new Error("Open this page over https, or at localhost or 127.0.0.1.");
   const alone = outlivePredecessor();
+  const headStart = new Promise((resolve) =>
+    addEventListener("message", ({ data }) => resolve(data), { once: true }),
+  );
   let shown = "";
   /** @type {import("./python.js").OnProgress} */
   const onProgress = (stage, fraction) => {
@@ -50,7 +53,8 @@ async function start() {
     shown = step;
   };
   const [{ pyodide, isRestored }] = await Promise.all([
-    startPython(onProgress),
+    startPython(onProgress, headStart),
+    headStart, // Also where it is not needed, or Python would get it as a call.
     lendPins(),
     prefetchWheels(),
   ]);

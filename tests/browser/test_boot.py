@@ -1,6 +1,7 @@
-"""The bytecode cache and the snapshot: they make a start quick, and never decide what runs."""
+"""The head start, the bytecode cache and the snapshot: they speed a start, and never decide what runs."""
 
 import json
+import threading
 
 import pytest
 from playwright.sync_api import Error
@@ -9,6 +10,7 @@ from tabloop.cli.app import SOURCES, python_bundles
 from tests.browser.screen import open_app
 from tests.chromium import LocalApp, python, start_console, wait_until
 from tests.standins.model import action, answer
+from tests.support import HANG_SECONDS
 
 CACHED = "caches.open('tabloop').then((cache) => cache.match('bytecode'))"
 
@@ -23,6 +25,34 @@ sys.addaudithook(lambda event, args: event == "compile" and compiled.append(args
 import colorsys
 any(str(name).endswith("colorsys.py") for name in compiled)
 """
+
+
+@pytest.mark.parametrize("restarts", [0, 1])
+def test_a_first_visit_asks_for_pyodide_before_the_worker_has_loaded(new_profile, restarts):
+    profile, may_load = new_profile(), threading.Event()
+    with LocalApp() as server, profile.visiting():
+        read = server.read
+
+        def read_slowly(name):
+            if name.endswith("/worker.js"):
+                may_load.wait(HANG_SECONDS)
+            return read(name)
+
+        def large():
+            return sorted(name[-4:] for name in server.asked_for if name.endswith((".wasm", "stdlib.zip")))
+
+        server.read = read_slowly
+        page = profile.tab()
+        page.goto(server.url + "blank.html")
+        try:
+            page.evaluate("async () => { window.bridge = await import('./static/runtime/bridge.js'); }")
+            wait_until(page, lambda: large() == [".zip", "wasm"])
+            if restarts:
+                page.evaluate("void bridge.restart()")
+        finally:
+            may_load.set()
+        assert python(start_console(page), "1 + 1") == 2
+        assert restarts or large() == [".zip", "wasm"]
 
 
 def test_a_module_that_one_visit_compiled_is_not_compiled_by_the_next(new_profile):
