@@ -6,7 +6,7 @@
 import { loadEngine, startEngine } from "./engine.js";
 import { TabloopError } from "./errors.js";
 import { fromSnapshot, takeSnapshot } from "./snapshot.js";
-import { load, loadBytecode, save } from "./start-cache.js";
+import { find, loadBytecode, read, save } from "./start-cache.js";
 import { digest, ROOT, readPins } from "./vendor.js";
 
 /** @typedef {(stage: "download" | "start", fraction: number) => void} OnProgress */
@@ -25,7 +25,7 @@ export async function startPython(onProgress, headStart) {
     loadEngine((fraction) => onProgress("download", fraction), headStart),
     fetching,
     loadBytecode(),
-    load(
+    find(
       "snapshot",
       fetching.then(({ version }) => version),
     ),
@@ -34,7 +34,7 @@ export async function startPython(onProgress, headStart) {
   const fsInit = fileWriter(sources, bytecode);
   if (snapshot) {
     try {
-      const pyodide = await startEngine(engine, { fsInit, ...fromSnapshot(snapshot, engine.create) });
+      const pyodide = await startEngine(engine, { fsInit, ...fromSnapshot(read(snapshot), engine.create) });
       pyodide.pyimport("tabloop.worker.snapshot").resume();
       return { pyodide, isRestored: true };
     } catch (error) {

@@ -13,21 +13,25 @@ export function takeSnapshot(pyodide) {
 }
 
 /**
- * Options with which Pyodide starts from a snapshot.
- * @param {ArrayBuffer} bytes
+ * Options with which Pyodide starts from a snapshot. The engine is set up while the bytes are being read.
+ * @param {Promise<ArrayBuffer | undefined>} reading
  * @param {import("./engine.js").Engine["create"]} create
  * @returns {import("./engine.js").Options}
  */
-export function fromSnapshot(bytes, create) {
-  const [length] = new Uint32Array(bytes, 0, 1);
-  const heap = new Uint8Array(bytes, 4 + length);
+export function fromSnapshot(reading, create) {
   return {
-    _loadSnapshot: new Uint8Array(bytes, 4, length),
+    // Pyodide would wait for real bytes before it did anything else. It gets them in `restoreSnapshot`.
+    _loadSnapshot: new Uint8Array(),
     async createPyodideModule(settings) {
-      const engine = await create(settings);
+      const [engine, bytes] = await Promise.all([create(settings), reading]);
+      if (!bytes) throw new Error("The snapshot is damaged.");
+      const [length] = new Uint32Array(bytes, 0, 1);
+      const [front, heap] = [new Uint8Array(bytes, 4, length), new Uint8Array(bytes, 4 + length)];
       const start = engine._emscripten_stack_get_base();
       if (start + heap.length > engine.HEAPU8.length) engine.growMemory(start + heap.length);
       engine.HEAPU8.set(heap, start);
+      const { restoreSnapshot } = engine.API;
+      engine.API.restoreSnapshot = () => restoreSnapshot(front);
       return engine;
     },
   };

@@ -3,8 +3,9 @@
 import { keep, pyodideVersion, ROOT } from "./vendor.js";
 
 /** What earlier visits compiled. The Python half is hosts/browser/bytecode.py. */
-export function loadBytecode() {
-  return load("bytecode", pyodideVersion());
+export async function loadBytecode() {
+  const saved = await find("bytecode", pyodideVersion());
+  return saved && read(saved);
 }
 
 /** @param {Uint8Array<ArrayBuffer>} bytes */
@@ -13,22 +14,26 @@ export async function saveBytecode(bytes) {
 }
 
 /**
- * The bytes, unless they are damaged or were saved for another version.
+ * What was saved for this version, still unread.
  * @param {"bytecode" | "snapshot"} name
  * @param {Promise<string>} version
  */
-export async function load(name, version) {
-  const read = async () => {
-    const response = await caches.match(new URL(name, ROOT), { cacheName: "tabloop" });
-    const bytes = await response?.arrayBuffer();
-    return { bytes, seal: response?.headers.get("ETag"), sum: bytes && checksum(bytes) };
-  };
+export async function find(name, version) {
   try {
-    const [{ bytes, seal, sum }, wanted] = await Promise.all([read(), version]);
-    return seal === `${wanted} ${sum}` ? bytes : undefined;
+    const [saved, wanted] = await Promise.all([
+      caches.match(new URL(name, ROOT), { cacheName: "tabloop" }),
+      version,
+    ]);
+    return saved?.headers.get("ETag")?.startsWith(`${wanted} `) ? saved : undefined;
   } catch {
     return undefined;
   }
+}
+
+/** The bytes, unless they are damaged. @param {Response} saved */
+export async function read(saved) {
+  const bytes = await saved.arrayBuffer().catch(() => undefined);
+  return bytes && saved.headers.get("ETag")?.endsWith(` ${checksum(bytes)}`) ? bytes : undefined;
 }
 
 /**
