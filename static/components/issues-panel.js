@@ -54,6 +54,7 @@ export class IssuesPanel extends Component {
       }
     });
     this.listen(settings, "change", () => this.#followSettings());
+    this.listen(window, "online", () => this.#load());
     this.listen(window, "beforeunload", (event) => {
       if ([...this.#rows.values()].some((row) => row.isWorking)) event.preventDefault();
     });

@@ -202,6 +202,18 @@ def test_files_shows_the_last_known_state_where_requests_are_swallowed(screen, r
     assert (len(repo.messages()), repo.files()["a.txt"]) == (2, b"Mine\n")
 
 
+def test_issues_are_listed_when_the_browser_is_online_again(app, repo, github, model_server):
+    repo.add_issue("Shout less")
+    page = open_app(app, model_server, repo.config()).page
+    github.cut_off()
+    page.get_by_role("tab", name="Issues").click()
+    expect(page.locator("issues-panel").get_by_role("alert")).to_be_visible()
+    github.mend()
+    page.evaluate("dispatchEvent(new Event('online'))")
+    expect(page.get_by_role("link", name="Shout less")).to_be_visible()
+    expect(page.locator("issues-panel").get_by_role("alert")).to_be_hidden()
+
+
 def test_a_follow_up_asks_the_forge_once_before_the_model(screen, github, model_server):
     before, asked = len(github.requests), []
     model_server.respond = lambda _: asked.extend(github.requests[before:]) or answer("Nothing more.")
