@@ -118,9 +118,14 @@ export class IssueRow {
       const issue = await this.#ask("issues.status");
       if (reading === this.#readings) this.update(issue);
     } catch (error) {
-      if (reading === this.#readings) this.#doubt = `This may be out of date. ${messageOf(error)}`;
-      this.draw();
+      if (reading === this.#readings) this.#showDoubt(error);
     }
+  }
+
+  /** @param {unknown} error */
+  #showDoubt(error) {
+    this.#doubt = `This may be out of date. ${messageOf(error)}`;
+    this.draw();
   }
 
   /** Takes up what others have done to a plan that is on show. */
@@ -128,7 +133,7 @@ export class IssueRow {
     if (this.#plan.isOpen && !this.#work)
       this.#plan.open().then(
         () => this.draw(),
-        (error) => fill(this.#remark, errorNote(error)),
+        (error) => this.#showDoubt(error),
       );
   }
 

@@ -202,16 +202,28 @@ def test_files_shows_the_last_known_state_where_requests_are_swallowed(screen, r
     assert (len(repo.messages()), repo.files()["a.txt"]) == (2, b"Mine\n")
 
 
-def test_issues_are_listed_when_the_browser_is_online_again(app, repo, github, model_server):
+def test_issues_are_read_again_when_the_browser_is_back_online(app, repo, github, model_server):
     repo.add_issue("Shout less")
-    page = open_app(app, model_server, repo.config()).page
-    github.cut_off()
+    model_server.script(answer("1. Whisper."))
+    screen = open_app(app, model_server, repo.config())
+    page, panel = screen.page, screen.page.locator("issues-panel")
     page.get_by_role("tab", name="Issues").click()
-    expect(page.locator("issues-panel").get_by_role("alert")).to_be_visible()
+    screen.press("Plan", panel)
+    plan = panel.get_by_role("textbox", name="Plan")
+    expect(screen.button("Save plan")).to_be_visible()
+    plan.fill("1. Murmur.")
+    github.cut_off()
+    screen.press("Refresh", panel)
+    expect(panel.get_by_role("alert")).to_be_visible()
+    expect(panel.get_by_text("This may be out of date")).to_be_visible()
+
     github.mend()
+    repo.add_issue("Sing more")
     page.evaluate("dispatchEvent(new Event('online'))")
-    expect(page.get_by_role("link", name="Shout less")).to_be_visible()
-    expect(page.locator("issues-panel").get_by_role("alert")).to_be_hidden()
+    expect(panel.get_by_role("link", name="Sing more")).to_be_visible()
+    expect(panel.get_by_role("alert")).to_be_hidden()
+    expect(panel.get_by_text("This may be out of date")).to_be_hidden()
+    expect(plan).to_have_value("1. Murmur.")
 
 
 def test_a_follow_up_asks_the_forge_once_before_the_model(screen, github, model_server):
