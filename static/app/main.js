@@ -3,6 +3,7 @@
 import "../components/tabloop-agent.js";
 import { acceptDrops } from "../review/drop.js";
 import { placeName } from "../run/labels.js";
+import { ready, started } from "../runtime/bridge.js";
 import { settings } from "../runtime/settings.js";
 import * as tabloop from "../tabloop.js";
 import { button, guardRepeatedPresses, iconButton } from "../ui/controls.js";
@@ -179,3 +180,4 @@ showMenu(false);
 showPlace();
 if (location.hash) followAddress();
 runs.refresh();
+ready.catch(() => started.then(() => runs.refresh()));

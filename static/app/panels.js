@@ -1,7 +1,7 @@
 // The tabs that the app adds beside Changes. Each loads its component when it is first shown.
 
 import { repositoryKey } from "../run/labels.js";
-import { ready } from "../runtime/bridge.js";
+import { started } from "../runtime/bridge.js";
 import { loadGitHubFSConfig, savedToken, settings } from "../runtime/settings.js";
 
 /** @import { TabloopAgent } from '../components/tabloop-agent.js' */
@@ -22,7 +22,7 @@ export function addFilesPanel(agent) {
   }
 
   agent.panes.add("Files", explorer, async () => {
-    await Promise.allSettled([ready]);
+    await started;
     await import("../components/github-explorer.js");
     loaded = true;
     followRun();

@@ -9,7 +9,7 @@ import { Loading } from "../run/loading.js";
 import { noChanges, Panes } from "../run/panes.js";
 import { setUnfinishedRun, unfinishedRun } from "../run/preferences.js";
 import { hasModel, Welcome } from "../run/welcome.js";
-import { ready } from "../runtime/bridge.js";
+import { ready, started } from "../runtime/bridge.js";
 import { TabloopError } from "../runtime/errors.js";
 import { randomId } from "../runtime/ids.js";
 import { loadGitHubFSConfig, settings } from "../runtime/settings.js";
@@ -96,7 +96,8 @@ export class TabloopAgent extends Component {
     acceptDrops(this, (dropped) => this.addFiles(dropped));
     this.#show(undefined);
     if (typing) input.focus();
-    ready.then(() => this.#loadRuns()).catch(() => {});
+    started.then(() => this.#loadRuns()).catch(() => {});
+    ready.catch(() => started.then(() => fill(this.#problem)));
   }
 
   connectedCallback() {

@@ -1,6 +1,6 @@
 // The page's side of the service worker: installs it, and moves to a new release when no run can be in progress.
 
-import { QUIET_MS, ready } from "../runtime/bridge.js";
+import { QUIET_MS, ready, started } from "../runtime/bridge.js";
 
 const ROOT = new URL("../../", import.meta.url).href;
 const SCRIPT = `${ROOT}tabloop-service-worker.js`;
@@ -24,7 +24,7 @@ async function manage() {
   if (current) follow(current);
 
   // A release that cannot start must still be replaced.
-  await ready.catch(() => {});
+  await (current ? ready.catch(() => {}) : started);
   navigator.serviceWorker.controller?.postMessage("started");
   await new Promise((resolve) => setTimeout(resolve, QUIET_MS));
 

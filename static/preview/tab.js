@@ -1,4 +1,4 @@
-import { ready } from "../runtime/bridge.js";
+import { started } from "../runtime/bridge.js";
 import { errorNote } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 
@@ -11,7 +11,7 @@ export function addPreviewTab(agent) {
   agent.panes.add("Preview", place, async () => {
     fill(place, h("p", { class: "empty" }, "Loading the preview…"));
     try {
-      await Promise.allSettled([ready]);
+      await started;
       fill(place, new (await import("./panel.js")).PreviewPanel(agent));
     } catch {
       fill(place, errorNote("The preview did not load. Check the network, then reload."));

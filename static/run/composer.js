@@ -44,6 +44,7 @@ export class Composer {
   constructor(input, { submit, chooseModel, editLimits, stage, chooseMode }) {
     this.input = input;
     this.#typedEarly = input.value;
+    if (input.value) addEventListener("pagehide", () => this.#typedEarly && this.#keep());
     input.addEventListener("input", () => this.#keep());
     this.#model = button("", chooseModel, { class: "quiet chip" });
     this.#limits = button("", editLimits, { class: "quiet chip limits" });

@@ -35,8 +35,13 @@ const pending = new Map();
 let lastId = 0;
 let session = openSession();
 
-/** Resolves when Python is first up. Calls need not wait for it. */
+/** Resolves when Python is first up, and rejects if that first try fails. Calls need not wait for it. */
 export const ready = session.ready;
+
+/** Resolves when Python is first up, however many tries that takes. @type {Promise<void>} */
+export const started = new Promise((resolve) =>
+  progress.addEventListener("progress", () => status.stage === "ready" && resolve()),
+);
 
 settings.addEventListener("change", sendSettings);
 
