@@ -1,5 +1,5 @@
-import { forgetSettings } from "../runtime/settings.js";
 import { DoctorPanel } from "../setup/doctor-panel.js";
+import { forgetAllKeys } from "../setup/forget.js";
 import { KeysPanel } from "../setup/keys-panel.js";
 import { McpForm } from "../setup/mcp-form.js";
 import { PackagesForm } from "../setup/packages-form.js";
@@ -26,7 +26,11 @@ export class SettingsDialog extends Component {
   #modelForm;
   /** @type {RepositoryForm | undefined} */
   #repositoryForm;
-  #dialog = h("dialog", { ariaLabel: "Settings", onclose: () => this.dispatchEvent(new Event("close")) });
+  #dialog = h("dialog", {
+    class: "settings",
+    ariaLabel: "Settings",
+    onclose: () => this.dispatchEvent(new Event("close")),
+  });
   #forgotten = h("p", { class: "grow hint", role: "status" });
 
   constructor() {
@@ -65,7 +69,10 @@ export class SettingsDialog extends Component {
       return panel;
     });
     const close = iconButton("close", "Close", () => this.#dialog.close());
-    const forget = button("Forget all keys", () => this.#forget(), { icon: "trash", class: "danger" });
+    const forget = button("Forget all keys", () => forgetAllKeys(this.root, this.#forgotten), {
+      icon: "trash",
+      class: "danger",
+    });
     fill(
       this.#dialog,
       h("div", { class: "row heading" }, h("h2", { class: "grow" }, "Settings"), close),
@@ -74,11 +81,6 @@ export class SettingsDialog extends Component {
       h("div", { class: "row footing" }, this.#forgotten, forget),
     );
     fill(this.root, this.#dialog);
-  }
-
-  #forget() {
-    forgetSettings();
-    this.#forgotten.textContent = "All keys and settings are forgotten. Runs and files are kept.";
   }
 }
 

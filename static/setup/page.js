@@ -6,8 +6,9 @@ import "../components/repository-form.js";
 import "../components/tabloop-agent.js";
 import { placeName } from "../run/labels.js";
 import { unfinishedRun } from "../run/preferences.js";
-import { forgetSettings, MODEL, REPOSITORY, readSetting, settings } from "../runtime/settings.js";
+import { MODEL, REPOSITORY, readSetting, settings } from "../runtime/settings.js";
 import { DoctorPanel } from "./doctor-panel.js";
+import { forgetAllKeys } from "./forget.js";
 import { trialCommit } from "./trial-commit.js";
 
 Object.assign(window, { tabloop });
@@ -61,10 +62,8 @@ files.addEventListener("toggle", async () => {
   if (files.lastChild instanceof GitHubExplorer) files.lastChild.refresh();
   else files.append(new GitHubExplorer());
 });
-document.querySelector("#forget")?.addEventListener("click", () => {
-  forgetSettings();
-  document.querySelector("#forgotten")?.replaceChildren("All keys and settings are forgotten.");
-});
+const forgotten = /** @type {Element} */ (document.querySelector("#forgotten"));
+document.querySelector("#forget")?.addEventListener("click", () => forgetAllKeys(document.body, forgotten));
 settings.addEventListener("change", (event) => markSaved(/** @type {CustomEvent} */ (event).detail.key));
 markSaved(null);
 // After a reload, a run that was left half done is what the visitor came back for.

@@ -49,6 +49,11 @@ class Screen:
         self.press("Delete…", self.dialog)
         self.press("Delete", self.dialog)
 
+    def forget_keys(self):
+        self.press("Forget all keys")
+        self.press("Forget", self.dialog)
+        expect(self.page.get_by_text("All keys and settings are forgotten.")).to_be_visible()
+
     def download(self, name):
         with self.page.expect_download() as started:
             self.press(name)

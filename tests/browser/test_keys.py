@@ -2,9 +2,10 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.browser.screen import open_app
+from tests.browser.screen import PHONE, Screen, open_app
 from tests.chromium import save_settings, wait_until
 from tests.standins.model import KEY, Hold, action, answer
 
@@ -78,8 +79,26 @@ def test_on_a_shared_origin_a_new_key_is_the_tabs_alone_unless_it_is_to_be_remem
     key.fill(f"{KEY}-new")
     expect(remember).not_to_be_checked()
     assert save() == (False, True)
-    page.get_by_role("button", name="Forget all keys").click()
+    Screen(page).forget_keys()
     assert KEY not in page.evaluate("JSON.stringify(sessionStorage)")
+
+
+@pytest.mark.parametrize("path", ["index.html", "github-fs-demo.html"])
+def test_one_press_forgets_nothing(app, model_server, path):
+    screen = open_app(app, model_server, path=path, size=PHONE)
+    page = screen.page
+    if path == "index.html":
+        screen.press("Settings")
+    screen.press("Forget all keys")
+    question = page.get_by_role("dialog", name="Forget all keys?")
+    expect(screen.button("Cancel", question)).to_be_focused()
+    assert screen.violations() == []
+    page.keyboard.press("Escape")
+    expect(question).to_have_count(0)
+    assert KEY in page.evaluate("JSON.stringify(localStorage)")
+
+    screen.forget_keys()
+    assert page.evaluate("localStorage.length") == 0
 
 
 def test_a_run_whose_model_is_forgotten_asks_for_one_and_names_no_other(app, model_server):
@@ -88,7 +107,7 @@ def test_a_run_whose_model_is_forgotten_asks_for_one_and_names_no_other(app, mod
     screen.say("Look around")
     wait_until(screen.page, hold.reached.is_set)
     screen.press("Settings")
-    screen.press("Forget all keys")
+    screen.forget_keys()
     screen.press("Close", screen.dialog)
     hold.release.set()
     expect(screen.transcript).to_contain_text("No model is saved")
@@ -112,7 +131,7 @@ def test_the_model_form_follows_what_another_tab_forgets_and_saves(app, model_se
     for screen in (one, other):
         screen.press("Settings")
     form = filled_in(one)
-    other.press("Forget all keys")
+    other.forget_keys()
     expect(form.get_by_label("API key")).to_have_value("")
 
     one.press("Test connection", filled_in(one))

@@ -124,7 +124,7 @@ def test_on_a_phone_with_windows_blocked_and_the_challenge_hidden(app):
         expect(row).to_contain_text("Signed in")
         assert (len(server.issued), server.asked_scopes[-1]) == (2, ["read"])
 
-        screen.press("Forget all keys")
+        screen.forget_keys()
         expect(row).to_be_hidden()
         assert screen.page.evaluate(STORED) == "[{},{}]"
 

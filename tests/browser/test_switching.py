@@ -128,7 +128,7 @@ def test_settings_of_the_first_release_carry_over_to_a_day_in_two_repositories(a
     writes = [request for request in github.requests if request.method != "GET" and request.repo]
     assert all(request.token.login == request.repo.owner for request in writes if request.status < 300)
     screen.press("Settings")
-    screen.press("Forget all keys")
+    screen.forget_keys()
     expect(other.page.get_by_role("banner")).to_contain_text("Browser workspace")
     assert page.evaluate("localStorage.length") == 0
 

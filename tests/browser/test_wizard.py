@@ -105,7 +105,7 @@ def test_the_wizard_leads_to_a_checked_repository_and_an_agent_on_it(app, github
     expect(screen.transcript.get_by_text("It is out.", exact=True)).to_be_visible()
     expect(screen.button("Review 1 file")).to_be_visible()
 
-    screen.press("Forget all keys")
+    screen.forget_keys()
     assert page.evaluate("localStorage.length") == 0
 
 
@@ -154,7 +154,7 @@ def test_the_wizard_works_with_gitea_and_without_a_token(app, gitea):
     assert repo.files() == {"README.md": b"HELLO\n\nfrom\n\nGIT\n"}
     assert screen.violations() == []
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE[0]
-    screen.press("Forget all keys")
+    screen.forget_keys()
     expect(page.locator("#check").get_by_role("listitem")).to_have_count(0)
 
 
@@ -195,7 +195,7 @@ def test_a_token_that_cannot_write_is_found_out_and_the_report_lasts_as_long_as_
     model_server.script(Hold(answer("Too late.")))
     screen.press("Run the check")
     expect(rows).to_have_count(8)
-    screen.press("Forget all keys")
+    screen.forget_keys()
     expect(rows).to_have_count(0)
     expect(dialog.locator("doctor-panel [role=status]")).to_be_empty()
 
@@ -402,6 +402,6 @@ def test_mcp_servers_are_tested_trusted_used_by_runs_and_forgotten(app, github, 
     screen.press("Settings")
     dialog.get_by_role("tab", name="MCP servers").click()
     expect(text).to_have_value(re.compile("elsewhere"))
-    screen.press("Forget all keys")
+    screen.forget_keys()
     expect(text).to_have_value("")
     assert page.evaluate("localStorage.length") == 0
