@@ -46,7 +46,8 @@ function showMenu(open) {
 }
 
 function switchPlace() {
-  if (agent.root.querySelector("dialog[open]")) return; // It is about the run on screen.
+  // An open dialog is about the run or the repository on screen.
+  if (agent.root.querySelector("dialog[open], settings-dialog")) return;
   openSwitcher(agent);
 }
 

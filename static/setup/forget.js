@@ -3,8 +3,8 @@ import { confirmAction } from "../ui/controls.js";
 
 /**
  * Asks, and then removes every key and setting.
- * @param {ParentNode} parent Where the question is shown.
- * @param {Element} status Says when it is done.
+ * @param {ParentNode} parent Holds the forms, and shows the question.
+ * @param {Element} status Says that it is done, until something new is typed.
  */
 export async function forgetAllKeys(parent, status) {
   const text =
@@ -12,4 +12,5 @@ export async function forgetAllKeys(parent, status) {
   if (!(await confirmAction(parent, { title: "Forget all keys?", text, action: "Forget" }))) return;
   forgetSettings();
   status.textContent = "All keys and settings are forgotten. Runs and files are kept.";
+  parent.addEventListener("input", () => status.replaceChildren(), { once: true });
 }

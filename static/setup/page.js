@@ -7,6 +7,7 @@ import "../components/tabloop-agent.js";
 import { placeName } from "../run/labels.js";
 import { unfinishedRun } from "../run/preferences.js";
 import { MODEL, REPOSITORY, readSetting, settings } from "../runtime/settings.js";
+import { guardRepeatedPresses } from "../ui/controls.js";
 import { DoctorPanel } from "./doctor-panel.js";
 import { forgetAllKeys } from "./forget.js";
 import { trialCommit } from "./trial-commit.js";
@@ -65,6 +66,7 @@ files.addEventListener("toggle", async () => {
 const forgotten = /** @type {Element} */ (document.querySelector("#forgotten"));
 document.querySelector("#forget")?.addEventListener("click", () => forgetAllKeys(document.body, forgotten));
 settings.addEventListener("change", (event) => markSaved(/** @type {CustomEvent} */ (event).detail.key));
+guardRepeatedPresses(document.body);
 markSaved(null);
 // After a reload, a run that was left half done is what the visitor came back for.
 if (unfinishedRun()) for (const step of steps) step.open = step === agent;

@@ -84,7 +84,7 @@ def test_on_a_shared_origin_a_new_key_is_the_tabs_alone_unless_it_is_to_be_remem
 
 
 @pytest.mark.parametrize("path", ["index.html", "github-fs-demo.html"])
-def test_one_press_forgets_nothing(app, model_server, path):
+def test_keys_are_forgotten_only_after_a_deliberate_second_press(app, model_server, path):
     screen = open_app(app, model_server, path=path, size=PHONE)
     page = screen.page
     if path == "index.html":
@@ -97,8 +97,21 @@ def test_one_press_forgets_nothing(app, model_server, path):
     expect(question).to_have_count(0)
     assert KEY in page.evaluate("JSON.stringify(localStorage)")
 
+    # The second click of a double click, which lands on the answer that has appeared under it.
+    screen.press("Forget all keys")
+    box = screen.button("Forget", question).bounding_box()
+    page.mouse.move(box["x"] + 5, box["y"] + 5)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    screen.press("Cancel", question)
+    assert KEY in page.evaluate("JSON.stringify(localStorage)")
+
     screen.forget_keys()
     assert page.evaluate("localStorage.length") == 0
+    page.keyboard.press("Control+k")
+    assert screen.dialog.count() == (path == "index.html")
+    page.get_by_label("API key" if path == "index.html" else "Token").filter(visible=True).last.fill("new")
+    expect(page.get_by_text("are forgotten")).to_have_count(0)
 
 
 def test_a_run_whose_model_is_forgotten_asks_for_one_and_names_no_other(app, model_server):
