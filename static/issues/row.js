@@ -299,7 +299,9 @@ export class IssueRow {
   #savePlan() {
     return this.#attempt(async () => {
       await this.#plan.save();
-      fill(this.#remark, h("p", { class: "hint" }, "The plan is saved."));
+      const saved = h("p", { class: "hint" }, "The plan is saved.");
+      fill(this.#remark, !this.#plan.isEdited && saved);
+      this.#plan.element.addEventListener("input", () => saved.remove(), { once: true });
     });
   }
 

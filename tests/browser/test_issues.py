@@ -251,6 +251,8 @@ def test_a_plan_is_merged_with_a_colleagues_edits_and_outlives_a_reload(app, git
     screen.press("Save plan", row)
     expect(row).to_contain_text("The plan is saved.")
     assert "2. Both." in comment["body"]
+    plan.fill("2. Neither.")
+    expect(row).not_to_contain_text("The plan is saved.")
 
 
 def test_typing_in_a_plan_goes_on_when_the_list_arrives(app, github, model_server):
