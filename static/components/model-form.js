@@ -1,4 +1,4 @@
-import { call } from "../runtime/bridge.js";
+import { call, started } from "../runtime/bridge.js";
 import {
   MODEL,
   MODEL_KEYS,
@@ -66,7 +66,9 @@ export class ModelForm extends Component {
     });
     this.#showSaved();
     // The page itself reports a Python that does not start, and saving tries again.
-    this.#load().catch(() => {});
+    this.#load()
+      .catch(() => started.then(() => this.#load()))
+      .catch(() => {});
   }
 
   focus() {

@@ -217,8 +217,10 @@ export class TabloopAgent extends Component {
    * @param {import('../runtime/settings.js').RepositoryConfig} [place] The repository to show, if not the saved one.
    */
   async openSettings(page, onModelSaved, place) {
-    const { SettingsDialog } = await import("./settings-dialog.js");
-    const dialog = this.root.appendChild(new SettingsDialog());
+    const loaded = await import("./settings-dialog.js").catch(() => undefined);
+    if (!loaded)
+      return void fill(this.#problem, errorNote("Settings did not load. Check the network, then reload."));
+    const dialog = this.root.appendChild(new loaded.SettingsDialog());
     dialog.addEventListener("model-saved", () => {
       if (!onModelSaved) return;
       dialog.remove();

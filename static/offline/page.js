@@ -14,8 +14,7 @@ for (const type of ["keydown", "pointerdown", "input"])
 manage().catch(() => {});
 
 async function manage() {
-  const found = await navigator.serviceWorker.getRegistration(ROOT);
-  const current = found?.scope === ROOT ? found : undefined;
+  const current = await findRegistration();
   // The folder may hold other pages, with a service worker that ours would replace.
   if (current?.active && current.active.scriptURL !== SCRIPT) return;
   // A browser would wait until the last tab is closed, which a reload does not count as.
@@ -28,9 +27,23 @@ async function manage() {
   navigator.serviceWorker.controller?.postMessage("started");
   await new Promise((resolve) => setTimeout(resolve, QUIET_MS));
 
+  // The download may have been cut off.
+  addEventListener("online", () => download().catch(() => {}));
+  await download();
+}
+
+async function findRegistration() {
+  const found = await navigator.serviceWorker.getRegistration(ROOT);
+  return found?.scope === ROOT ? found : undefined;
+}
+
+/** Gets what is missing of the site's release: all of it on a first visit. */
+async function download() {
+  const current = await findRegistration();
   const { status: answer } = await fetch(SCRIPT, { method: "HEAD", cache: "no-store" });
   if (answer === 404) return current && remove(current);
   if (!current) return follow(await navigator.serviceWorker.register(SCRIPT));
+  follow(current); // Another tab may have registered it since this one opened.
   current.active?.postMessage("repair");
   await current.update();
 }

@@ -1,5 +1,4 @@
 import { started } from "../runtime/bridge.js";
-import { errorNote } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 
 /**
@@ -7,14 +6,9 @@ import { fill, h } from "../ui/dom.js";
  * @param {import("../components/tabloop-agent.js").TabloopAgent} agent
  */
 export function addPreviewTab(agent) {
-  const place = h("div", { class: "pane" });
+  const place = h("div", { class: "pane" }, h("p", { class: "empty" }, "Loading the preview…"));
   agent.panes.add("Preview", place, async () => {
-    fill(place, h("p", { class: "empty" }, "Loading the preview…"));
-    try {
-      await started;
-      fill(place, new (await import("./panel.js")).PreviewPanel(agent));
-    } catch {
-      fill(place, errorNote("The preview did not load. Check the network, then reload."));
-    }
+    await started;
+    fill(place, new (await import("./panel.js")).PreviewPanel(agent));
   });
 }

@@ -1,3 +1,4 @@
+import { errorNote } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { Tabs } from "../ui/tabs.js";
@@ -40,11 +41,21 @@ export class Panes {
    *
    * @param {string} name
    * @param {HTMLElement} content
-   * @param {() => unknown} load Called when the tab is first shown.
+   * @param {() => Promise<unknown>} load Called when the tab is first shown and, if it fails, the next time too.
    */
   add(name, content, load) {
     const pane = this.element.appendChild(h("div", { class: "pane" }, content));
-    return this.#tabs.add(name, pane, load);
+    const problem = errorNote(`${name} did not load. Check the network, then reload.`);
+    let needsLoading = true;
+    return this.#tabs.add(name, pane, () => {
+      if (!needsLoading) return;
+      needsLoading = false;
+      problem.remove();
+      load().catch(() => {
+        needsLoading = true;
+        pane.prepend(problem);
+      });
+    });
   }
 
   /** @param {string} name */

@@ -1,6 +1,6 @@
 import { h } from "./dom.js";
 
-/** @typedef {{button: HTMLButtonElement, panel: HTMLElement, load?: () => unknown}} Tab */
+/** @typedef {{button: HTMLButtonElement, panel: HTMLElement, onShow?: () => unknown}} Tab */
 
 /** A tab list that the arrow keys move through. The owner places `list` and the panels. */
 export class Tabs {
@@ -12,13 +12,13 @@ export class Tabs {
   /**
    * @param {string} name
    * @param {HTMLElement} panel
-   * @param {() => unknown} [load] Called when the tab is first shown.
+   * @param {() => unknown} [onShow]
    */
-  add(name, panel, load) {
+  add(name, panel, onShow) {
     const button = h("button", { role: "tab", id: `tab-${name}`, onclick: () => this.select(name) }, name);
     panel.role = "tabpanel";
     panel.setAttribute("aria-labelledby", button.id);
-    this.#tabs.set(name, { button, panel, load });
+    this.#tabs.set(name, { button, panel, onShow });
     this.list.append(button);
     this.select(this.selected || name);
     return button;
@@ -32,10 +32,7 @@ export class Tabs {
       tab.button.ariaSelected = String(selected);
       tab.button.tabIndex = selected ? 0 : -1;
       tab.panel.classList.toggle("unselected", !selected);
-      if (selected) {
-        tab.load?.();
-        tab.load = undefined;
-      }
+      if (selected) tab.onShow?.();
     }
   }
 
