@@ -1,5 +1,6 @@
 """A first visit whose connection fails while the page is still loading."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.screen import Screen, open_app
@@ -36,7 +37,8 @@ def test_after_a_failed_start_trying_again_brings_up_the_whole_app(new_profile, 
         screen.wait_for("Done")
 
 
-def test_a_page_whose_script_is_late_says_so_and_what_was_typed_meanwhile_outlasts_a_reload(app):
+@pytest.mark.parametrize("arrives", [True, False])
+def test_a_page_whose_script_is_late_says_so_and_what_was_typed_meanwhile_outlasts_a_reload(app, arrives):
     held = []
     app.context.route("**/static/app/main.js", lambda route: held.append(route), times=1)
     screen = Screen(page := app.tab())
@@ -45,21 +47,14 @@ def test_a_page_whose_script_is_late_says_so_and_what_was_typed_meanwhile_outlas
     expect(page.get_by_text(STILL_LOADING)).to_be_visible()
 
     wait_until(page, lambda: held)
-    held[0].continue_()
-    expect(screen.button("Run")).to_be_visible()
-    expect(page.get_by_text(STILL_LOADING)).to_be_hidden()
-    page.reload()
-    expect(screen.button("Run")).to_be_visible()
-    expect(screen.input).to_have_value("Typed early")
-
-
-def test_what_was_typed_outlasts_a_reload_where_the_apps_script_never_came(new_profile, app_url):
-    profile = new_profile()
-    profile.context.route("**/static/app/main.js", lambda route: route.abort(), times=1)
-    screen = Screen(page := profile.tab())
-    page.goto(app_url)
-    screen.input.fill("Typed early")
-    expect(page.get_by_text(STILL_LOADING)).to_be_visible()
+    if arrives:
+        held[0].continue_()
+        expect(screen.button("Run")).to_be_visible()
+        expect(page.get_by_text(STILL_LOADING)).to_be_hidden()
+    else:
+        held[0].abort()
+        page.wait_for_load_state()
+        expect(page.get_by_text(STILL_LOADING)).to_be_visible()
     page.reload()
     expect(screen.button("Run")).to_be_visible()
     expect(screen.input).to_have_value("Typed early")
